@@ -1,0 +1,153 @@
+"""A constraint's language, asked about byte by byte, with no tokenizer involved."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cachetools import LRUCache, cached
+from llguidance import LLMatcher, LLTokenizer
+
+from playground import limits
+from playground.constraints import sandbox
+from playground.constraints.compiled import Compiled
+from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken
+from playground.errors import InputError
+from playground.scenario import Constraint, Tokens
+
+_LONGEST_FORCED = 256
+_SPACES = frozenset(b" \t\r\n")
+
+
+class Walker:
+    """A matcher that moves from path to path by rolling back to their common prefix.
+
+    There is one for each grammar, so its memory is bounded and its lazily built lexer stays warm.
+    """
+
+    def __init__(self, grammar: str, table: LLTokenizer) -> None:
+        self._fresh = new_matcher(grammar, table)
+        raise_if_broken(self._fresh)
+        self._matcher = self._fresh.deep_copy()
+        self._path: Tokens = ()
+        self._lock = threading.Lock()
+
+    def valid_length(self, path: Tokens) -> int:
+        with self._lock:
+            return self._go(path)
+
+    def options(self, path: Tokens) -> tuple[bytes, bool]:
+        """After a valid path: a nonzero byte for each token that may come next, and whether it may end."""
+        with self._lock:
+            if self._go(path) < len(path):
+                raise ValueError("The path leaves the language.")
+            matcher = self._matcher
+            allowed, complete = matcher.compute_logit_bias(), matcher.is_accepting()
+            # llguidance takes "no token fits" for an error. It is a dead end, and the caller's to report.
+            dead_end = "NoExtension" in matcher.get_error()
+            if matcher.is_error():
+                self._restart()
+            if not dead_end:
+                raise_if_broken(matcher)
+            return allowed, complete
+
+    def _go(self, path: Tokens) -> int:
+        shared = min(len(path), len(self._path))
+        if path[:shared] != self._path[:shared]:
+            shared = next(n for n in range(shared) if path[n] != self._path[n])
+        matcher = self._matcher
+        if shared < len(self._path):
+            matcher.rollback(len(self._path) - shared)
+        taken = shared + (matcher.try_consume_tokens(list(path[shared:])) if shared < len(path) else 0)
+        self._path = path[:taken]
+        if matcher.is_error():
+            self._restart()
+            raise_if_broken(matcher)
+        return taken
+
+    def _restart(self) -> None:
+        self._matcher, self._path = self._fresh.deep_copy(), ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    accepted: bool
+    good_length: int  # how many characters from the start can still lead to a valid text
+    allowed: list[str]  # the characters that could have come next there
+    more_allowed: bool  # there are also too many outside ASCII to list
+    may_end: bool
+
+
+class Language:
+    def __init__(self, compiled: Compiled) -> None:
+        self.compiled = compiled
+        self._walker = Walker(compiled.grammar, byte_table())
+
+    def valid_length(self, data: bytes) -> int:
+        """How many of these bytes are a prefix of some valid text."""
+        return self._walker.valid_length(tuple(data))
+
+    def next_bytes(self, prefix: bytes) -> tuple[list[int], bool]:
+        """The bytes that may follow a valid prefix, and whether it is complete."""
+        allowed, complete = self._walker.options(tuple(prefix))
+        return [byte for byte in range(255) if allowed[byte]], complete
+
+    def forced(self, prefix: bytes) -> bytes:
+        """The bytes that must come next, up to the first choice."""
+        forced = b""
+        while len(forced) < _LONGEST_FORCED:
+            options, complete = self.next_bytes(prefix + forced)
+            if complete or len(options) != 1:
+                break
+            forced += bytes(options)
+        return forced
+
+    def choices(self, prefix: bytes, piece: bytes | None) -> tuple[bool, bool]:
+        """Whether appending `piece` (None: ending) picks among options; and among more than whitespace."""
+        chose = False
+        for offset, byte in enumerate([None] if piece is None else piece):
+            options, complete = self.next_bytes(prefix + (piece or b"")[:offset])
+            chose |= len(options) + complete > 1
+            if byte not in _SPACES and len(set(options) - _SPACES) + complete > 1:
+                return True, True
+        return chose, False
+
+    def check(self, data: bytes) -> Verdict:
+        good = data[: self.valid_length(data)].decode(errors="ignore")
+        options, complete = self.next_bytes(good.encode())
+        found = self._characters(good.encode(), bytes(0), [byte for byte in options if byte >= 0x80])
+        wide = [character for _, character in zip(range(13), found, strict=False)]
+        allowed = [chr(byte) for byte in options if byte < 0x80] + (wide if len(wide) < 13 else [])
+        return Verdict(complete and good.encode() == data, len(good), allowed, len(wide) == 13, complete)
+
+    def _characters(self, prefix: bytes, started: bytes, options: list[int]) -> Iterator[str]:
+        for byte in options:
+            data = started + bytes([byte])
+            if character := data.decode(errors="ignore"):
+                yield character
+            else:
+                yield from self._characters(prefix, data, self.next_bytes(prefix + data)[0])
+
+
+def estimated_bytes(language: Language | InputError) -> int:
+    """llguidance does not report its memory. This is above what its lexer tables usually reach."""
+    size = 0 if isinstance(language, InputError) else 100 * len(language.compiled.grammar)
+    return min(2 * limits.MB + size, limits.CONSTRAINT_CACHE_BYTES // 8)
+
+
+@cached(LRUCache(limits.CONSTRAINT_CACHE_BYTES // 2, estimated_bytes), condition=threading.Condition())
+def _read(constraint: Constraint) -> Language | InputError:
+    try:
+        return Language(sandbox.call("compile_constraint", constraint))
+    except sandbox.BusyError:
+        raise
+    except InputError as error:
+        return error  # remembered too, so that one slow grammar costs its deadline once
+
+
+def language_of(constraint: Constraint) -> Language:
+    language = _read(constraint)
+    if isinstance(language, InputError):
+        raise InputError(str(language), "constraint", language.line, language.column)
+    return language

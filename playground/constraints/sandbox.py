@@ -1,0 +1,136 @@
+"""Run work on a visitor's constraint in a worker process, under a deadline and a memory cap.
+
+Workers are plain subprocesses. Unlike multiprocessing's, they import neither torch nor the caller's
+`__main__`, so they start from a notebook or an unguarded script.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from playground import limits
+from playground.errors import InputError
+
+_CRASHED = object()
+
+
+class LimitError(InputError):
+    """The worker ran past a limit and was killed."""
+
+
+class BusyError(InputError):
+    """The machine, not the constraint, is at fault: the same request may succeed later."""
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "playground.constraints.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        )
+        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._usage: psutil.Process | None = None
+        threading.Thread(target=self._read_replies, daemon=True).start()
+
+    def _read_replies(self) -> None:
+        assert self.process.stdout
+        with suppress(EOFError, OSError, pickle.UnpicklingError), self.process.stdout:
+            while True:
+                self._replies.put(pickle.load(self.process.stdout))
+        self._replies.put(_CRASHED)
+
+    def call(self, task: str, arguments: tuple[Any, ...]) -> Any:
+        if self._usage is None:
+            if self._replies.get() is _CRASHED:
+                raise RuntimeError(
+                    "A worker did not start. Run `python -m playground.constraints.worker` to see why."
+                )
+            started = psutil.Process(self.process.pid)
+            self._usage = next(iter(started.children()), started)  # on Windows, a venv's python is a launcher
+        assert self.process.stdin
+        with suppress(psutil.Error, OSError):
+            cpu_deadline = sum(self._usage.cpu_times()[:2]) + limits.WORKER_CPU_SECONDS
+            wall_deadline = time.monotonic() + limits.WORKER_WALL_SECONDS
+            pickle.dump((task, arguments), self.process.stdin)
+            self.process.stdin.flush()
+            while True:
+                with suppress(queue.Empty):
+                    if (reply := self._replies.get(timeout=0.02)) is _CRASHED:
+                        break
+                    return reply
+                if self._usage.memory_info().rss > limits.WORKER_BYTES:
+                    raise LimitError(_over(f"the memory limit of {limits.WORKER_BYTES // limits.MB} MB"))
+                if sum(self._usage.cpu_times()[:2]) > cpu_deadline:
+                    raise LimitError(_over(f"the time limit of {limits.WORKER_CPU_SECONDS} seconds"))
+                if time.monotonic() > wall_deadline:
+                    raise BusyError("The server is too busy to read the constraint. Try again in a moment.")
+        raise LimitError(_over("the limit on nesting or memory, and its reader crashed"))
+
+    def kill(self) -> None:
+        with suppress(psutil.Error):
+            if self._usage:
+                self._usage.kill()
+        self.process.kill()
+        self.process.wait()
+        with suppress(OSError):
+            if self.process.stdin:
+                self.process.stdin.close()
+
+
+def _over(limit: str) -> str:
+    return f"Reading the constraint went over {limit}. Make it smaller or simpler."
+
+
+_idle: list[_Worker] = []
+_idle_lock = threading.Lock()
+_places = threading.BoundedSemaphore(limits.WORKERS)
+
+
+def warm_up() -> None:
+    """Start a worker, if none is idle, so that the next call does not wait for one."""
+    with _idle_lock:
+        if not _idle:
+            _idle.append(_Worker())
+
+
+def call(task: str, *arguments: Any) -> Any:
+    """The result of a function in `tasks`."""
+    if not _places.acquire(timeout=limits.WORKER_WALL_SECONDS):
+        raise BusyError("The server is busy with other constraints. Try again in a moment.")
+    try:
+        with _idle_lock:
+            _idle[:] = [worker for worker in _idle if worker.process.poll() is None]
+            worker = _idle.pop() if _idle else _Worker()
+        try:
+            reply = worker.call(task, arguments)
+        except BaseException:
+            worker.kill()
+            warm_up()
+            raise
+        with _idle_lock:
+            _idle.append(worker)
+    finally:
+        _places.release()
+    if isinstance(reply, InputError):
+        raise reply
+    return reply
+
+
+@atexit.register
+def _stop_workers() -> None:
+    while _idle:
+        _idle.pop().kill()

@@ -1,0 +1,48 @@
+"""The worker process: run one task after another from standard input. `sandbox` starts and watches it."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+from contextlib import suppress
+from typing import Any
+
+from playground import limits
+from playground.constraints import tasks
+from playground.errors import InputError
+
+
+def _attempt(task: str, arguments: tuple[Any, ...]) -> Any:
+    try:
+        return getattr(tasks, task)(*arguments)
+    except InputError as error:
+        return InputError(str(error), line=error.line, column=error.column)
+    except RecursionError:
+        return InputError("The constraint is over the limit on nesting: it is nested too deeply.")
+    except MemoryError:
+        return InputError(
+            f"The constraint is over the limit of {limits.WORKER_BYTES // limits.MB} MB of memory."
+        )
+    except Exception as error:  # lark and llguidance have corners that raise anything
+        return InputError(f"The constraint could not be read ({type(error).__name__}: {str(error)[:200]}).")
+
+
+def main() -> None:
+    # A backstop for one huge allocation; the sandbox polls for the rest, on every platform.
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (2 * limits.WORKER_BYTES, 2 * limits.WORKER_BYTES))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr
+    reply: Any = "ready"
+    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
+        while True:
+            pickle.dump(reply, replies)
+            replies.flush()
+            reply = _attempt(*pickle.load(requests))
+
+
+if __name__ == "__main__":
+    main()

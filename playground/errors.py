@@ -1,0 +1,22 @@
+"""The one error that bad input raises."""
+
+from __future__ import annotations
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause; `field`, `line` and `column` say where, when known."""
+
+    def __init__(
+        self, message: str, field: str | None = None, line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.field = field
+        self.line = line
+        self.column = column
+
+
+def error_at(source: str, offset: int, cause: str) -> InputError:
+    """An error at one character of a text, with its line and column counted from 1."""
+    line = source.count("\n", 0, offset) + 1
+    column = offset - source.rfind("\n", 0, offset)
+    return InputError(f"Line {line}, column {column}: {cause}", line=line, column=column)

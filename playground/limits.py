@@ -1,0 +1,39 @@
+"""Every limit on input and on work. docs/limits.md lists them for users."""
+
+MB = 2**20
+
+# A scenario
+FILE_BYTES = 4 * MB
+TEXT_CHARS = 100_000  # a prompt, a prefill, or a text to check
+MAX_TOKENS = 4096
+BEAM_WIDTH = 16
+SEED = 2**53 - 1  # the largest integer that a browser holds exactly
+
+# A constraint
+CONSTRAINT_CHARS = 500_000
+CHOICES = 20_000
+RULES = 2_000
+REPEAT_COUNT = 10_000
+SCHEMA_DEPTH = 100
+BOUNDED_WHITESPACE = 20  # characters in one gap of a JSON reply
+
+# The worker processes that read constraints
+WORKERS = 4
+WORKER_CPU_SECONDS = 1.4  # processor time, so that a busy machine does not refuse a good grammar
+WORKER_WALL_SECONDS = 20.0
+WORKER_BYTES = 1024 * MB
+
+# One mask, in llguidance's units
+MASK_PARSER_ITEMS = 5_000_000
+MASK_ROW_ITEMS = 50_000
+MASK_LEXER_FUEL = 5_000_000
+LEXER_STATES = 100_000
+
+# The page
+TREE_EXPANSIONS = 120
+BRANCHES = 24
+
+# Caches and passes
+MODEL_CACHE_MB = 1024  # for each loaded model: half for logits, half for keys and values
+CONSTRAINT_CACHE_BYTES = 256 * MB
+PASS_TOKENS = 256

@@ -1,0 +1,1 @@
+"""The model as a function: token paths in, one row of logits for each out."""

@@ -1,0 +1,97 @@
+"""The model function that all visitors share: a cache of logits in front of one worker thread."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from cachetools import LRUCache
+
+from playground.model.function import Cost, Logits
+from playground.model.vocabulary import Vocabulary
+from playground.scenario import Tokens
+
+Advance = Callable[[Sequence[Sequence[Tokens]]], list[dict[Tokens, Logits]]]
+
+
+@dataclass
+class _Request:
+    paths: list[Tokens]
+    cost: Cost
+    rows: dict[Tokens, Logits] = field(default_factory=dict)
+    done: Future[None] = field(default_factory=Future)
+
+    def missing(self) -> list[Tokens]:
+        return [path for path in self.paths if path not in self.rows]
+
+
+class SharedModel:
+    """Requests that are waiting together share a forward pass."""
+
+    def __init__(
+        self,
+        advance: Advance,
+        vocabulary: Vocabulary,
+        context_window: int,
+        cache_bytes: int,
+        description: str,
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.context_window = context_window
+        self.description = description
+        self._advance = advance
+        self._cache: LRUCache[Tokens, tuple[Logits, int]] = LRUCache(cache_bytes, lambda entry: entry[1])
+        self._lock = threading.Lock()
+        self._queue: queue.SimpleQueue[_Request] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, name="model", daemon=True).start()
+
+    def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
+        request = _Request(list(dict.fromkeys(paths)), cost)
+        if not self._fill_from_cache(request):
+            self._queue.put(request)
+            request.done.result()
+        return [request.rows[path] for path in paths]
+
+    def forget(self) -> None:
+        """Empty the cache of logits, as benchmarks must between runs."""
+        with self._lock:
+            self._cache.clear()
+
+    def _fill_from_cache(self, request: _Request) -> bool:
+        with self._lock:
+            request.rows |= {path: self._cache[path][0] for path in request.missing() if path in self._cache}
+        return not request.missing()
+
+    def _serve(self) -> None:
+        waiting: list[_Request] = []
+        while True:
+            while not waiting or not self._queue.empty():
+                request = self._queue.get()
+                if self._fill_from_cache(request):  # the last pass may have had its rows
+                    request.done.set_result(None)
+                else:
+                    waiting.append(request)
+            try:
+                self._one_round(waiting)
+            except Exception as error:
+                for request in waiting:
+                    request.done.set_exception(error)
+            waiting = [request for request in waiting if not request.done.done()]
+
+    def _one_round(self, waiting: list[_Request]) -> None:
+        passes = self._advance([request.missing() for request in waiting])
+        rows = {path: row for made in passes for path, row in made.items()}
+        with self._lock:
+            for path, row in rows.items():
+                row.flags.writeable = False
+                size = row.nbytes + 8 * len(path) + 400  # the key and the bookkeeping count too
+                if size <= self._cache.maxsize:
+                    self._cache[path] = (row, size)
+        for request in waiting:
+            request.cost.passes += len(passes)
+            request.rows |= {path: rows[path] for path in request.missing() if path in rows}
+            if not request.missing():
+                request.done.set_result(None)

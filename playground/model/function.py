@@ -1,0 +1,32 @@
+"""What a strategy needs of a model, and the bill that it runs up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.model.vocabulary import Vocabulary
+from playground.scenario import Tokens
+
+Logits = NDArray[np.float32]
+
+
+@dataclass
+class Cost:
+    calls: int = 0  # calls that the strategy made, whatever was cached
+    positions: int = 0  # rows that it asked for, whatever was cached
+    passes: int = 0  # forward passes really made
+
+
+class Model(Protocol):
+    vocabulary: Vocabulary
+    context_window: int
+    description: str
+
+    def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
+        """The next-token logits after each path. Adds the forward passes that it took to `cost`."""
+        ...

@@ -1,0 +1,108 @@
+"""Load a transformers model by hub name or folder, or refuse it with the reason. No remote code runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GenerationConfig,
+)
+
+from playground import limits
+from playground.errors import InputError
+from playground.model.batching import SharedModel
+from playground.model.network import Network
+from playground.model.tokenizer import TokenizerVocabulary
+from playground.model.vocabulary import Vocabulary
+
+_WINDOW_SETTINGS = ("max_position_embeddings", "max_seq_len", "n_positions", "seq_length")
+
+
+def load_vocabulary(name: str) -> Vocabulary:
+    with _explained(name):
+        config = _causal_config(name)
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if not getattr(tokenizer, "is_fast", False):
+            raise InputError("it has no fast tokenizer (tokenizer.json), which gives each token's bytes")
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise InputError("its tokenizer files are missing")
+        declared = [config.eos_token_id if hasattr(config, "eos_token_id") else None, tokenizer.eos_token_id]
+        with suppress(OSError):  # many models have no generation_config.json
+            declared[0] = GenerationConfig.from_pretrained(name).eos_token_id or declared[0]
+        listed = [token for entry in declared for token in (entry if isinstance(entry, list) else [entry])]
+        end_tokens = [t for t in dict.fromkeys(listed) if t is not None and t < config.vocab_size]
+        if not end_tokens:
+            raise InputError("it names no end token")
+        return TokenizerVocabulary(tokenizer, config.vocab_size, end_tokens)
+
+
+def load_model(name: str, vocabulary: Vocabulary, device: str, dtype: str, cache_mb: int) -> SharedModel:
+    place = pick_device(device)
+    half_the_cache = cache_mb * limits.MB // 2
+    with _explained(name):
+        weights = AutoModelForCausalLM.from_pretrained(
+            name, dtype=getattr(torch, dtype), trust_remote_code=False
+        )
+        network = Network(weights.to(place).eval(), half_the_cache)
+    config = weights.config.get_text_config()
+    window = next((getattr(config, key) for key in _WINDOW_SETTINGS if getattr(config, key, None)), 2048)
+    return SharedModel(network, vocabulary, window, half_the_cache, f"{Path(name).name} · {place} · {dtype}")
+
+
+def pick_device(wanted: str) -> torch.device:
+    if wanted == "auto":
+        wanted = (
+            "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+        )
+    try:
+        torch.zeros(1, device=wanted).item()
+    except Exception as error:  # torch reports a missing backend with several types
+        raise InputError(
+            f"The device {wanted!r} cannot be used: {_first_line(error)}. Try cpu, cuda or mps.",
+            field="device",
+        ) from None
+    return torch.device(wanted)
+
+
+def _causal_config(name: str) -> Any:
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if getattr(config, "is_encoder_decoder", False):
+        raise InputError(f"{config.model_type} is an encoder-decoder, not a causal language model")
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise InputError(f"{config.model_type} is not a causal language model")
+    text_config = config.get_text_config()
+    if not getattr(text_config, "num_attention_heads", None):
+        raise InputError(f"{config.model_type} is recurrent, and only attention-based models are supported")
+    return text_config
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"The model {name} cannot be used: {error}.", field="model") from None
+    except Exception as error:  # the hub, safetensors and transformers each raise their own
+        if "trust_remote_code" in str(error):
+            message = f"The model {name} cannot be used: it needs remote code, which is never run."
+        elif Path(name).is_dir():
+            message = f"The folder {name} does not hold a usable model: {_first_line(error)}."
+        else:
+            message = (
+                f"Could not download or open the model {name}: {_first_line(error)}. Check the name, the "
+                "connection and the free disk space, then try again. A gated model needs HF_TOKEN; "
+                "offline, name a folder that holds the model."
+            )
+        raise InputError(message, field="model") from None
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")[:300]

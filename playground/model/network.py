@@ -1,0 +1,86 @@
+"""Choose, for one transformers network, between the tree pass and the plain one."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from playground import limits
+from playground.errors import InputError
+from playground.model.function import Logits
+from playground.model.plain_pass import plain_pass
+from playground.model.tree_pass import TreePass
+from playground.scenario import Tokens
+
+log = logging.getLogger(__name__)
+
+# Past any of these lengths a model stops attending to its whole prefix, or changes its position encoding.
+_REACH_SETTINGS = (
+    "sliding_window",
+    "window_size",
+    "attention_chunk_size",
+    "original_max_position_embeddings",
+)
+
+
+class Network:
+    """One forward pass at a time: called only by the model's worker thread."""
+
+    def __init__(self, network: Any, cache_bytes: int) -> None:
+        self._network = network
+        config = network.config.get_text_config()
+        self._tolerance = 2e-3 if network.dtype == torch.float32 else 0.1
+        self._refuse_unless_causal()
+        self.tree_pass = self._checked_tree_pass(cache_bytes)
+        settings = {**config.to_dict(), **(getattr(config, "rope_parameters", None) or {})}
+        self._reach: int = min([settings[name] for name in _REACH_SETTINGS if settings.get(name)] or [10**9])
+        # Eager attention may apply a causal mask of its own, sized for one sequence and not for a tree.
+        self._own_mask = config._attn_implementation == "eager"
+        if self._own_mask:
+            self._reach = min(self._reach, settings.get("max_position_embeddings") or self._reach)
+            self._reach = min(self._reach, settings.get("n_positions") or self._reach)
+
+    def __call__(self, groups: Sequence[Sequence[Tokens]]) -> list[dict[Tokens, Logits]]:
+        """Advance every group. Returns the rows of each pass made; unfinished paths need another call."""
+        quota = max(1, limits.PASS_TOKENS // len(groups))
+        in_tree = [paths for paths in groups if self._fits_tree(paths, quota)]
+        passes = [self.tree_pass(in_tree, quota)] if self.tree_pass and in_tree else []
+        if plain := [paths for paths in groups if not self._fits_tree(paths, quota)]:
+            waiting = [path for paths in plain for path in paths]
+            fitting = max(1, 4 * limits.PASS_TOKENS // max(map(len, waiting)))
+            passes.append(plain_pass(self._network, waiting[:fitting]))
+        return passes
+
+    def _fits_tree(self, paths: Sequence[Tokens], quota: int) -> bool:
+        longest = max(map(len, paths))
+        if not self.tree_pass or longest > self.tree_pass.tree.capacity:
+            return False
+        return (sum(map(len, paths)) + quota if self._own_mask else longest) <= self._reach
+
+    def _refuse_unless_causal(self) -> None:
+        with torch.inference_mode():
+            tokens = torch.tensor([[5, 6, 7, 8], [5, 9, 3, 4]], device=self._network.device)
+            first = self._network(input_ids=tokens, use_cache=False).logits[:, 0].float().cpu().numpy()
+        if np.abs(first[0] - first[1]).max() > self._tolerance / 20 * first[0].std():
+            raise InputError("its tokens attend to later ones, so it is not a causal language model")
+
+    def _checked_tree_pass(self, cache_bytes: int) -> TreePass | None:
+        """The tree pass, if it gives this architecture's own logits on a small padded, cached tree."""
+        groups = [[(5, 6, 7, 8, 9), (5, 6, 3, 4), (5, 6, 7, 2)], [(9, 8)]]
+        expected = plain_pass(self._network, [path for paths in groups for path in paths])
+        try:
+            tree_pass = TreePass(self._network, cache_bytes)
+            tree_pass([[(5, 6)]], limits.PASS_TOKENS)
+            rows = tree_pass(groups, limits.PASS_TOKENS)
+            if all(
+                np.abs(rows[p] - row).max() <= self._tolerance * row.std() * 2 for p, row in expected.items()
+            ):
+                return tree_pass
+        except Exception:  # an architecture can object to a tree mask in any way
+            log.debug("The tree pass failed.", exc_info=True)
+        log.info("This architecture takes the plain batched path, with no cache of keys and values.")
+        return None

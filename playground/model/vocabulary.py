@@ -1,0 +1,69 @@
+"""A vocabulary as bytes. Everything past this file carries token ids and bytes, never joined strings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from playground.errors import InputError
+from playground.scenario import Tokens
+from playground.trace import Token
+
+
+class Vocabulary:
+    """`pieces[id]` is a token's bytes; it is empty where the logits are wider than the tokenizer."""
+
+    def __init__(self, pieces: Sequence[bytes], end_tokens: Collection[int], special: Collection[int] = ()):
+        self.pieces = list(pieces)
+        self.end_tokens = tuple(end_tokens)
+        self.special = frozenset(special) | frozenset(end_tokens)
+        self.exists = np.array([bool(piece) for piece in self.pieces])
+        self.is_text = self.exists.copy()
+        self.is_text[list(self.special)] = False
+        self._ids = {self.pieces[token]: int(token) for token in np.flatnonzero(self.is_text)}
+        self._longest = max(map(len, self._ids))
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def token(self, token_id: int) -> Token:
+        piece = self.pieces[token_id] or f"<unused {token_id}>".encode()
+        if token_id in self.end_tokens:
+            return Token(token_id=token_id, hex=piece.hex(), role="end")
+        return Token(token_id=token_id, hex=piece.hex(), role="text" if self.is_text[token_id] else "special")
+
+    def data(self, tokens: Iterable[int]) -> bytes:
+        """The bytes of a reply, end token left out."""
+        return b"".join(self.pieces[token] for token in tokens if token not in self.end_tokens)
+
+    def text(self, tokens: Iterable[int]) -> str:
+        return self.data(tokens).decode(errors="replace")
+
+    def encode_prompt(self, prompt: str, chat: bool) -> Tokens:
+        if chat:
+            raise InputError("This model has no chat template. Turn chat off.", field="chat")
+        return self.encode(prompt.encode()) or self.end_tokens[:1]
+
+    def encode_if_possible(self, data: bytes) -> Tokens | None:
+        try:
+            return self.encode(data)
+        except InputError:
+            return None
+
+    def encode(self, data: bytes) -> Tokens:
+        """Text tokens that spell exactly these bytes: the longest at each place that leaves a way on."""
+        token_from: dict[int, int] = {}
+        for start in reversed(range(len(data))):
+            for end in range(min(len(data), start + self._longest), start, -1):
+                if (end == len(data) or end in token_from) and data[start:end] in self._ids:
+                    token_from[start] = self._ids[data[start:end]]
+                    break
+        if data and 0 not in token_from:
+            byte = data[min(token_from, default=len(data)) - 1]
+            raise InputError(f"This model has no token for the byte 0x{byte:02X} in that text.")
+        tokens, start = [], 0
+        while start < len(data):
+            tokens.append(token_from[start])
+            start += len(self.pieces[tokens[-1]])
+        return tuple(tokens)

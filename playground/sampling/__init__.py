@@ -1,0 +1,1 @@
+"""The sampler chain: its stages, their order, and the draw at the end."""

@@ -1,0 +1,104 @@
+"""A scenario is the whole input: the example, the saved file and the API's argument."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    StrictBool,
+    field_validator,
+    model_serializer,
+)
+
+from playground import limits
+from playground.formats import Format, Version, between, text_up_to
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+StageName = Literal["penalties", "mask", "temperature", "top_k", "top_p", "min_p", "typical"]
+STAGES: tuple[StageName, ...] = get_args(StageName)
+STAGE_SETTINGS: dict[StageName, tuple[str, ...]] = {
+    "penalties": ("repetition_penalty", "frequency_penalty", "presence_penalty"),
+    "mask": (),
+    "temperature": ("temperature",),
+    "top_k": ("top_k",),
+    "top_p": ("top_p",),
+    "min_p": ("min_p",),
+    "typical": ("typical_p",),
+}
+ConstraintKind = Literal["lark", "json_schema", "regex", "choices", "gbnf"]
+Whitespace = Literal["compact", "bounded", "free"]
+
+TokenId = Annotated[int, between(0, 2**31, whole=True)]
+Tokens = tuple[int, ...]
+Text = Annotated[str, text_up_to(limits.TEXT_CHARS)]
+
+
+class Constraint(Format):
+    kind: ConstraintKind
+    source: Annotated[str, text_up_to(limits.CONSTRAINT_CHARS)]
+    whitespace: Whitespace = "bounded"
+
+    @model_serializer(mode="wrap")
+    def _whitespace_only_for_schemas(self, dump: SerializerFunctionWrapHandler) -> Any:
+        fields = dump(self)
+        if self.kind != "json_schema":
+            del fields["whitespace"]
+        return fields
+
+
+class Sampling(Format):
+    """The sampler chain. Every default leaves its stage off."""
+
+    temperature: Annotated[float, between(0, 100)] = 1.0
+    top_k: Annotated[int, between(0, 10**9, whole=True)] = 0
+    top_p: Annotated[float, between(0, 1)] = 1.0
+    min_p: Annotated[float, between(0, 1)] = 0.0
+    typical_p: Annotated[float, between(0, 1, above=True)] = 1.0
+    repetition_penalty: Annotated[float, between(0.01, 100)] = 1.0
+    frequency_penalty: Annotated[float, between(-100, 100)] = 0.0
+    presence_penalty: Annotated[float, between(-100, 100)] = 0.0
+    order: tuple[StageName, ...] = STAGES
+
+    @field_validator("order")
+    @classmethod
+    def _each_stage_once(cls, order: tuple[StageName, ...]) -> tuple[StageName, ...]:
+        if sorted(order) != sorted(STAGES):
+            raise ValueError(f"must name each of these stages once: {', '.join(STAGES)}")
+        return order
+
+    def is_on(self, stage: StageName) -> bool:
+        """Whether any setting of this stage differs from its default. The mask has no setting."""
+        return any(getattr(self, name) != _OFF[name] for name in STAGE_SETTINGS[stage])
+
+
+_OFF = Sampling().to_dict()
+
+
+class Sample(Format):
+    kind: Literal["sample"] = "sample"
+    jump_forward: StrictBool = Field(False, exclude_if=lambda on: not on)
+
+
+class Beam(Format):
+    kind: Literal["beam"] = "beam"
+    width: Annotated[int, between(1, limits.BEAM_WIDTH, whole=True)] = 4
+    length_penalty: Annotated[float, between(-10, 10)] = 1.0
+
+
+class Scenario(Format):
+    """One decoding experiment. docs/api.md describes each field."""
+
+    version: Version = 1
+    model: Annotated[str, text_up_to(1000)] = DEFAULT_MODEL
+    prompt: Text
+    chat: StrictBool = False
+    prefill: Text = ""
+    path: tuple[TokenId, ...] = Field((), max_length=limits.MAX_TOKENS)
+    constraint: Constraint | None = None
+    sampling: Sampling = Sampling()
+    strategy: Sample | Beam = Field(Sample(), discriminator="kind")
+    max_tokens: Annotated[int, between(1, limits.MAX_TOKENS, whole=True)] = 64
+    seed: Annotated[int, between(0, limits.SEED, whole=True)] = 0

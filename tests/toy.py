@@ -1,0 +1,63 @@
+"""Table-driven models, whose every probability can be worked out by hand or by brute force."""
+
+import zlib
+
+import numpy as np
+
+from playground.constraints.masks import masks_for
+from playground.model.vocabulary import Vocabulary
+from playground.scenario import Constraint, Scenario
+from playground.strategies.run import run_scenario
+
+BYTES = Vocabulary([bytes([byte]) for byte in range(256)] + [b"<end>"], [256])
+
+
+class ToyModel:
+    """`table(reply tokens)` gives the next token's probabilities; by default they are seeded and arbitrary."""
+
+    context_window = 1000
+    description = "toy"
+
+    def __init__(self, pieces, table=None, seed=0):
+        self.vocabulary = Vocabulary([piece.encode() for piece in pieces] + [b"<end>"], [len(pieces)])
+        self.end = len(pieces)
+        self.seed = seed
+        self.table = table or self._arbitrary
+
+    def _arbitrary(self, reply):
+        rng = np.random.default_rng([self.seed, zlib.crc32(repr(reply).encode())])
+        return rng.dirichlet(np.full(self.end + 1, 2.0))
+
+    def logits(self, paths, cost):
+        cost.passes += 1
+        with np.errstate(divide="ignore"):  # the prompt is empty, so it is one end token
+            return [np.log(self.table(path[1:])).astype(np.float32) for path in paths]
+
+    def run(self, **fields):
+        return run_scenario(Scenario(prompt="", **fields), self)
+
+
+def constraint(kind, source, **options):
+    return {"kind": kind, "source": source, **options}
+
+
+def byte_masks(kind, source, **options):
+    return masks_for(Constraint(kind=kind, source=source, **options), BYTES)
+
+
+def accepts(kind, source, text, **options):
+    return byte_masks(kind, source, **options).accepts(tuple(text.encode()))
+
+
+def random_text(masks, rng, limit=400):
+    """A text that the masks let a random walk finish, or None if the walk ran past `limit` bytes."""
+    reply = ()
+    while len(reply) < limit:
+        allowed = np.flatnonzero(masks.allowed(reply)).tolist()
+        assert allowed, f"the masks led into a dead end at {bytes(reply)}"
+        closers = [byte for byte in allowed if byte in (*b'"]},', 256)]
+        token = rng.choice(closers if closers and rng.random() < 0.3 else allowed)
+        if token == 256:
+            return bytes(reply).decode()
+        reply += (token,)
+    return None
