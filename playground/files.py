@@ -13,9 +13,7 @@ from playground.errors import InputError, error_at
 
 ODD_SPACES = re.compile("[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]")
 CURLY_QUOTES = "“”„‘’"
-CURLY_QUOTES_CAUSE = (
-    'curly quotes, as a word processor types them, are not quotes here. Use straight ones (").'
-)
+CURLY_QUOTES_CAUSE = 'curly quotes, as a word processor types them, are not quotes here. Use straight ones (").'
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w+-]*[ \t]*$", re.MULTILINE)
@@ -46,8 +44,7 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"The file is not UTF-8 or UTF-16 text (byte 0x{data[error.start]:02X} on line {line}). "
-            "Save it as UTF-8."
+            f"The file is not UTF-8 or UTF-16 text (byte 0x{data[error.start]:02X} on line {line}). Save it as UTF-8."
         ) from None
     if "\0" in text:
         raise InputError("The file holds NUL bytes, so it is not text. Save it as UTF-8.")

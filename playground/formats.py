@@ -46,9 +46,7 @@ def text_up_to(limit: int) -> AfterValidator:
 
 def _version_one(version: Any) -> Any:
     if version != 1 or isinstance(version, bool):
-        raise ValueError(
-            f"is {_brief(version)}, but this release reads version 1; a newer one needs an upgrade"
-        )
+        raise ValueError(f"is {_brief(version)}, but this release reads version 1; a newer one needs an upgrade")
     return version
 
 

@@ -23,7 +23,8 @@ WORKER_CPU_SECONDS = 1.4  # processor time, so that a busy machine does not refu
 WORKER_WALL_SECONDS = 20.0
 WORKER_BYTES = 1024 * MB
 
-# One mask, in llguidance's units
+# One mask: processor time, and llguidance's own units
+MASK_SECONDS = 1
 MASK_PARSER_ITEMS = 5_000_000
 MASK_ROW_ITEMS = 50_000
 MASK_LEXER_FUEL = 5_000_000
@@ -36,4 +37,6 @@ BRANCHES = 24
 # Caches and passes
 MODEL_CACHE_MB = 1024  # for each loaded model: half for logits, half for keys and values
 CONSTRAINT_CACHE_BYTES = 256 * MB
+RECORD_CACHE_BYTES = 64 * MB
+JOB_CACHE_BYTES = 256 * MB
 PASS_TOKENS = 256

@@ -79,7 +79,7 @@ _OFF = Sampling().to_dict()
 
 class Sample(Format):
     kind: Literal["sample"] = "sample"
-    jump_forward: StrictBool = Field(False, exclude_if=lambda on: not on)
+    jump_forward: StrictBool = Field(default=False, exclude_if=lambda on: not on)
 
 
 class Beam(Format):
@@ -96,9 +96,9 @@ class Scenario(Format):
     prompt: Text
     chat: StrictBool = False
     prefill: Text = ""
-    path: tuple[TokenId, ...] = Field((), max_length=limits.MAX_TOKENS)
+    path: tuple[TokenId, ...] = Field(default=(), max_length=limits.MAX_TOKENS)
     constraint: Constraint | None = None
     sampling: Sampling = Sampling()
-    strategy: Sample | Beam = Field(Sample(), discriminator="kind")
+    strategy: Sample | Beam = Field(default=Sample(), discriminator="kind")
     max_tokens: Annotated[int, between(1, limits.MAX_TOKENS, whole=True)] = 64
     seed: Annotated[int, between(0, limits.SEED, whole=True)] = 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
 from playground.formats import Format, text_up_to
@@ -23,6 +24,10 @@ def run(models: Models, scenario: Any) -> Trace:
     return run_scenario(scenario, models.model(scenario.model))
 
 
+def vet(constraint: Any) -> Compiled:
+    return language_of(Constraint.read(constraint)).compiled
+
+
 class Question(Format):
     constraint: Constraint
     text: Text
@@ -33,8 +38,6 @@ class Question(Format):
 class Answer:
     accepted: bool  # by the model's masks
     verdict: Verdict  # of the language itself; they differ only if the model cannot spell the text
-    warnings: list[str]
-    notes: list[str]
 
 
 def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
@@ -43,5 +46,4 @@ def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
     vocabulary = models.vocabulary(question.model)
     tokens = vocabulary.encode_if_possible(question.text.encode())
     accepted = tokens is not None and masks_for(question.constraint, vocabulary).accepts(tokens)
-    compiled = language.compiled
-    return Answer(accepted, language.check(question.text.encode()), compiled.warnings, compiled.notes)
+    return Answer(accepted, language.check(question.text.encode()))

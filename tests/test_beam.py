@@ -32,9 +32,7 @@ def generated(network, trace, allowed=None):
         return_dict_in_generate=True,
     )
     found = []
-    for tokens, score in zip(
-        output.sequences[:, len(prompt) :].tolist(), output.sequences_scores, strict=True
-    ):
+    for tokens, score in zip(output.sequences[:, len(prompt) :].tolist(), output.sequences_scores, strict=True):
         length = next((n + 1 for n, token in enumerate(tokens) if token in ends), len(tokens))
         found += [(tokens[:length], pytest.approx(float(score), abs=1e-3))] * bool(score > -1e6)
     return found

@@ -19,15 +19,13 @@ LINES = [json.loads(line) for line in (CASES / "constraints.jsonl").read_text(en
 def test_case(case):
     given = constraint(case["kind"], case["source"])
     if "refused" in case:
-        cause = case["refused"].replace(
-            "curly quotes, with line and column", "Line 1, column 8: curly quotes"
-        )
+        cause = case["refused"].replace("curly quotes, with line and column", "Line 1, column 8: curly quotes")
         with pytest.raises(playground.InputError, match=re.escape(cause)):
             playground.accepts(given, "a")
     else:
-        assert [
-            text for text in case["accepts"] + case["rejects"] if playground.accepts(given, text)
-        ] == case["accepts"]
+        assert [text for text in case["accepts"] + case["rejects"] if playground.accepts(given, text)] == case[
+            "accepts"
+        ]
 
 
 @pytest.mark.parametrize(

@@ -89,9 +89,7 @@ def test_whole_texts_agree_with_lark(seed):
 @pytest.mark.parametrize("seed", range(150))
 def test_big_lexemes_allow_what_single_characters_do(seed, monkeypatch):
     rng = random.Random(1000 + seed)
-    given = Constraint(
-        kind="lark", source=random_grammar(rng, finite=False)[0] + "\n%ignore /è+/" * (seed % 2)
-    )
+    given = Constraint(kind="lark", source=random_grammar(rng, finite=False)[0] + "\n%ignore /è+/" * (seed % 2))
     try:
         fast = Language(tasks.compile_constraint(given))
     except InputError as error:
@@ -124,9 +122,7 @@ def spell_out(gbnf):
                 case "SUBPATTERN":
                     options = expand(value[3])
                 case _:
-                    options = set().union(
-                        *(expand(list(value[2]) * n) for n in range(value[0], value[1] + 1))
-                    )
+                    options = set().union(*(expand(list(value[2]) * n) for n in range(value[0], value[1] + 1)))
             found = {start + option for start in found for option in options}
         return found
 
@@ -139,10 +135,8 @@ def test_masks_equal_brute_force(seed):
     lark, gbnf = random_grammar(rng, finite=True)
     language = {text.encode() for text in spell_out(gbnf)}
     prefixes = {text[:n] for text in language for n in range(len(text) + 1)}
-    vocabulary = ToyModel(texts("abéè", 2)[1:] + ["aab", "abab"]).vocabulary
-    vocabulary = type(vocabulary)(
-        [*vocabulary.pieces, b"\xc3", b"\xa9", b"\xa8a", b"b\xc3"], vocabulary.end_tokens
-    )
+    vocabulary = ToyModel([*texts("abéè", 2)[1:], "aab", "abab"]).vocabulary
+    vocabulary = type(vocabulary)([*vocabulary.pieces, b"\xc3", b"\xa9", b"\xa8a", b"b\xc3"], vocabulary.end_tokens)
     for kind, source in (("lark", lark), ("gbnf", gbnf)):
         masks = masks_for(Constraint(kind=kind, source=source), vocabulary)
         frontier = [()]
@@ -157,9 +151,7 @@ def test_masks_equal_brute_force(seed):
 
 def random_regex(rng, depth=3):
     if depth == 0:
-        return rng.choice(
-            ["a", "b", "É", "1", ".", r"\d", r"\w", r"\W", r"\s", "[^a]", "[a-é]", r"[^\d\n]", ""]
-        )
+        return rng.choice(["a", "b", "É", "1", ".", r"\d", r"\w", r"\W", r"\s", "[^a]", "[a-é]", r"[^\d\n]", ""])
     one, other = random_regex(rng, depth - 1), random_regex(rng, rng.randrange(depth))
     wrap = rng.choice(["(?:{})", "({})*", "({})+?", "({})?", "({}){{1,2}}", "(?i:{})", "(?s:{})", "(?a:{})"])
     return wrap.format(rng.choice([one + other, f"{one}|{other}"]))

@@ -31,9 +31,7 @@ def random_schema(rng, depth=2):
     def inner():
         return random_schema(rng, depth - 1) if rng.random() < 0.9 else {"$ref": "#"}
 
-    kind = rng.choice(
-        ["number", "integer", "string", "enum"] + ["object", "object", "array", "anyOf"] * 2 * depth
-    )
+    kind = rng.choice(["number", "integer", "string", "enum"] + ["object", "object", "array", "anyOf"] * 2 * depth)
     if kind == "enum":
         return {"enum": rng.sample([None, True, 1, 12, 1.5, "a", "é", [1], {"k": 2}], 3)}
     if kind == "anyOf":
@@ -128,15 +126,11 @@ def test_a_schema_as_pydantic_emits_it():
         plan=Path("a"),
         sizes={"x": 1},
     )
-    assert allows(schema, home.model_dump_json()) and allows(
-        schema, json.dumps(home.model_dump(mode="json"), indent=2)
-    )
+    assert allows(schema, home.model_dump_json()) and allows(schema, json.dumps(home.model_dump(mode="json"), indent=2))
     assert not allows(schema, home.model_dump_json().replace("dog", "cat", 1))
     assert masks_of(schema).language.compiled.warnings == []
     rng = random.Random(0)
-    made = [
-        text for _ in range(30) if (text := random_text(masks_of(schema, whitespace="compact"), rng, 900))
-    ]
+    made = [text for _ in range(30) if (text := random_text(masks_of(schema, whitespace="compact"), rng, 900))]
     assert made and all(Draft202012Validator(schema).is_valid(json.loads(text)) for text in made)
 
 
@@ -165,9 +159,7 @@ def test_a_schema_inside_an_api_request(wrapped):
 
 def test_whitespace_can_be_compact_bounded_or_free():
     def allowed(whitespace):
-        return [
-            allows({"type": "array"}, f"[1,{' ' * n}2]", whitespace=whitespace) for n in (0, 1, 20, 21, 300)
-        ]
+        return [allows({"type": "array"}, f"[1,{' ' * n}2]", whitespace=whitespace) for n in (0, 1, 20, 21, 300)]
 
     assert allowed("compact") == [True, False, False, False, False]
     assert allowed("bounded") == [True, True, True, False, False]
@@ -200,9 +192,7 @@ def test_older_drafts_and_huge_bounds():
 
 
 def test_likely_mistakes_are_warned_of_and_narrowing_is_stated():
-    compiled = masks_of(
-        {"type": "object", "properties": {"a": {"maxlength": 2}}, "requried": []}
-    ).language.compiled
+    compiled = masks_of({"type": "object", "properties": {"a": {"maxlength": 2}}, "requried": []}).language.compiled
     assert ["'required'" in compiled.warnings[0], "'maxLength'" in compiled.warnings[1]] == [True, True]
     assert "schema's order" in compiled.notes[0] and "Whitespace is bounded" in compiled.notes[1]
     assert "example object" in masks_of({"name": "Ada", "title": "Dr"}).language.compiled.warnings[0]

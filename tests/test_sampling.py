@@ -63,9 +63,7 @@ def assert_chain_matches_transformers(logits, rng):
         "typical": settings.typical_p < 1 and hf.TypicalLogitsWarper(settings.typical_p),
     }
     expected = torch.tensor(logits)[None]
-    for name, scores in run_chain(
-        logits.astype(float), settings, Context(seen[:1], seen[1:], allowed)
-    ).items():
+    for name, scores in run_chain(logits.astype(float), settings, Context(seen[:1], seen[1:], allowed)).items():
         if theirs[name] and alive(expected[0]):
             expected = theirs[name](torch.tensor([seen]), expected)
         assert alive(scores) == alive(expected[0]), (name, settings)
@@ -111,6 +109,4 @@ def test_a_path_token_is_taken_even_if_a_stage_cuts_it():
     assert (trace.text, [step.by for step in trace.steps]) == ("caa", ["visitor", "sampler", "sampler"])
     assert trace.steps[0].chosen.removed_by == "temperature"
     assert trace.steps[0].logprob == pytest.approx(np.log(0.05))
-    assert [candidate.after for candidate in trace.steps[1].candidates] == pytest.approx(
-        [0.6, 0.3, 0.05, 0.05]
-    )
+    assert [candidate.after for candidate in trace.steps[1].candidates] == pytest.approx([0.6, 0.3, 0.05, 0.05])

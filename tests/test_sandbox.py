@@ -27,9 +27,7 @@ def test_what_users_really_bring_fits():
     assert accepts("lark", f'start: r0\n{chain}r500: "last"', "0,1,(0,end)")
     assert accepts(
         "gbnf",
-        f'root ::= r0\n{chain}r500: "last"'.replace(":  ", "")
-        .replace(": ", " ::= ")
-        .replace("start", "root"),
+        f'root ::= r0\n{chain}r500: "last"'.replace(":  ", "").replace(": ", " ::= ").replace("start", "root"),
         "0,end",
     )
 
@@ -83,7 +81,7 @@ def test_others_keep_working_while_one_times_out(monkeypatch):
     )
     with ThreadPoolExecutor(1) as visitor:
         hanging = visitor.submit(hang)
-        while not workers:
+        while not workers or not workers[0]._usage:
             started.wait(0.001)
         assert accepts("choices", "other\nvisitor", "visitor") and not hanging.done()
         workers[0].process.kill()
@@ -105,7 +103,7 @@ def test_one_mask_has_bounded_work(smol):
     ambiguous = Constraint(kind="lark", source="start: start start | /./")
     masks = masks_for(ambiguous, smol.vocabulary)
     with pytest.raises(InputError, match="work for one mask"):
-        masks.allowed(smol.vocabulary.encode(b"many words " * 40))
+        masks.allowed(smol.vocabulary.encode(b"many words " * 400))
     assert masks.valid_length(smol.vocabulary.encode(b"a")) == 1
 
 
@@ -129,7 +127,23 @@ def test_a_worker_starts_from_a_script_with_no_guard(tmp_path):
     assert (done.stdout, done.stderr) == ("b'ab'\n", "")
 
 
-FRAGMENTS = [*'"[](){}|*+?\\^-.,:#/ \n$', "::=", "{2,1}", "\\u12", "\\U00110000", "é", "\x00", "~3", "%ignore ", "root", "[]", "{}", "null", "true", '"$ref": "#",']  # fmt: skip
+FRAGMENTS = [
+    *'"[](){}|*+?\\^-.,:#/ \n$',
+    "::=",
+    "{2,1}",
+    "\\u12",
+    "\\U00110000",
+    "é",
+    "\x00",
+    "~3",
+    "%ignore ",
+    "root",
+    "[]",
+    "{}",
+    "null",
+    "true",
+    '"$ref": "#",',
+]
 
 
 @pytest.mark.parametrize(

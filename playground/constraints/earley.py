@@ -47,9 +47,7 @@ def expectation(grammar: Grammar, text: str) -> Expectation:
         return [name for name in reversed(chain) if name in grammar.spans]
 
     # What is already under way says more than what could start here.
-    open_items = sorted(
-        {(origin, rule) for _, (rule, _, origin) in scanning}, key=lambda o: (o[1][0] == "%", o)
-    )
+    open_items = sorted({(origin, rule) for _, (rule, _, origin) in scanning}, key=lambda o: (o[1][0] == "%", o))
     stacks = [chain for origin, rule in open_items[:_MOST_LIT] if (chain := stack(rule, origin))]
     innermost = {chain[-1] for chain in stacks}
     around = {chain[-2] for chain in stacks if len(chain) > 1} - innermost

@@ -36,9 +36,7 @@ def emit(grammar: Grammar) -> str:
             body = f"{name(expr.item, in_lexeme)}{{{expr.least},{most}}}"
         else:
             assert isinstance(expr, Seq | Alt)
-            body = (" | " if isinstance(expr, Alt) else " ").join(
-                name(item, in_lexeme) for item in expr.items
-            )
+            body = (" | " if isinstance(expr, Alt) else " ").join(name(item, in_lexeme) for item in expr.items)
         lines.append(f"{names[expr, in_lexeme]}: {body}")
     return "\n".join(lines)
 

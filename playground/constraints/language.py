@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from cachetools import LRUCache, cached
-from llguidance import LLMatcher, LLTokenizer
+from llguidance import LLTokenizer
 
 from playground import limits
 from playground.constraints import sandbox
 from playground.constraints.compiled import Compiled
-from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken
+from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken, too_much_work
 from playground.errors import InputError
 from playground.scenario import Constraint, Tokens
 
 _LONGEST_FORCED = 256
+_MOST_LISTED = 300
 _SPACES = frozenset(b" \t\r\n")
 
 
@@ -35,36 +38,43 @@ class Walker:
 
     def valid_length(self, path: Tokens) -> int:
         with self._lock:
-            return self._go(path)
+            return self._go(path, time.thread_time() + limits.MASK_SECONDS)
 
     def options(self, path: Tokens) -> tuple[bytes, bool]:
         """After a valid path: a nonzero byte for each token that may come next, and whether it may end."""
         with self._lock:
-            if self._go(path) < len(path):
+            deadline = time.thread_time() + limits.MASK_SECONDS
+            if self._go(path, deadline) < len(path):
                 raise ValueError("The path leaves the language.")
-            matcher = self._matcher
-            allowed, complete = matcher.compute_logit_bias(), matcher.is_accepting()
+            allowed, complete = self._matcher.compute_logit_bias(), self._matcher.is_accepting()
             # llguidance takes "no token fits" for an error. It is a dead end, and the caller's to report.
-            dead_end = "NoExtension" in matcher.get_error()
-            if matcher.is_error():
+            if "NoExtension" in self._matcher.get_error():
                 self._restart()
-            if not dead_end:
-                raise_if_broken(matcher)
+            self._check(deadline)
             return allowed, complete
 
-    def _go(self, path: Tokens) -> int:
-        shared = min(len(path), len(self._path))
-        if path[:shared] != self._path[:shared]:
-            shared = next(n for n in range(shared) if path[n] != self._path[n])
-        matcher = self._matcher
-        if shared < len(self._path):
-            matcher.rollback(len(self._path) - shared)
-        taken = shared + (matcher.try_consume_tokens(list(path[shared:])) if shared < len(path) else 0)
+    def _go(self, path: Tokens, deadline: float) -> int:
+        taken = min(len(path), len(self._path))
+        if path[:taken] != self._path[:taken]:
+            taken = next(n for n in range(taken) if path[n] != self._path[n])
+        if taken < len(self._path):
+            self._matcher.rollback(len(self._path) - taken)
+        # A few tokens at a time: llguidance bounds the work of a mask, but not of reading an ambiguous text.
+        while chunk := list(path[taken : taken + 4]):
+            consumed = self._matcher.try_consume_tokens(chunk)
+            taken += consumed
+            self._check(deadline)
+            if consumed < len(chunk):
+                break
         self._path = path[:taken]
-        if matcher.is_error():
+        return taken
+
+    def _check(self, deadline: float) -> None:
+        matcher = self._matcher
+        if matcher.is_error() or time.thread_time() > deadline:
             self._restart()
             raise_if_broken(matcher)
-        return taken
+            raise too_much_work(f"{limits.MASK_SECONDS} second")
 
     def _restart(self) -> None:
         self._matcher, self._path = self._fresh.deep_copy(), ()
@@ -116,10 +126,11 @@ class Language:
     def check(self, data: bytes) -> Verdict:
         good = data[: self.valid_length(data)].decode(errors="ignore")
         options, complete = self.next_bytes(good.encode())
-        found = self._characters(good.encode(), bytes(0), [byte for byte in options if byte >= 0x80])
-        wide = [character for _, character in zip(range(13), found, strict=False)]
-        allowed = [chr(byte) for byte in options if byte < 0x80] + (wide if len(wide) < 13 else [])
-        return Verdict(complete and good.encode() == data, len(good), allowed, len(wide) == 13, complete)
+        found = self._characters(good.encode(), b"", [byte for byte in options if byte >= 0x80])
+        wide = list(islice(found, _MOST_LISTED))
+        too_many = len(wide) == _MOST_LISTED
+        allowed = [chr(byte) for byte in options if byte < 0x80] + ([] if too_many else wide)
+        return Verdict(complete and good.encode() == data, len(good), allowed, too_many, complete)
 
     def _characters(self, prefix: bytes, started: bytes, options: list[int]) -> Iterator[str]:
         for byte in options:

@@ -70,7 +70,7 @@ def read_lark(source: str) -> Grammar:
     if len(definitions) > limits.RULES:
         raise InputError(f"The grammar has {len(definitions):,} rules; the limit is {limits.RULES:,}.")
     try:
-        loaded, _ = load_grammar(source, "<string>", [only_own_grammars], False)  # type: ignore[list-item]
+        loaded, _ = load_grammar(source, "<string>", [only_own_grammars], False)
         return _Translator(source, definitions, loaded).grammar()
     except InputError as error:
         if error.line:
@@ -111,9 +111,7 @@ class _Translator:
                 raise self.error(name, f"{name} has no definition (%declare is not supported).")
             self.result.rules[name] = self.expression(trees[name], name)
         if self.ignored:
-            self.result.rules[_IGNORED] = Repeat(
-                choice([self.terminal(name) for name in self.ignored]), 0, None
-            )
+            self.result.rules[_IGNORED] = Repeat(choice([self.terminal(name) for name in self.ignored]), 0, None)
             self.result.rules["%start"] = sequence([Ref("start"), Ref(_IGNORED)])
             self.result.start = "%start"
         self.result.notes += sorted(self.regexes.notes)
@@ -122,7 +120,8 @@ class _Translator:
     def expression(self, node: Any, rule: str) -> Expr:
         if isinstance(node, Symbol):
             if node.is_term:
-                return sequence([Ref(_IGNORED)] * bool(self.ignored) + [self.terminal(node.name)])
+                terminal = self.terminal(node.name)
+                return sequence([Ref(_IGNORED), terminal]) if self.ignored else terminal
             if node.name not in self.result.rules and node.name not in self.wanted:
                 self.wanted.append(str(node.name))
             return Ref(str(node.name))
@@ -166,9 +165,7 @@ class _Translator:
         except InputError as error:
             raise self.error(shown, f"in {shown}, {error}") from None
         if can_finish(body, set(), empty=True):
-            self.result.notes.append(
-                f"{shown} can match nothing at all. That works here, but lark refuses it."
-            )
+            self.result.notes.append(f"{shown} can match nothing at all. That works here, but lark refuses it.")
         return body
 
     def error(self, shown: str, cause: str) -> InputError:
@@ -202,9 +199,7 @@ def _located(source: str, error: BaseException) -> InputError:
             return error_at(source, offset, cause)
         if message.startswith("Unexpected"):
             message = (
-                f"unexpected {found!r}"
-                if found.strip()
-                else "the line ends too soon, perhaps with a bracket open"
+                f"unexpected {found!r}" if found.strip() else "the line ends too soon, perhaps with a bracket open"
             )
         message = re.sub(r",? at line \d+ column \d+", "", message)
         return error_at(source, offset, f"{message[0].lower()}{message[1:]}.")

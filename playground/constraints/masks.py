@@ -25,9 +25,7 @@ class Masks:
         self.language = language
         self._vocabulary = vocabulary
         self._walker = Walker(language.compiled.grammar, _table(vocabulary))
-        self._recent: LRUCache[object, NDArray[np.uint8]] = LRUCache(
-            _MASK_CACHE_BYTES, lambda m: m.nbytes + 2000
-        )
+        self._recent: LRUCache[object, NDArray[np.uint8]] = LRUCache(_MASK_CACHE_BYTES, lambda m: m.nbytes + 2000)
         self._lock = threading.Lock()
 
     def allowed(self, reply: Tokens) -> Mask:
@@ -47,9 +45,7 @@ class Masks:
         return self.valid_length(ended) == len(ended)
 
     # Tokenisations of one text share a mask, so the key is the bytes.
-    @cachedmethod(
-        lambda self: self._recent, lambda self, reply: self._vocabulary.data(reply), lambda self: self._lock
-    )
+    @cachedmethod(lambda self: self._recent, lambda self, reply: self._vocabulary.data(reply), lambda self: self._lock)
     def _packed(self, reply: Tokens) -> NDArray[np.uint8]:
         flags, complete = self._walker.options(reply)
         allowed = (np.frombuffer(flags, np.uint8, len(self._vocabulary)) > 0) & self._vocabulary.is_text
@@ -59,16 +55,12 @@ class Masks:
 
 @cache
 def _table(vocabulary: Vocabulary) -> LLTokenizer:
-    not_text = {
-        n for n, piece in enumerate(vocabulary.pieces) if not vocabulary.is_text[n] or b"\xff" in piece
-    }
+    not_text = {n for n, piece in enumerate(vocabulary.pieces) if not vocabulary.is_text[n] or b"\xff" in piece}
     return token_table(vocabulary.pieces, not_text)
 
 
 @cached(
-    LRUCache(
-        limits.CONSTRAINT_CACHE_BYTES, lambda masks: estimated_bytes(masks.language) + _MASK_CACHE_BYTES
-    ),
+    LRUCache(limits.CONSTRAINT_CACHE_BYTES, lambda masks: estimated_bytes(masks.language) + _MASK_CACHE_BYTES),
     condition=threading.Condition(),
 )
 def masks_for(constraint: Constraint, vocabulary: Vocabulary) -> Masks:

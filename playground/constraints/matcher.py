@@ -65,9 +65,11 @@ def new_matcher(grammar: str, table: LLTokenizer, stack_mb: int = 128) -> LLMatc
 def raise_if_broken(matcher: LLMatcher) -> None:
     """llguidance never raises, and a broken matcher looks like a finished one."""
     if matcher.is_error():
-        reason = matcher.get_error().strip().splitlines()[0][:200]
-        raise InputError(
-            f"The constraint is over the limit on the work for one mask ({reason}). "
-            "Make it smaller or less ambiguous.",
-            field="constraint",
-        )
+        raise too_much_work(matcher.get_error().strip().splitlines()[0][:200])
+
+
+def too_much_work(limit: str) -> InputError:
+    return InputError(
+        f"The constraint is over the limit on the work for one mask ({limit}). Make it smaller or less ambiguous.",
+        field="constraint",
+    )

@@ -54,17 +54,11 @@ def read_regex(source: str) -> Grammar:
     grammar.notes = sorted(reader.notes - {LAZY_NOTE})
     if not re.match(r"\s*\(\?\w*x", found[0]):
         if ODD_SPACES.search(found[0]):
-            grammar.warnings.append(
-                "The regex holds a non-breaking space, which the reply must then hold too."
-            )
+            grammar.warnings.append("The regex holds a non-breaking space, which the reply must then hold too.")
         if "\n" in found[0] or found[0] != found[0].rstrip():
-            grammar.warnings.append(
-                "The regex holds a line break or ends in a space: the reply must match it."
-            )
+            grammar.warnings.append("The regex holds a line break or ends in a space: the reply must match it.")
     if re.fullmatch(r"/.+/[a-z]*|r?([\"'])\^.*\1|r([\"']).*\2", found[0]):
-        grammar.warnings.append(
-            "The slashes or quotes around this regex are part of it: the reply must hold them."
-        )
+        grammar.warnings.append("The slashes or quotes around this regex are part of it: the reply must hold them.")
     return grammar
 
 
@@ -106,9 +100,7 @@ class RegexReader:
                 return choice([self._sequence(branch, flags, at_start, at_end) for branch in value[1]])
             case "SUBPATTERN":
                 _, added, removed, inner = value
-                return self._sequence(
-                    inner, _compiler._combine_flags(flags, added, removed), at_start, at_end
-                )
+                return self._sequence(inner, _compiler._combine_flags(flags, added, removed), at_start, at_end)
             case "MAX_REPEAT" | "MIN_REPEAT":
                 least, most, inner = value
                 if op.name == "MIN_REPEAT":
@@ -120,9 +112,7 @@ class RegexReader:
             case "AT" if at_start if "BEGINNING" in value.name else at_end:
                 return sequence([])
             case "AT":
-                raise InputError(
-                    "an anchor (^ or $) is not supported here, only at the ends of a whole regex."
-                )
+                raise InputError("an anchor (^ or $) is not supported here, only at the ends of a whole regex.")
             case "ASSERT" | "ASSERT_NOT":
                 raise InputError(f"{'lookahead' if value[0] > 0 else 'lookbehind'} is not supported.")
         raise InputError(f"{_UNSUPPORTED.get(op.name, op.name.lower())} is not supported.")
@@ -149,9 +139,7 @@ def _every_character() -> str:
 @cache
 def _category(name: str, ascii_only: bool) -> Chars:
     pattern = re.compile(_CATEGORIES[name.rpartition("_")[2]] + "+", re.ASCII if ascii_only else 0)
-    return chars(
-        [(run.start(), run.end() - 1) for run in pattern.finditer(_every_character())], "NOT" in name
-    )
+    return chars([(run.start(), run.end() - 1) for run in pattern.finditer(_every_character())], "NOT" in name)
 
 
 @cache

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 
 from playground.constraints.language import Language
+from playground.errors import InputError
 from playground.trace import Runaway
 
 _TAILS: dict[Runaway, bytes] = {
@@ -24,6 +26,7 @@ def find_runaway(language: Language, reply: bytes) -> Runaway | None:
         for pattern in [tail % commas for commas in range(1, 7)] if kind == "list" else [tail]:
             if found := re.search(pattern, reply[offset:]):
                 pumped = reply[: offset + found.end(1)] + found[1] * (_PUMPED_BYTES // len(found[1]))
-                if language.valid_length(pumped) == len(pumped):
-                    return kind
+                with suppress(InputError):  # too ambiguous to try
+                    if language.valid_length(pumped) == len(pumped):
+                        return kind
     return None

@@ -56,9 +56,7 @@ class _Worker:
     def call(self, task: str, arguments: tuple[Any, ...]) -> Any:
         if self._usage is None:
             if self._replies.get() is _CRASHED:
-                raise RuntimeError(
-                    "A worker did not start. Run `python -m playground.constraints.worker` to see why."
-                )
+                raise RuntimeError("A worker did not start. Run `python -m playground.constraints.worker` to see why.")
             started = psutil.Process(self.process.pid)
             self._usage = next(iter(started.children()), started)  # on Windows, a venv's python is a launcher
         assert self.process.stdin

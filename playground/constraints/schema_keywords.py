@@ -20,9 +20,7 @@ def _is_number(value: Any) -> bool:
 
 def _is_type(value: Any) -> bool:
     names = value if isinstance(value, list) and value else [value]
-    return all(
-        name in ("null", "boolean", "integer", "number", "string", "array", "object") for name in names
-    )
+    return all(name in ("null", "boolean", "integer", "number", "string", "array", "object") for name in names)
 
 
 _Shape = tuple[str, Callable[[Any], bool]]
@@ -38,9 +36,7 @@ ENFORCED: dict[str, _Shape] = {
     "const": ("a value", lambda v: True),
     "required": ("a list of key names", lambda v: isinstance(v, list) and all(map(_TEXT[1], v))),
     "multipleOf": ("a number above 0", lambda v: _is_number(v) and v > 0),
-    **dict.fromkeys(
-        ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), _COUNT
-    ),
+    **dict.fromkeys(("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"), _COUNT),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _NUMBER),
     **dict.fromkeys(("pattern", "format", "$ref"), _TEXT),
     **dict.fromkeys(("items", "additionalProperties"), _SCHEMA),
@@ -48,16 +44,52 @@ ENFORCED: dict[str, _Shape] = {
     **dict.fromkeys(MAPS, ("an object", lambda v: isinstance(v, dict))),
 }
 UNSUPPORTED = frozenset(
-    "uniqueItems contains not if propertyNames dependencies dependentRequired dependentSchemas "
-    "unevaluatedItems unevaluatedProperties $dynamicRef $recursiveRef".split()
+    [
+        "uniqueItems",
+        "contains",
+        "not",
+        "if",
+        "propertyNames",
+        "dependencies",
+        "dependentRequired",
+        "dependentSchemas",
+        "unevaluatedItems",
+        "unevaluatedProperties",
+        "$dynamicRef",
+        "$recursiveRef",
+    ]
 )
 # These say nothing about validity, or only beside a keyword that is refused.
 ANNOTATIONS = frozenset(
-    "$schema $id id $comment $anchor $dynamicAnchor $recursiveAnchor $vocabulary title description default "
-    "examples example deprecated readOnly writeOnly contentEncoding contentMediaType contentSchema "
-    "discriminator additionalItems then else minContains maxContains".split()
+    [
+        "$schema",
+        "$id",
+        "id",
+        "$comment",
+        "$anchor",
+        "$dynamicAnchor",
+        "$recursiveAnchor",
+        "$vocabulary",
+        "title",
+        "description",
+        "default",
+        "examples",
+        "example",
+        "deprecated",
+        "readOnly",
+        "writeOnly",
+        "contentEncoding",
+        "contentMediaType",
+        "contentSchema",
+        "discriminator",
+        "additionalItems",
+        "then",
+        "else",
+        "minContains",
+        "maxContains",
+    ]
 )
-_FORMATS = frozenset("date-time time date duration email hostname ipv4 ipv6 uuid uri".split())
+_FORMATS = frozenset(["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid", "uri"])
 _BOUNDS = {"minimum": 1, "exclusiveMinimum": 1, "maximum": -1, "exclusiveMaximum": -1}  # the way inwards
 _BOUNDS_NOTE = (
     "A number with bounds is a plain decimal: no exponent, at most 12 digits' approach to an exclusive bound, "
@@ -101,9 +133,7 @@ def vet(schema: Schema, warnings: dict[str, None], notes: dict[str, None]) -> No
         if not _numbers_are_exact(schema.get(key)):
             raise KeywordError(key, f"a number past 2^53 in {key} is not supported.")
     if schema.get("multipleOf", 1) * 1024 % 1:
-        raise KeywordError(
-            "multipleOf", "a decimal multipleOf is not supported: validators round it differently."
-        )
+        raise KeywordError("multipleOf", "a decimal multipleOf is not supported: validators round it differently.")
     closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
     if schema.get("minProperties", 0) > len(set(schema.get("required", []))) + 1 and not closed:
         raise KeywordError("minProperties", "minProperties is not supported where a key could repeat.")
@@ -153,9 +183,7 @@ def mend_range(schema: Schema) -> None:
         if key in schema and abs(schema[key]) < 1e9 and (schema[key] != 0 or narrow):
             bound = Decimal(str(schema.pop(key)))
             bounds.append(bound + _BOUNDS[key] * Decimal(10) ** (max(bound.adjusted(), 0) - 12))
-            schema[key.removeprefix("exclusive").lower()] = float(
-                max(lower) if bounds is lower else min(upper)
-            )
+            schema[key.removeprefix("exclusive").lower()] = float(max(lower) if bounds is lower else min(upper))
 
     low, high = max(lower, default=Decimal("-Infinity")), min(upper, default=Decimal("Infinity"))
     outer = [f"{bound:f}" for bound in (low, high) if bound.is_finite() and (bound < 0) == (bound is low)]

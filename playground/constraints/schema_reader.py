@@ -79,9 +79,7 @@ def _wrapper_key(document: Any) -> str | None:
 def read_schema(source: str, whitespace: Whitespace) -> Compiled:
     base, found = unwrap(parse_json(source))
     if not isinstance(found, dict | bool):
-        raise InputError(
-            'A JSON Schema is an object such as {"type": "string"}. This looks like an example value.'
-        )
+        raise InputError('A JSON Schema is an object such as {"type": "string"}. This looks like an example value.')
     root = found if isinstance(found, dict) else {} if found else {"enum": []}
     written = set(root)
     warnings: dict[str, None] = {}
@@ -95,9 +93,7 @@ def read_schema(source: str, whitespace: Whitespace) -> Compiled:
                 raise InputError(f"a schema is an object or a boolean, not {str(schema)[:40]!r}.")
             if isinstance(schema, dict):
                 if pointer and "$id" in schema and any("$ref" in part for part in _descendants(schema)):
-                    raise keywords.KeywordError(
-                        "$id", "a nested $id, which moves references, is not supported."
-                    )
+                    raise keywords.KeywordError("$id", "a nested $id, which moves references, is not supported.")
                 keywords.vet(schema, warnings, notes)
                 if "$ref" in schema:
                     resolve(root, schema["$ref"])
@@ -162,7 +158,7 @@ def _with_plain_references(original: Schema) -> Schema:
             return schema
         result = {key: copy.copy(value) for key, value in schema.items() if key not in MAPS[2:]}
         for steps, child in children(result):
-            (result if len(steps) == 1 else result[str(steps[0])])[steps[-1]] = copied(child)  # type: ignore[index]
+            (result if len(steps) == 1 else result[str(steps[0])])[steps[-1]] = copied(child)
         if "$ref" in schema:
             pointer, target = resolve(original, schema["$ref"])
             if pointer not in names:
@@ -179,9 +175,7 @@ def _with_plain_references(original: Schema) -> Schema:
 def _guard_extra_keys(schema: Schema) -> None:
     """The extra key "\\u0061" would dodge the schema of the property "a". A key with a pattern has no escapes."""
     extra = schema.get("additionalProperties", {})
-    if extra is False or not (
-        schema.get("properties") or schema.get("required") or "patternProperties" in schema
-    ):
+    if extra is False or not (schema.get("properties") or schema.get("required") or "patternProperties" in schema):
         return
     schema["additionalProperties"] = False
     if "patternProperties" not in schema:

@@ -55,9 +55,7 @@ def subschemas(root: Any) -> Iterator[tuple[Pointer, Any]]:
             raise InputError(f"The schema is over the limit of {limits.SCHEMA_DEPTH} levels of nesting.")
         yield pointer, schema
         if isinstance(schema, dict):
-            found = [
-                (pointer + steps, child) for steps, child in children(schema) if steps[0] not in MAPS[2:]
-            ]
+            found = [(pointer + steps, child) for steps, child in children(schema) if steps[0] not in MAPS[2:]]
             found += [resolve(root, schema["$ref"])] if "$ref" in schema else []
             waiting += [entry for entry in found if entry[0] not in seen]
             seen.update(place for place, _ in found)

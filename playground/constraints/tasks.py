@@ -53,9 +53,7 @@ def compile_constraint(constraint: Constraint) -> Compiled:
 
 
 def _refusal(report: str) -> InputError:
-    reason = re.sub(
-        r"^at \d+\(\d+\): |failed to compile JSON schema: ", "", re.split(r"\n +\d+ \|", report)[0]
-    )
+    reason = re.sub(r"^at \d+\(\d+\): |failed to compile JSON schema: ", "", re.split(r"\n +\d+ \|", report)[0])
     reason = reason.rpartition("\nerror: ")[2].splitlines()[0][:300]
     if reason.startswith("Unsatisfiable schema"):
         return InputError(f"{EMPTY_LANGUAGE} ({reason.partition(': ')[2]}).")
@@ -107,9 +105,7 @@ def parse(constraint: Constraint, text: str) -> Parse:
         try:
             parser = Lark(source, lexer=lexer, import_paths=[only_own_grammars], keep_all_tokens=True)
         except LarkError as error:
-            return Parse(
-                [], f"lark itself cannot build a parser from this grammar: {str(error).splitlines()[0]}"
-            )
+            return Parse([], f"lark itself cannot build a parser from this grammar: {str(error).splitlines()[0]}")
         try:
             return Parse(_flatten(parser.parse(text)), caveat)
         except LarkError:

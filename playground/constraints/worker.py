@@ -20,9 +20,7 @@ def _attempt(task: str, arguments: tuple[Any, ...]) -> Any:
     except RecursionError:
         return InputError("The constraint is over the limit on nesting: it is nested too deeply.")
     except MemoryError:
-        return InputError(
-            f"The constraint is over the limit of {limits.WORKER_BYTES // limits.MB} MB of memory."
-        )
+        return InputError(f"The constraint is over the limit of {limits.WORKER_BYTES // limits.MB} MB of memory.")
     except Exception as error:  # lark and llguidance have corners that raise anything
         return InputError(f"The constraint could not be read ({type(error).__name__}: {str(error)[:200]}).")
 

@@ -48,9 +48,7 @@ def load_model(name: str, vocabulary: Vocabulary, device: str, dtype: str, cache
     place = pick_device(device)
     half_the_cache = cache_mb * limits.MB // 2
     with _explained(name):
-        weights = AutoModelForCausalLM.from_pretrained(
-            name, dtype=getattr(torch, dtype), trust_remote_code=False
-        )
+        weights = AutoModelForCausalLM.from_pretrained(name, dtype=getattr(torch, dtype), trust_remote_code=False)
         network = Network(weights.to(place).eval(), half_the_cache)
     config = weights.config.get_text_config()
     window = next((getattr(config, key) for key in _WINDOW_SETTINGS if getattr(config, key, None)), 2048)
@@ -59,9 +57,7 @@ def load_model(name: str, vocabulary: Vocabulary, device: str, dtype: str, cache
 
 def pick_device(wanted: str) -> torch.device:
     if wanted == "auto":
-        wanted = (
-            "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        )
+        wanted = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         torch.zeros(1, device=wanted).item()
     except Exception as error:  # torch reports a missing backend with several types

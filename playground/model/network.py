@@ -70,15 +70,13 @@ class Network:
 
     def _checked_tree_pass(self, cache_bytes: int) -> TreePass | None:
         """The tree pass, if it gives this architecture's own logits on a small padded, cached tree."""
-        groups = [[(5, 6, 7, 8, 9), (5, 6, 3, 4), (5, 6, 7, 2)], [(9, 8)]]
+        groups: list[list[Tokens]] = [[(5, 6, 7, 8, 9), (5, 6, 3, 4), (5, 6, 7, 2)], [(9, 8)]]
         expected = plain_pass(self._network, [path for paths in groups for path in paths])
         try:
             tree_pass = TreePass(self._network, cache_bytes)
             tree_pass([[(5, 6)]], limits.PASS_TOKENS)
             rows = tree_pass(groups, limits.PASS_TOKENS)
-            if all(
-                np.abs(rows[p] - row).max() <= self._tolerance * row.std() * 2 for p, row in expected.items()
-            ):
+            if all(np.abs(rows[p] - row).max() <= self._tolerance * row.std() * 2 for p, row in expected.items()):
                 return tree_pass
         except Exception:  # an architecture can object to a tree mask in any way
             log.debug("The tree pass failed.", exc_info=True)

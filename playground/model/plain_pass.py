@@ -18,9 +18,7 @@ def plain_pass(network: Any, paths: Sequence[Tokens]) -> dict[Tokens, Logits]:
     width = max(map(len, paths))
     tokens = torch.tensor([path + (0,) * (width - len(path)) for path in paths], device=network.device)
     places = [(row, len(path) - 1) for row, path in enumerate(paths)]
-    rows = logits_at(
-        network, places, input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False
-    )
+    rows = logits_at(network, places, input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False)
     return dict(zip(paths, rows, strict=True))
 
 

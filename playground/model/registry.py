@@ -39,7 +39,7 @@ class Models:
 
     def vocabulary(self, name: str) -> Vocabulary:
         """The vocabulary alone, which needs no weights."""
-        name = self._resolve(name)
+        name = self.resolve(name)
         if name not in self._vocabularies:
             with self._locks[name]:
                 from playground.model.loading import load_vocabulary  # imports torch
@@ -49,7 +49,7 @@ class Models:
         return self._vocabularies[name]
 
     def model(self, name: str) -> Model:
-        name = self._resolve(name)
+        name = self.resolve(name)
         with self._locks[name]:
             from playground.model.loading import load_model
 
@@ -57,7 +57,7 @@ class Models:
                 self._models[name] = load_model(name, self.vocabulary(name), *self._options)
             return self._models[name]
 
-    def _resolve(self, name: str) -> str:
+    def resolve(self, name: str) -> str:
         name = _SHORT_NAMES.get(name, name)
         if self.listed is not None and name not in self.listed:
             raise InputError(

@@ -36,9 +36,7 @@ class TokenizerVocabulary(Vocabulary):
         with self._lock:
             if chat:
                 message = {"role": "user", "content": prompt}
-                prompt = self._tokenizer.apply_chat_template(
-                    [message], add_generation_prompt=True, tokenize=False
-                )
+                prompt = self._tokenizer.apply_chat_template([message], add_generation_prompt=True, tokenize=False)
             tokens = self._tokenizer(prompt, add_special_tokens=not chat, verbose=False)["input_ids"]
         if not prompt or not tokens:
             start = self._tokenizer.bos_token_id

@@ -34,9 +34,7 @@ class _PoolLayer(DynamicLayer):  # type: ignore[misc]
         for pool in self._pools:
             pool[PADDING_SLOT] = 0
 
-    def update(
-        self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any
-    ) -> tuple[torch.Tensor, ...]:
+    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, ...]:
         seen = []
         for pool, new in zip(self._pools, (keys, values), strict=True):
             pool[self.write] = new.transpose(1, 2)
@@ -57,9 +55,7 @@ class _Row:
 class TreePass:
     def __init__(self, network: Any, cache_bytes: int) -> None:
         self._network = network
-        self._cache_key = (
-            "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
-        )
+        self._cache_key = "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
         with torch.inference_mode():
             one_token = torch.zeros((1, 1), dtype=torch.long, device=network.device)
             layers = network(input_ids=one_token, use_cache=True)[self._cache_key].layers
@@ -132,9 +128,7 @@ class TreePass:
         write = read[:, past_width:]
         for layer in self._layers:
             layer.read, layer.write = read, write
-        bias = torch.zeros(visible.shape, dtype=dtype).masked_fill(
-            torch.from_numpy(~visible), torch.finfo(dtype).min
-        )
+        bias = torch.zeros(visible.shape, dtype=dtype).masked_fill(torch.from_numpy(~visible), torch.finfo(dtype).min)
         return logits_at(
             self._network,
             [place[node] for node in ends],

@@ -39,9 +39,7 @@ def _apply(name: StageName, scores: Scores, settings: Sampling, context: Context
         case "penalties":
             seen = context.prompt + context.reply
             scores = stages.repetition_penalty(scores, seen, settings.repetition_penalty)
-            return stages.count_penalties(
-                scores, context.reply, settings.frequency_penalty, settings.presence_penalty
-            )
+            return stages.count_penalties(scores, context.reply, settings.frequency_penalty, settings.presence_penalty)
         case "temperature":
             return stages.temperature(scores, settings.temperature)
         case "top_k":

@@ -25,6 +25,7 @@ class Round:
     candidates: list[BeamCandidate]  # best first; none at a dead end
     running: list[Path]
     finished: list[Hypothesis]  # the best so far, best first
+    last: bool
 
 
 def beam_settings(sampling: Sampling) -> Sampling:
@@ -56,11 +57,10 @@ def beam_search(decoder: Decoder, beam: Beam, start: Tokens = ()) -> Iterator[Ro
 
         running = kept
         finished = sorted(finished, key=lambda hypothesis: -hypothesis.score)[: beam.width]
-        yield Round(candidates, running, list(finished))
         # Stop once the best running beam, if it ended now at no cost, would not make the list.
-        if not running or (
-            len(finished) == beam.width and running[0].total / normaliser <= finished[-1].score
-        ):
+        last = not running or (len(finished) == beam.width and running[0].total / normaliser <= finished[-1].score)
+        yield Round(candidates, running, list(finished), last)
+        if last:
             return
 
 
@@ -72,13 +72,9 @@ def _extensions(decoder: Decoder, running: list[Path], width: int) -> list[tuple
     extensions = []
     for parent, logits in enumerate(decoder.scores([path.tokens for path in running])):
         # The chain works on log-probabilities here, and what the mask removes is not shared out again.
-        *_, scores = run_chain(
-            log_softmax(logits), settings, decoder.context(running[parent].tokens)
-        ).values()
+        *_, scores = run_chain(log_softmax(logits), settings, decoder.context(running[parent].tokens)).values()
         for token in best(scores, count):
-            extensions.append(
-                (running[parent].total + float(scores[token]), parent, token, float(scores[token]))
-            )
+            extensions.append((running[parent].total + float(scores[token]), parent, token, float(scores[token])))
     return sorted(extensions, key=lambda extension: -extension[0])[:count]
 
 

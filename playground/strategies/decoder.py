@@ -67,6 +67,9 @@ class Decoder:
     def has_ended(self, path: Tokens) -> bool:
         return bool(path) and path[-1] in self.vocabulary.end_tokens
 
+    def is_finished(self, path: Tokens) -> bool:
+        return self.has_ended(path) or len(path) >= self.max_steps
+
     def valid_length(self, path: Tokens) -> int:
         """How many tokens from the start of the path the constraint allows."""
         return self.masks.valid_length(self.prefill + path) - len(self.prefill) if self.masks else len(path)
@@ -74,9 +77,7 @@ class Decoder:
     def check_tokens(self, path: Tokens) -> None:
         for index, token in enumerate(path):
             if token >= len(self.vocabulary) or not self.vocabulary.exists[token]:
-                raise InputError(
-                    f"path.{index} is {token}, which is not a token of this model.", field="path"
-                )
+                raise InputError(f"path.{index} is {token}, which is not a token of this model.", field="path")
             if self.has_ended(path[:index][-1:]):
                 raise InputError(f"path.{index} comes after an end token.", field="path")
 

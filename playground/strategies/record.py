@@ -14,6 +14,7 @@ from playground.trace import Candidate, Position, Stage, Step
 
 TOP_RAW = 8
 TOP_SURVIVING = 10
+TOP_ALLOWED = 6
 
 
 def best(scores: Scores, count: int) -> list[int]:
@@ -26,9 +27,7 @@ def best(scores: Scores, count: int) -> list[int]:
 class Filtered:
     """The chain's work on one row of logits."""
 
-    def __init__(
-        self, decoder: Decoder, path: Tokens, logits: Scores, settings: Sampling | None = None
-    ) -> None:
+    def __init__(self, decoder: Decoder, path: Tokens, logits: Scores, settings: Sampling | None = None) -> None:
         self.decoder, self.path, self.logits = decoder, path, logits
         self.settings = settings or decoder.scenario.sampling
         self.context = decoder.context(path)
@@ -43,7 +42,7 @@ class Filtered:
         allowed = self.context.allowed
         tokens = {*best(self.logits, TOP_RAW), *best(shown, TOP_SURVIVING), *also}
         if self.decoder.masks:  # what the constraint would have liked, even if another stage cut it
-            tokens.update(best(np.where(allowed, self.logits, -np.inf), 2))
+            tokens.update(best(np.where(allowed, self.logits, -np.inf), TOP_ALLOWED))
         rest = np.ones(len(shown), dtype=bool)
         rest[list(tokens)] = False
 
@@ -59,7 +58,7 @@ class Filtered:
             rest_after=_mass(after, rest),
         )
 
-    def step(self, token: int, by_visitor: bool = False, jumped: bool = False) -> Step:
+    def step(self, token: int, by_visitor: bool = False, jumped: bool = False, also: Tokens = ()) -> Step:
         decoder, ends = self.decoder, token in self.decoder.vocabulary.end_tokens
         had_choice, real_choice, forced = True, True, b""
         if decoder.masks:
@@ -68,7 +67,7 @@ class Filtered:
             had_choice, real_choice = language.choices(before, piece)
             forced = language.forced(before + piece) if piece else b""
         return Step(
-            **dict(self.position(also=[token])),
+            **dict(self.position(also=(token, *also))),
             token_id=token,
             logprob=float(log_softmax(self.logits)[token]),
             by="visitor" if by_visitor else "sampler" if had_choice else "grammar",
@@ -100,9 +99,7 @@ class Filtered:
             rank=int(ahead) + 1,
             probability=float(probability),
             after=float(after),
-            removed_by=next(
-                (name for name, scores in self.outputs.items() if scores[token] == -np.inf), None
-            ),
+            removed_by=next((name for name, scores in self.outputs.items() if scores[token] == -np.inf), None),
             allowed=bool(self.context.allowed[token]),
         )
 

@@ -38,9 +38,7 @@ def _run_beam(decoder: Decoder, beam: Beam) -> Trace:
     settings = beam_settings(decoder.scenario.sampling)
     dead_end = None
     if rounds and not rounds[-1].finished:
-        dead_end = Filtered(
-            decoder, winner, decoder.peek([winner])[0].astype(np.float64), settings
-        ).position()
+        dead_end = Filtered(decoder, winner, decoder.peek([winner])[0].astype(np.float64), settings).position()
     return build_trace(
         decoder,
         replay(decoder, winner, len(forced), settings),
@@ -61,9 +59,7 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         valid = ended or language.next_bytes(decoder.data(path))[1]
         runaway = find_runaway(language, decoder.data(path)) if out_of_steps and not ended else None
     if out_of_steps and not ended and decoder.room < decoder.scenario.max_tokens:
-        notes.append(
-            f"The reply reached the end of the model's context window ({decoder.model.context_window:,})."
-        )
+        notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
     return Trace(
         scenario=decoder.scenario,
         prompt_tokens=[decoder.vocabulary.token(token) for token in decoder.prompt],

@@ -17,11 +17,11 @@ def sample(decoder: Decoder, path: Tokens = ()) -> Generator[Step, None, Positio
     """The steps that follow `path`. Returns the position at which no token was left, if there was one."""
     scenario = decoder.scenario
     jump_forward = isinstance(scenario.strategy, Sample) and scenario.strategy.jump_forward
-    while not _finished(decoder, path):
+    while not decoder.is_finished(path):
         start, path = len(path), _jump(decoder, path) if jump_forward else path
         # Jumped tokens need no answer from the model. Their rows, for the record, share the next pass.
         jumped = [path[:index] for index in range(start, len(path))]
-        logits = None if _finished(decoder, path) else decoder.scores([path], also_fetch=jumped)[0]
+        logits = None if decoder.is_finished(path) else decoder.scores([path], also_fetch=jumped)[0]
         for prefix, row in zip(jumped, decoder.peek(jumped), strict=True):
             yield Filtered(decoder, prefix, row.astype(np.float64)).step(path[len(prefix)], jumped=True)
         if logits is None:
@@ -36,13 +36,9 @@ def sample(decoder: Decoder, path: Tokens = ()) -> Generator[Step, None, Positio
     return None
 
 
-def _finished(decoder: Decoder, path: Tokens) -> bool:
-    return decoder.has_ended(path) or len(path) >= decoder.max_steps
-
-
 def _jump(decoder: Decoder, path: Tokens) -> Tokens:
     """Append the text that the constraint forces, in the tokenizer's own tokens, up to the next choice."""
-    while decoder.masks and not _finished(decoder, path):
+    while decoder.masks and not decoder.is_finished(path):
         language, reply = decoder.masks.language, decoder.data(path)
         forced = language.forced(reply)
         if not forced and not language.next_bytes(reply)[0]:

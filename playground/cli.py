@@ -1,0 +1,141 @@
+"""The `decoding-playground` command."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from playground import files, limits, service
+from playground.errors import InputError
+from playground.model.registry import SERVED_MODELS, Models
+from playground.scenario import DEFAULT_MODEL, ConstraintKind, Whitespace
+from playground.views.constraint import acceptance
+from playground.views.terminal import plain, trace_table
+
+_KINDS_BY_SUFFIX = {
+    ".lark": "lark",
+    ".gbnf": "gbnf",
+    ".json": "json_schema",
+    ".regex": "regex",
+    ".txt": "choices",
+}
+_MODEL_DEFAULTS = {"device": "auto", "dtype": "float32", "cache_mb": limits.MODEL_CACHE_MB}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe may not be UTF-8
+    try:
+        return int(arguments.command(arguments))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    # These flags work before or after a subcommand, so they must leave no default to override one.
+    model = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    model.add_argument("--device", help="cpu, cuda, cuda:1, mps… (default: CUDA, else MPS, else the CPU)")
+    model.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: float32")
+    model.add_argument("--cache-mb", type=int, help=f"each model's cache (default: {limits.MODEL_CACHE_MB})")
+    output = argparse.ArgumentParser(add_help=False)
+    output.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+    parser = argparse.ArgumentParser(
+        prog="decoding-playground",
+        description="Watch a language model choose each token. With no command, serves the page.",
+        parents=[model],
+    )
+    parser.add_argument("--host", help="default: GRADIO_SERVER_NAME, else 127.0.0.1")
+    parser.add_argument("--port", type=int, help="default: GRADIO_SERVER_PORT, else 7860")
+    parser.add_argument(
+        "--models", type=lambda names: names.split(","), default=SERVED_MODELS, metavar="A,B",
+        help="the hub names or folders that visitors may choose; the first is loaded at the start",
+    )  # fmt: skip
+    parser.set_defaults(command=_serve)
+    commands = parser.add_subparsers(title="commands")
+
+    run = commands.add_parser("run", parents=[model, output], help="decode a scenario file")
+    run.add_argument("file", help="a scenario, as JSON")
+    run.set_defaults(command=_run)
+
+    check = commands.add_parser("check", parents=[output], help="vet a constraint, and try a text against it")
+    check.add_argument("file", help="a constraint's source, or a scenario that holds one")
+    check.add_argument("text", nargs="?", help="exits 1 if this is rejected")
+    check.add_argument("--text-file", help="take the text from a file, less one final line break")
+    check.add_argument("--kind", choices=get_args(ConstraintKind), help="default: by the file's ending")
+    check.add_argument("--whitespace", choices=get_args(Whitespace), help="for a JSON Schema (default: bounded)")
+    check.add_argument("--model", help=f"whose tokenizer to use (default: {DEFAULT_MODEL})")
+    check.set_defaults(command=_check)
+    return parser
+
+
+def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) -> Models:
+    options = {name: getattr(arguments, name, default) for name, default in _MODEL_DEFAULTS.items()}
+    if not 0 <= int(str(options["cache_mb"])) <= 2**20:
+        raise InputError(f"--cache-mb must be from 0 to {2**20}.")
+    return Models(listed, **options)  # type: ignore[arg-type]
+
+
+def _serve(arguments: argparse.Namespace) -> int:
+    from playground.ui.app import serve
+
+    serve(_models(arguments, arguments.models), arguments.host, arguments.port)
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    trace = service.run(_models(arguments), files.parse_json(files.read_text(arguments.file)))
+    print(json.dumps(trace.to_dict()) if arguments.json else trace_table(trace))
+    return 0
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    constraint, model = _constraint_in(arguments.file, arguments.kind)
+    constraint |= {"whitespace": arguments.whitespace} if arguments.whitespace else {}
+    text = arguments.text
+    if arguments.text_file:
+        text = files.read_text(arguments.text_file).replace("\r\n", "\n").removesuffix("\n")
+
+    compiled = service.vet(constraint)
+    report: dict[str, Any] = {"version": 1, "warnings": compiled.warnings, "notes": compiled.notes}
+    lines = [f"Warning: {warning}" for warning in compiled.warnings] + [f"Note: {n}" for n in compiled.notes]
+    if text is None:
+        lines.append("The constraint is usable.")
+    else:
+        answer = service.check(service.ANY_MODEL, constraint, text, arguments.model or model)
+        verdict = answer.verdict
+        report |= {
+            "accepted": answer.accepted,
+            "first_bad": None if verdict.accepted else verdict.good_length,
+        }
+        lines.append(plain(acceptance(text, verdict, answer.accepted).replace("<mark>", "⟦").replace("</mark>", "⟧")))
+    print(json.dumps(report) if arguments.json else "\n".join(lines))
+    return 0 if report.get("accepted", True) else 1
+
+
+def _constraint_in(path: str, kind: str | None) -> tuple[dict[str, Any], str]:
+    """The constraint that a file holds, and the model that it names."""
+    source, by_suffix = files.read_text(path), _KINDS_BY_SUFFIX.get(Path(path).suffix.lower())
+    if not kind and by_suffix == "json_schema" and isinstance(document := files.parse_json(source), dict):
+        if isinstance(document.get("constraint"), dict):
+            return document["constraint"], document.get("model", DEFAULT_MODEL)
+        if {"kind", "source"} <= document.keys():
+            return document, DEFAULT_MODEL
+        if "prompt" in document:
+            raise InputError(f"The scenario in {path} has no constraint.")
+    if not kind and not by_suffix:
+        raise InputError(f"The kind of {path} is not clear from its ending. Name it with --kind.")
+    return {"kind": kind or by_suffix, "source": source}, DEFAULT_MODEL

@@ -1,0 +1,1 @@
+"""The page's wiring: Gradio, and the events that each tab sends."""

@@ -1,0 +1,105 @@
+"""The Gradio app: one HTML component for the page, and a route for each public function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import gradio as gr
+from starlette.responses import FileResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from playground import service
+from playground.constraints import sandbox
+from playground.errors import InputError
+from playground.model.registry import Models
+from playground.resources import ASSETS, examples
+from playground.ui import editor, explore
+from playground.ui.events import dispatch
+from playground.ui.page import page_markup
+
+_EVENTS = explore.EVENTS | editor.EVENTS
+_START = """
+const assets = window.gradio_config.root.replace(/\\/$/, "") + "/playground/";
+import(assets + "js/main.js").then((main) => main.start(element, server, assets));
+"""
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise gr.Error(str(error), print_exception=False) from None
+
+
+def build(models: Models) -> Any:
+    assert models.listed
+
+    def page_event(request: Any) -> dict[str, Any]:
+        return dispatch(_EVENTS, models, request)
+
+    def with_default_model(scenario: Any) -> Any:
+        return {"model": default_model, **scenario} if isinstance(scenario, dict) else scenario
+
+    def run(scenario: dict[str, Any]) -> dict[str, Any]:
+        """Decode a scenario, as `playground.run` does, and return its trace."""
+        with _reported():
+            return service.run(models, with_default_model(scenario)).to_dict()
+
+    def accepts(constraint: dict[str, Any], text: str, model: str = "") -> bool:
+        """Whether decoding under a constraint could give a text, as `playground.accepts` says."""
+        with _reported():
+            return service.check(models, constraint, text, model or default_model).accepted
+
+    default_model = models.listed[0]
+    with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
+        gr.HTML(
+            page_markup(models.listed),
+            js_on_load=_START,
+            server_functions=[page_event],
+            apply_default_css=False,
+            elem_id="playground",
+        )
+        for route in (run, accepts):
+            gr.api(route, api_name=route.__name__, concurrency_limit=4)
+    return app.queue(max_size=64)
+
+
+def serve(models: Models, host: str | None = None, port: int | None = None, block: bool = True) -> Any:
+    """Load the first listed model, with its download's progress on the terminal, and serve the page."""
+    assert models.listed
+    sandbox.warm_up()
+    print(f"Loading {models.listed[0]} (the first start downloads it)…", flush=True)
+    opening = next(iter(examples().values()))["scenario"]
+    service.run(models, {**opening, "model": models.listed[0]})  # so that the first visitor finds it cached
+
+    plotly = str(files("plotly") / "package_data" / "plotly.min.js")
+    routes = [
+        Route("/playground/plotly.min.js", lambda _request: FileResponse(plotly)),
+        Mount("/playground/js", StaticFiles(directory=ASSETS / "js")),
+    ]
+    fonts = {
+        "font": [gr.themes.LocalFont("IBM Plex Sans", (400, 700)), "system-ui", "sans-serif"],
+        "font_mono": [gr.themes.LocalFont("IBM Plex Mono", (400, 700)), "ui-monospace", "monospace"],
+    }
+    styles = "".join(sheet.read_text(encoding="utf-8") for sheet in sorted((ASSETS / "css").glob("*.css")))
+    app = build(models)
+    try:
+        app.launch(
+            server_name=host,
+            server_port=port,
+            prevent_thread_lock=not block,
+            theme=gr.themes.Base(**fonts),
+            head=f"<style>{styles}</style>",  # Gradio would rewrite the selectors of `css=`
+            app_kwargs={"routes": routes},
+            footer_links=["api"],
+            run_history=False,
+            ssr_mode=False,
+        )
+    except OSError as error:
+        raise InputError(f"The page cannot be served: {str(error).partition('. ')[0]}. Try another --port.") from None
+    return app

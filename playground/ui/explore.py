@@ -1,0 +1,95 @@
+"""The Explore tab's events."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from playground.errors import InputError
+from playground.explore import beam_screen, jobs, options, sampling_screen
+from playground.explore.view import View
+from playground.formats import Format, between
+from playground.model.registry import Models
+from playground.scenario import Beam, Sample
+from playground.strategies.decoder import Decoder
+from playground.strategies.sample import sample
+from playground.ui.events import Handler
+from playground.views.captions import Caption, jump_report
+from playground.views.text import button, percent
+
+
+class Request(Format):
+    view: View
+    # step: one token. run: a slice of time, following the newest token. fill: the same, staying put.
+    generate: Literal["none", "step", "run", "fill"] = "none"
+    chart_width: Annotated[int, between(240, 4000, whole=True)] = 500
+
+
+def decoder_for(models: Models, view: View) -> Decoder:
+    return Decoder(view.active_scenario(), models.model(view.scenario.model))
+
+
+def paint(models: Models, data: Any) -> dict[str, Any]:
+    request = Request.read(data)
+    view, decoder = request.view, decoder_for(models, request.view)
+    seconds = 0 if request.generate == "step" else jobs.SLICE_SECONDS
+    strategy = view.scenario.strategy
+    if isinstance(strategy, Beam):
+        if decoder.is_finished(view.scenario.path):
+            raise InputError("The forced tokens already finish the reply, so beam search has nothing to do.", "path")
+        if request.generate != "none":
+            view = beam_screen.extend(view, decoder, strategy, seconds)
+        return beam_screen.paint(view, decoder, strategy).to_dict(decoder)
+
+    view = sampling_screen.settle(view, decoder)
+    if request.generate != "none":
+        extended = sampling_screen.extend(view, decoder, seconds)
+        view = extended.replace(position=view.position) if request.generate == "fill" else extended
+        if request.generate == "run" and decoder.is_finished(view.tokens):
+            view = view.replace(position=sampling_screen.most_telling_position(view, decoder))
+    return sampling_screen.paint(view, decoder, request.chart_width).to_dict(decoder)
+
+
+def compare_jump(models: Models, data: Any) -> dict[str, Any]:
+    """Run the same scenario without jump-forward, a slice at a time, and say what changed."""
+    view = View.read(data)
+    decoder = decoder_for(models, view)
+    view = sampling_screen.settle(view, decoder)
+    start = view.tokens[: max(view.forced, default=-1) + 1]
+    plain = Decoder(decoder.scenario.replace(strategy=Sample()), decoder.model)
+    key = ("plain", plain.model, plain.scenario, start)
+    steps, done = jobs.advance(key, lambda: sample(plain, start), 30_000, seconds=jobs.SLICE_SECONDS)
+    jumped = sampling_screen.steps_of(view, decoder)[len(start) :]
+    return {"done": done, "html": jump_report(jumped, steps if done else None).html()}
+
+
+class PromptRequest(Format):
+    view: View
+    what: Literal["options", "constraint"]
+
+
+def into_prompt(models: Models, data: Any) -> dict[str, Any]:
+    """A prompt that mentions the constraint, and the mass that this restores at the same position."""
+    request = PromptRequest.read(data)
+    before = decoder_for(models, request.view)
+    view, scenario = sampling_screen.settle(request.view, before), before.scenario
+    if not before.masks or not scenario.constraint:
+        raise InputError("There is no constraint to put in the prompt, or its mask is switched off.")
+    path = view.tokens[: view.position]
+    if request.what == "options":
+        prompt = options.with_options(scenario.prompt, before.masks.language, before.data(path))
+    else:
+        prompt = options.with_constraint(scenario.prompt, scenario.constraint)
+    after = Decoder(scenario.replace(prompt=prompt), before.model)
+    if after.room <= len(path):
+        raise InputError("With that in the prompt, the reply no longer fits the model's context window.")
+    old, new = (sampling_screen.refiltered(decoder, path, None)[0].mask_mass for decoder in (before, after))
+    caption = Caption(
+        "plain",
+        f"The prompt now holds the {request.what}.",
+        f"At token {view.position + 1}, after the same reply, the mask kept {percent(old)} of the model's "
+        f"probability before and keeps {percent(new)} now. Press Run for a fresh reply.",
+    )
+    return {"prompt": prompt, "html": caption.html(button("Undo", "undoPrompt"))}
+
+
+EVENTS: dict[str, Handler] = {"paint": paint, "compare_jump": compare_jump, "into_prompt": into_prompt}

@@ -1,0 +1,82 @@
+"""The page's fixed markup, filled in from the scenario's own definitions."""
+
+from __future__ import annotations
+
+import json
+from html import escape
+from pathlib import PurePath
+from string import Template
+
+from playground import limits
+from playground.resources import ASSETS, examples
+from playground.scenario import STAGE_SETTINGS, STAGES, Sampling, Scenario, StageName
+from playground.views.text import STAGE_LABELS, STAGE_MEANINGS
+
+# A slider covers the useful range; the box beside it takes anything that a scenario does.
+_SLIDERS = {
+    "repetition_penalty": ("Repetition", 1, 2, 0.01),
+    "frequency_penalty": ("Frequency", 0, 2, 0.05),
+    "presence_penalty": ("Presence", 0, 2, 0.05),
+    "temperature": ("Temperature", 0, 3, 0.05),
+    "top_k": ("Top-k", 0, 100, 1),
+    "top_p": ("Top-p", 0, 1, 0.01),
+    "min_p": ("Min-p", 0, 1, 0.01),
+    "typical_p": ("Typical", 0.01, 1, 0.01),
+}
+
+
+def page_markup(models: list[str]) -> str:
+    offered = {}
+    for name, example in examples().items():
+        scenario = Scenario.read(example["scenario"])
+        offered[name] = {
+            **example,
+            "scenario": scenario.replace(model=scenario.model if scenario.model in models else models[0]).to_dict(),
+        }
+    boot = {
+        "examples": offered,
+        "off": Sampling().to_dict(),
+        "limits": {
+            "branches": limits.BRANCHES,
+            "expansions": limits.TREE_EXPANSIONS,
+            "file": limits.FILE_BYTES,
+        },
+    }
+    return Template((ASSETS / "page.html").read_text(encoding="utf-8")).substitute(
+        boot=escape(json.dumps(boot)),
+        examples="".join(_option(name, example["title"]) for name, example in offered.items()),
+        models="".join(_option(name, PurePath(name).name) for name in models),
+        chain="".join(map(_stage, STAGES)),
+        beam_width=limits.BEAM_WIDTH,
+    )
+
+
+def _option(value: str, text: str) -> str:
+    return f'<option value="{escape(value)}">{escape(text)}</option>'
+
+
+def _stage(stage: StageName) -> str:
+    name = STAGE_LABELS[stage]
+    grip = (
+        '<button type="button" class="grip" draggable="true" title="Drag, or press ↑ or ↓, to reorder" '
+        f'aria-label="Move {name}: press up or down">⠿</button>'
+    )
+    sliders = "".join(map(_slider, STAGE_SETTINGS[stage]))
+    if stage == "mask":
+        sliders = (
+            f'<label class="setting switch"><span>{name}</span><input type="checkbox" id="mask-on" checked></label>'
+        )
+    elif len(STAGE_SETTINGS[stage]) > 1:
+        sliders = (
+            f'<details><summary>{name} <span class="state" id="penalties-state"></span></summary>{sliders}</details>'
+        )
+    return f'<li data-stage="{stage}" title="{STAGE_MEANINGS[stage]}">{grip}<div>{sliders}</div></li>'
+
+
+def _slider(setting: str) -> str:
+    name, low, high, step = _SLIDERS[setting]
+    return (
+        f'<div class="setting" data-setting="{setting}"><label for="{setting}">{name}</label>'
+        f'<input type="range" id="{setting}" min="{low}" max="{high}" step="{step}">'
+        f'<input type="text" inputmode="decimal" id="{setting}-value" aria-label="{name}, exact value"></div>'
+    )

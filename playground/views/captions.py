@@ -1,0 +1,214 @@
+"""The sentences that explain a position. Each is computed from the record, never written for an example."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from playground.scenario import Beam, Sample, Sampling, Scenario, StageName
+from playground.trace import Position, Step, Trace
+from playground.views.reading import cut_by, fatal_stage, is_trap, short_name
+from playground.views.text import STAGE_LABELS, code, count, listing, percent
+
+Tone = Literal["plain", "trap", "warning"]
+
+
+@dataclass(frozen=True)
+class Caption:
+    tone: Tone
+    title: str
+    body: str  # markup
+
+    def html(self, extra: str = "") -> str:
+        return f'<div class="caption {self.tone}"><p><strong>{self.title}</strong> {self.body}</p>{extra}</div>'
+
+
+def explain(position: Position, settings: Sampling, beam: bool = False) -> Caption:
+    if stage := fatal_stage(position):
+        return _dead_end(position, stage)
+    top = position.candidates[0]
+    if not isinstance(position, Step):
+        favourite = f"{code(top)} ({percent(top.probability)})"
+        return Caption("plain", "Next token.", f"The model's favourite is {favourite}. Press Step to choose one.")
+
+    step, chosen = position, position.chosen
+    wanted = f"The model wanted {code(top)} ({percent(top.probability)})"
+    if step.by == "visitor":
+        body = f"You picked {code(chosen)}, the model's number {chosen.rank:,} at {percent(chosen.probability)}."
+        if stage := cut_by(chosen):
+            body += f" {STAGE_LABELS[stage]} would have removed it."
+        return Caption("plain", "Forced by you.", body + _then_only(step))
+    if is_trap(step):
+        how = "is the best of that" if chosen.after == max(c.after for c in step.candidates) else "was drawn from that"
+        body = (
+            f"{wanted}, which the grammar forbids. Only {percent(step.mask_mass)} of its probability survives "
+            f"the mask; {code(chosen)} {'was taken from that' if beam else how}."
+        )
+        return Caption("trap", "Grammar trap.", body + _then_only(step))
+    if step.by == "grammar":
+        what = "the reply is complete, and may only end" if chosen.role == "end" else f"{code(chosen)} had to come next"
+        if step.jumped:
+            return Caption(
+                "plain",
+                "Jumped forward.",
+                f"The grammar left no choice of text: {what}. The model was not asked.",
+            )
+        view = (
+            f"The model agreed ({percent(top.probability)})."
+            if top.allowed
+            else f"{wanted}, but no decision was lost here."
+        )
+        return Caption("plain", "Forced by the grammar.", f"There was no choice of text: {what}. {view}")
+
+    note = (
+        ""
+        if top.allowed
+        else (
+            f" The mask removed its favourite, {code(top)} ({percent(top.probability)}), and kept "
+            f"{percent(step.mask_mass)} of its probability."
+        )
+    )
+    rank = "the model's favourite" if chosen.rank == 1 else f"the model's number {chosen.rank:,}"
+    own = f"{code(chosen)} is {rank}, at {percent(chosen.probability)}"
+    if beam:
+        return Caption("plain", "On the best beam.", f"{own}.{note}")
+    if settings.temperature == 0:
+        return Caption("plain", "Greedy.", f"{own}. Temperature 0 takes the best token left.{note}")
+    draw = f"It had a {percent(chosen.after)} chance among the {count(step.after_kept, 'token')} left."
+    draw = "The chain left no other token." if step.after_kept == 1 else draw
+    return Caption("plain", "Sampled.", f"{own}. {draw}{note}")
+
+
+def _then_only(step: Step) -> str:
+    if not step.forced_after[:1].isalnum():
+        return ""
+    return (
+        f" After {code(step.chosen)} the grammar leaves only {code(completion(step.chosen.data, step.forced_after))}."
+    )
+
+
+def completion(start: bytes, forced: str) -> bytes:
+    """A token and its forced continuation, as far as the end of the word or phrase."""
+    phrase = re.match(r"[\w ]*\w", forced)
+    return start + (phrase[0] if phrase else forced)[:30].encode()
+
+
+def _dead_end(position: Position, stage: StageName) -> Caption:
+    if position.mask_kept == 0:
+        return Caption(
+            "warning",
+            "Dead end: no valid token in the vocabulary.",
+            f"The grammar mask removed the last of the {position.vocabulary_size:,} tokens: "
+            "the constraint asks for a byte that this model has no token for.",
+        )
+    valid = next(candidate for candidate in position.candidates if candidate.allowed)
+    earlier = valid.removed_by or stage
+    culprit = "temperature 0" if earlier == "temperature" else short_name(earlier)
+    which = (
+        "The only valid token" if position.mask_kept == 1 else f"The best of {count(position.mask_kept, 'valid token')}"
+    )
+    return Caption(
+        "warning",
+        f"Dead end: {culprit} ran ahead of the mask.",
+        f"The {STAGE_LABELS[stage].lower()} removed the last token. {which}, {code(valid)} (number {valid.rank:,}, "
+        f"{percent(valid.probability)}), had already been cut by {culprit}. Move the mask earlier in the chain.",
+    )
+
+
+def second_thoughts(step: Step, drawn_now: int | None) -> Caption | None:
+    """What to say when the settings have changed under a token that is already shown."""
+    if step.by == "visitor" or step.jumped or drawn_now in (None, step.token_id):
+        return None
+    now = f"These settings would choose {code(step.candidate(drawn_now or 0))}."
+    if stage := step.chosen.removed_by:
+        by = "temperature 0" if stage == "temperature" else short_name(stage)
+        return Caption("warning", "Settings changed.", f"{code(step.chosen)} would now be removed by {by}. {now}")
+    return Caption("plain", "Settings changed.", f"{code(step.chosen)} still survives the chain. {now}")
+
+
+_RUNAWAYS = {
+    "whitespace": "It is stuck in whitespace, which the constraint allows at any length. Bound the whitespace.",
+    "digits": "It is stuck in a run of digits, which the constraint lets go on and on. Limit their number.",
+    "list": "It keeps adding to a list, which the constraint lets go on and on. Limit its length.",
+    "text": "It is running on in free text, which the constraint lets go on and on. Limit its length.",
+}
+
+
+def ending(trace: Trace) -> Caption | None:
+    """Why a reply that was cut off is, or is not, a problem."""
+    if trace.finish != "length":
+        return None
+    limit = (
+        "the token limit (max_tokens)"
+        if len(trace.steps) >= trace.scenario.max_tokens
+        else "the model's context window"
+    )
+    if trace.valid is False:
+        body = (
+            f"The reply reached {limit} before it was complete, so it breaks the constraint. A mask keeps every "
+            "prefix valid, but cannot make the model finish."
+        )
+        if trace.runaway:
+            return Caption("warning", "Valid for ever, and never ending.", f"{_RUNAWAYS[trace.runaway]} {body}")
+        return Caption("warning", "Cut off, and so invalid.", body)
+    if trace.runaway:
+        return Caption(
+            "warning",
+            "Valid for ever, and never ending.",
+            f"{_RUNAWAYS[trace.runaway]} It was cut off by {limit}.",
+        )
+    return None if "max_tokens" in limit else Caption("warning", "Out of room.", f"The reply reached {limit}.")
+
+
+def idle_controls(scenario: Scenario) -> list[str]:
+    """A sentence for each control that is set but cannot change the choice."""
+    settings, strategy = scenario.sampling, scenario.strategy
+    on = [name for name in settings.order if settings.is_on(name) or (name == "mask" and scenario.constraint)]
+    sentences = []
+
+    def say(names: list[StageName], reason: str) -> None:
+        if names:
+            labels = listing([STAGE_LABELS[names[0]], *(STAGE_LABELS[name].lower() for name in names[1:])])
+            verb = "have" if len(names) > 1 or names == ["penalties"] else "has"
+            sentences.append(f"{labels} {verb} no effect {reason}.")
+
+    if isinstance(strategy, Beam):
+        say(
+            [n for n in on if n not in ("penalties", "mask")],
+            "under beam search, which uses only penalties and the mask",
+        )
+    elif settings.temperature == 0:
+        greedy_at = on.index("temperature")
+        # These never remove the best token, so they matter only if a later stage dethrones it.
+        harmless: list[StageName] = [
+            name
+            for index, name in enumerate(on[:greedy_at])
+            if name in ("top_k", "top_p", "min_p") and not {"penalties", "mask", "typical"} & set(on[index:greedy_at])
+        ]
+        say(
+            harmless + [n for n in on[greedy_at + 1 :] if n != "mask"],
+            "under greedy decoding: raise the temperature above 0",
+        )
+    elif settings.top_k == 1:
+        say([n for n in on[on.index("top_k") + 1 :] if n != "mask"], "after top-k 1, which leaves one token")
+    if isinstance(strategy, Sample) and strategy.jump_forward and not scenario.constraint:
+        sentences.append("Jump-forward has no effect without a constraint.")
+    return sentences
+
+
+def jump_report(jumped: list[Step], plain: list[Step] | None) -> Caption:
+    """What jump-forward saved, and whether it changed the answer. `plain` is the run without it."""
+    saved = sum(step.jumped for step in jumped)
+    title = f"Jump-forward saved {saved} of {count(len(jumped), 'model call')}."
+    if plain is None:
+        return Caption("plain", title, "Running without it, to compare…")
+    pairs = enumerate(zip(jumped, plain, strict=False))
+    fork = next((index for index, (one, other) in pairs if one.token_id != other.token_id), None)
+    if fork is None:
+        return Caption("plain", title, "Without it the model takes the very same tokens.")
+    cut = f"token {fork + 1} is {code(jumped[fork].chosen)} here and {code(plain[fork].chosen)} without it"
+    one, other = (b"".join(s.chosen.data for s in steps if s.chosen.role != "end") for steps in (jumped, plain))
+    if one == other:
+        return Caption("plain", title, f"The token boundaries differ ({cut}), but the answer is the same.")
+    return Caption("warning", title, f"It changed the answer: {cut}, and from there the model writes {code(other)}.")

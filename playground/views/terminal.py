@@ -1,0 +1,62 @@
+"""A trace as a table for the terminal."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Sequence
+
+from playground.trace import Trace
+from playground.views.captions import Caption, ending, explain, idle_controls
+from playground.views.reading import is_trap
+from playground.views.text import columns, count, label, percent
+
+
+def plain(markup: str) -> str:
+    return html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"</?code[^>]*>", "`", markup)))
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(cell + " " * (width - columns(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+        for row in rows
+    ]
+
+
+def _sentence(caption: Caption) -> str:
+    return plain(f"{caption.title} {caption.body}")
+
+
+def trace_table(trace: Trace) -> str:
+    settings = trace.scenario.sampling
+    rows = [["#", "token", "by", "model", "mask kept", "tokens left", "model's favourite", ""]]
+    for index, step in enumerate(trace.steps):
+        top = step.candidates[0]
+        rows.append(
+            [
+                str(index),
+                label(step.chosen, 20),
+                step.by,
+                percent(step.chosen.probability),
+                percent(step.mask_mass) if trace.scenario.constraint else "-",
+                f"{step.after_kept:,}",
+                f"{label(top, 20)} {percent(top.probability)}" if top.token_id != step.token_id else "",
+                "TRAP" * is_trap(step),
+            ]
+        )
+    lines = [*aligned(rows), ""]
+    if trace.beams:
+        beams = [[f"{beam.score:.3f}", f"{beam.total:.2f}", repr(beam.text)] for beam in trace.beams]
+        lines += [*aligned([["score", "total", "beam"], *beams]), ""]
+    for index, step in enumerate(trace.steps):
+        lines += [f"Step {index}: {_sentence(explain(step, settings, bool(trace.beams)))}"] * is_trap(step)
+    if trace.dead_end_position:
+        lines.append(_sentence(explain(trace.dead_end_position, settings)))
+    if caption := ending(trace):
+        lines.append(_sentence(caption))
+    lines += [f"Note: {note}" for note in trace.notes + idle_controls(trace.scenario)]
+    # A model's control characters must not reach the terminal.
+    reply = "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in trace.text)
+    cost = f"{count(trace.model_calls, 'model call')}, {count(trace.positions, 'position')}"
+    return "\n".join([*lines, f"Reply ({trace.finish}; {cost}):", reply])

@@ -1,0 +1,133 @@
+"""How tokens and numbers are written. Every piece of a visitor's or a model's text is escaped here."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import math
+import unicodedata
+from collections.abc import Iterable
+from html import escape
+from itertools import groupby
+from typing import Any
+
+from playground.scenario import StageName
+from playground.trace import Token
+
+STAGE_LABELS: dict[StageName, str] = {
+    "penalties": "Penalties",
+    "mask": "Grammar mask",
+    "temperature": "Temperature",
+    "top_k": "Top-k",
+    "top_p": "Top-p",
+    "min_p": "Min-p",
+    "typical": "Typical",
+}
+STAGE_MEANINGS: dict[StageName, str] = {
+    "penalties": "Lowers the scores of tokens that have already appeared.",
+    "mask": "Removes every token that would break the constraint.",
+    "temperature": "Below 1 sharpens the distribution and above 1 flattens it. 0 is greedy: always the best token.",
+    "top_k": "Keeps the k most likely tokens.",
+    "top_p": "Keeps the fewest top tokens whose probabilities add up to p.",
+    "min_p": "Keeps the tokens at least this share as likely as the best one.",
+    "typical": "Keeps the tokens nearest to the average surprise, until they add up to p.",
+}
+_MARKS = {" ": "·", "\n": "⏎", "\t": "⇥", "\r": "␍"}
+
+
+def _runs(data: bytes) -> list[tuple[str, bool]]:
+    """Stretches of text, each flagged if it stands in for something invisible."""
+    shown = []
+    for character in codecs.decode(data, "utf-8", "surrogateescape"):
+        if 0xDC80 <= ord(character) <= 0xDCFF:  # a byte that is only part of a character
+            shown.append((f"‹{ord(character) - 0xDC00:02X}›", True))
+        elif character in _MARKS:
+            shown.append(("␣" if data == b" " else _MARKS[character], True))
+        elif unicodedata.category(character)[0] in "CZ":
+            shown.append((f"‹U+{ord(character):04X}›", True))
+        else:
+            shown.append((character, False))
+    return [
+        ("".join(text for text, _ in run).replace("›‹", " " if marked else "›‹"), marked)
+        for marked, run in groupby(shown, key=lambda entry: entry[1])
+    ]
+
+
+def visible(data: bytes | str) -> str:
+    """Plain text, not yet escaped, with whitespace and partial characters spelt out."""
+    return "".join(text for text, _ in _runs(data.encode() if isinstance(data, str) else data))
+
+
+def label(token: Token, most: int = 1000) -> str:
+    return shorten("⟨end⟩" if token.role == "end" else visible(token.data), most)
+
+
+def can_strike(token: Token) -> bool:
+    """A line through a lone mark of punctuation or whitespace would make it unreadable."""
+    return any(character.isalnum() for character in label(token))
+
+
+def shorten(text: str, most: int, keep_end: bool = False) -> str:
+    if len(text) <= most:
+        return text
+    return "…" + text[1 - most :] if keep_end else text[: most - 1] + "…"
+
+
+def columns(text: str) -> int:
+    """Width in a monospace font."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" or c in "⏎⇥␍" else 1 for c in text)
+
+
+def marked_up(shown: Token | bytes | str) -> str:
+    if isinstance(shown, Token):
+        if shown.role == "end":
+            return '<span class="mark end">⟨end⟩</span>'
+        shown = shown.data
+    runs = _runs(shown.encode() if isinstance(shown, str) else shown)
+    return "".join(f'<span class="mark">{escape(text)}</span>' if mark else escape(text) for text, mark in runs)
+
+
+def code(shown: Token | bytes | str) -> str:
+    return f"<code>{marked_up(shown)}</code>"
+
+
+def percent(probability: float) -> str:
+    """Never 0% or 100% for anything in between."""
+    value = 100 * probability
+    if probability in (0, 1):
+        return f"{value:.0f}%"
+    if value >= 99.95:
+        return ">99.9%"
+    if value >= 0.995:
+        return f"{value:.1f}%"
+    if value >= 1e-4:
+        return f"{value:.{2 if value >= 0.1 else -math.floor(math.log10(value))}f}%"
+    return f"{value:.0e}%".replace("e-0", "e-")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Iterable[str], word: str = "and") -> str:
+    *most, last = items
+    return f"{', '.join(most)} {word} {last}" if most else last
+
+
+def action(name: str, **details: Any) -> str:
+    """The attribute that makes an element do something when clicked."""
+    return f'data-action="{escape(json.dumps({"name": name, **details}))}"'
+
+
+def button(text: str, name: str, style: str = "", **details: Any) -> str:
+    return f'<button type="button" class="{style}" {action(name, **details)}>{text}</button>'
+
+
+def table(headings: Iterable[str], rows: Iterable[Iterable[str]], style: str = "") -> str:
+    """Cells are markup, already escaped."""
+    head = "".join(f'<th scope="col">{heading}</th>' for heading in headings)
+    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+    return (
+        f'<div class="scroll" tabindex="0"><table class="{style}"><thead><tr>{head}</tr></thead><tbody>'
+        f"{body}</tbody></table></div>"
+    )
