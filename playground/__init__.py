@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+from playground import limits as _limits
+from playground.bias.report import BiasReport
 from playground.errors import InputError
 from playground.scenario import DEFAULT_MODEL as _DEFAULT_MODEL
 from playground.scenario import Scenario
 from playground.trace import Trace
 
-__all__ = ["InputError", "Scenario", "Trace", "accepts", "run"]
+__all__ = ["BiasReport", "InputError", "Scenario", "Trace", "accepts", "measure_bias", "run"]
 
 
 def run(scenario: Scenario | dict[str, Any]) -> Trace:
@@ -24,3 +27,24 @@ def accepts(constraint: dict[str, Any], text: str, model: str = _DEFAULT_MODEL) 
     from playground import service
 
     return service.check(service.ANY_MODEL, constraint, text, model).accepted
+
+
+def measure_bias(
+    scenario: Scenario | dict[str, Any],
+    methods: Sequence[str] = (),
+    samples: int = _limits.DEFAULT_SAMPLES,
+    *,
+    group_by: str | None = None,
+    budget: int = _limits.DEFAULT_BUDGET,
+    corrector: dict[str, Any] | None = None,
+) -> BiasReport:
+    """Each reply's probability under masking and under the model's own distribution, given validity.
+
+    `methods` names corrections to draw `samples` from: rejection, asap, cars, smc or shim. `group_by` is a
+    JSON field or a /regex/. `budget` bounds the prefixes searched. `corrector` is the content of a file from
+    `decoding-playground train`; without one, shim trains its own.
+    """
+    from playground import service
+
+    fields = {"scenario": scenario, "methods": methods, "samples": samples, "group_by": group_by, "budget": budget}
+    return service.measure_bias(service.ANY_MODEL, {**fields, "corrector": corrector})

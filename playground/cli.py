@@ -12,11 +12,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from playground import files, limits, service
+from playground.bias.report import MethodName
+from playground.bias.shim.corrector import Labels, Variant
 from playground.errors import InputError
 from playground.model.registry import SERVED_MODELS, Models
 from playground.scenario import DEFAULT_MODEL, ConstraintKind, Whitespace
 from playground.views.constraint import acceptance
-from playground.views.terminal import plain, trace_table
+from playground.views.terminal import bias_table, plain, trace_table
 
 _KINDS_BY_SUFFIX = {
     ".lark": "lark",
@@ -61,7 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--host", help="default: GRADIO_SERVER_NAME, else 127.0.0.1")
     parser.add_argument("--port", type=int, help="default: GRADIO_SERVER_PORT, else 7860")
     parser.add_argument(
-        "--models", type=lambda names: names.split(","), default=SERVED_MODELS, metavar="A,B",
+        "--models", type=_names, default=SERVED_MODELS, metavar="A,B",
         help="the hub names or folders that visitors may choose; the first is loaded at the start",
     )  # fmt: skip
     parser.set_defaults(command=_serve)
@@ -79,7 +81,40 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--whitespace", choices=get_args(Whitespace), help="for a JSON Schema (default: bounded)")
     check.add_argument("--model", help=f"whose tokenizer to use (default: {DEFAULT_MODEL})")
     check.set_defaults(command=_check)
+
+    bias = commands.add_parser("bias", parents=[model, output], help="measure what a constraint does to the answer")
+    bias.add_argument("file", help="a scenario with a constraint")
+    bias.add_argument("--methods", type=_names, default=(), metavar="A,B", help=", ".join(get_args(MethodName)))
+    bias.add_argument("--samples", type=int, default=limits.DEFAULT_SAMPLES, help="for each method (%(default)s)")
+    bias.add_argument("--budget", type=int, default=limits.DEFAULT_BUDGET, help="prefixes to search (%(default)s)")
+    bias.add_argument("--group-by", help="a JSON field such as tag or a.0.b, or a /regex/ with a capture")
+    bias.add_argument("--corrector", help="a file from `train`, for shim")
+    bias.set_defaults(command=_bias)
+
+    train = commands.add_parser("train", parents=[model, output], help="train a SHIM corrector")
+    train.add_argument("file", help="a scenario with a constraint")
+    train.add_argument("--out", default="corrector.json", help="default: %(default)s")
+    train.add_argument("--prompts", help="a file of prompts: one a line (plain or a JSON string), or a JSON list")
+    train.add_argument("--variant", choices=get_args(Variant), default="mlp")
+    train.add_argument("--labels", choices=get_args(Labels), default="kept_mass")
+    train.add_argument("--samples", type=int, default=limits.TRAINING_SAMPLES, help="default: %(default)s")
+    train.set_defaults(command=_train)
     return parser
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _scenario_in(path: str) -> Any:
+    if _KINDS_BY_SUFFIX.get(Path(path).suffix.lower()) in ("lark", "gbnf", "regex"):
+        raise InputError(f"{path} is a constraint. This command takes a scenario: JSON with a prompt in it.")
+    return files.parse_json(files.read_text(path))
+
+
+def _show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r{text:<78}\r", end="", file=sys.stderr, flush=True)
 
 
 def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) -> Models:
@@ -97,8 +132,35 @@ def _serve(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    trace = service.run(_models(arguments), files.parse_json(files.read_text(arguments.file)))
+    trace = service.run(_models(arguments), _scenario_in(arguments.file))
     print(json.dumps(trace.to_dict()) if arguments.json else trace_table(trace))
+    return 0
+
+
+def _bias(arguments: argparse.Namespace) -> int:
+    options = {name: getattr(arguments, name) for name in ("methods", "samples", "budget", "group_by")}
+    corrector = files.parse_json(files.read_text(arguments.corrector)) if arguments.corrector else None
+    scenario = _scenario_in(arguments.file)
+    report = service.measure_bias(
+        _models(arguments), {"scenario": scenario, "corrector": corrector, **options}, _show_progress
+    )
+    _show_progress("")
+    print(json.dumps(report.to_dict()) if arguments.json else bias_table(report))
+    return 0
+
+
+def _train(arguments: argparse.Namespace) -> int:
+    out = Path(arguments.out)
+    if out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
+        raise InputError(f"Cannot write {out}.")  # said now, not after the training
+    options = {name: getattr(arguments, name) for name in ("variant", "labels", "samples")}
+    prompts = files.parse_prompts(files.read_text(arguments.prompts)) if arguments.prompts else []
+    scenario = _scenario_in(arguments.file)
+    corrector = service.train(_models(arguments), {"scenario": scenario, "prompts": prompts, **options}, _show_progress)
+    out.write_text(json.dumps(corrector.to_dict(), separators=(",", ":")), encoding="utf-8")
+    _show_progress("")
+    summary = {"version": 1, "file": str(out), "trained": corrector.trained.to_dict()}
+    print(json.dumps(summary) if arguments.json else f"Wrote {out}. {corrector.describe()}")
     return 0
 
 

@@ -85,6 +85,17 @@ def parse_json(text: str) -> Any:
         raise InputError("The JSON holds a number with too many digits.") from None
 
 
+def parse_prompts(text: str) -> list[str]:
+    """A JSON list of strings, or one prompt a line. A line that is a JSON string can hold line breaks."""
+    text = tidy(text)
+    if re.fullmatch(rf"\s*\[\s*{JSON_STRING}(\s*,\s*{JSON_STRING})*\s*\]\s*", text):
+        return list(parse_json(text))
+    lines = [line for line in text.split("\n") if line.strip()]
+    if not lines:
+        raise InputError("There are no prompts. Write one on each line.")
+    return [parse_json(line) if re.fullmatch(JSON_STRING, line.strip()) else line for line in lines]
+
+
 def _json_cause(rest: str, reason: str) -> str:
     if rest.startswith(tuple(CURLY_QUOTES)):
         return CURLY_QUOTES_CAUSE

@@ -30,6 +30,18 @@ MASK_ROW_ITEMS = 50_000
 MASK_LEXER_FUEL = 5_000_000
 LEXER_STATES = 100_000
 
+# Measuring bias
+DEFAULT_BUDGET = 1_200
+DEFAULT_SAMPLES = 200
+BIAS_BUDGET = 20_000  # prefixes in the search
+BIAS_SAMPLES = 20_000
+BIAS_REPLY_TOKENS = 128  # a sampled reply that is still going by then is given up
+METHOD_PREFIXES = 6_000  # different prefixes that one method, or one training run, may ask for
+HOPELESS_ATTEMPTS = 2_000  # with not one valid
+ATTEMPTS_PER_SAMPLE = 100
+TRAINING_SAMPLES = 1_000  # by default
+TRAINING_PROMPTS = 200
+
 # The page
 TREE_EXPANSIONS = 120
 BRANCHES = 24
@@ -38,5 +50,5 @@ BRANCHES = 24
 MODEL_CACHE_MB = 1024  # for each loaded model: half for logits, half for keys and values
 CONSTRAINT_CACHE_BYTES = 256 * MB
 RECORD_CACHE_BYTES = 64 * MB
-JOB_CACHE_BYTES = 256 * MB
+JOB_CACHE_BYTES = 768 * MB
 PASS_TOKENS = 256

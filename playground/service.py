@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+from playground.bias.lab import Lab, Measurement
+from playground.bias.report import BiasReport
+from playground.bias.shim.corrector import Corrector
+from playground.bias.shim.training import Trainer, Training
 from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
 from playground.formats import Format, text_up_to
+from playground.model.function import Model
 from playground.model.registry import Models
 from playground.scenario import Constraint, Scenario, Text
 from playground.strategies.run import run_scenario
@@ -17,11 +23,15 @@ from playground.trace import Trace
 ANY_MODEL = Models()
 
 
-def run(models: Models, scenario: Any) -> Trace:
-    scenario = Scenario.read(scenario)
+def model_for(models: Models, scenario: Scenario) -> Model:
     if scenario.constraint:
         language_of(scenario.constraint)  # report a bad grammar before waiting for a model
-    return run_scenario(scenario, models.model(scenario.model))
+    return models.model(scenario.model)
+
+
+def run(models: Models, scenario: Any) -> Trace:
+    scenario = Scenario.read(scenario)
+    return run_scenario(scenario, model_for(models, scenario))
 
 
 def vet(constraint: Any) -> Compiled:
@@ -47,3 +57,21 @@ def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
     tokens = vocabulary.encode_if_possible(question.text.encode())
     accepted = tokens is not None and masks_for(question.constraint, vocabulary).accepts(tokens)
     return Answer(accepted, language.check(question.text.encode()))
+
+
+def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str], None] | None = None) -> BiasReport:
+    measurement = Measurement.read(fields | {"scenario": Scenario.read(fields["scenario"])})
+    lab = Lab(measurement, model_for(models, measurement.scenario))
+    for _ in lab.run():
+        if progress:
+            progress(lab.progress)
+    return lab.report()
+
+
+def train(models: Models, fields: dict[str, Any], progress: Callable[[str], None]) -> Corrector:
+    training = Training.read(fields | {"scenario": Scenario.read(fields["scenario"])})
+    trainer = Trainer(training, model_for(models, training.scenario))
+    for _ in trainer.run():
+        progress(trainer.progress)
+    assert trainer.corrector
+    return trainer.corrector

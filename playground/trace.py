@@ -69,7 +69,8 @@ class Step(Position):
     by: Chooser
     jumped: bool = False  # appended by jump-forward, without asking the model
     real_choice: bool  # the constraint offered other text here, whitespace aside
-    forced_after: str  # the text that the constraint leaves as the only way on
+    begun: str  # the part of a word that the reply ended in before this token
+    settles: str  # the word that this token commits the reply to, if the constraint forces its rest
 
     @property
     def chosen(self) -> Candidate:

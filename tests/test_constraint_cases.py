@@ -146,7 +146,7 @@ def test_the_first_bad_character_and_what_was_allowed():
         ("lark", 'start: a "!"\na: "<" B\nB: /b+c/', "<bc", ["start"], ['start: a "!"']),
         ("lark", 'start: start "+" N | N\nN: "1"', "1+", ["start", "N"], ['N: "1"']),
         ("gbnf", 'root ::= x y\nx ::= "a"?\ny ::= "b"', "a", ["root", "y"], ['y ::= "b"']),
-        ("choices", "cat\ndog\ncow", "c", ["line 1"], ["cat", "cow"]),
+        ("choices", "cat\ndog\ncow", "c", ["line 1 or line 3"], ["cat", "cow"]),
         (
             "json_schema",
             '{"properties": {"a": {"items": {"$ref": "#/$defs/n"}}}, "$defs": {"n": {"type": "null"}}}',
@@ -180,6 +180,7 @@ def test_larks_own_verdict_on_a_finished_reply():
         (["1"], "1+;", "digits"),
         (["ab, "], "(ab, )+;", "list"),
         (["a word "], "[a-z ]+;", "text"),
+        (["😀"], "😀+;", "text"),
         (["1"], "1{1,50};", None),
     ],
 )

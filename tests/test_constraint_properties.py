@@ -12,8 +12,9 @@ from toy import ToyModel, accepts, byte_masks, random_text
 
 from playground import InputError
 from playground.constraints import lexemes, tasks
-from playground.constraints.language import Language
+from playground.constraints.language import Language, Walker
 from playground.constraints.masks import Masks, masks_for
+from playground.constraints.matcher import new_matcher, token_table
 from playground.resources import GRAMMARS
 from playground.scenario import Constraint
 
@@ -182,3 +183,28 @@ def test_real_masks_equal_a_trial_of_every_token(smol):
             for piece, is_text in zip(vocabulary.pieces, vocabulary.is_text, strict=True)
         ]
         assert masks.allowed(vocabulary.encode(prefix)).tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_mask_does_not_depend_on_the_masks_asked_for_before(seed):
+    """Siblings such as "[(x" and "((x" are in one lexer state at one depth, and differ only further out."""
+    rng = random.Random(seed)
+    nested = 'start: pair "."\npair: "(" pair ")" | "[" pair "]" | /x+/'
+    source, alphabet = (nested, "()[]x.") if seed < 4 else (random_grammar(rng, finite=False)[0], "abéè")
+    try:
+        grammar = byte_masks("lark", source).language.compiled.grammar
+    except InputError as error:
+        assert "language is empty" in str(error)
+        return
+    pieces = [text.encode() for text in texts(alphabet, 2)[1:]]
+    table = token_table(pieces, ())
+    walker, fresh, level = Walker(grammar, table), new_matcher(grammar, table), [()]
+    for _ in range(6):
+        below = []
+        for path in level:
+            matcher = fresh.deep_copy()
+            matcher.consume_tokens(list(path))
+            allowed, complete = walker.options(path)
+            assert (allowed, complete) == (matcher.compute_logit_bias(), matcher.is_accepting()), (source, path)
+            below += [(*path, token) for token in range(len(pieces)) if allowed[token]]
+        level = rng.sample(below, min(len(below), 60))

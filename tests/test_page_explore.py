@@ -39,6 +39,12 @@ def test_clicking_the_tree(page):
     assert reply(page).endswith('"sunny"}⟨end⟩') and page.is_checked("#mask-on")
 
 
+def test_a_branch_remembers_its_mask_and_a_reload_keeps_it(page):
+    click(click(page, "#mask-on"), "#run").reload()
+    assert "no grammar" not in settle(page).inner_text("#tried button:has(code)") and not page.is_checked("#mask-on")
+    assert reply(click(page, "#tried button:has(code)")).endswith('sunny"}⟨end⟩') and page.is_checked("#mask-on")
+
+
 def test_clicking_the_chart_forces_a_token(page):
     click(page, '#chart-rows [aria-label^="cl:"]')
     assert "You picked cl" in page.inner_text("#caption") and "cloudy" in reply(page)
@@ -99,7 +105,10 @@ def test_errors_stand_beside_their_cause_and_nothing_is_lost(page):
     page.fill("#top_p-value", "7")
     page.keyboard.press("Enter")
     expect(page.locator("[data-error=sampling]")).to_have_text("top_p must be a number from 0 to 1, not 7.")
-    choose(choose(page, "peaky"), "")
+    choose(page, "peaky").fill("#prompt", "Something else of mine")
+    page.reload()
+    assert settle(page).input_value("#prompt") == "Something else of mine"
+    choose(page, "own-0")
     assert page.input_value("#source").endswith("oops") and page.input_value("#top_p-value") == "7"
 
 

@@ -78,3 +78,9 @@ export function listenForActions(root) {
     }
   });
 }
+
+export function download(name, text) {
+  const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(new Blob([text])) });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

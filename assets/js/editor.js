@@ -87,7 +87,7 @@ export function startEditor() {
   $("try-text").addEventListener("input", tryText);
   $("try-box").addEventListener("toggle", tryText);
   onFilePicked("upload", "source-file", async (file) => {
-    const reply = await upload("read_constraint", file);
+    const reply = await upload("read_text", file);
     if (reply.error) return showError({ ...reply.error, field: "constraint" });
     $("kind").value = KINDS[file.name.split(".").pop().toLowerCase()] ?? $("kind").value;
     $("source").value = reply.text;

@@ -2,6 +2,7 @@
 
 import { $, addActions, latestOnly, pause, reveal, same, show, startsWith } from "./dom.js";
 import { readScenario, writeScenario } from "./form.js";
+import { widthOf } from "./jobs.js";
 import { plot } from "./plots.js";
 import { ask, boot, clearErrors, showError } from "./server.js";
 
@@ -35,9 +36,9 @@ function freshView() {
 // The view's branches, with its reply among them.
 function remembered({ branches, tokens, forced, unmasked, scenario }) {
   if (isBeam(scenario) || !tokens.length) return branches;
-  const others = branches.filter((branch) => !startsWith(tokens, branch.tokens));
-  const known = others.some((branch) => startsWith(branch.tokens, tokens));
-  return (known ? others : [...others, { tokens, forced, unmasked }]).slice(-boot.limits.branches);
+  if (branches.some((branch) => startsWith(branch.tokens, tokens))) return branches;
+  const others = branches.filter((branch) => branch.unmasked !== unmasked || !startsWith(tokens, branch.tokens));
+  return [...others, { tokens, forced, unmasked }].slice(-boot.limits.branches);
 }
 
 // Ask for a changed view. Requests go one at a time, each built on the answer to the one before.
@@ -49,8 +50,7 @@ function request(change, generate = "none", { fresh = false, wanted = () => true
     if (!fresh) next.scenario = { ...next.scenario, sampling: form.sampling, seed: form.seed, max_tokens: form.max_tokens };
     if (next.scenario.model !== view?.scenario.model) $("model-status").textContent = "Loading the model (its first use downloads it)…";
 
-    const chart_width = Math.round(Math.min(4000, Math.max(240, $("chart").parentElement.clientWidth || 500)));
-    const reply = await ask("paint", { view: next, generate, chart_width });
+    const reply = await ask("paint", { view: next, generate, chart_width: widthOf("chart") });
     $("model-status").textContent = reply.model ?? screen.model ?? "";
     clearErrors();
     if (reply.error) showError(reply.error);
@@ -157,6 +157,7 @@ export function go(position) {
 export const back = () => go((position) => position - 1);
 
 function take({ path, unmasked }) {
+  if (stale) return showError({ message: "This reply is from before your edit. Press Run to start a new one." });
   const change = (view) => {
     const free = Boolean(unmasked || view.unmasked);
     let fork = path.findIndex((token, index) => token !== view.tokens[index]);
@@ -270,7 +271,7 @@ export function startExplore() {
   });
   let width = 0;
   new ResizeObserver(([{ contentRect }]) => {
-    if (width && contentRect.width && Math.abs(contentRect.width - width) > 1) refilter();
+    if (view && contentRect.width && Math.abs(contentRect.width - width) > 1) refilter();
     width = contentRect.width || width;
   }).observe($("chart").parentElement);
 }

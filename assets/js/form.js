@@ -10,15 +10,15 @@ const strategyKind = () => $("form").elements.strategy.value;
 const strategyOptions = (kind) => all(`[data-strategy=${kind}] [data-option]`);
 
 // What is not a number goes to the server as typed, so that its message can quote it.
-const number = (text) => (text.trim() !== "" && Number.isFinite(Number(text)) ? Number(text) : text);
+export const number = (text) => (text.trim() !== "" && Number.isFinite(Number(text)) ? Number(text) : text);
 
 function readSetting(name) {
   const text = $(`${name}-value`).value.trim().toLowerCase();
-  return text === "off" ? boot.off[name] : text === "greedy" ? 0 : number(text.replace(",", "."));
+  return text.endsWith("off") ? boot.off[name] : text === "greedy" ? 0 : number(text.replace(",", "."));
 }
 
 function writeSetting(name, value) {
-  const word = value === boot.off[name] ? "off" : name === "temperature" && value === 0 ? "greedy" : null;
+  const word = name === "temperature" ? { 0: "greedy", 1: "1: off" }[value] : value === boot.off[name] ? "off" : null;
   $(`${name}-value`).value = word ?? value;
   $(name).value = value;
 }

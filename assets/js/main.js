@@ -1,35 +1,62 @@
-// Start the page: connect its parts, and open the first example.
+// Start the page: connect its parts, and open the visitor's last work or else the first example.
 
-import { $, listenForActions } from "./dom.js";
+import { $, addActions, download, listenForActions } from "./dom.js";
 import { startEditor, vet } from "./editor.js";
-import { load, markStale, refilter, run, startExplore } from "./explore.js";
-import { readScenario, watchForm } from "./form.js";
+import { currentView, isStale, load, markStale, onPainted, refilter, run, startExplore } from "./explore.js";
+import { readScenario, watchForm, writeScenario } from "./form.js";
+import { startLab } from "./lab.js";
 import { loadPlotly } from "./plots.js";
 import { boot, connect, onFilePicked, showError, upload } from "./server.js";
+import { openTab, startTabs } from "./tabs.js";
 
-function open(scenario, example = "") {
-  $("example").value = example;
-  $("about").textContent = boot.examples[example]?.about ?? "";
+const STORAGE_KEY = "decoding-playground-1";
+
+// Choosing an example must not cost the visitor what they typed: each of their own stays in the menu.
+let own = [];
+let chosen = "";
+
+const ownIndex = () => (chosen.startsWith("own-") ? Number(chosen.slice(4)) : -1);
+
+function choose(name) {
+  $("own-examples").replaceChildren(...own.map((scenario, index) => new Option(`Yours: ${scenario.prompt.slice(0, 30)}`, `own-${index}`)));
+  $("own-examples").hidden = !own.length;
+  $("example").value = chosen = name;
+  $("about").textContent = boot.examples[name]?.about ?? "";
+}
+
+function keepOwn(isNew = ownIndex() < 0) {
+  const index = isNew ? own.length : ownIndex();
+  own[index] = readScenario();
+  choose(`own-${index}`);
+}
+
+// The tab's own storage, so that a reload loses nothing. An iframe may deny it.
+function store() {
+  if (ownIndex() >= 0) keepOwn();
+  try {
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ own, chosen, form: readScenario(), view: isStale() ? null : currentView() }));
+  } catch {}
+}
+
+function stored() {
+  try {
+    return JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+  } catch {
+    return null;
+  }
+}
+
+function open(scenario, view = null) {
   $("lit").replaceChildren();
-  const loading = load(scenario);
+  load(scenario, view);
   vet();
-  return loading;
 }
 
-// Choosing an example must not cost the visitor what they typed: it stays in the menu as "Your own".
-let ownScenario = null;
-
-function chooseExample() {
-  const chosen = $("example").value;
-  if ($("example").dataset.own) ownScenario = readScenario();
-  $("example").dataset.own = chosen ? "" : "yes";
-  open(chosen ? boot.examples[chosen].scenario : ownScenario, chosen);
-}
-
-function markOwn() {
-  $("example").lastElementChild.hidden = false;
-  $("example").value = $("about").textContent = "";
-  $("example").dataset.own = "yes";
+function openAsOwn(scenario) {
+  store();
+  writeScenario(scenario);
+  keepOwn(true);
+  open(scenario);
 }
 
 export function start(element, server, assets) {
@@ -38,10 +65,13 @@ export function start(element, server, assets) {
   listenForActions(element);
   startExplore();
   startEditor();
+  startLab();
+  startTabs();
   watchForm({
     edited() {
-      markOwn();
+      keepOwn();
       markStale();
+      store();
     },
     tuned: refilter,
     restrategised: run,
@@ -50,12 +80,29 @@ export function start(element, server, assets) {
       if ($("explore").getBoundingClientRect().top < 0) $("explore").scrollIntoView();
     },
   });
-  $("example").onchange = chooseExample;
+  onPainted((_, { looping }) => looping || store());
+  addActions({
+    openScenario({ scenario }) {
+      openTab("explore");
+      openAsOwn(scenario);
+      scrollTo(0, 0);
+    },
+  });
+  $("example").onchange = () => {
+    const name = $("example").value;
+    store();
+    choose(name);
+    open(boot.examples[name]?.scenario ?? own[ownIndex()]);
+  };
+  $("save-scenario").onclick = () => download("scenario.json", JSON.stringify(readScenario(), null, 2));
   onFilePicked("open-scenario", "scenario-file", async (file) => {
     const reply = await upload("read_scenario", file);
-    if (reply.error) return showError({ message: `${file.name}: ${reply.error.message}` });
-    markOwn();
-    open(reply.scenario);
+    if (reply.error) showError({ message: `${file.name}: ${reply.error.message}` });
+    else openAsOwn(reply.scenario);
   });
-  chooseExample();
+
+  const last = stored();
+  own = last?.own ?? [];
+  choose(last?.chosen ?? Object.keys(boot.examples)[0]);
+  open(last?.form ?? boot.examples[chosen].scenario, last?.view);
 }

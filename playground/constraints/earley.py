@@ -6,6 +6,7 @@ from functools import cache
 
 from playground.constraints.compiled import Expectation
 from playground.constraints.grammar import Chars, Grammar, Place, Ref, next_leaves, nullable_rules
+from playground.sequences import shared_length
 
 _Item = tuple[str, Place, int]  # a rule, how far into it, and the character at which it began
 _MOST_LIT = 40
@@ -52,4 +53,6 @@ def expectation(grammar: Grammar, text: str) -> Expectation:
     innermost = {chain[-1] for chain in stacks}
     around = {chain[-2] for chain in stacks if len(chain) > 1} - innermost
     lit = [(*grammar.spans[name], name in around) for name in innermost | around]
-    return Expectation(stacks[0] if stacks else [], sorted(lit))
+    shared = stacks[0][: shared_length(*stacks)] if stacks else []
+    rivals = list(dict.fromkeys(chain[len(shared)] for chain in stacks if len(chain) > len(shared)))
+    return Expectation(shared + [" or ".join(rivals[:4]) + " or …" * (len(rivals) > 4)] * bool(rivals), sorted(lit))

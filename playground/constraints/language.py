@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -59,6 +60,9 @@ class Walker:
             taken = next(n for n in range(taken) if path[n] != self._path[n])
         if taken < len(self._path):
             self._matcher.rollback(len(self._path) - taken)
+            # llguidance keeps its last mask, keyed by lexer state and depth alone, and a rollback does not clear
+            # it: "[(x" would get the mask of "((x". Asking here replaces it with one that holds for the new path.
+            self._matcher.compute_bitmask()
         # A few tokens at a time: llguidance bounds the work of a mask, but not of reading an ambiguous text.
         while chunk := list(path[taken : taken + 4]):
             consumed = self._matcher.try_consume_tokens(chunk)
@@ -113,6 +117,16 @@ class Language:
             forced += bytes(options)
         return forced
 
+    def settled_word(self, prefix: bytes) -> str:
+        """The word or phrase that `prefix` ends in, if the constraint leaves just one way to finish it."""
+        whole = prefix + self.forced(prefix)
+        rest = re.match(r"(?: ?\w)*", whole[len(prefix) :].decode(errors="ignore"))
+        ending = rest[0] if rest else ""
+        following, _ = self.next_bytes(prefix + ending.encode())
+        if not ending or any(byte > 0x7F or chr(byte).isalnum() for byte in following):
+            return ""
+        return last_word(prefix) + ending
+
     def choices(self, prefix: bytes, piece: bytes | None) -> tuple[bool, bool]:
         """Whether appending `piece` (None: ending) picks among options; and among more than whitespace."""
         chose = False
@@ -139,6 +153,11 @@ class Language:
                 yield character
             else:
                 yield from self._characters(prefix, data, self.next_bytes(prefix + data)[0])
+
+
+def last_word(data: bytes) -> str:
+    """The letters and digits at the very end."""
+    return re.split(r"\W", data[-60:].decode(errors="ignore"))[-1]
 
 
 def estimated_bytes(language: Language | InputError) -> int:

@@ -32,7 +32,7 @@ from playground.constraints.grammar import (
     literal,
     sequence,
 )
-from playground.constraints.regex_reader import RegexReader
+from playground.constraints.regex_reader import DIGITS_WARNING, RegexReader
 from playground.errors import InputError, error_at
 from playground.files import CURLY_QUOTES, CURLY_QUOTES_CAUSE, plain_spaces
 
@@ -62,6 +62,13 @@ def only_own_grammars(_base: Any, path: str) -> tuple[str, str]:
 
 def plain_lark(source: str) -> str:
     return plain_spaces(source, rf"(?://|#).*|{LITERALS}")
+
+
+def terminal_regex(pattern: Pattern) -> str:
+    regex = pattern.to_regexp()
+    for original, equivalent in _EQUIVALENTS.items():
+        regex = regex.replace(original, equivalent)
+    return regex
 
 
 def read_lark(source: str) -> Grammar:
@@ -114,7 +121,8 @@ class _Translator:
             self.result.rules[_IGNORED] = Repeat(choice([self.terminal(name) for name in self.ignored]), 0, None)
             self.result.rules["%start"] = sequence([Ref("start"), Ref(_IGNORED)])
             self.result.start = "%start"
-        self.result.notes += sorted(self.regexes.notes)
+        self.result.warnings += self.regexes.notes & {DIGITS_WARNING}
+        self.result.notes += sorted(self.regexes.notes - {DIGITS_WARNING})
         return self.result
 
     def expression(self, node: Any, rule: str) -> Expr:
@@ -155,11 +163,8 @@ class _Translator:
     def pattern(self, pattern: Pattern, shown: str) -> Expr:
         if isinstance(pattern, PatternStr) and not pattern.flags:
             return literal(pattern.value)
-        regex = pattern.to_regexp()
-        for original, equivalent in _EQUIVALENTS.items():
-            regex = regex.replace(original, equivalent)
         try:
-            body = self.regexes.read(regex)
+            body = self.regexes.read(terminal_regex(pattern))
         except re.error as error:
             raise self.error(shown, f"{shown} is not a valid regex: {error.msg}.") from None
         except InputError as error:
@@ -192,6 +197,8 @@ def _located(source: str, error: BaseException) -> InputError:
         found = source[offset : offset + 1]
         if found and found in CURLY_QUOTES:
             return error_at(source, offset, CURLY_QUOTES_CAUSE)
+        if source.lstrip().startswith("{"):
+            return error_at(source, offset, "this looks like JSON, not Lark. Change the kind to JSON Schema.")
         if "::=" in source[max(0, offset - 1) : offset + 3]:
             return error_at(source, offset, "::= is GBNF, not Lark. Change the kind to GBNF.")
         if found in ('"', "/", "'") and "input" in message:

@@ -31,7 +31,8 @@ _UNSUPPORTED = {
     "POSSESSIVE_REPEAT": "a possessive quantifier",
     "FAILURE": "lookahead",  # how the parser writes (?!)
 }
-UNICODE_NOTE = r"As in Python, \d, \w and \s match in every script. Write [0-9] for ASCII digits alone."
+DIGITS_WARNING = r"As in Python, \d matches the digits of every script, and a model may use them. [0-9] is ASCII alone."
+UNICODE_NOTE = r"As in Python, \w and \s match in every script."
 LAZY_NOTE = (
     "A lazy quantifier (*? or +?) does not stop early here: a terminal stands for every text that it "
     "fully matches, where lark takes the shortest."
@@ -49,9 +50,13 @@ def read_regex(source: str) -> Grammar:
     except re.error as error:
         raise error_at(source, found.start() + (error.pos or 0), f"not a valid regex: {error.msg}.") from None
     except InputError as error:
-        raise error_at(source, found.start(), str(error)) from None
+        hint = " Leave out the slashes around the regex; write the flag i as (?i)." * found[0].startswith("/")
+        raise error_at(source, found.start(), f"{error}{hint}") from None
     grammar = Grammar("regex", {"regex": body}, {"regex": found.span()})
-    grammar.notes = sorted(reader.notes - {LAZY_NOTE})
+    grammar.warnings = sorted(reader.notes & {DIGITS_WARNING})
+    grammar.notes = sorted(reader.notes & {UNICODE_NOTE})
+    if re.match(r'\s*\{\s*"(\$schema|type|properties)"\s*:\s*("object"|"http|\{)', source):
+        grammar.warnings.append("This looks like a JSON Schema, not a regex. Change the kind to JSON Schema.")
     if not re.match(r"\s*\(\?\w*x", found[0]):
         if ODD_SPACES.search(found[0]):
             grammar.warnings.append("The regex holds a non-breaking space, which the reply must then hold too.")
@@ -124,7 +129,7 @@ class RegexReader:
         for op, member in value:
             if op.name == "CATEGORY":
                 if not flags & re.ASCII:
-                    self.notes.add(UNICODE_NOTE)
+                    self.notes.add(DIGITS_WARNING if member.name == "CATEGORY_DIGIT" else UNICODE_NOTE)
                 ranges += _category(member.name, bool(flags & re.ASCII)).ranges
             elif op.name != "NEGATE":
                 ranges.append(member if op.name == "RANGE" else (member, member))

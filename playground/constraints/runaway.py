@@ -13,7 +13,7 @@ _TAILS: dict[Runaway, bytes] = {
     "whitespace": rb"\s{11}(\s)\Z",
     "digits": rb"[0-9]{15}([0-9])\Z",
     "list": rb"(?:,[^,]{1,80}){4}((?:,[^,]{1,80}){%d}),[^,]{0,80}\Z",
-    "text": rb"[^\"]{120}(\w)[^\w\"]*\Z",
+    "text": rb"[^\"]{120}(\w)[^\w\"]*\Z|(?s:(.{2,60}?)\2{3,})\Z",
 }
 _PUMPED_BYTES = 1500
 
@@ -25,7 +25,8 @@ def find_runaway(language: Language, reply: bytes) -> Runaway | None:
         # A list's items may hold commas of their own, so try units of several lengths.
         for pattern in [tail % commas for commas in range(1, 7)] if kind == "list" else [tail]:
             if found := re.search(pattern, reply[offset:]):
-                pumped = reply[: offset + found.end(1)] + found[1] * (_PUMPED_BYTES // len(found[1]))
+                unit = found.lastindex or 1
+                pumped = reply[: offset + found.end(unit)] + found[unit] * (_PUMPED_BYTES // len(found[unit]))
                 with suppress(InputError):  # too ambiguous to try
                     if language.valid_length(pumped) == len(pumped):
                         return kind

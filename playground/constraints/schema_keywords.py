@@ -92,9 +92,10 @@ ANNOTATIONS = frozenset(
 _FORMATS = frozenset(["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid", "uri"])
 _BOUNDS = {"minimum": 1, "exclusiveMinimum": 1, "maximum": -1, "exclusiveMaximum": -1}  # the way inwards
 _BOUNDS_NOTE = (
-    "A number with bounds is a plain decimal: no exponent, at most 12 digits' approach to an exclusive bound, "
-    "and next to a bound no trailing zeros."
+    "A number with bounds is a plain decimal with no exponent. It stays a trillionth clear of an exclusive bound, "
+    "and next to a bound it has no trailing zeros."
 )
+_WORKAROUND = "Take it out here, and check it on the finished reply."
 _ASKS_NOTHING = {"uniqueItems": False, "unevaluatedItems": True, "unevaluatedProperties": True}
 
 # JSON Schema's \d and \w are ASCII and jsonschema's are Unicode. Negated, these are the stricter ones.
@@ -112,7 +113,7 @@ def vet(schema: Schema, warnings: dict[str, None], notes: dict[str, None]) -> No
     _modernise(schema)
     for key, value in list(schema.items()):
         if key in UNSUPPORTED and not (key in _ASKS_NOTHING and value is _ASKS_NOTHING[key]):
-            raise KeywordError(key, f"{key} is not supported.")
+            raise KeywordError(key, f"{key} is not supported. {_WORKAROUND}")
         if key in ENFORCED:
             if not ENFORCED[key][1](value):
                 raise KeywordError(key, f"{key} must be {ENFORCED[key][0]}, not {str(value)[:40]!r}.")
@@ -133,7 +134,9 @@ def vet(schema: Schema, warnings: dict[str, None], notes: dict[str, None]) -> No
         if not _numbers_are_exact(schema.get(key)):
             raise KeywordError(key, f"a number past 2^53 in {key} is not supported.")
     if schema.get("multipleOf", 1) * 1024 % 1:
-        raise KeywordError("multipleOf", "a decimal multipleOf is not supported: validators round it differently.")
+        raise KeywordError(
+            "multipleOf", f"a decimal multipleOf is not supported: validators round it differently. {_WORKAROUND}"
+        )
     closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
     if schema.get("minProperties", 0) > len(set(schema.get("required", []))) + 1 and not closed:
         raise KeywordError("minProperties", "minProperties is not supported where a key could repeat.")

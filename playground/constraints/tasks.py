@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from functools import lru_cache
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from lark import Lark, Token, Tree
 from lark.exceptions import LarkError
 
-from playground.constraints import earley
+from playground.constraints import earley, lalr
 from playground.constraints.choices_reader import read_choices
 from playground.constraints.compiled import Compiled, Expectation, Parse
 from playground.constraints.emit import emit
@@ -131,3 +132,31 @@ def _flatten(tree: Any) -> list[tuple[int, str, str | None]]:
         elif isinstance(node, Token):
             rows.append((depth, "" if node.type.startswith("__ANON") else str(node.type), str(node)))
     return rows + [(0, "… the rest is not shown", None)] * bool(waiting)
+
+
+def lalr_tables(constraint: Constraint) -> dict[str, Any]:
+    return lalr.lalr_tables(tidy(constraint.source))
+
+
+def group_names(group_by: str, texts: list[str]) -> list[str]:
+    """Each text's group: the first capture of a /regex/, or else the value of a dotted JSON field."""
+    if not re.fullmatch("/.+/", group_by, re.DOTALL):
+        return [_json_field(text, group_by) for text in texts]
+    try:
+        pattern = re.compile(group_by[1:-1])
+    except re.error as error:
+        raise InputError(f"group_by is not a valid regex: {error.msg}.") from None
+    matches = map(pattern.search, texts)
+    return [(found[min(1, pattern.groups)] or "") if found else "(no match)" for found in matches]
+
+
+def _json_field(text: str, dotted: str) -> str:
+    try:
+        value = json.loads(text, strict=False)
+        for step in dotted.split("."):
+            value = value[int(step) if isinstance(value, list) else step]
+    except json.JSONDecodeError:
+        return "(not JSON)"
+    except (LookupError, TypeError, ValueError):
+        return "(no such field)"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

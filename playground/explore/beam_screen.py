@@ -16,7 +16,7 @@ from playground.strategies.sample import sample
 from playground.trace import Step
 from playground.views import beams, captions
 from playground.views.reading import is_trap
-from playground.views.reply import reply_strip
+from playground.views.reply import reply_strip, reply_text
 
 
 def _search(decoder: Decoder, beam: Beam, at_least: int, seconds: float = 0) -> list[tuple[Round, Step | None]]:
@@ -70,6 +70,7 @@ def paint(view: View, decoder: Decoder, beam: Beam) -> Screen:
     prefill = trace.prefill_tokens + [step.chosen for step in steps[: len(start)]]
     panels = {
         "reply": reply_strip(prefill, steps[len(start) :], current, decoder.masks is not None),
+        "reply-text": reply_text(trace),
         "tried": "",
         "caption": "".join(caption.html() for caption in shown),
         "lattice": beams.lattice(search, current),

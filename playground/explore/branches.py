@@ -7,7 +7,6 @@ from playground.explore.view import View
 from playground.scenario import Tokens
 from playground.strategies.decoder import Decoder
 from playground.trace import Candidate, Position, Step
-from playground.views.captions import completion
 from playground.views.reading import cut_by, is_trap
 from playground.views.tree import Node, NodeKind, Tree
 
@@ -106,7 +105,5 @@ class TreeBuilder:
             return spelt
         if node.kind not in ("shown", "kept") or not decoder.masks:
             return b""
-        forced = decoder.masks.language.forced(decoder.data(node.path)).decode(errors="ignore")
-        if forced[:1].isalnum():
-            return completion(spelt, forced)
-        return spelt if forced and spelt != node.candidate.data and spelt.isalnum() else b""
+        word = decoder.masks.language.settled_word(decoder.data(node.path)).encode()
+        return word or (spelt if spelt != node.candidate.data and spelt.isalnum() else b"")

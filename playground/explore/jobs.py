@@ -18,6 +18,7 @@ from playground import limits
 
 Item = TypeVar("Item")
 SLICE_SECONDS = 0.15
+_LONG_SLICE_SECONDS = 0.5
 
 
 @dataclass
@@ -34,13 +35,18 @@ _lock = threading.Lock()
 
 
 def advance(
-    key: object, start: Callable[[], Iterator[Item]], item_bytes: int, at_least: int = 0, seconds: float = 0
+    key: object,
+    start: Callable[[], Iterator[Item]],
+    item_bytes: int,
+    at_least: int = 0,
+    seconds: float = 0,
+    base_bytes: int = 1,
 ) -> tuple[list[Item], bool]:
     """The job's items so far, after it has made `at_least` and worked for `seconds`; and whether it is done."""
     with _lock:
         job = _jobs.get(key) or _jobs.setdefault(key, _Job(start()))
-    deadline = time.monotonic() + seconds
     with job.lock:
+        deadline = time.monotonic() + seconds
         try:
             while not job.done and (len(job.items) < at_least or time.monotonic() < deadline):
                 job.items.append(next(job.iterator))
@@ -51,6 +57,22 @@ def advance(
             job.iterator, job.items = start(), []
             raise
         with _lock:
-            job.size = min(item_bytes * (len(job.items) + 1), limits.JOB_CACHE_BYTES // 4)
+            job.size = min(base_bytes + item_bytes * len(job.items), limits.JOB_CACHE_BYTES // 4)
             _jobs[key] = job
         return list(job.items), job.done
+
+
+def latest(key: object, start: Callable[[], Iterator[Item]], size: int) -> tuple[Item, bool]:
+    """For a job whose newest item says it all: that item after one more slice, and whether it is done."""
+
+    def slices() -> Iterator[Item]:
+        deadline, last = time.monotonic() + _LONG_SLICE_SECONDS, []
+        for item in start():
+            last = [item]
+            if time.monotonic() >= deadline:
+                yield item
+                deadline = time.monotonic() + _LONG_SLICE_SECONDS
+        yield from last
+
+    items, done = advance(key, slices, 0, seconds=_LONG_SLICE_SECONDS / 2, base_bytes=size)
+    return items[-1], done

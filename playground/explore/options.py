@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from playground.constraints.language import Language
+from playground.constraints.language import Language, last_word
 from playground.errors import InputError
 from playground.files import tidy
 from playground.scenario import Constraint
@@ -23,9 +23,8 @@ _KINDS = {
 
 def options_at(language: Language, reply: bytes) -> list[str] | None:
     """The words or phrases that can come next, up to a delimiter. None if they are many or open-ended."""
-    started = re.search(rb"\w*\Z", reply[-_LONGEST:])
     found: dict[bytes, None] = {}
-    waiting = [(reply, started[0] if started else b"")]
+    waiting = [(reply, last_word(reply).encode())]
     for _ in range(_MOST_OPTIONS * _LONGEST):
         if not waiting:
             return [word.decode(errors="replace") for word in found] if len(found) > 1 else None

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 
+from playground.constraints.language import last_word
 from playground.explore.branches import TreeBuilder
 from playground.explore.records import refiltered, reply_steps
 from playground.explore.screen import Screen
 from playground.explore.view import View
 from playground.scenario import Sample
+from playground.sequences import shared_length
 from playground.strategies.decoder import Decoder
 from playground.strategies.run import build_trace
 from playground.strategies.sample import sample
@@ -17,8 +19,8 @@ from playground.views import captions
 from playground.views.chart import chart_buttons, token_chart
 from playground.views.constraint import why_masked
 from playground.views.funnel import funnel
-from playground.views.reading import after_name, fatal_stage, worst_trap
-from playground.views.reply import reply_strip
+from playground.views.reading import after_name, fatal_stage, telling_trap
+from playground.views.reply import reply_strip, reply_text
 from playground.views.text import button, code, percent, shorten
 from playground.views.tree import Tree, draw_tree
 
@@ -56,8 +58,8 @@ def steps_of(view: View, decoder: Decoder) -> list[Step]:
 
 
 def most_telling_position(view: View, decoder: Decoder) -> int:
-    """Where a finished run should come to rest: at its worst trap, unless the end itself went wrong."""
-    trap = worst_trap(steps_of(view, decoder))
+    """Where a finished run should come to rest: at a trap, unless the end itself went wrong."""
+    trap = telling_trap(steps_of(view, decoder))
     return trap if trap is not None and decoder.has_ended(view.tokens) else view.position
 
 
@@ -78,6 +80,7 @@ def paint(view: View, decoder: Decoder, chart_width: int) -> Screen:
     open_slot = ("✕ dead end" if dead_end else "next") if view.open_end else ""
     panels = {
         "reply": reply_strip(trace.prefill_tokens, steps, view.position, masked, open_slot),
+        "reply-text": reply_text(trace),
         "tried": _tried(view, decoder),
         "caption": _caption(view, here, drawn) + (ending.html() if ending else ""),
         "tree": draw_tree(tree, view.selected),
@@ -96,18 +99,17 @@ def _caption(view: View, here: Position, drawn: int | None) -> str:
     if changed and isinstance(here, Step):
         # The usual sentence says how the token was drawn, which is no longer so; a trap is still a trap.
         return changed.html(button("Choose again from here", "resample")) + caption.html() * (caption.tone == "trap")
-    return caption.html()
+    can_measure = view.active_scenario().constraint and isinstance(here, Step) and here.real_choice
+    return caption.html(button("Measure the bias →", "measureBias") if can_measure else "")
 
 
 def _tried(view: View, decoder: Decoder) -> str:
     chips = []
     for index, branch in enumerate(view.branches):
-        pairs = zip(branch.tokens, view.tokens, strict=False)
-        fork = next(
-            (n for n, (one, other) in enumerate(pairs) if one != other),
-            min(len(branch.tokens), len(view.tokens)),
+        fork = shared_length(branch.tokens, view.tokens)
+        text = "…" * bool(fork) + shorten(
+            last_word(decoder.data(branch.tokens[:fork])) + decoder.vocabulary.text(branch.tokens[fork:]), 24
         )
-        text = "…" * bool(fork) + shorten(decoder.vocabulary.text(branch.tokens[fork:]), 24)
         note = " no grammar" * (branch.unmasked and view.scenario.constraint is not None)
         if branch.tokens[fork:]:
             chips.append(button(code(text) + note, "restore", "small", branch=index, position=fork))

@@ -7,7 +7,7 @@ from typing import Any
 
 from playground.explore.view import View
 from playground.strategies.decoder import Decoder
-from playground.views.captions import idle_controls
+from playground.views.captions import Caption, idle_controls
 from playground.views.reply import prompt_tokens
 
 
@@ -23,7 +23,7 @@ class Screen:
     def to_dict(self, decoder: Decoder) -> dict[str, Any]:
         shared = {
             "prompt-tokens": prompt_tokens([decoder.vocabulary.token(token) for token in decoder.prompt]),
-            "idle": "".join(f'<p class="warn">{text}</p>' for text in idle_controls(decoder.scenario)),
+            "idle": "".join(Caption("warning", "", text).html() for text in idle_controls(decoder.scenario)),
         }
         return {
             **vars(self),

@@ -21,6 +21,10 @@ SERVED_MODELS = (
 _SHORT_NAMES = {"distilgpt2": "distilbert/distilgpt2", "gpt2": "openai-community/gpt2"}
 
 
+def full_name(name: str) -> str:
+    return _SHORT_NAMES.get(name, name)
+
+
 class Models:
     """With `listed`, no other name is ever loaded: that is how a server keeps visitors from downloading."""
 
@@ -31,7 +35,7 @@ class Models:
         dtype: str = "float32",
         cache_mb: int = limits.MODEL_CACHE_MB,
     ) -> None:
-        self.listed = None if listed is None else [_SHORT_NAMES.get(name, name) for name in listed]
+        self.listed = None if listed is None else [full_name(name) for name in listed]
         self._options = (device, dtype, cache_mb)
         self._vocabularies: dict[str, Vocabulary] = {}
         self._models: dict[str, Model] = {}
@@ -58,7 +62,7 @@ class Models:
             return self._models[name]
 
     def resolve(self, name: str) -> str:
-        name = _SHORT_NAMES.get(name, name)
+        name = full_name(name)
         if self.listed is not None and name not in self.listed:
             raise InputError(
                 f"The model {name!r} is not offered by this server. Choose from: {', '.join(self.listed)}.",

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from playground.constraints.language import last_word
 from playground.sampling.chain import run_chain
 from playground.sampling.stages import Scores, log_softmax, softmax
 from playground.scenario import Sampling, Tokens
@@ -60,12 +61,13 @@ class Filtered:
 
     def step(self, token: int, by_visitor: bool = False, jumped: bool = False, also: Tokens = ()) -> Step:
         decoder, ends = self.decoder, token in self.decoder.vocabulary.end_tokens
-        had_choice, real_choice, forced = True, True, b""
+        had_choice, real_choice, settles = True, True, ""
+        before = decoder.data(self.path)
         if decoder.masks:
-            language, before = decoder.masks.language, decoder.data(self.path)
+            language = decoder.masks.language
             piece = None if ends else decoder.vocabulary.pieces[token]
             had_choice, real_choice = language.choices(before, piece)
-            forced = language.forced(before + piece) if piece else b""
+            settles = language.settled_word(before + piece) if piece else ""
         return Step(
             **dict(self.position(also=(token, *also))),
             token_id=token,
@@ -73,7 +75,8 @@ class Filtered:
             by="visitor" if by_visitor else "sampler" if had_choice else "grammar",
             jumped=jumped,
             real_choice=real_choice,
-            forced_after=forced.decode(errors="ignore"),
+            begun=last_word(before),
+            settles=settles,
         )
 
     def _shown_scores(self) -> Scores:

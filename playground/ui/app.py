@@ -12,16 +12,16 @@ from starlette.responses import FileResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from playground import service
+from playground import limits, service
 from playground.constraints import sandbox
 from playground.errors import InputError
 from playground.model.registry import Models
 from playground.resources import ASSETS, examples
-from playground.ui import editor, explore
+from playground.ui import editor, explore, trap_lab
 from playground.ui.events import dispatch
 from playground.ui.page import page_markup
 
-_EVENTS = explore.EVENTS | editor.EVENTS
+_EVENTS = explore.EVENTS | editor.EVENTS | trap_lab.EVENTS
 _START = """
 const assets = window.gradio_config.root.replace(/\\/$/, "") + "/playground/";
 import(assets + "js/main.js").then((main) => main.start(element, server, assets));
@@ -55,6 +55,17 @@ def build(models: Models) -> Any:
         with _reported():
             return service.check(models, constraint, text, model or default_model).accepted
 
+    def measure_bias(
+        scenario: dict[str, Any],
+        methods: list[str] | None = None,
+        samples: int = limits.DEFAULT_SAMPLES,
+        options: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The report of `playground.measure_bias`. `options` may hold group_by, budget and corrector."""
+        fields = {"scenario": with_default_model(scenario), "methods": methods or (), "samples": samples}
+        with _reported():
+            return service.measure_bias(models, {**(options if isinstance(options, dict) else {}), **fields}).to_dict()
+
     default_model = models.listed[0]
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
@@ -64,7 +75,7 @@ def build(models: Models) -> Any:
             apply_default_css=False,
             elem_id="playground",
         )
-        for route in (run, accepts):
+        for route in (run, accepts, measure_bias):
             gr.api(route, api_name=route.__name__, concurrency_limit=4)
     return app.queue(max_size=64)
 

@@ -27,7 +27,13 @@ def vet(_models: Models, data: Any) -> dict[str, Any]:
 def try_text(models: Models, data: Any) -> dict[str, Any]:
     question = service.Question.read(data)
     answer = service.check(models, question.constraint, question.text, question.model)
-    return {"html": views.acceptance(question.text, answer.verdict, spellable=answer.accepted)}
+    html = views.acceptance(question.text, answer.verdict, spellable=answer.accepted)
+    if question.constraint.kind == "json_schema" and answer.verdict.good_length < len(question.text):
+        html += (
+            ' <span class="hint">If the schema allows this, mind the order of keys: see "Where this mask '
+            'differs".</span>'
+        )
+    return {"html": html}
 
 
 def explain(models: Models, data: Any) -> dict[str, Any]:
@@ -60,19 +66,19 @@ def parse(models: Models, data: Any) -> dict[str, Any]:
         return {"html": f'<p class="hint">No parse tree: lark could not parse the reply. {escape(str(error))}</p>'}
 
 
-def _uploaded(data: Any) -> str:
+def uploaded(data: Any) -> str:
     try:
         return files.decode(base64.b64decode(data, validate=True))
     except (binascii.Error, TypeError):
         raise InputError("The upload was damaged. Try again.") from None
 
 
-def read_constraint(_models: Models, data: Any) -> dict[str, Any]:
-    return {"text": _uploaded(data)}
+def read_text(_models: Models, data: Any) -> dict[str, Any]:
+    return {"text": uploaded(data)}
 
 
 def read_scenario(models: Models, data: Any) -> dict[str, Any]:
-    scenario = Scenario.read(files.parse_json(_uploaded(data)))
+    scenario = Scenario.read(files.parse_json(uploaded(data)))
     return {"scenario": scenario.replace(model=models.resolve(scenario.model)).to_dict()}
 
 
@@ -81,6 +87,6 @@ EVENTS: dict[str, Handler] = {
     "try_text": try_text,
     "explain": explain,
     "parse": parse,
-    "read_constraint": read_constraint,
+    "read_text": read_text,
     "read_scenario": read_scenario,
 }

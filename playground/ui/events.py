@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 from playground.errors import InputError
+from playground.formats import between
 from playground.model.registry import Models
 
 log = logging.getLogger(__name__)
 
+Width = Annotated[int, between(240, 4000, whole=True)]  # of a chart, in pixels
 Handler = Callable[[Models, Any], dict[str, Any]]
 
 

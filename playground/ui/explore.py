@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from playground.errors import InputError
 from playground.explore import beam_screen, jobs, options, sampling_screen
 from playground.explore.view import View
-from playground.formats import Format, between
+from playground.formats import Format
 from playground.model.registry import Models
 from playground.scenario import Beam, Sample
 from playground.strategies.decoder import Decoder
 from playground.strategies.sample import sample
-from playground.ui.events import Handler
+from playground.ui.events import Handler, Width
 from playground.views.captions import Caption, jump_report
 from playground.views.text import button, percent
 
@@ -21,7 +21,7 @@ class Request(Format):
     view: View
     # step: one token. run: a slice of time, following the newest token. fill: the same, staying put.
     generate: Literal["none", "step", "run", "fill"] = "none"
-    chart_width: Annotated[int, between(240, 4000, whole=True)] = 500
+    chart_width: Width = 500
 
 
 def decoder_for(models: Models, view: View) -> Decoder:
@@ -79,6 +79,8 @@ def into_prompt(models: Models, data: Any) -> dict[str, Any]:
         prompt = options.with_options(scenario.prompt, before.masks.language, before.data(path))
     else:
         prompt = options.with_constraint(scenario.prompt, scenario.constraint)
+    if scenario.prompt.startswith(prompt.removesuffix(scenario.prompt)):
+        raise InputError("The prompt already says that.")
     after = Decoder(scenario.replace(prompt=prompt), before.model)
     if after.room <= len(path):
         raise InputError("With that in the prompt, the reply no longer fits the model's context window.")
@@ -87,7 +89,8 @@ def into_prompt(models: Models, data: Any) -> dict[str, Any]:
         "plain",
         f"The prompt now holds the {request.what}.",
         f"At token {view.position + 1}, after the same reply, the mask kept {percent(old)} of the model's "
-        f"probability before and keeps {percent(new)} now. Press Run for a fresh reply.",
+        f"probability before and keeps {percent(new)} now. "
+        f"{'That is no gain: a small model often ignores an instruction. ' * (new <= old)}Press Run for a fresh reply.",
     )
     return {"prompt": prompt, "html": caption.html(button("Undo", "undoPrompt"))}
 

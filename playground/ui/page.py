@@ -10,6 +10,7 @@ from string import Template
 from playground import limits
 from playground.resources import ASSETS, examples
 from playground.scenario import STAGE_SETTINGS, STAGES, Sampling, Scenario, StageName
+from playground.views.race import METHODS
 from playground.views.text import STAGE_LABELS, STAGE_MEANINGS
 
 # A slider covers the useful range; the box beside it takes anything that a scenario does.
@@ -42,13 +43,30 @@ def page_markup(models: list[str]) -> str:
             "file": limits.FILE_BYTES,
         },
     }
-    return Template((ASSETS / "page.html").read_text(encoding="utf-8")).substitute(
+    lab = _template("lab.html").substitute(
+        budget=limits.DEFAULT_BUDGET,
+        most_budget=limits.BIAS_BUDGET,
+        samples=limits.DEFAULT_SAMPLES,
+        most_samples=limits.BIAS_SAMPLES,
+        training_samples=limits.TRAINING_SAMPLES,
+        watch="".join(
+            f'<label><input type="radio" name="watch" value="{name}"{" checked" * (name == "asap")}><span>'
+            f"{title}</span></label>"
+            for name, (title, _) in METHODS.items()
+        ),
+    )
+    return _template("page.html").substitute(
+        lab=lab,
         boot=escape(json.dumps(boot)),
         examples="".join(_option(name, example["title"]) for name, example in offered.items()),
         models="".join(_option(name, PurePath(name).name) for name in models),
         chain="".join(map(_stage, STAGES)),
         beam_width=limits.BEAM_WIDTH,
     )
+
+
+def _template(name: str) -> Template:
+    return Template((ASSETS / name).read_text(encoding="utf-8"))
 
 
 def _option(value: str, text: str) -> str:

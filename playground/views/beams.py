@@ -47,16 +47,10 @@ def _data(tokens: Sequence[Token]) -> bytes:
 
 def lattice(search: Search, current: int) -> str:
     lineages, greedy = search.lineages(), _ids(search.greedy)
-    greedy_y = _TOP + _ROW * (max(map(len, lineages)) + 0.9)
-    edges, boxes = (
-        [],
-        [
-            f'<text class="lane" x="2" y="{greedy_y}">greedy</text>',
-            f'<text class="lane" x="2" y="{_TOP + _ROW / 2}">best</text>',
-        ],
-    )
+    greedy_y = _TOP + _ROW * (max(map(len, lineages)) + 1.1)
+    edges, boxes = [], []
     right_edges: dict[tuple[int, ...], tuple[float, float]] = {}
-    x = 58.0
+    x = 10.0
     for index in range(max(0, current - _AROUND), min(len(lineages), current + _AROUND + 1)):
         tokens: list[Token] = [
             *search.rounds[index],
@@ -84,6 +78,7 @@ def lattice(search: Search, current: int) -> str:
         if index < len(greedy):
             total = sum(step.logprob for step in search.greedy[: index + 1])
             column += _box(x, greedy_y, width, search.greedy[index].chosen, f"◆ {total:.2f}", "greedy")
+            column += f'<text class="lane" x="{x:.0f}" y="{greedy_y - 17:.0f}">greedy</text>'
         elif index == current and greedy:
             column += f'<text class="lane" x="{x:.0f}" y="{greedy_y}">greedy has ended</text>'
         boxes.append(column + "</g>")
@@ -147,7 +142,7 @@ def beam_caption(search: Search, current: int) -> Caption:
     body = (
         f"Of the best {count(len(fates), 'extension')}, {fates.count('kept')} kept, "
         f"{fates.count('finished')} finished and {fates.count('pruned')} pruned. "
-        f"The best is {code(shorten(_data(top).decode(errors='replace'), 40, keep_end=True) or top[-1])}, "
+        f"The leader so far is {code(shorten(_data(top).decode(errors='replace'), 40, keep_end=True) or top[-1])}, "
         f"with a total log-probability of {top[-1].total:.2f}."
     )
     if current < len(search.greedy):

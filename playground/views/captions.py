@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from playground.scenario import Beam, Sample, Sampling, Scenario, StageName
 from playground.trace import Position, Step, Trace
 from playground.views.reading import cut_by, fatal_stage, is_trap, short_name
-from playground.views.text import STAGE_LABELS, code, count, listing, percent
+from playground.views.text import STAGE_LABELS, code, count, listing, percent, shorten
 
 Tone = Literal["plain", "trap", "warning"]
 
@@ -33,17 +32,20 @@ def explain(position: Position, settings: Sampling, beam: bool = False) -> Capti
         return Caption("plain", "Next token.", f"The model's favourite is {favourite}. Press Step to choose one.")
 
     step, chosen = position, position.chosen
-    wanted = f"The model wanted {code(top)} ({percent(top.probability)})"
+    continues_a_word = step.begun and top.role == "text" and top.data[:1].isalnum()
+    making = f", making {code(step.begun.encode() + top.data)}" if continues_a_word else ""
+    wanted = f"The model wanted {code(top)} ({percent(top.probability)}{making})"
     if step.by == "visitor":
         body = f"You picked {code(chosen)}, the model's number {chosen.rank:,} at {percent(chosen.probability)}."
         if stage := cut_by(chosen):
             body += f" {STAGE_LABELS[stage]} would have removed it."
         return Caption("plain", "Forced by you.", body + _then_only(step))
     if is_trap(step):
-        how = "is the best of that" if chosen.after == max(c.after for c in step.candidates) else "was drawn from that"
+        how = "was taken from that" if beam or settings.temperature == 0 else "was drawn from that"
+        how = "is the best of that" if not beam and chosen.after == max(c.after for c in step.candidates) else how
         body = (
             f"{wanted}, which the grammar forbids. Only {percent(step.mask_mass)} of its probability survives "
-            f"the mask; {code(chosen)} {'was taken from that' if beam else how}."
+            f"the mask; {code(chosen)} {how}."
         )
         return Caption("trap", "Grammar trap.", body + _then_only(step))
     if step.by == "grammar":
@@ -81,17 +83,7 @@ def explain(position: Position, settings: Sampling, beam: bool = False) -> Capti
 
 
 def _then_only(step: Step) -> str:
-    if not step.forced_after[:1].isalnum():
-        return ""
-    return (
-        f" After {code(step.chosen)} the grammar leaves only {code(completion(step.chosen.data, step.forced_after))}."
-    )
-
-
-def completion(start: bytes, forced: str) -> bytes:
-    """A token and its forced continuation, as far as the end of the word or phrase."""
-    phrase = re.match(r"[\w ]*\w", forced)
-    return start + (phrase[0] if phrase else forced)[:30].encode()
+    return f" After {code(step.chosen)} the grammar leaves only {code(shorten(step.settles, 40))}." * bool(step.settles)
 
 
 def _dead_end(position: Position, stage: StageName) -> Caption:
@@ -120,18 +112,21 @@ def second_thoughts(step: Step, drawn_now: int | None) -> Caption | None:
     """What to say when the settings have changed under a token that is already shown."""
     if step.by == "visitor" or step.jumped or drawn_now in (None, step.token_id):
         return None
-    now = f"These settings would choose {code(step.candidate(drawn_now or 0))}."
+    title, now = "No longer the choice.", f"As things stand, {code(step.candidate(drawn_now or 0))} would be chosen."
+    if step.chosen.removed_by == "temperature":
+        return Caption(
+            "warning", title, f"{code(step.chosen)} would now be removed by greedy, as it is not the best. {now}"
+        )
     if stage := step.chosen.removed_by:
-        by = "temperature 0" if stage == "temperature" else short_name(stage)
-        return Caption("warning", "Settings changed.", f"{code(step.chosen)} would now be removed by {by}. {now}")
-    return Caption("plain", "Settings changed.", f"{code(step.chosen)} still survives the chain. {now}")
+        return Caption("warning", title, f"{code(step.chosen)} would now be removed by {short_name(stage)}. {now}")
+    return Caption("plain", title, f"{code(step.chosen)} still survives the chain. {now}")
 
 
 _RUNAWAYS = {
     "whitespace": "It is stuck in whitespace, which the constraint allows at any length. Bound the whitespace.",
     "digits": "It is stuck in a run of digits, which the constraint lets go on and on. Limit their number.",
     "list": "It keeps adding to a list, which the constraint lets go on and on. Limit its length.",
-    "text": "It is running on in free text, which the constraint lets go on and on. Limit its length.",
+    "text": "It is running on, or repeating itself, in text that the constraint lets go on and on. Limit its length.",
 }
 
 

@@ -1,4 +1,4 @@
-"""The kept and masked chart, as a plotly figure. Colours are CSS variables, which the page fills in."""
+"""The kept and masked chart, as a plotly figure."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from html import escape
 from typing import Any
 
 from playground.trace import Candidate, Position, Step
+from playground.views.figures import HATCHED, Figure, make_figure, plotly_text
 from playground.views.reading import cut_by, short_name
 from playground.views.text import action, can_strike, columns, count, label, percent
 
 ROW_HEIGHT = 29
 _TOP_RAW, _ROWS = 4, 10
-Figure = dict[str, Any]
 
 
 def chart_rows(position: Position) -> list[Candidate]:
@@ -28,6 +28,7 @@ def token_chart(position: Position, after_name: str, width: int) -> Figure:
     rows = chart_rows(position)
     chosen = position.token_id if isinstance(position, Step) else None
     hidden = [candidate for candidate in position.candidates if candidate not in rows]
+    word = " forced" if isinstance(position, Step) and position.by != "sampler" else " chosen"
     narrow = width < 440
     labels = [label(row, 8 if narrow else 13) for row in rows]
     token_x = 14 + 8.5 * max(3, len(f"{rows[-1].rank:,}"))
@@ -47,7 +48,7 @@ def token_chart(position: Position, after_name: str, width: int) -> Figure:
     for index, row in enumerate(rows):
         stage = cut_by(row)
         roomy = (1 - row.after) * after_room > 56 and not (stage and narrow)
-        mark = f" <b>◀{' chosen' * roomy}</b>" * (row.token_id == chosen)
+        mark = f" <b>◀{word * roomy}</b>" * (row.token_id == chosen)
         texts.append((0, index, f"{row.rank:,}", "muted"))
         bar("removed" if stage else "kept", before_x, index, row.probability, before_room)
         if stage:
@@ -72,34 +73,21 @@ def token_chart(position: Position, after_name: str, width: int) -> Figure:
         (
             token_x,
             index,
-            f"<s>{_plotly_text(text)}</s>" if cut_by(row) and can_strike(row) else _plotly_text(text),
+            f"<s>{plotly_text(text)}</s>" if cut_by(row) and can_strike(row) else plotly_text(text),
             "masked" if cut_by(row) else "ink",
         )
         for index, (row, text) in enumerate(zip(rows, labels, strict=True))
     ]
-    return {
-        "data": [
-            *(_bars(kind, found) for kind, found in bars.items()),
-            _texts(texts, "sans"),
-            _texts(tokens, "mono"),
-        ],
-        "layout": {
-            "width": width,
-            "height": ROW_HEIGHT * (len(rows) + 2),
-            "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
-            "xaxis": {"range": [-4, width - 4], "visible": False},
-            "yaxis": {"range": [len(rows) + 0.5, -1.5], "visible": False},
-            "barmode": "overlay",
-            "showlegend": False,
-            "paper_bgcolor": "rgba(0,0,0,0)",
-            "plot_bgcolor": "rgba(0,0,0,0)",
-        },
-    }
-
-
-def _plotly_text(text: str) -> str:
-    """plotly reads a little HTML in labels, and $…$ as TeX."""
-    return escape(text, quote=False).replace("$", "&#36;")
+    return make_figure(
+        [*(_bars(kind, found) for kind, found in bars.items()), _texts(texts, "sans"), _texts(tokens, "mono")],
+        ROW_HEIGHT * (len(rows) + 2),
+        width=width,
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        xaxis={"range": [-4, width - 4], "visible": False},
+        yaxis={"range": [len(rows) + 0.5, -1.5], "visible": False},
+        barmode="overlay",
+        showlegend=False,
+    )
 
 
 def _bars(kind: str, bars: list[tuple[float, float, float]]) -> dict[str, Any]:
@@ -107,16 +95,7 @@ def _bars(kind: str, bars: list[tuple[float, float, float]]) -> dict[str, Any]:
         "kept": {"color": "var(--kept-soft)"},
         "rest": {"color": "var(--field)"},
         "after": {"color": "var(--kept)"},
-        "removed": {
-            "color": "var(--masked-soft)",
-            "pattern": {
-                "shape": "/",
-                "size": 7,
-                "solidity": 0.45,
-                "fillmode": "overlay",
-                "fgcolor": "var(--masked)",
-            },
-        },
+        "removed": HATCHED,
     }
     return {
         "type": "bar",
@@ -157,6 +136,7 @@ def chart_buttons(position: Position, path: tuple[int, ...]) -> str:
         buttons.append(
             f'<button type="button" class="chart-row{" chosen" * chosen}" title="{escape(about)}" '
             f'aria-label="{escape(about)}" style="top:{ROW_HEIGHT * (index + 1)}px;height:{ROW_HEIGHT}px" '
+            f'data-token="{row.token_id}" data-allowed="{"yes" * row.allowed}" '
             f"{action('take' if row.allowed else 'select', path=[*path, row.token_id])}></button>"
         )
     return "".join(buttons)

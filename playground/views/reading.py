@@ -14,9 +14,10 @@ def is_trap(step: Step) -> bool:
     return step.real_choice and not wanted.allowed and step.mask_mass < 0.5 and not only_layout
 
 
-def worst_trap(steps: list[Step]) -> int | None:
+def telling_trap(steps: list[Step]) -> int | None:
+    """The first severe trap, since later ones often follow from it; else the worst."""
     traps = [index for index, step in enumerate(steps) if is_trap(step)]
-    return min(traps, key=lambda index: steps[index].mask_mass, default=None)
+    return min(traps, key=lambda index: max(steps[index].mask_mass, 0.1), default=None)
 
 
 def cut_by(candidate: Candidate) -> StageName | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from playground.trace import Step, Token
+from playground.trace import Step, Token, Trace
 from playground.views.reading import is_trap
 from playground.views.text import action, count, label, marked_up, percent
 
@@ -34,6 +34,12 @@ def reply_strip(
             f"{action('go', position=len(steps))}><b>{open_slot}</b></button>"
         )
     return "".join(parts)
+
+
+def reply_text(trace: Trace) -> str:
+    """Where tokens split characters, the strip shows bytes; this says what they spell."""
+    split = any("\ufffd" in step.chosen.data.decode(errors="replace") for step in trace.steps)
+    return f'<span class="hint">As text:</span> {escape(trace.text)}' * split
 
 
 def _current(is_current: bool) -> str:

@@ -6,10 +6,13 @@ import html
 import re
 from collections.abc import Sequence
 
+from playground.bias.report import BiasReport
 from playground.trace import Trace
+from playground.views.bias import figure, summary
 from playground.views.captions import Caption, ending, explain, idle_controls
+from playground.views.race import METHOD_COLUMNS, method_row
 from playground.views.reading import is_trap
-from playground.views.text import columns, count, label, percent
+from playground.views.text import columns, count, label, percent, shorten, visible
 
 
 def plain(markup: str) -> str:
@@ -30,7 +33,7 @@ def _sentence(caption: Caption) -> str:
 
 def trace_table(trace: Trace) -> str:
     settings = trace.scenario.sampling
-    rows = [["#", "token", "by", "model", "mask kept", "tokens left", "model's favourite", ""]]
+    rows = [["step", "token", "by", "model gave", "mask kept", "drawn from", "model's favourite", ""]]
     for index, step in enumerate(trace.steps):
         top = step.candidates[0]
         rows.append(
@@ -60,3 +63,17 @@ def trace_table(trace: Trace) -> str:
     reply = "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in trace.text)
     cost = f"{count(trace.model_calls, 'model call')}, {count(trace.positions, 'position')}"
     return "\n".join([*lines, f"Reply ({trace.finish}; {cost}):", reply])
+
+
+def bias_table(report: BiasReport) -> str:
+    listed = report.groups or report.outcomes
+    methods = [name for name in report.methods if name != "masking"]
+    rows = [[report.group_by or "reply", "masked", "true", *methods]]
+    for outcome in listed[:20]:
+        sampled = [percent(outcome.probability[name]) if report.methods[name].samples else "-" for name in methods]
+        name = shorten(visible(outcome.text), 70, keep_end=True)
+        rows.append([name, figure(outcome, "masked"), figure(outcome, "true"), *sampled])
+    lines = [*aligned(rows), *[f"… and {len(listed) - 20:,} more"] * (len(listed) > 20), "", plain(summary(report))]
+    if report.methods:
+        lines += ["", *aligned([METHOD_COLUMNS, *map(method_row, report.methods.items())])]
+    return "\n".join(lines + [f"Note: {note}" for note in report.notes])

@@ -45,7 +45,7 @@ class Tree:
         return [node for branch in self.branches for node in branch.walk()]
 
 
-def draw_tree(tree: Tree, selected: Tokens | None) -> str:
+def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> str:
     root_text = shorten(visible(tree.context[-40:].decode(errors="ignore")), 9, keep_end=True) or "start"
     root_width = _box_width(root_text)
     rows = _lay_out(tree.branches, root_width + 2)
@@ -57,7 +57,7 @@ def draw_tree(tree: Tree, selected: Tokens | None) -> str:
     marks = [
         f'<g class="node root"><rect x="2" y="{root_y - _BOX / 2}" width="{root_width}" height="{_BOX}" rx="6"/>'
         f'<text x="{2 + root_width / 2}" y="{root_y}">{escape(root_text)}</text></g>',
-        *(_node(node, selected) for node in nodes),
+        *(_node(node, selected, clickable) for node in nodes),
     ]
     if tree.more:
         marks.append(
@@ -124,16 +124,16 @@ def _tail(node: Node) -> str:
     return "tried" if node.tried else "" if node.candidate.role == "end" else "⊕"
 
 
-def _node(node: Node, selected: Tokens | None) -> str:
+def _node(node: Node, selected: Tokens | None, clickable: bool) -> str:
     width, stage = _width(node), cut_by(node.candidate)
     fate = {"shown": "in the reply", "kept": "kept", "ghost": "beyond a masked token"}.get(node.kind)
     fate = fate or f"removed by {short_name(stage or 'mask')}"
     about = f"{label(node.candidate)}: {percent(node.candidate.probability)}, {fate}"
     style = f"node {node.kind}{' tried' * node.tried}{' selected' * (node.path == selected)}"
     style += " struck" * (node.kind in ("masked", "cut") and can_strike(node.candidate))
+    behaviour = f'role="button" tabindex="0" {action("select", path=list(node.path))}' if clickable else 'role="img"'
     return (
-        f'<g class="{style}" role="button" tabindex="0" aria-label="{escape(about)}" '
-        f"{action('select', path=list(node.path))}><title>{escape(about)}</title>"
+        f'<g class="{style}" {behaviour} aria-label="{escape(about)}"><title>{escape(about)}</title>'
         f'<rect x="{node.x:.0f}" y="{node.y - _BOX / 2:.1f}" width="{width}" height="{_BOX}" rx="6"/>'
         f'<text x="{node.x + width / 2:.0f}" y="{node.y:.0f}">{escape(label(node.candidate, 16))}</text>'
         f'<text class="tail" x="{node.x + width + 7:.0f}" y="{node.y:.0f}">{escape(_tail(node))}</text></g>'

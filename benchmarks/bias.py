@@ -1,0 +1,146 @@
+"""KL to the truth, and cost, for every correction; and SHIM beside a lookup table, on seen and unseen prompts."""
+
+import math
+import statistics
+import sys
+import time
+from functools import partial
+
+import numpy as np
+from bias_scenarios import SCENARIOS
+
+from playground.bias.attempt import in_batches
+from playground.bias.lab import Lab, Measurement
+from playground.bias.lookup import Lookup
+from playground.bias.masking import masking
+from playground.bias.race import Runner
+from playground.bias.shim.corrector import Predictor
+from playground.bias.shim.sampler import shim
+from playground.bias.shim.states import state_after
+from playground.bias.shim.training import Trainer, Training
+from playground.errors import InputError
+from playground.model.function import Cost
+from playground.model.registry import Models
+from playground.scenario import DEFAULT_MODEL, Scenario
+from playground.strategies.decoder import Decoder
+
+SAMPLES = 1000
+VARIANTS = ("token", "logistic", "mlp")
+ONLINE = ("rejection", "asap", "cars", "smc")
+
+
+def finished(work):
+    for _ in work.run():
+        pass
+    return work
+
+
+def lookup_table(trainer, lookup):
+    """The baseline: the mean label of each (state, token) met in training, and the state's mean for the rest."""
+    table = {}
+    for (state, token), labels in trainer.labelled.items():
+        table.setdefault(state, {})[token] = statistics.fmean(labels)
+
+    def weigh(attempt, options):
+        known = table.get(state_after(lookup.data(attempt.path), lookup.language, trainer.tables), {})
+        gamma = np.array([known.get(token, math.nan) for token in options.tokens])
+        met = ~np.isnan(gamma)
+        mean = np.average(gamma[met], weights=options.probabilities[met]) if met.any() else 1
+        return options.probabilities * np.where(met, gamma, mean)
+
+    return in_batches(lookup, weigh)
+
+
+def kl_of(start, lab):
+    runner = Runner(start, Lookup(Decoder(lab.measurement.scenario, lab.model)), SAMPLES)
+    while not runner.done:
+        runner.step()
+    true = {outcome.text: outcome.probability["true"] for outcome in lab.truth.outcomes(met=runner.leaves())}
+    return runner.result(str, true).kl
+
+
+def overhead(corrector, lab, step_seconds):
+    """SHIM's extra time for one token, with nothing remembered, as a share of one model step."""
+    lookup, times = lab.search.lookup, []
+    predictor = Predictor(corrector, lookup.language)
+    paths = list(lab.search.prefixes)[:40]
+    for path, options in zip(paths, lookup(paths), strict=True):
+        predictor._in_state.cache_clear()
+        start = time.perf_counter()
+        predictor.log_gamma(lookup.data(path), options)
+        times.append(time.perf_counter() - start)
+    return statistics.fmean(times) / step_seconds
+
+
+def one_step(model):
+    path, times = model.vocabulary.encode_prompt("A prompt of an ordinary length, to time one step. " * 3, False), []
+    for length in range(15, len(path)):
+        start = time.perf_counter()
+        model.logits([path[:length]], Cost())
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def table(headings, rows):
+    print("\n" + "\n".join(f"| {' | '.join(map(str, row))} |" for row in [headings, ["---"] * len(headings), *rows]))
+
+
+def number(kl):
+    return "none" if kl is None else f"{kl:.4f}"
+
+
+def main():
+    model = Models(cache_mb=8000).model(DEFAULT_MODEL)
+    step_seconds = one_step(model)
+    online, trained, unseen, gains = [], [], [], {}
+    for name, case in SCENARIOS.items():
+        print(name, file=sys.stderr, flush=True)
+        fields = {key: value for key, value in case.items() if key not in ("language", "prompts")}
+        scenarios = [Scenario(prompt=prompt, **fields) for prompt in case["prompts"]]
+        start = time.perf_counter()
+        trainer = finished(Trainer(Training(scenario=scenarios[0]), model))  # first, so that its cache is cold
+        seconds = time.perf_counter() - start
+        starts = {"table": partial(lookup_table, trainer)}
+        for variant in VARIANTS:
+            list(trainer.fit(variant))
+            starts[variant] = partial(shim, corrector=trainer.corrector)
+        try:
+            parsed = finished(Trainer(Training(scenario=scenarios[0], labels="parsed"), model)).corrector
+            starts["parsed"] = partial(shim, corrector=parsed)
+        except InputError:
+            pass
+
+        for index, scenario in enumerate(scenarios):
+            lab = finished(Lab(Measurement(scenario=scenario, methods=() if index else ONLINE, samples=SAMPLES), model))
+            report = lab.report()
+            kls = {key: kl_of(method, lab) for key, method in {"masking": masking, **starts}.items()}
+            cells = [number(kls.get(key)) for key in ("masking", "table", *VARIANTS, "parsed")]
+            for key in starts:
+                gain = kls["masking"] / max(kls[key], 1e-9)
+                gains.setdefault((key, "unseen" if index else "training"), []).append((gain, f"{name} {index}"))
+            if index:
+                unseen.append([f"{name} {index}", report.precision, *cells])
+                continue
+            results = [f"{number(r.kl)} ({r.positions:,}{'*' * bool(r.stopped)})" for r in report.methods.values()]
+            online.append([name, case["language"], f"{report.valid_mass:.2g}", report.precision, *results])
+            cost = f"{trainer.corrector.trained.positions:,}, {seconds:.0f} s"
+            trained.append([name, *cells, cost, f"{overhead(trainer.corrector, lab, step_seconds):.1%}"])
+
+    columns = ["masking", "lookup table", "token-only", "regression", "MLP", "MLP, paper's labels"]
+    table(["scenario", "language", "valid mass", "truth", "masking", "rejection", "ASAp", "CARS", "SMC"], online)
+    table(["training prompt", *columns, "training", "time a token"], trained)
+    table(["unseen prompt", "truth", *columns], unseen)
+    summary = [
+        [
+            *key,
+            len(found),
+            f"{statistics.median(g for g, _ in found):.1f}×",
+            ", ".join(n for g, n in found if g < 1) or "none",
+        ]
+        for key, found in gains.items()
+    ]
+    table(["corrector", "prompts", "cases", "median KL below masking's", "loses to masking on"], summary)
+
+
+if __name__ == "__main__":
+    main()
