@@ -56,11 +56,11 @@ SCENARIOS = {
             f"{q} Reply with one word, Yes or No." for q in ("Is fire cold?", "Is snow black?", "Can pigs fly?")
         ],
     },
-    "negation": {
+    "aside": {
         "language": "recursive",
         "chat": True,
-        "constraint": lark('start: "No" "."? | "Yes, " claim "!"\nclaim: "not " claim | "so"'),
-        "prompts": [f"{q} Reply with one word, Yes or No." for q in ("Is a cat a dog?", "Is 7 even?", "Do cows bark?")],
+        "constraint": lark('start: "No" "."? | "Yes " aside\naside: "(" aside ")" | "sir"'),
+        "prompts": [f"{q} Reply with one word, Yes or No." for q in ("Is a cat a dog?", "Is a dog a cat?", "Do cows bark?")],
     },
     "sum": {
         "language": "finite",

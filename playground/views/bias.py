@@ -223,8 +223,8 @@ def findings_table(findings: list[Finding], total: int) -> str:
         for finding in ranked
     ]
     scanned = (
-        f'<p class="hint">{len(findings)} of {count(total, "real choice")} scanned. A figure marked ≈ comes '
-        "from a few sampled endings.</p>"
+        f'<p class="hint">{len(findings)} of {count(total, "real choice")} scanned. A figure marked ≈ counts '
+        "only what a few sampled endings all agree on, so it errs low.</p>"
     )
     return table(["cause", "token", "choice moved", "go"], rows, "wrap") * bool(rows) + scanned
 
