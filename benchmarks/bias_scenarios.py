@@ -60,7 +60,9 @@ SCENARIOS = {
         "language": "recursive",
         "chat": True,
         "constraint": lark('start: "No" "."? | "Yes " aside\naside: "(" aside ")" | "sir"'),
-        "prompts": [f"{q} Reply with one word, Yes or No." for q in ("Is a cat a dog?", "Is a dog a cat?", "Do cows bark?")],
+        "prompts": [
+            f"{q} Reply with one word, Yes or No." for q in ("Is a cat a dog?", "Is a dog a cat?", "Do cows bark?")
+        ],
     },
     "sum": {
         "language": "finite",

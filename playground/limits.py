@@ -7,6 +7,8 @@ FILE_BYTES = 4 * MB
 TEXT_CHARS = 100_000  # a prompt, a prefill, or a text to check
 MAX_TOKENS = 4096
 BEAM_WIDTH = 16
+BEST_OF = 64
+DRAFT_TOKENS = 16
 SEED = 2**53 - 1  # the largest integer that a browser holds exactly
 
 # A constraint
@@ -41,6 +43,15 @@ HOPELESS_ATTEMPTS = 2_000  # with not one valid
 ATTEMPTS_PER_SAMPLE = 100
 TRAINING_SAMPLES = 1_000  # by default
 TRAINING_PROMPTS = 200
+
+# The Compare tab
+VARIANTS = 4
+SEEDS = 200
+QUESTIONS = 100
+SWEEP_VALUES = 12
+RUNS = 2_000  # variants or values × seeds × questions
+PASSAGE_TOKENS = 200
+PRECISION_TOKENS = 512
 
 # The page
 TREE_EXPANSIONS = 120

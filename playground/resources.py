@@ -18,7 +18,13 @@ def examples() -> dict[str, dict[str, Any]]:
     """The examples by id, in menu order: `title`, `about` and `scenario`."""
     listed = json.loads((ASSETS / "examples.json").read_text(encoding="utf-8"))["examples"]
     for example in listed:
-        constraint = example["scenario"].get("constraint", {})
-        if "file" in constraint:
-            constraint["source"] = (GRAMMARS / constraint.pop("file")).read_text(encoding="utf-8")
+        scenario = example["scenario"]
+        for constraint in (scenario.get("constraint", {}), scenario.get("strategy", {}).get("validator", {})):
+            if "file" in constraint:
+                constraint["source"] = (GRAMMARS / constraint.pop("file")).read_text(encoding="utf-8")
     return {example["id"]: example for example in listed}
+
+
+def comparisons() -> dict[str, dict[str, Any]]:
+    """The Compare tab's ready comparisons by id: `title`, `variants`, and perhaps `questions` and `answer`."""
+    return dict(json.loads((ASSETS / "comparisons.json").read_text(encoding="utf-8"))["comparisons"])

@@ -86,6 +86,20 @@ class Beam(Format):
     kind: Literal["beam"] = "beam"
     width: Annotated[int, between(1, limits.BEAM_WIDTH, whole=True)] = 4
     length_penalty: Annotated[float, between(-10, 10)] = 1.0
+    renormalise: StrictBool = Field(default=False, exclude_if=lambda on: not on)
+
+
+class BestOfN(Format):
+    kind: Literal["best_of_n"] = "best_of_n"
+    n: Annotated[int, between(1, limits.BEST_OF, whole=True)] = 8
+    score: Literal["mean", "total"] = "mean"
+    validator: Constraint | None = None
+
+
+class Speculative(Format):
+    kind: Literal["speculative"] = "speculative"
+    draft_model: Annotated[str, text_up_to(1000)] = DEFAULT_MODEL
+    k: Annotated[int, between(1, limits.DRAFT_TOKENS, whole=True)] = 5
 
 
 class Scenario(Format):
@@ -99,6 +113,6 @@ class Scenario(Format):
     path: tuple[TokenId, ...] = Field(default=(), max_length=limits.MAX_TOKENS)
     constraint: Constraint | None = None
     sampling: Sampling = Sampling()
-    strategy: Sample | Beam = Field(default=Sample(), discriminator="kind")
+    strategy: Sample | Beam | BestOfN | Speculative = Field(default=Sample(), discriminator="kind")
     max_tokens: Annotated[int, between(1, limits.MAX_TOKENS, whole=True)] = 64
     seed: Annotated[int, between(0, limits.SEED, whole=True)] = 0

@@ -16,7 +16,7 @@ from playground.constraints.masks import masks_for
 from playground.formats import Format, text_up_to
 from playground.model.function import Model
 from playground.model.registry import Models
-from playground.scenario import Constraint, Scenario, Text
+from playground.scenario import Constraint, Scenario, Speculative, Text
 from playground.strategies.run import run_scenario
 from playground.trace import Trace
 
@@ -29,9 +29,17 @@ def model_for(models: Models, scenario: Scenario) -> Model:
     return models.model(scenario.model)
 
 
+def models_for(models: Models, scenario: Scenario) -> tuple[Model, Model | None]:
+    """The scenario's model, and its draft if it has one."""
+    strategy = scenario.strategy
+    return model_for(models, scenario), models.model(strategy.draft_model) if isinstance(
+        strategy, Speculative
+    ) else None
+
+
 def run(models: Models, scenario: Any) -> Trace:
     scenario = Scenario.read(scenario)
-    return run_scenario(scenario, model_for(models, scenario))
+    return run_scenario(scenario, *models_for(models, scenario))
 
 
 def vet(constraint: Any) -> Compiled:

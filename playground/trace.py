@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -82,14 +83,63 @@ class BeamCandidate(Token):
     step_score: float
     total: float
     fate: Literal["kept", "pruned", "finished"]
+    duplicate: bool  # a better candidate of this round spells the same text with other tokens
 
 
 class Hypothesis(Record):
+    """A finished beam, or one of best-of-N's samples."""
+
     text: str
-    score: float  # total / length ** length_penalty
-    total: float
+    score: float  # what it is ranked by
+    total: float  # its log-probability
     token_ids: list[int]
     finish: Finish
+    duplicate: bool = False  # a better beam has the same text, in other tokens
+    passed: bool | None = None  # by best-of-N's validator
+
+
+class Drafted(Token):
+    q: float  # the draft's probability, after the chain
+    p: float  # the target's
+    draw: float | None  # accepted if below p / q; None after the first rejection
+    accepted: bool
+
+
+class Residual(Token):
+    p: float
+    q: float  # 0 for a bonus token
+    share: float  # of max(0, p - q)
+
+
+class SpeculativeRound(Record):
+    start: int  # the steps before it
+    token_ids: list[int]  # what it added
+    drafted: list[Drafted]
+    residual: list[Residual]  # the top of the distribution that `extra` was drawn from
+    extra: int | None  # the replacement for a rejected token, or the bonus token
+    dead_end: bool
+
+
+class Speculation(Record):
+    rounds: list[SpeculativeRound]
+    target_calls: int
+    drafted: int
+    checked: int
+    acceptance_rate: float  # of the tokens checked
+    tokens_per_target_call: float
+
+    @classmethod
+    def of(cls, rounds: Sequence[SpeculativeRound]) -> Speculation:
+        drafted = [token for round_ in rounds for token in round_.drafted]
+        checked = sum(token.draw is not None for token in drafted)
+        return cls(
+            rounds=list(rounds),
+            target_calls=len(rounds),
+            drafted=len(drafted),
+            checked=checked,
+            acceptance_rate=sum(token.accepted for token in drafted) / (checked or 1),
+            tokens_per_target_call=sum(len(round_.token_ids) for round_ in rounds) / (len(rounds) or 1),
+        )
 
 
 class Trace(Record):
@@ -108,6 +158,8 @@ class Trace(Record):
     runaway: Runaway | None = None  # what a cut-off reply could have gone on repeating
     beams: list[Hypothesis] = []
     beam_rounds: list[list[BeamCandidate]] = []
+    samples: list[Hypothesis] = []  # of best-of-N, best first
+    speculation: Speculation | None = None
     notes: list[str] = []
     model_calls: int
     positions: int

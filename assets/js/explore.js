@@ -20,7 +20,8 @@ export const currentView = () => view;
 export const isStale = () => stale;
 export const onPainted = (listener) => listeners.push(listener);
 
-const isBeam = (scenario) => scenario.strategy.kind === "beam";
+// Every strategy but sampling works in rounds, and has no tree to branch in.
+const inRounds = (scenario) => scenario.strategy.kind !== "sample";
 
 function freshView() {
   const scenario = readScenario();
@@ -29,13 +30,15 @@ function freshView() {
     tokens: scenario.path,
     forced: scenario.path.map((_, index) => index),
     unmasked: Boolean(scenario.constraint) && !$("mask-on").checked,
+    stage: view?.stage ?? null,
+    follow: $("follow").value,
     branches: view && !stale ? remembered(view) : [],
   };
 }
 
 // The view's branches, with its reply among them.
 function remembered({ branches, tokens, forced, unmasked, scenario }) {
-  if (isBeam(scenario) || !tokens.length) return branches;
+  if (inRounds(scenario) || !tokens.length) return branches;
   if (branches.some((branch) => startsWith(branch.tokens, tokens))) return branches;
   const others = branches.filter((branch) => branch.unmasked !== unmasked || !startsWith(tokens, branch.tokens));
   return [...others, { tokens, forced, unmasked }].slice(-boot.limits.branches);
@@ -50,7 +53,7 @@ function request(change, generate = "none", { fresh = false, wanted = () => true
     if (!fresh) next.scenario = { ...next.scenario, sampling: form.sampling, seed: form.seed, max_tokens: form.max_tokens };
     if (next.scenario.model !== view?.scenario.model) $("model-status").textContent = "Loading the model (its first use downloads it)…";
 
-    const reply = await ask("paint", { view: next, generate, chart_width: widthOf("chart") });
+    const reply = await ask("paint", { view: next, generate, chart_width: widthOf("chart"), full_width: widthOf("stage-chart") });
     $("model-status").textContent = reply.model ?? screen.model ?? "";
     clearErrors();
     if (reply.error) showError(reply.error);
@@ -66,8 +69,10 @@ function request(change, generate = "none", { fresh = false, wanted = () => true
 async function paint(reply, fresh) {
   screen = reply;
   view = reply.view;
-  $("sampling-panels").hidden = isBeam(view.scenario);
-  $("beam-panels").hidden = !isBeam(view.scenario);
+  $("sampling-panels").hidden = inRounds(view.scenario);
+  $("beam-panels").hidden = !reply.panels.lattice;
+  $("round").hidden = !reply.panels.round;
+  $("stage-chart").hidden = !reply.figures["stage-chart"];
   const changed = Object.entries(reply.panels).filter(([id, markup]) => show(id, markup)).map(([id]) => id);
   if (changed.includes("reply")) reveal($("reply"), $("reply").querySelector("[aria-current]"), 4);
   if (changed.includes("lattice")) reveal($("lattice"), $("lattice").querySelector(".current"), 0);
@@ -227,7 +232,7 @@ addActions({
 
 function setMask(on) {
   $("mask-on").checked = on;
-  if (!view || stale || isBeam(view.scenario)) return run();
+  if (!view || stale || inRounds(view.scenario)) return run();
   stop();
   return request((view) => ({ unmasked: !on, branches: remembered(view), selected: null }));
 }
@@ -239,12 +244,21 @@ export function markStale() {
   updateButtons();
 }
 
-// Under beam search a penalty changes the whole search, so the rounds start again.
+// What shapes a strategy's rounds. When it changes, they start again.
+function shapesRounds({ sampling, max_tokens, seed, strategy }) {
+  const used = Object.entries(sampling).filter(([name]) => strategy.kind !== "beam" || name.endsWith("penalty"));
+  return [max_tokens, seed, used.sort()];
+}
+
 export const refilter = latestOnly(async () => {
-  const penalties = ({ sampling, max_tokens }) => [max_tokens, Object.entries(sampling).filter(([name]) => name.endsWith("penalty")).sort()];
-  if (view && isBeam(view.scenario) && !same(penalties(view.scenario), penalties(readScenario()))) await request({ rounds: 0, position: 0 }, "step");
-  else await request({});
+  const form = view && { ...readScenario(), strategy: view.scenario.strategy };
+  if (view && inRounds(view.scenario) && !same(shapesRounds(view.scenario), shapesRounds(form))) {
+    stop();
+    await request({ rounds: 0, position: 0 }, "step");
+  } else await request({});
 });
+
+export const inspect = (change) => request(change);
 
 export function load(scenario, shown = null) {
   writeScenario(scenario);

@@ -35,6 +35,9 @@ function readOption(input) {
 
 export function readScenario() {
   const options = strategyOptions(strategyKind()).map((input) => [input.dataset.option, readOption(input)]);
+  if (strategyKind() === "best_of_n" && $("validator").value.trim()) {
+    options.push(["validator", { kind: $("validator-kind").value, source: $("validator").value }]);
+  }
   return {
     version: 1,
     model: $("model").value,
@@ -60,8 +63,8 @@ export function writeScenario(scenario) {
   $("source").value = scenario.constraint?.source ?? "";
   $("kind").value = scenario.constraint?.kind ?? "lark";
   $("whitespace").value = scenario.constraint?.whitespace ?? "bounded";
-  for (const name of settings()) writeSetting(name, scenario.sampling[name]);
-  $("chain").append(...scenario.sampling.order.map((stage) => all(`[data-stage=${stage}]`)[0]));
+  $("validator").value = scenario.strategy.validator?.source ?? "";
+  $("validator-kind").value = scenario.strategy.validator?.kind ?? "regex";
   $("form").elements.strategy.value = scenario.strategy.kind;
   for (const input of strategyOptions(scenario.strategy.kind)) {
     const value = scenario.strategy[input.dataset.option];
@@ -69,6 +72,12 @@ export function writeScenario(scenario) {
     else input.value = value ?? "";
   }
   path = scenario.path;
+  writeSampling(scenario.sampling);
+}
+
+export function writeSampling(sampling) {
+  for (const name of settings()) writeSetting(name, sampling[name]);
+  $("chain").append(...sampling.order.map((stage) => all(`[data-stage=${stage}]`)[0]));
   refresh();
 }
 
@@ -142,7 +151,7 @@ export function watchForm(on) {
       tell("tuned");
     });
   }
-  for (const input of all("[name=strategy], [data-option]")) input.addEventListener("change", () => tell("restrategised"));
+  for (const input of all("[name=strategy], [data-option], #validator, #validator-kind")) input.addEventListener("change", () => tell("restrategised"));
   $("clear-path").onclick = edited;
   makeChainSortable(() => tell("tuned"));
   for (const type of ["focusin", "input"]) {

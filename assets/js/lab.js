@@ -17,8 +17,9 @@ let raced = null;
 // The reply up to the position shown becomes the scenario's path.
 export function scenarioHere() {
   const view = currentView();
-  const offset = view.scenario.strategy.kind === "beam" ? view.scenario.path.length : 0;
-  const path = view.tokens.slice(0, Math.min(offset + view.position, view.tokens.length - !view.open_end));
+  const { strategy, path: forced } = view.scenario;
+  const position = { sample: view.position, beam: forced.length + view.position }[strategy.kind] ?? forced.length;
+  const path = view.tokens.slice(0, Math.min(position, view.tokens.length - !view.open_end));
   return { ...view.scenario, path };
 }
 

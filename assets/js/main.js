@@ -1,6 +1,8 @@
 // Start the page: connect its parts, and open the visitor's last work or else the first example.
 
-import { $, addActions, download, listenForActions } from "./dom.js";
+import { startChain } from "./chain.js";
+import { compareState, startCompare } from "./compare.js";
+import { $, addActions, download, listenForActions, same } from "./dom.js";
 import { startEditor, vet } from "./editor.js";
 import { currentView, isStale, load, markStale, onPainted, refilter, run, startExplore } from "./explore.js";
 import { readScenario, watchForm, writeScenario } from "./form.js";
@@ -34,7 +36,7 @@ function keepOwn(isNew = ownIndex() < 0) {
 function store() {
   if (ownIndex() >= 0) keepOwn();
   try {
-    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ own, chosen, form: readScenario(), view: isStale() ? null : currentView() }));
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ own, chosen, compare: compareState(), form: readScenario(), view: isStale() ? null : currentView() }));
   } catch {}
 }
 
@@ -52,11 +54,17 @@ function open(scenario, view = null) {
   vet();
 }
 
-function openAsOwn(scenario) {
+function openAsOwn(scenario, view = null, stay = false) {
   store();
+  if (!stay) {
+    openTab("explore");
+    scrollTo(0, 0);
+  }
   writeScenario(scenario);
-  keepOwn(true);
-  open(scenario);
+  const known = own.findIndex((other) => same(other, readScenario()));
+  if (known < 0) keepOwn(true);
+  else choose(`own-${known}`);
+  open(scenario, view);
 }
 
 export function start(element, server, assets) {
@@ -66,6 +74,9 @@ export function start(element, server, assets) {
   startExplore();
   startEditor();
   startLab();
+  startChain();
+  const last = stored();
+  startCompare(openAsOwn, last?.compare);
   startTabs();
   watchForm({
     edited() {
@@ -81,13 +92,8 @@ export function start(element, server, assets) {
     },
   });
   onPainted((_, { looping }) => looping || store());
-  addActions({
-    openScenario({ scenario }) {
-      openTab("explore");
-      openAsOwn(scenario);
-      scrollTo(0, 0);
-    },
-  });
+  addActions({ openScenario: ({ scenario }) => openAsOwn(scenario) });
+  addEventListener("pagehide", store);
   $("example").onchange = () => {
     const name = $("example").value;
     store();
@@ -101,7 +107,6 @@ export function start(element, server, assets) {
     else openAsOwn(reply.scenario);
   });
 
-  const last = stored();
   own = last?.own ?? [];
   choose(last?.chosen ?? Object.keys(boot.examples)[0]);
   open(last?.form ?? boot.examples[chosen].scenario, last?.view);

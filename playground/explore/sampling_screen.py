@@ -6,6 +6,7 @@ import time
 
 from playground.constraints.language import last_word
 from playground.explore.branches import TreeBuilder
+from playground.explore.inspector import inspect
 from playground.explore.records import refiltered, reply_steps
 from playground.explore.screen import Screen
 from playground.explore.view import View
@@ -63,7 +64,7 @@ def most_telling_position(view: View, decoder: Decoder) -> int:
     return trap if trap is not None and decoder.has_ended(view.tokens) else view.position
 
 
-def paint(view: View, decoder: Decoder, chart_width: int) -> Screen:
+def paint(view: View, decoder: Decoder, chart_width: int, full_width: int) -> Screen:
     settings, masked = view.scenario.sampling, decoder.masks is not None
     steps, path = steps_of(view, decoder), view.tokens[: view.position]
     here, drawn = refiltered(decoder, path, steps[view.position] if view.position < len(steps) else None)
@@ -86,10 +87,12 @@ def paint(view: View, decoder: Decoder, chart_width: int) -> Screen:
         "tree": draw_tree(tree, view.selected),
         "selection": _selection(view, decoder, tree),
         "chart-rows": chart_buttons(here, path),
-        "funnel": funnel(here, settings, masked),
+        "funnel": funnel(here, settings, masked, view.stage),
     }
+    closer_look, figures = inspect(view, decoder, full_width)
+    panels |= closer_look
+    figures["chart"] = token_chart(here, after_name(settings, masked), chart_width)
     positions = len(steps) + view.open_end
-    figures = {"chart": token_chart(here, after_name(settings, masked), chart_width)}
     return Screen(view, positions, done, f"token {view.position + 1} of {positions} · {state}", panels, figures)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from playground import limits
-from playground.formats import Format, Version, between
-from playground.scenario import Scenario, TokenId
+from playground.formats import Format, Version, between, text_up_to
+from playground.scenario import Scenario, StageName, TokenId
 
 Index = Annotated[int, between(0, limits.MAX_TOKENS, whole=True)]
 Path = Annotated[tuple[TokenId, ...], Field(max_length=limits.MAX_TOKENS)]
@@ -29,6 +29,8 @@ class View(Branch):
     branches: tuple[Branch, ...] = Field(default=(), max_length=limits.BRANCHES)
     expanded: tuple[Path, ...] = Field(default=(), max_length=limits.TREE_EXPANSIONS)
     selected: Path | None = None
+    stage: StageName | Literal["orders"] | None = None  # the one explained under the funnel
+    follow: Annotated[str, text_up_to(100)] = ""  # a token searched for
 
     def active_scenario(self) -> Scenario:
         return self.scenario.replace(constraint=None) if self.unmasked else self.scenario

@@ -55,14 +55,10 @@ class SharedModel:
             request.done.result()
         return [request.rows[path] for path in paths]
 
-    def forget(self) -> None:
-        """Empty the cache of logits, as benchmarks must between runs."""
-        with self._lock:
-            self._cache.clear()
-
     def _fill_from_cache(self, request: _Request) -> bool:
+        wanted = [] if request.cost.uncached else request.missing()
         with self._lock:
-            request.rows |= {path: self._cache[path][0] for path in request.missing() if path in self._cache}
+            request.rows |= {path: self._cache[path][0] for path in wanted if path in self._cache}
         return not request.missing()
 
     def _serve(self) -> None:

@@ -20,6 +20,7 @@ class Cost:
     calls: int = 0  # calls that the strategy made, whatever was cached
     positions: int = 0  # rows that it asked for, whatever was cached
     passes: int = 0  # forward passes really made
+    uncached: bool = False  # ask the network even for rows that are cached, to time it
 
 
 class Model(Protocol):

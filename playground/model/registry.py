@@ -36,6 +36,7 @@ class Models:
         cache_mb: int = limits.MODEL_CACHE_MB,
     ) -> None:
         self.listed = None if listed is None else [full_name(name) for name in listed]
+        self.device = device
         self._options = (device, dtype, cache_mb)
         self._vocabularies: dict[str, Vocabulary] = {}
         self._models: dict[str, Model] = {}

@@ -77,13 +77,17 @@ def min_p(scores: Scores, share: float) -> Scores:
     return mask(scores, probabilities >= share * probabilities.max())
 
 
+def surprisal_and_entropy(scores: Scores) -> tuple[Scores, float]:
+    """In nats, for tokens that are all alive. The entropy is the mean surprisal."""
+    surprisal = -log_softmax(scores)
+    return surprisal, float(np.sum(np.exp(-surprisal) * surprisal))
+
+
 def typical(scores: Scores, p: float) -> Scores:
     """Keep the tokens whose surprisal is nearest the entropy, until their probabilities add up to p."""
     alive = np.flatnonzero(scores > -np.inf)
-    surprisal = -log_softmax(scores[alive])
-    probabilities = np.exp(-surprisal)
-    entropy = np.sum(probabilities * surprisal)
-    distance = np.abs(surprisal - entropy)
+    surprisal, entropy = surprisal_and_entropy(scores[alive])
+    probabilities, distance = np.exp(-surprisal), np.abs(surprisal - entropy)
 
     nearest_first = np.argsort(distance)
     last = int(np.sum(np.cumsum(probabilities[nearest_first])[:-1] < p))

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from playground.sampling.chain import run_chain
 from playground.sampling.stages import log_softmax
 from playground.scenario import STAGE_SETTINGS, Beam, Sampling, Tokens
@@ -40,9 +42,9 @@ def beam_search(decoder: Decoder, beam: Beam, start: Tokens = ()) -> Iterator[Ro
     for length in range(1, decoder.max_steps - len(start) + 1):
         out_of_room = len(start) + length == decoder.max_steps
         normaliser = length**beam.length_penalty
-        candidates, kept = [], list[Path]()
+        candidates, kept, spelt = [], list[Path](), []
 
-        for rank, (total, parent, token, score) in enumerate(_extensions(decoder, running, beam.width)):
+        for rank, (total, parent, token, score) in enumerate(_extensions(decoder, running, beam)):
             tokens = (*running[parent].tokens, token)
             fate: Literal["kept", "pruned", "finished"] = "pruned"
             if decoder.has_ended(tokens) or out_of_room:
@@ -52,27 +54,32 @@ def beam_search(decoder: Decoder, beam: Beam, start: Tokens = ()) -> Iterator[Ro
             elif len(kept) < beam.width:
                 fate = "kept"
                 kept.append(Path(tokens, total))
-            piece = dict(decoder.vocabulary.token(token))
+            spelt.append((decoder.data(tokens), decoder.has_ended(tokens)))
+            piece = dict(decoder.vocabulary.token(token)) | {"duplicate": spelt[-1] in spelt[:-1]}
             candidates.append(BeamCandidate(**piece, parent=parent, step_score=score, total=total, fate=fate))
 
         running = kept
         finished = sorted(finished, key=lambda hypothesis: -hypothesis.score)[: beam.width]
         # Stop once the best running beam, if it ended now at no cost, would not make the list.
         last = not running or (len(finished) == beam.width and running[0].total / normaliser <= finished[-1].score)
-        yield Round(candidates, running, list(finished), last)
+        texts = [hypothesis.text for hypothesis in finished]
+        marked = [h.model_copy(update={"duplicate": h.text in texts[:rank]}) for rank, h in enumerate(finished)]
+        yield Round(candidates, running, marked, last)
         if last:
             return
 
 
-def _extensions(decoder: Decoder, running: list[Path], width: int) -> list[tuple[float, int, int, float]]:
+def _extensions(decoder: Decoder, running: list[Path], beam: Beam) -> list[tuple[float, int, int, float]]:
     """The best one-token extensions as (total, parent, token, step score), best first."""
     # Each beam could use up one candidate for each end token; this many always leaves `width` running.
-    count = width * (1 + len(decoder.vocabulary.end_tokens))
+    count = beam.width * (1 + len(decoder.vocabulary.end_tokens))
     settings = beam_settings(decoder.scenario.sampling)
     extensions = []
     for parent, logits in enumerate(decoder.scores([path.tokens for path in running])):
-        # The chain works on log-probabilities here, and what the mask removes is not shared out again.
+        # The chain works on log-probabilities here, and by default what the mask removes is not shared out again.
         *_, scores = run_chain(log_softmax(logits), settings, decoder.context(running[parent].tokens)).values()
+        if beam.renormalise and scores.max() > -np.inf:
+            scores = log_softmax(scores)  # then a beam pays nothing for what the mask removed
         for token in best(scores, count):
             extensions.append((running[parent].total + float(scores[token]), parent, token, float(scores[token])))
     return sorted(extensions, key=lambda extension: -extension[0])[:count]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,7 +50,27 @@ class Decoder:
 
     def peek(self, paths: Sequence[Tokens]) -> list[Logits]:
         """Rows wanted only for the record or the screen. Their passes count, but they are no call."""
-        return self.model.logits([self.prompt + self.prefill + path for path in paths], self.cost)
+        return self.model.logits([self.whole(path) for path in paths], self.cost)
+
+    def whole(self, path: Tokens) -> Tokens:
+        return self.prompt + self.prefill + path
+
+    def drafted_by(self, draft: Model) -> Decoder:
+        """The same prompt, masks and bill, on another model."""
+        if draft.vocabulary.pieces != self.vocabulary.pieces:
+            raise InputError(
+                "The draft and the target have different vocabularies, so their probabilities cannot be compared. "
+                "Pair SmolLM2 135M with 360M, or distilgpt2 with gpt2.",
+                field="strategy.draft_model",
+            )
+        drafter = copy.copy(self)
+        drafter.model = draft
+        drafter.max_steps = min(self.max_steps, draft.context_window - len(self.whole(())) + 1)
+        return drafter
+
+    def is_valid(self, path: Tokens) -> bool | None:
+        """Whether the constraint, if there is one, accepts the reply as it stands."""
+        return self.masks.language.next_bytes(self.data(path))[1] if self.masks else None
 
     def allowed(self, path: Tokens) -> Mask:
         """Without a constraint, every id that has a token."""

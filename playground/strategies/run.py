@@ -2,64 +2,82 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections import deque
+from collections.abc import Generator, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
 from playground.constraints.runaway import find_runaway
 from playground.model.function import Model
-from playground.scenario import Beam, Scenario
+from playground.scenario import Beam, BestOfN, Scenario, Speculative
 from playground.strategies.beam import beam_search, beam_settings, leader
+from playground.strategies.best_of_n import best_of_n
 from playground.strategies.decoder import Decoder
 from playground.strategies.record import Filtered, replay
 from playground.strategies.sample import sample
-from playground.trace import Position, Step, Trace
+from playground.strategies.speculative import speculate
+from playground.trace import Position, Speculation, Step, Trace
+
+Item = TypeVar("Item")
 
 
-def run_scenario(scenario: Scenario, model: Model) -> Trace:
-    decoder = Decoder(scenario, model)
-    if isinstance(scenario.strategy, Beam):
-        return _run_beam(decoder, scenario.strategy)
-
-    forced = scenario.path[: decoder.max_steps]
-    steps = replay(decoder, forced, by_visitor=len(forced))
-    sampler = sample(decoder, forced)
-    while True:
-        try:
-            steps.append(next(sampler))
-        except StopIteration as stop:
-            return build_trace(decoder, steps, dead_end=stop.value)
+def run_scenario(scenario: Scenario, model: Model, draft: Model | None = None) -> Trace:
+    return next(filter(None, unfold(scenario, model, draft)))
 
 
-def _run_beam(decoder: Decoder, beam: Beam) -> Trace:
-    forced = decoder.scenario.path[: decoder.max_steps]
-    rounds = [] if decoder.has_ended(forced) else list(beam_search(decoder, beam, forced))
-    winner = leader(rounds, forced, done=True)
-    settings = beam_settings(decoder.scenario.sampling)
-    dead_end = None
-    if rounds and not rounds[-1].finished:
-        dead_end = Filtered(decoder, winner, decoder.peek([winner])[0].astype(np.float64), settings).position()
-    return build_trace(
-        decoder,
-        replay(decoder, winner, len(forced), settings),
-        dead_end,
-        beams=rounds[-1].finished if rounds else [],
-        beam_rounds=[round_.candidates for round_ in rounds],
-    )
+def unfold(scenario: Scenario, model: Model, draft: Model | None = None) -> Iterator[Trace | None]:
+    """None after each step or round, so that a caller can pause; then the trace."""
+    decoder, strategy = Decoder(scenario, model), scenario.strategy
+    path = forced = scenario.path[: decoder.max_steps]
+    settings, extra = scenario.sampling, dict[str, Any]()
+    chosen: list[Step] = []  # only sampling records its steps as it goes
+
+    if decoder.is_finished(forced):
+        pass
+    elif isinstance(strategy, Beam):
+        rounds = yield from _collect(beam_search(decoder, strategy, forced))
+        path, settings = leader(rounds, forced, done=True), beam_settings(settings)
+        extra = {"beams": rounds[-1].finished, "beam_rounds": [round_.candidates for round_ in rounds]}
+    elif isinstance(strategy, BestOfN):
+        ranking, _ = (yield from _collect(best_of_n(decoder, strategy, forced), keep=1))[-1]
+        path, extra = tuple(ranking[0].token_ids), {"samples": ranking}
+    elif isinstance(strategy, Speculative):
+        assert draft
+        drafts = yield from _collect(speculate(decoder, decoder.drafted_by(draft), strategy.k, forced))
+        path += tuple(token for round_ in drafts for token in round_.token_ids)
+        extra = {"speculation": Speculation.of(drafts)}
+    else:
+        chosen = yield from _collect(sample(decoder, forced))
+
+    steps = replay(decoder, path, len(forced), settings) + chosen
+    path, dead_end = tuple(step.token_id for step in steps), None
+    if not decoder.is_finished(path):
+        dead_end = Filtered(decoder, path, decoder.peek([path])[0].astype(np.float64), settings).position()
+    yield build_trace(decoder, steps, dead_end, **extra)
+
+
+def _collect(items: Iterator[Item], keep: int | None = None) -> Generator[None, None, list[Item]]:
+    collected: deque[Item] = deque(maxlen=keep)
+    for item in items:
+        collected.append(item)
+        yield None
+    return list(collected)
 
 
 def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, **extra: Any) -> Trace:
     """A reply that has neither ended nor died counts as cut off."""
     path = tuple(step.token_id for step in steps)
     ended, out_of_steps = decoder.has_ended(path), len(path) >= decoder.max_steps
-    notes, valid, runaway = [], None, None
+    notes, runaway = [], None
     if decoder.masks:
         language = decoder.masks.language
         notes += language.compiled.warnings + language.compiled.notes
-        valid = ended or language.next_bytes(decoder.data(path))[1]
         runaway = find_runaway(language, decoder.data(path)) if out_of_steps and not ended else None
     if out_of_steps and not ended and decoder.room < decoder.scenario.max_tokens:
         notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
+    if (samples := extra.get("samples")) and samples[0].passed is False:
+        notes.append(f"None of the {len(samples)} samples passed the validator; the reply is only the best scoring.")
     return Trace(
         scenario=decoder.scenario,
         prompt_tokens=[decoder.vocabulary.token(token) for token in decoder.prompt],
@@ -69,7 +87,7 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         steps=steps,
         dead_end=dead_end.stages if dead_end else None,
         dead_end_position=dead_end,
-        valid=valid,
+        valid=decoder.is_valid(path),
         runaway=runaway,
         notes=notes,
         model_calls=decoder.cost.calls,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from playground.sampling.draw import draw
 from playground.scenario import Sample, Tokens
 from playground.strategies.decoder import Decoder
 from playground.strategies.record import Filtered
-from playground.trace import Position, Step
+from playground.trace import Step
 
 
-def sample(decoder: Decoder, path: Tokens = ()) -> Generator[Step, None, Position | None]:
-    """The steps that follow `path`. Returns the position at which no token was left, if there was one."""
+def sample(decoder: Decoder, path: Tokens = ()) -> Iterator[Step]:
+    """The steps that follow `path`. They stop early at a dead end, where no token is left."""
     scenario = decoder.scenario
     jump_forward = isinstance(scenario.strategy, Sample) and scenario.strategy.jump_forward
     while not decoder.is_finished(path):
@@ -29,11 +29,10 @@ def sample(decoder: Decoder, path: Tokens = ()) -> Generator[Step, None, Positio
 
         filtered = Filtered(decoder, path, logits)
         if filtered.dead_end:
-            return filtered.position()
+            break
         token = draw(filtered.scores, scenario.seed, sample=0, position=len(path))
         yield filtered.step(token)
         path += (token,)
-    return None
 
 
 def _jump(decoder: Decoder, path: Tokens) -> Tokens:

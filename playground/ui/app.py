@@ -17,11 +17,11 @@ from playground.constraints import sandbox
 from playground.errors import InputError
 from playground.model.registry import Models
 from playground.resources import ASSETS, examples
-from playground.ui import editor, explore, trap_lab
+from playground.ui import compare, editor, explore, trap_lab
 from playground.ui.events import dispatch
 from playground.ui.page import page_markup
 
-_EVENTS = explore.EVENTS | editor.EVENTS | trap_lab.EVENTS
+_EVENTS = explore.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS
 _START = """
 const assets = window.gradio_config.root.replace(/\\/$/, "") + "/playground/";
 import(assets + "js/main.js").then((main) => main.start(element, server, assets));

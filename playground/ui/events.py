@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 from playground.errors import InputError
-from playground.formats import between
+from playground.formats import between, text_up_to
 from playground.model.registry import Models
 
 log = logging.getLogger(__name__)
 
 Width = Annotated[int, between(240, 4000, whole=True)]  # of a chart, in pixels
+JobName = Annotated[str, text_up_to(64)]  # random, so that no two pages share a job that is changing
 Handler = Callable[[Models, Any], dict[str, Any]]
 
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from html import escape
 from typing import Any, Literal
 
 from playground.errors import InputError
-from playground.explore import beam_screen, jobs, options, sampling_screen
+from playground.explore import beam_screen, jobs, options, rounds_screen, sampling_screen
 from playground.explore.view import View
 from playground.formats import Format
 from playground.model.registry import Models
-from playground.scenario import Beam, Sample
+from playground.scenario import Beam, BestOfN, Sample, Speculative
 from playground.strategies.decoder import Decoder
 from playground.strategies.sample import sample
-from playground.ui.events import Handler, Width
+from playground.ui.events import Handler, JobName, Width
 from playground.views.captions import Caption, jump_report
+from playground.views.generate_call import generate_call
 from playground.views.text import button, percent
 
 
@@ -22,6 +24,7 @@ class Request(Format):
     # step: one token. run: a slice of time, following the newest token. fill: the same, staying put.
     generate: Literal["none", "step", "run", "fill"] = "none"
     chart_width: Width = 500
+    full_width: Width = 1000
 
 
 def decoder_for(models: Models, view: View) -> Decoder:
@@ -33,9 +36,15 @@ def paint(models: Models, data: Any) -> dict[str, Any]:
     view, decoder = request.view, decoder_for(models, request.view)
     seconds = 0 if request.generate == "step" else jobs.SLICE_SECONDS
     strategy = view.scenario.strategy
+    if not isinstance(strategy, Sample) and decoder.is_finished(view.scenario.path):
+        raise InputError("The forced tokens already finish the reply, so this strategy has nothing to do.", "path")
+    more = None if request.generate == "none" else seconds
+    if isinstance(strategy, BestOfN):
+        return rounds_screen.paint_best_of_n(view, decoder, strategy, more).to_dict(decoder)
+    if isinstance(strategy, Speculative):
+        draft = models.model(strategy.draft_model)
+        return rounds_screen.paint_speculative(view, decoder, draft, strategy, more).to_dict(decoder)
     if isinstance(strategy, Beam):
-        if decoder.is_finished(view.scenario.path):
-            raise InputError("The forced tokens already finish the reply, so beam search has nothing to do.", "path")
         if request.generate != "none":
             view = beam_screen.extend(view, decoder, strategy, seconds)
         return beam_screen.paint(view, decoder, strategy).to_dict(decoder)
@@ -46,7 +55,7 @@ def paint(models: Models, data: Any) -> dict[str, Any]:
         view = extended.replace(position=view.position) if request.generate == "fill" else extended
         if request.generate == "run" and decoder.is_finished(view.tokens):
             view = view.replace(position=sampling_screen.most_telling_position(view, decoder))
-    return sampling_screen.paint(view, decoder, request.chart_width).to_dict(decoder)
+    return sampling_screen.paint(view, decoder, request.chart_width, request.full_width).to_dict(decoder)
 
 
 def compare_jump(models: Models, data: Any) -> dict[str, Any]:
@@ -95,4 +104,36 @@ def into_prompt(models: Models, data: Any) -> dict[str, Any]:
     return {"prompt": prompt, "html": caption.html(button("Undo", "undoPrompt"))}
 
 
-EVENTS: dict[str, Handler] = {"paint": paint, "compare_jump": compare_jump, "into_prompt": into_prompt}
+class TimingRequest(Format):
+    job: JobName
+    view: View
+
+
+def time_speculation(models: Models, data: Any) -> dict[str, Any]:
+    request = TimingRequest.read(data)
+    strategy = request.view.scenario.strategy
+    if not isinstance(strategy, Speculative):
+        raise InputError("Only speculative sampling is timed here.")
+    decoder, draft = decoder_for(models, request.view), models.model(strategy.draft_model)
+    html, done = jobs.latest(
+        ("timing", request.job), lambda: rounds_screen.time_speculation(decoder, draft, strategy), 10**6
+    )
+    return {"done": done, "progress": "Timing both ways", "panels": {"timing": html}}
+
+
+def show_generate_call(models: Models, data: Any) -> dict[str, Any]:
+    decoder = decoder_for(models, View.read(data))
+    try:
+        call = generate_call(decoder.scenario, decoder.prefill + decoder.scenario.path)
+    except InputError as reason:
+        return {"panels": {"call": f"<p>There is no such call: {escape(str(reason))}</p>"}}
+    return {"panels": {"call": f'<pre class="scroll" tabindex="0">{escape(call)}</pre>'}}
+
+
+EVENTS: dict[str, Handler] = {
+    "paint": paint,
+    "compare_jump": compare_jump,
+    "into_prompt": into_prompt,
+    "time_speculation": time_speculation,
+    "generate_call": show_generate_call,
+}

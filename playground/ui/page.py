@@ -6,10 +6,14 @@ import json
 from html import escape
 from pathlib import PurePath
 from string import Template
+from typing import Any
 
 from playground import limits
-from playground.resources import ASSETS, examples
-from playground.scenario import STAGE_SETTINGS, STAGES, Sampling, Scenario, StageName
+from playground.compare.experiment import STRATEGY_SETTINGS
+from playground.compare.metrics import METRICS
+from playground.resources import ASSETS, comparisons, examples
+from playground.sampling.presets import ORDERS, TASKS
+from playground.scenario import STAGE_SETTINGS, STAGES, Sampling, Scenario, Speculative, StageName
 from playground.views.race import METHODS
 from playground.views.text import STAGE_LABELS, STAGE_MEANINGS
 
@@ -27,22 +31,29 @@ _SLIDERS = {
 
 
 def page_markup(models: list[str]) -> str:
-    offered = {}
-    for name, example in examples().items():
-        scenario = Scenario.read(example["scenario"])
-        offered[name] = {
-            **example,
-            "scenario": scenario.replace(model=scenario.model if scenario.model in models else models[0]).to_dict(),
-        }
+    def filled_in(fields: dict[str, Any]) -> dict[str, Any]:
+        """With its defaults, and on this server's first model if it does not offer the one named."""
+        scenario = Scenario.read(fields)
+        if isinstance(strategy := scenario.strategy, Speculative) and strategy.draft_model not in models:
+            scenario = scenario.replace(strategy=strategy.replace(draft_model=models[0]))
+        return scenario.replace(model=scenario.model if scenario.model in models else models[0]).to_dict()
+
+    offered = {name: {**example, "scenario": filled_in(example["scenario"])} for name, example in examples().items()}
+    ready = {name: {**one, "variants": list(map(filled_in, one["variants"]))} for name, one in comparisons().items()}
     boot = {
         "examples": offered,
+        "comparisons": ready,
+        "presets": {"orders": ORDERS, "tasks": TASKS},
         "off": Sampling().to_dict(),
-        "limits": {
-            "branches": limits.BRANCHES,
-            "expansions": limits.TREE_EXPANSIONS,
-            "file": limits.FILE_BYTES,
-        },
+        "limits": {"branches": limits.BRANCHES, "expansions": limits.TREE_EXPANSIONS, "file": limits.FILE_BYTES},
     }
+    sweepable = ["temperature", *(name for name in _SLIDERS if name != "temperature"), *STRATEGY_SETTINGS]
+    compare = _template("compare.html").substitute(
+        comparisons="".join(_option(name, one["title"]) for name, one in ready.items()),
+        most_seeds=limits.SEEDS,
+        settings="".join(_option(name, name) for name in sweepable),
+        metrics="".join(_option(key, METRICS[key][0]) for key in sorted(METRICS, key=lambda key: key != "repetition")),
+    )
     lab = _template("lab.html").substitute(
         budget=limits.DEFAULT_BUDGET,
         most_budget=limits.BIAS_BUDGET,
@@ -57,6 +68,11 @@ def page_markup(models: list[str]) -> str:
     )
     return _template("page.html").substitute(
         lab=lab,
+        compare=compare,
+        orders="".join(_option(f"orders:{name}", name) for name in ORDERS),
+        tasks="".join(_option(f"tasks:{name}", name) for name in TASKS),
+        best_of=limits.BEST_OF,
+        draft_tokens=limits.DRAFT_TOKENS,
         boot=escape(json.dumps(boot)),
         examples="".join(_option(name, example["title"]) for name, example in offered.items()),
         models="".join(_option(name, PurePath(name).name) for name in models),

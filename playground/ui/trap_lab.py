@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from html import escape
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from playground import files, service
 from playground.bias.finder import Finding, find_traps
@@ -18,7 +18,7 @@ from playground.bias.shim.training import Trainer, Training
 from playground.errors import InputError
 from playground.explore import jobs, options, sampling_screen
 from playground.explore.view import View
-from playground.formats import Format, text_up_to
+from playground.formats import Format
 from playground.model.function import Model
 from playground.model.registry import Models
 from playground.scenario import Beam, Sample, Sampling, Scenario, Text
@@ -26,13 +26,12 @@ from playground.strategies.beam import beam_search
 from playground.strategies.decoder import Decoder
 from playground.strategies.sample import sample
 from playground.ui.editor import uploaded
-from playground.ui.events import Handler, Width
+from playground.ui.events import Handler, JobName, Width
 from playground.ui.explore import decoder_for
 from playground.views import bias as views
 from playground.views import race
 from playground.views.text import button, code, shorten
 
-JobName = Annotated[str, text_up_to(64)]  # random, so that no two pages share a job that is changing
 _JOB_BYTES = 8 * 2**20
 
 

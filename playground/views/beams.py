@@ -15,6 +15,8 @@ _ROW, _BOX, _GAP, _TOP = 32, 26, 44, 26
 _AROUND = 14  # rounds drawn on each side of the current one
 _FATES = {"kept": "● kept", "pruned": "✕ pruned", "finished": "✓ finished"}
 
+_DUPLICATE = ' <span class="warn" title="A better one has the same text, in other tokens.">= duplicate</span>'
+
 Lineage = tuple[BeamCandidate, ...]
 
 
@@ -73,7 +75,9 @@ def lattice(search: Search, current: int) -> str:
                 )
                 edges.append(f'<path class="edge {style}" d="{curve}"/>')
             right_edges[path] = (x + width, y)
-            mark = "✓" * (candidate.fate == "finished") + "◆" * (path == greedy[: len(path)])
+            mark = (
+                "=" * candidate.duplicate + "✓" * (candidate.fate == "finished") + "◆" * (path == greedy[: len(path)])
+            )
             column += _box(x, y, width, candidate, f"{mark} {candidate.total:.2f}", style)
         if index < len(greedy):
             total = sum(step.logprob for step in search.greedy[: index + 1])
@@ -107,7 +111,8 @@ def candidates_table(search: Search, current: int) -> str:
             code(lineage[-1]),
             f"{lineage[-1].step_score:.2f}",
             f"{lineage[-1].total:.2f}",
-            f'<span class="fate {lineage[-1].fate}">{_FATES[lineage[-1].fate]}</span>',
+            f'<span class="fate {lineage[-1].fate}">{_FATES[lineage[-1].fate]}</span>'
+            + _DUPLICATE * lineage[-1].duplicate,
         ]
         for lineage in search.lineages()[current]
     ]
@@ -117,7 +122,7 @@ def candidates_table(search: Search, current: int) -> str:
 def results_table(search: Search) -> str:
     rows = [
         [
-            code(hypothesis.text) + " (cut off)" * (hypothesis.finish == "length"),
+            code(hypothesis.text) + " (cut off)" * (hypothesis.finish == "length") + _DUPLICATE * hypothesis.duplicate,
             f"{hypothesis.total:.2f}",
             f"{hypothesis.score:.2f}",
             button("Explore", "adopt", "small", tokens=hypothesis.token_ids),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
-from playground.scenario import Beam, Sample, Sampling, Scenario, StageName
+from playground.scenario import Beam, BestOfN, Sample, Sampling, Scenario, StageName
 from playground.trace import Position, Step, Trace
-from playground.views.reading import cut_by, fatal_stage, is_trap, short_name
+from playground.views.reading import cut_by, fatal_stage, is_trap, near_tie, short_name
 from playground.views.text import STAGE_LABELS, code, count, listing, percent, shorten
 
 Tone = Literal["plain", "trap", "warning"]
@@ -76,10 +77,19 @@ def explain(position: Position, settings: Sampling, beam: bool = False) -> Capti
     if beam:
         return Caption("plain", "On the best beam.", f"{own}.{note}")
     if settings.temperature == 0:
-        return Caption("plain", "Greedy.", f"{own}. Temperature 0 takes the best token left.{note}")
+        return Caption("plain", "Greedy.", f"{own}. Temperature 0 takes the best token left.{note}{_near_tie(step)}")
     draw = f"It had a {percent(chosen.after)} chance among the {count(step.after_kept, 'token')} left."
     draw = "The chain left no other token." if step.after_kept == 1 else draw
     return Caption("plain", "Sampled.", f"{own}. {draw}{note}")
+
+
+def _near_tie(step: Step) -> str:
+    if not (rival := near_tie(step)):
+        return ""
+    return (
+        f" <b>Near-tie:</b> {code(rival)} is only {math.log(step.chosen.after / rival.after):.3f} behind in logits, "
+        "so another batch or precision could flip this token."
+    )
 
 
 def _then_only(step: Step) -> str:
@@ -187,6 +197,8 @@ def idle_controls(scenario: Scenario) -> list[str]:
         )
     elif settings.top_k == 1:
         say([n for n in on[on.index("top_k") + 1 :] if n != "mask"], "after top-k 1, which leaves one token")
+    if isinstance(strategy, BestOfN) and settings.temperature == 0:
+        sentences.append("At temperature 0 all N samples are the same. Raise the temperature.")
     if isinstance(strategy, Sample) and strategy.jump_forward and not scenario.constraint:
         sentences.append("Jump-forward has no effect without a constraint.")
     return sentences

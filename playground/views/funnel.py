@@ -6,10 +6,14 @@ from itertools import groupby
 
 from playground.scenario import STAGE_SETTINGS, Sampling
 from playground.trace import Position, Stage
-from playground.views.text import STAGE_LABELS, STAGE_MEANINGS, count, percent
+from playground.views.text import STAGE_LABELS, STAGE_MEANINGS, action, count, percent
 
 
-def funnel(position: Position, settings: Sampling, masked: bool) -> str:
+def funnel(position: Position, settings: Sampling, masked: bool, selected: str | None) -> str:
+    def name(stage: Stage, title: str) -> str:
+        pressed = str(stage.name == selected).lower()
+        return f'<button type="button" aria-pressed="{pressed}" {action("stage", stage=stage.name)}>{title}</button>'
+
     def is_on(stage: Stage) -> bool:
         if stage.name == "mask":
             return masked or position.mask_kept < position.vocabulary_size
@@ -20,14 +24,14 @@ def funnel(position: Position, settings: Sampling, masked: bool) -> str:
     for on, run in groupby(position.stages, key=is_on):
         stages = list(run)
         if not on:
-            names = " · ".join(STAGE_LABELS[stage.name] for stage in stages)
+            names = " · ".join(name(stage, STAGE_LABELS[stage.name]) for stage in stages)
             boxes.append(f'<li class="stage off"><b>{names}</b><span>off</span></li>')
         for stage in stages if on else []:
             title = STAGE_LABELS[stage.name] if masked or stage.name != "mask" else "Ids with no token"
             if len(STAGE_SETTINGS[stage.name]) == 1:
                 title += f" {getattr(settings, STAGE_SETTINGS[stage.name][0]):g}"
             style = "dead" if stage.kept == 0 < entering else "mask" if stage.name == "mask" else "on"
-            boxes.append(_box(title, STAGE_MEANINGS[stage.name], stage.kept, stage.kept_mass, style))
+            boxes.append(_box(name(stage, title), STAGE_MEANINGS[stage.name], stage.kept, stage.kept_mass, style))
             entering = stage.kept
     return f'<ol class="funnel">{"".join(boxes)}</ol>'
 

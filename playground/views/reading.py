@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from playground.scenario import Sampling, StageName
 from playground.trace import Candidate, Position, Step
 from playground.views.text import STAGE_LABELS
@@ -18,6 +20,12 @@ def telling_trap(steps: list[Step]) -> int | None:
     """The first severe trap, since later ones often follow from it; else the worst."""
     traps = [index for index, step in enumerate(steps) if is_trap(step)]
     return min(traps, key=lambda index: max(steps[index].mask_mass, 0.1), default=None)
+
+
+def near_tie(step: Step) -> Candidate | None:
+    """Greedy's runner-up, if it is within 0.1 in logits: less than bfloat16 moves them."""
+    rivals = [c for c in step.candidates if c.token_id != step.token_id and not cut_by(c)]
+    return next((c for c in rivals if step.chosen.after >= c.after > step.chosen.after * math.exp(-0.1)), None)
 
 
 def cut_by(candidate: Candidate) -> StageName | None:

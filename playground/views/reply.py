@@ -13,11 +13,16 @@ _CHOOSERS = {"sampler": "chosen", "grammar": "forced by the grammar", "visitor":
 
 
 def reply_strip(
-    prefill: Sequence[Token], steps: Sequence[Step], position: int, masked: bool, open_slot: str = ""
+    prefill: Sequence[Token],
+    steps: Sequence[Step],
+    position: int,
+    masked: bool,
+    open_slot: str = "",
+    positions: Sequence[int] = (),
 ) -> str:
-    """`open_slot` labels a last position that has no token."""
+    """`open_slot` labels a last position with no token. `positions` says where each step leads, if not to itself."""
     parts = [f'<span class="token prefill" title="prefill"><b>{marked_up(token)}</b></span>' for token in prefill]
-    for index, step in enumerate(steps):
+    for index, step in zip(positions or range(len(steps)), steps, strict=False):
         trap = is_trap(step)
         about = f"{label(step.chosen)}: {'jumped forward' if step.jumped else _CHOOSERS[step.by]}"
         about += f"; the model gave it {percent(step.chosen.probability)}"

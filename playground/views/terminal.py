@@ -49,9 +49,18 @@ def trace_table(trace: Trace) -> str:
             ]
         )
     lines = [*aligned(rows), ""]
-    if trace.beams:
-        beams = [[f"{beam.score:.3f}", f"{beam.total:.2f}", repr(beam.text)] for beam in trace.beams]
-        lines += [*aligned([["score", "total", "beam"], *beams]), ""]
+    if ranked := trace.beams or trace.samples:
+        verdicts = {None: "", True: "passes", False: "fails"}
+        listed = [
+            [f"{h.score:.3f}", f"{h.total:.2f}", repr(h.text), "duplicate" * h.duplicate + verdicts[h.passed]]
+            for h in ranked
+        ]
+        lines += [*aligned([["score", "total", "reply", ""], *listed]), ""]
+    if totals := trace.speculation:
+        rate, gain = percent(totals.acceptance_rate), totals.tokens_per_target_call
+        lines.append(
+            f"Accepted {rate} of {totals.checked} drafted tokens tested: {gain:.2f} tokens for each target call."
+        )
     for index, step in enumerate(trace.steps):
         lines += [f"Step {index}: {_sentence(explain(step, settings, bool(trace.beams)))}"] * is_trap(step)
     if trace.dead_end_position:

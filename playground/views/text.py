@@ -131,3 +131,8 @@ def table(headings: Iterable[str], rows: Iterable[Iterable[str]], style: str = "
         f'<div class="scroll" tabindex="0"><table class="{style}"><thead><tr>{head}</tr></thead><tbody>'
         f"{body}</tbody></table></div>"
     )
+
+
+def card(title: str, hint: str, body: str) -> str:
+    head = f'<div class="card-head"><h2>{title}</h2><span class="hint">{hint}</span></div>'
+    return f'<section class="card" aria-label="{title}">{head}{body}</section>'
