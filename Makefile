@@ -14,6 +14,7 @@ test: .venv/installed-for-tests
 	$(BIN)/pytest -q $(ARGS)
 
 bench: .venv/installed-for-tests
+	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/constraints.py
 
 $(BIN)/python:

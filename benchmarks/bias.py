@@ -94,7 +94,7 @@ def main():
     step_seconds = one_step(model)
     online, trained, unseen, gains = [], [], [], {}
     for name, case in SCENARIOS.items():
-        print(name, file=sys.stderr, flush=True)
+        print(name, trained[-1:], file=sys.stderr, flush=True)
         fields = {key: value for key, value in case.items() if key not in ("language", "prompts")}
         scenarios = [Scenario(prompt=prompt, **fields) for prompt in case["prompts"]]
         start = time.perf_counter()

@@ -1,4 +1,7 @@
-"""The trap scenarios of the bias benchmark. In each, the first prompt trains SHIM and the others are unseen."""
+"""The trap scenarios of the bias benchmark. In each, the first prompt trains SHIM and the others are unseen.
+
+Grammars in which masked sampling tends to nest for ever are left out: each takes tens of minutes.
+"""
 
 from playground.resources import GRAMMARS
 
@@ -56,13 +59,11 @@ SCENARIOS = {
             f"{q} Reply with one word, Yes or No." for q in ("Is fire cold?", "Is snow black?", "Can pigs fly?")
         ],
     },
-    "aside": {
-        "language": "recursive",
+    "exclamation": {
+        "language": "finite",
         "chat": True,
-        "constraint": lark('start: "No" "."? | "Yes " aside\naside: "(" aside ")" | "sir"'),
-        "prompts": [
-            f"{q} Reply with one word, Yes or No." for q in ("Is a cat a dog?", "Is a dog a cat?", "Do cows bark?")
-        ],
+        "constraint": {"kind": "gbnf", "source": 'root ::= "No" "."? | "Yes" [!?]'},
+        "prompts": [f"{q} Reply with one word, Yes or No." for q in ("Is a cat a dog?", "Is 7 even?", "Do cows bark?")],
     },
     "sum": {
         "language": "finite",

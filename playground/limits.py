@@ -62,4 +62,4 @@ MODEL_CACHE_MB = 1024  # for each loaded model: half for logits, half for keys a
 CONSTRAINT_CACHE_BYTES = 256 * MB
 RECORD_CACHE_BYTES = 64 * MB
 JOB_CACHE_BYTES = 768 * MB
-PASS_TOKENS = 256
+PASS_TOKENS = 128

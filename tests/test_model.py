@@ -13,8 +13,10 @@ import transformers as hf
 from toy import BYTES, constraint
 
 import playground
+from playground.model import llama_layers
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
+from playground.model.layers import TransformersLayers
 from playground.model.loading import pick_device
 from playground.model.network import Network
 from playground.model.registry import Models
@@ -48,6 +50,14 @@ def test_every_architecture_gives_its_own_logits(tmp_path, architecture):
 @pytest.mark.parametrize(("architecture", "has_tree"), [("llama", True), ("gpt2", True), ("bloom", False)])
 def test_the_tree_pass_is_used_where_it_is_right(tmp_path, architecture, has_tree):
     assert bool(Network(tiny_models.save(tmp_path, architecture), 2**20).tree_pass) == has_tree
+
+
+def test_the_fast_llama_path_is_taken_and_falls_back_by_itself(tmp_path, monkeypatch, smol):
+    assert isinstance(smol._advance.tree_pass.layers, llama_layers.LlamaLayers) == torch.backends.mkldnn.is_available()
+    network = tiny_models.save(tmp_path)
+    for broken in (lambda weight: 1 / 0, lambda weight, pack=llama_layers._packed: pack(weight * 1.01)):
+        monkeypatch.setattr(llama_layers, "_packed", broken)
+        assert isinstance(Network(network, 2**20).tree_pass.layers, TransformersLayers)
 
 
 def test_tiny_caches_and_many_visitors_change_no_logit(tmp_path):

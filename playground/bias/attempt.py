@@ -69,9 +69,11 @@ def finish(lookup: Lookup, attempts: Sequence[Attempt], weigh: Weigh) -> Iterato
         yield None
 
 
-def in_batches(lookup: Lookup, weigh: Weigh, size: int = 16) -> Method:
-    """Independent attempts, a few at a time so that they share model calls."""
-    for first in range(0, 2**62, size):
-        attempts = [Attempt(number) for number in range(first, first + size)]
+def in_batches(lookup: Lookup, weigh: Weigh) -> Method:
+    """Independent attempts that share model calls. Batches grow, since each waits for its longest reply."""
+    first = 0
+    while True:
+        attempts = [Attempt(first + index) for index in range(min(max(16, first // 4), 256))]
         yield from finish(lookup, attempts, weigh)
         yield from attempts
+        first += len(attempts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ import torch
 from playground import limits
 from playground.errors import InputError
 from playground.model.function import Logits
+from playground.model.layers import Layers, TransformersLayers
+from playground.model.llama_layers import LlamaLayers
 from playground.model.plain_pass import plain_pass
 from playground.model.tree_pass import TreePass
 from playground.scenario import Tokens
@@ -33,7 +35,7 @@ class Network:
     def __init__(self, network: Any, cache_bytes: int) -> None:
         self._network = network
         config = network.config.get_text_config()
-        self._tolerance = 2e-3 if network.dtype == torch.float32 else 0.1
+        self._tolerance = 3e-4 if network.dtype == torch.float32 else 0.2  # of the logits' spread
         self._refuse_unless_causal()
         self.tree_pass = self._checked_tree_pass(cache_bytes)
         settings = {**config.to_dict(), **(getattr(config, "rope_parameters", None) or {})}
@@ -51,7 +53,7 @@ class Network:
         passes = [self.tree_pass(in_tree, quota)] if self.tree_pass and in_tree else []
         if plain := [paths for paths in groups if not self._fits_tree(paths, quota)]:
             waiting = [path for paths in plain for path in paths]
-            fitting = max(1, 4 * limits.PASS_TOKENS // max(map(len, waiting)))
+            fitting = max(1, 8 * limits.PASS_TOKENS // max(map(len, waiting)))
             passes.append(plain_pass(self._network, waiting[:fitting]))
         return passes
 
@@ -65,20 +67,22 @@ class Network:
         with torch.inference_mode():
             tokens = torch.tensor([[5, 6, 7, 8], [5, 9, 3, 4]], device=self._network.device)
             first = self._network(input_ids=tokens, use_cache=False).logits[:, 0].float().cpu().numpy()
-        if np.abs(first[0] - first[1]).max() > self._tolerance / 20 * first[0].std():
+        if np.abs(first[0] - first[1]).max() > min(self._tolerance / 3, 0.005) * first[0].std():
             raise InputError("its tokens attend to later ones, so it is not a causal language model")
 
     def _checked_tree_pass(self, cache_bytes: int) -> TreePass | None:
-        """The tree pass, if it gives this architecture's own logits on a small padded, cached tree."""
+        """The fastest tree pass that gives this architecture's own logits on a small padded, cached tree."""
         groups: list[list[Tokens]] = [[(5, 6, 7, 8, 9), (5, 6, 3, 4), (5, 6, 7, 2)], [(9, 8)]]
         expected = plain_pass(self._network, [path for paths in groups for path in paths])
-        try:
-            tree_pass = TreePass(self._network, cache_bytes)
-            tree_pass([[(5, 6)]], limits.PASS_TOKENS)
-            rows = tree_pass(groups, limits.PASS_TOKENS)
-            if all(np.abs(rows[p] - row).max() <= self._tolerance * row.std() * 2 for p, row in expected.items()):
-                return tree_pass
-        except Exception:  # an architecture can object to a tree mask in any way
-            log.debug("The tree pass failed.", exc_info=True)
+        ways: list[Callable[[Any, int], Layers]] = [TransformersLayers]
+        for way in [LlamaLayers, *ways] if LlamaLayers.suits(self._network) else ways:
+            try:
+                tree_pass = TreePass(way(self._network, cache_bytes))
+                tree_pass([[(5, 6)]], limits.PASS_TOKENS)
+                rows = tree_pass(groups, limits.PASS_TOKENS)
+                if all(np.abs(rows[p] - row).max() <= self._tolerance * row.std() for p, row in expected.items()):
+                    return tree_pass
+            except Exception:  # an architecture can object to a tree mask, and a torch build to oneDNN, in any way
+                log.debug("%s does not work for this model.", way, exc_info=True)
         log.info("This architecture takes the plain batched path, with no cache of keys and values.")
         return None

@@ -6,44 +6,16 @@ its own ancestors, so a whole tree of continuations costs one token for each of 
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import torch
-from transformers.cache_utils import Cache, DynamicLayer
 
 from playground.model.function import Logits
-from playground.model.plain_pass import logits_at
+from playground.model.layers import Batch, Layers
 from playground.model.prefix_tree import PADDING_SLOT, Node, PrefixTree
 from playground.scenario import Tokens
-
-
-class _PoolLayer(DynamicLayer):  # type: ignore[misc]
-    """One layer's share of the pool, dressed as a transformers cache layer."""
-
-    write: torch.Tensor  # [rows, queries]: the slots of this pass's tokens
-    read: torch.Tensor  # [rows, context]: the slots that each row attends to
-
-    def __init__(self, keys: torch.Tensor, values: torch.Tensor, slots: int) -> None:
-        super().__init__()
-        # `empty` leaves memory untouched until a slot is used.
-        self._pools = [like.new_empty((slots, like.shape[1], like.shape[3])) for like in (keys, values)]
-        for pool in self._pools:
-            pool[PADDING_SLOT] = 0
-
-    def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, ...]:
-        seen = []
-        for pool, new in zip(self._pools, (keys, values), strict=True):
-            pool[self.write] = new.transpose(1, 2)
-            gathered = pool.index_select(0, self.read.flatten()).unflatten(0, self.read.shape)
-            seen.append(gathered.transpose(1, 2))
-        return tuple(seen)
-
-    def get_seq_length(self) -> int:
-        return self.read.shape[1] - self.write.shape[1]
 
 
 @dataclass
@@ -53,17 +25,9 @@ class _Row:
 
 
 class TreePass:
-    def __init__(self, network: Any, cache_bytes: int) -> None:
-        self._network = network
-        self._cache_key = "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
-        with torch.inference_mode():
-            one_token = torch.zeros((1, 1), dtype=torch.long, device=network.device)
-            layers = network(input_ids=one_token, use_cache=True)[self._cache_key].layers
-            slot_bytes = sum(layer.keys.nbytes + layer.values.nbytes for layer in layers)
-            slots = max(2, min(cache_bytes // slot_bytes, 200_000))  # the tree's nodes take memory too
-            self._layers = [_PoolLayer(layer.keys, layer.values, slots) for layer in layers]
-        self._cache = Cache(layers=self._layers)
-        self.tree = PrefixTree(slots)
+    def __init__(self, layers: Layers) -> None:
+        self.layers = layers
+        self.tree = PrefixTree(layers.slots)
 
     def __call__(self, groups: Sequence[Sequence[Tokens]], quota: int) -> dict[Tokens, Logits]:
         """One pass of at most `quota` tokens a group. Returns the paths that it got to the end of."""
@@ -123,21 +87,8 @@ class TreePass:
                 for depth in np.flatnonzero(columns >= past_width):
                     visible[index, 0, columns[depth] - past_width, columns[: depth + 1]] = True
 
-        device, dtype = self._network.device, self._network.dtype
-        read = torch.from_numpy(slots).to(device)
-        write = read[:, past_width:]
-        for layer in self._layers:
-            layer.read, layer.write = read, write
-        bias = torch.zeros(visible.shape, dtype=dtype).masked_fill(torch.from_numpy(~visible), torch.finfo(dtype).min)
-        return logits_at(
-            self._network,
-            [place[node] for node in ends],
-            input_ids=torch.from_numpy(tokens).to(device),
-            position_ids=torch.from_numpy(positions).to(device),
-            attention_mask=bias.to(device),
-            use_cache=True,
-            **{self._cache_key: self._cache},
-        )
+        tensor, wanted = torch.from_numpy, [place[node] for node in ends]
+        return self.layers(Batch(tensor(tokens), tensor(positions), tensor(slots), tensor(visible), wanted))
 
 
 def _reading_order(node: Node) -> tuple[int, int]:

@@ -55,8 +55,10 @@ def beam_search(decoder: Decoder, beam: Beam, start: Tokens = ()) -> Iterator[Ro
                 fate = "kept"
                 kept.append(Path(tokens, total))
             spelt.append((decoder.data(tokens), decoder.has_ended(tokens)))
-            piece = dict(decoder.vocabulary.token(token)) | {"duplicate": spelt[-1] in spelt[:-1]}
-            candidates.append(BeamCandidate(**piece, parent=parent, step_score=score, total=total, fate=fate))
+            piece, twin = dict(decoder.vocabulary.token(token)), spelt[-1] in spelt[:-1]
+            candidates.append(
+                BeamCandidate(**piece, parent=parent, step_score=score, total=total, fate=fate, duplicate=twin)
+            )
 
         running = kept
         finished = sorted(finished, key=lambda hypothesis: -hypothesis.score)[: beam.width]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -102,7 +102,8 @@ def digest(vocabulary: Vocabulary) -> str:
 
 class Predictor:
     def __init__(self, corrector: Corrector, language: Language) -> None:
-        self.corrector, self._language = corrector, language
+        self.corrector = corrector
+        self._state_after = lru_cache(4096)(partial(state_after, language=language, tables=corrector.tables))
         self._features = {name: index for index, name in enumerate(corrector.features)}
         self.tokens = np.array(corrector.tokens)
         self._weights = np.array(corrector.weights)
@@ -129,7 +130,7 @@ class Predictor:
         """The places among the options of the tokens that training met, and their predicted log gamma."""
         places = np.searchsorted(options.tokens, self.tokens)
         allowed = np.append(options.tokens, -1)[places] == self.tokens
-        return places[allowed], self._in_state(state_after(reply, self._language, self.corrector.tables))[allowed]
+        return places[allowed], self._in_state(self._state_after(reply))[allowed]
 
     def _predict(self, state: State) -> Scores:
         active, first_token = [self._features[name] for name in state if name in self._features], len(self._features)

@@ -6,13 +6,15 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import cycle
 from typing import Annotated
 
 from pydantic import Field
 
 from playground import limits
 from playground.bias.attempt import Attempt, finish
-from playground.bias.lookup import BATCH, Lookup
+from playground.bias.lookup import Lookup
 from playground.bias.masking import masked
 from playground.bias.rejection import unmasked
 from playground.bias.shim.corrector import Corrector, Labels, Trained, Variant, digest
@@ -42,6 +44,7 @@ class Trainer:
         scenarios = [training.scenario.replace(prompt=prompt) for prompt in training.prompts] or [training.scenario]
         self.lookups = [Lookup(Decoder(scenario, model)) for scenario in scenarios]
         self.tables = self._lalr_tables()
+        self._state_after = lru_cache(4096)(partial(state_after, language=self.lookups[0].language, tables=self.tables))
         self.labelled: defaultdict[tuple[State, int], list[float]] = defaultdict(list)
         self.samples = self.valid_samples = 0
         self.progress = "Starting"
@@ -60,18 +63,20 @@ class Trainer:
 
     def collect(self) -> Iterator[None]:
         wanted, lookups = self.training.samples, self.lookups
-        size = max(1, min(BATCH, wanted // (2 * len(lookups))))
-        for batch, first in enumerate(range(0, wanted, size)):
-            prefixes = sum(lookup.distinct_positions for lookup in lookups)
-            if prefixes >= limits.METHOD_PREFIXES:
+        weigh, spent = unmasked if self.training.labels == "parsed" else masked, 0
+        for lookup in cycle(lookups):
+            share = max(self.samples / wanted, spent / limits.METHOD_PREFIXES)
+            if share >= 1:
                 break
-            share = max(first / wanted, prefixes / limits.METHOD_PREFIXES)
-            self.progress = f"Collecting samples: {first:,} so far, {share:.0%} done"
-            lookup = lookups[batch % len(lookups)]
-            attempts = [Attempt(_FIRST_NUMBER + number) for number in range(first, min(first + size, wanted))]
-            yield from finish(lookup, attempts, unmasked if self.training.labels == "parsed" else masked)
+            self.progress = f"Collecting samples: {self.samples:,} so far, {share:.0%} done"
+            # A batch waits for its longest reply, so batches grow, as far as the budget seems to allow.
+            affordable = math.ceil(self.samples * (1 - share) / share) if share else wanted
+            size = min(max(1, max(32, 2 * self.samples) // len(lookups)), affordable, wanted - self.samples)
+            attempts = [Attempt(_FIRST_NUMBER + self.samples + index) for index in range(size)]
+            yield from finish(lookup, attempts, weigh)
             for attempt in attempts:
                 self._label(lookup, attempt)
+            spent = sum(used.distinct_positions for used in lookups)
         if not self.valid_samples:
             advice = "Use the kept-mass labels, which need no luck." * (self.training.labels == "parsed")
             raise InputError(
@@ -84,7 +89,7 @@ class Trainer:
         self.valid_samples += bool(attempt.valid)
         for index, token in enumerate(attempt.path):
             later_kept = math.prod(attempt.kept[index + 1 :]) if self.training.labels == "kept_mass" else 1.0
-            state = state_after(lookup.data(attempt.path[:index]), lookup.language, self.tables)
+            state = self._state_after(lookup.data(attempt.path[:index]))
             self.labelled[state, token].append(later_kept if attempt.valid else 0.0)
 
     def fit(self, variant: Variant) -> Iterator[None]:
