@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from bias_scenarios import SCENARIOS
 
+from playground import caches
 from playground.bias.attempt import in_batches
 from playground.bias.lab import Lab, Measurement
 from playground.bias.lookup import Lookup
@@ -90,7 +91,8 @@ def number(kl):
 
 
 def main():
-    model = Models(cache_mb=8000).model(DEFAULT_MODEL)
+    caches.set_budget(8000)
+    model = Models().model(DEFAULT_MODEL)
     step_seconds = one_step(model)
     online, trained, unseen, gains = [], [], [], {}
     for name, case in SCENARIOS.items():

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from playground import files, limits, service
+from playground import caches, files, limits, service
 from playground.bias.report import MethodName
 from playground.bias.shim.corrector import Labels, Variant
 from playground.errors import InputError
@@ -27,7 +27,6 @@ _KINDS_BY_SUFFIX = {
     ".regex": "regex",
     ".txt": "choices",
 }
-_MODEL_DEFAULTS = {"device": "auto", "dtype": "float32", "cache_mb": limits.MODEL_CACHE_MB}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,7 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     model.add_argument("--device", help="cpu, cuda, cuda:1, mps… (default: CUDA, else MPS, else the CPU)")
     model.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: float32")
-    model.add_argument("--cache-mb", type=int, help=f"each model's cache (default: {limits.MODEL_CACHE_MB})")
+    model.add_argument("--cache-mb", type=int, help=f"the cap on all caches together (default: {limits.CACHE_MB})")
+    model.add_argument("--model-server", metavar="URL", help="use the model function on Ray Serve at this address")
     output = argparse.ArgumentParser(add_help=False)
     output.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
@@ -118,16 +118,29 @@ def _show_progress(text: str) -> None:
 
 
 def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) -> Models:
-    options = {name: getattr(arguments, name, default) for name, default in _MODEL_DEFAULTS.items()}
-    if not 0 <= int(str(options["cache_mb"])) <= 2**20:
+    megabytes = getattr(arguments, "cache_mb", limits.CACHE_MB)
+    if not 0 <= megabytes <= 2**20:
         raise InputError(f"--cache-mb must be from 0 to {2**20}.")
-    return Models(listed, **options)  # type: ignore[arg-type]
+    caches.set_budget(megabytes)
+    options = (listed, getattr(arguments, "device", "auto"), getattr(arguments, "dtype", "float32"))
+    if hasattr(arguments, "model_server"):
+        from playground.model.remote import RemoteModels
+
+        return RemoteModels(arguments.model_server, *options)
+    if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
+        import spaces  # Hugging Face installs it, and it must come before torch
+
+        from playground.zero_gpu import ZeroGpuModels
+
+        return ZeroGpuModels(spaces.GPU, *options)
+    return Models(*options)
 
 
 def _serve(arguments: argparse.Namespace) -> int:
+    models = _models(arguments, arguments.models)
     from playground.ui.app import serve
 
-    serve(_models(arguments, arguments.models), arguments.host, arguments.port)
+    serve(models, arguments.host, arguments.port)
     return 0
 
 

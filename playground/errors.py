@@ -15,6 +15,10 @@ class InputError(ValueError):
         self.column = column
 
 
+class BusyError(InputError):
+    """The machine, not the input, is at fault: the same request may succeed later."""
+
+
 def error_at(source: str, offset: int, cause: str) -> InputError:
     """An error at one character of a text, with its line and column counted from 1."""
     line = source.count("\n", 0, offset) + 1

@@ -58,8 +58,6 @@ TREE_EXPANSIONS = 120
 BRANCHES = 24
 
 # Caches and passes
-MODEL_CACHE_MB = 1024  # for each loaded model: half for logits, half for keys and values
-CONSTRAINT_CACHE_BYTES = 256 * MB
-RECORD_CACHE_BYTES = 64 * MB
-JOB_CACHE_BYTES = 768 * MB
+CACHE_MB = 2048  # for all caches together, by default
+WAITING_REQUESTS = 64  # for one model; past that the server says that it is busy
 PASS_TOKENS = 128

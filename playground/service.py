@@ -39,6 +39,7 @@ def models_for(models: Models, scenario: Scenario) -> tuple[Model, Model | None]
 
 def run(models: Models, scenario: Any) -> Trace:
     scenario = Scenario.read(scenario)
+    models.prefetch(scenario)
     return run_scenario(scenario, *models_for(models, scenario))
 
 

@@ -52,7 +52,7 @@ def visit(chromium_browser):
     """Opens a page, and fails the test if it throws or asks anything of another host."""
     contexts, faults = [], []
 
-    def open_page(url, width=1440, height=900, **options):
+    def open_page(url, width=1440, height=900, wait=True, **options):
         contexts.append(chromium_browser.new_context(viewport={"width": width, "height": height}, **options))
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
@@ -61,7 +61,7 @@ def visit(chromium_browser):
             lambda r: re.match(r"http://(127\.0\.0\.1|localhost)|data:|blob:|file:", r.url) or faults.append(r.url),
         )
         page.goto(url)
-        return settle(page)
+        return settle(page) if wait else page
 
     yield open_page
     for context in contexts:

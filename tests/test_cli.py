@@ -54,7 +54,13 @@ def test_bad_input_exits_2_with_one_message(tmp_path, capsys, content, message):
 
 
 def test_a_failed_download_says_what_to_do(tmp_path):
-    offline = {**os.environ, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    offline = {
+        **os.environ,
+        "GRADIO_SERVER_NAME": "127.0.0.1",
+        "HF_HOME": str(tmp_path),
+        "HF_HUB_CACHE": str(tmp_path),
+        "HF_HUB_OFFLINE": "1",
+    }
     done = subprocess.run([sys.executable, ROOT / "app.py"], env=offline, capture_output=True, text=True, timeout=120)
     assert done.returncode == 2 and "Check the name, the connection" in done.stderr
     assert "Traceback" not in done.stderr

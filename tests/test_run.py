@@ -53,7 +53,7 @@ def test_greedy_equals_generate(reference, chat):
 def test_a_seed_is_the_same_run_stepped_or_at_once_cold_or_warm():
     scenario = playground.Scenario(prompt="The lighthouse", sampling={"top_p": 0.95}, max_tokens=16, seed=7)
     at_once = [step.token_id for step in playground.run(scenario).steps]
-    cold = Models(cache_mb=0).model(DEFAULT_MODEL)
+    cold = Models()._load(DEFAULT_MODEL, cache_bytes=0)
     stepped = ()
     while step := next(sample(Decoder(scenario, cold), stepped), None):
         stepped += (step.token_id,)

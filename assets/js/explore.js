@@ -2,7 +2,7 @@
 
 import { $, addActions, latestOnly, pause, reveal, same, show, startsWith } from "./dom.js";
 import { readScenario, writeScenario } from "./form.js";
-import { widthOf } from "./jobs.js";
+import { showReply, widthOf } from "./jobs.js";
 import { plot } from "./plots.js";
 import { ask, boot, clearErrors, showError } from "./server.js";
 
@@ -69,6 +69,8 @@ function request(change, generate = "none", { fresh = false, wanted = () => true
 async function paint(reply, fresh) {
   screen = reply;
   view = reply.view;
+  recorded &&= looping && !reply.done && $("example").selectedIndex === 0;
+  if (recorded) return;
   $("sampling-panels").hidden = inRounds(view.scenario);
   $("beam-panels").hidden = !reply.panels.lattice;
   $("round").hidden = !reply.panels.round;
@@ -259,6 +261,14 @@ export const refilter = latestOnly(async () => {
 });
 
 export const inspect = (change) => request(change);
+
+// While the model loads, show a recorded run. The live one takes its place only once it is whole.
+let recorded = false;
+export async function showRecorded() {
+  const reply = await ask("opening", { chart_width: widthOf("chart") });
+  recorded = Boolean(reply.panels);
+  showReply(reply);
+}
 
 export function load(scenario, shown = null) {
   writeScenario(scenario);

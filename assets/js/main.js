@@ -4,7 +4,7 @@ import { startChain } from "./chain.js";
 import { compareState, startCompare } from "./compare.js";
 import { $, addActions, download, listenForActions, same } from "./dom.js";
 import { startEditor, vet } from "./editor.js";
-import { currentView, isStale, load, markStale, onPainted, refilter, run, startExplore } from "./explore.js";
+import { currentView, isStale, load, markStale, onPainted, refilter, run, showRecorded, startExplore } from "./explore.js";
 import { readScenario, watchForm, writeScenario } from "./form.js";
 import { startLab } from "./lab.js";
 import { loadPlotly } from "./plots.js";
@@ -67,7 +67,7 @@ function openAsOwn(scenario, view = null, stay = false) {
   open(scenario, view);
 }
 
-export function start(element, server, assets) {
+export async function start(element, server, assets) {
   connect(server, JSON.parse($("dp").dataset.boot));
   loadPlotly(assets);
   listenForActions(element);
@@ -109,5 +109,6 @@ export function start(element, server, assets) {
 
   own = last?.own ?? [];
   choose(last?.chosen ?? Object.keys(boot.examples)[0]);
+  if (!last) await showRecorded();
   open(last?.form ?? boot.examples[chosen].scenario, last?.view);
 }

@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from cachetools import LRUCache, cached
+from cachetools import cached
 from llguidance import LLTokenizer
 
 from playground import limits
+from playground.caches import Budgeted
 from playground.constraints import sandbox
 from playground.constraints.compiled import Compiled
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken, too_much_work
-from playground.errors import InputError
+from playground.errors import BusyError, InputError
 from playground.scenario import Constraint, Tokens
 
 _LONGEST_FORCED = 256
@@ -163,14 +164,14 @@ def last_word(data: bytes) -> str:
 def estimated_bytes(language: Language | InputError) -> int:
     """llguidance does not report its memory. This is above what its lexer tables usually reach."""
     size = 0 if isinstance(language, InputError) else 100 * len(language.compiled.grammar)
-    return min(2 * limits.MB + size, limits.CONSTRAINT_CACHE_BYTES // 8)
+    return limits.MB + size
 
 
-@cached(LRUCache(limits.CONSTRAINT_CACHE_BYTES // 2, estimated_bytes), condition=threading.Condition())
+@cached(Budgeted("languages", estimated_bytes), condition=threading.Condition())
 def _read(constraint: Constraint) -> Language | InputError:
     try:
         return Language(sandbox.call("compile_constraint", constraint))
-    except sandbox.BusyError:
+    except BusyError:
         raise
     except InputError as error:
         return error  # remembered too, so that one slow grammar costs its deadline once

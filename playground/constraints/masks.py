@@ -11,13 +11,14 @@ from llguidance import LLTokenizer
 from numpy.typing import NDArray
 
 from playground import limits
+from playground.caches import Budgeted
 from playground.constraints.language import Language, Walker, estimated_bytes, language_of
 from playground.constraints.matcher import token_table
 from playground.model.vocabulary import Vocabulary
 from playground.sampling.stages import Mask
 from playground.scenario import Constraint, Tokens
 
-_MASK_CACHE_BYTES = 8 * limits.MB
+_MASK_CACHE_BYTES = limits.MB
 
 
 class Masks:
@@ -60,7 +61,7 @@ def _table(vocabulary: Vocabulary) -> LLTokenizer:
 
 
 @cached(
-    LRUCache(limits.CONSTRAINT_CACHE_BYTES, lambda masks: estimated_bytes(masks.language) + _MASK_CACHE_BYTES),
+    Budgeted[Masks]("masks", lambda masks: estimated_bytes(masks.language) + _MASK_CACHE_BYTES),
     condition=threading.Condition(),
 )
 def masks_for(constraint: Constraint, vocabulary: Vocabulary) -> Masks:

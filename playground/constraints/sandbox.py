@@ -20,17 +20,13 @@ from typing import Any
 import psutil
 
 from playground import limits
-from playground.errors import InputError
+from playground.errors import BusyError, InputError
 
 _CRASHED = object()
 
 
 class LimitError(InputError):
     """The worker ran past a limit and was killed."""
-
-
-class BusyError(InputError):
-    """The machine, not the constraint, is at fault: the same request may succeed later."""
 
 
 class _Worker:

@@ -12,9 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from cachetools import LRUCache
-
-from playground import limits
+from playground.caches import Budgeted
 
 Item = TypeVar("Item")
 SLICE_SECONDS = 0.15
@@ -30,7 +28,7 @@ class _Job:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-_jobs: LRUCache[object, _Job] = LRUCache(limits.JOB_CACHE_BYTES, lambda job: job.size)
+_jobs: Budgeted[_Job] = Budgeted("jobs", lambda job: job.size)
 _lock = threading.Lock()
 
 
@@ -57,7 +55,7 @@ def advance(
             job.iterator, job.items = start(), []
             raise
         with _lock:
-            job.size = min(base_bytes + item_bytes * len(job.items), limits.JOB_CACHE_BYTES // 4)
+            job.size = base_bytes + item_bytes * len(job.items)
             _jobs[key] = job
         return list(job.items), job.done
 

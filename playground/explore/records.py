@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from cachetools import LRUCache
 
-from playground import limits
+from playground.caches import Budgeted
 from playground.sampling.draw import draw
 from playground.scenario import Sampling, Tokens
 from playground.strategies.decoder import Decoder
@@ -18,7 +17,7 @@ from playground.trace import Position, Step
 
 _NO_SAMPLING = Sampling()
 _lock = threading.Lock()
-_known: LRUCache[object, tuple[Position, int]] = LRUCache(limits.RECORD_CACHE_BYTES, lambda entry: entry[1])
+_known: Budgeted[tuple[Position, int]] = Budgeted("records", lambda entry: entry[1])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
+from playground import limits
+from playground.errors import BusyError
 from playground.model.function import Cost, Logits
 from playground.model.vocabulary import Vocabulary
 from playground.scenario import Tokens
@@ -38,6 +40,7 @@ class SharedModel:
         context_window: int,
         cache_bytes: int,
         description: str,
+        workers: int = 1,
     ) -> None:
         self.vocabulary = vocabulary
         self.context_window = context_window
@@ -46,14 +49,29 @@ class SharedModel:
         self._cache: LRUCache[Tokens, tuple[Logits, int]] = LRUCache(cache_bytes, lambda entry: entry[1])
         self._lock = threading.Lock()
         self._queue: queue.SimpleQueue[_Request] = queue.SimpleQueue()
-        threading.Thread(target=self._serve, name="model", daemon=True).start()
+        self._places = threading.Semaphore(limits.WAITING_REQUESTS)
+        for _ in range(workers):  # a network in this process must have just one
+            threading.Thread(target=self._serve, name="model", daemon=True).start()
 
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
         request = _Request(list(dict.fromkeys(paths)), cost)
         if not self._fill_from_cache(request):
-            self._queue.put(request)
-            request.done.result()
+            if not self._places.acquire(blocking=False):
+                raise BusyError("The server is busy: too many people are waiting for the model. Try again in a moment.")
+            try:
+                self._queue.put(request)
+                request.done.result()
+            finally:
+                self._places.release()
         return [request.rows[path] for path in paths]
+
+    def remember(self, rows: dict[Tokens, Logits]) -> None:
+        with self._lock:
+            for path, row in rows.items():
+                row.flags.writeable = False
+                size = row.nbytes + 8 * len(path) + 400  # the key and the bookkeeping count too
+                if size <= self._cache.maxsize:
+                    self._cache[path] = (row, size)
 
     def _fill_from_cache(self, request: _Request) -> bool:
         wanted = [] if request.cost.uncached else request.missing()
@@ -64,8 +82,11 @@ class SharedModel:
     def _serve(self) -> None:
         waiting: list[_Request] = []
         while True:
-            while not waiting or not self._queue.empty():
-                request = self._queue.get()
+            while True:
+                try:
+                    request = self._queue.get(block=not waiting)
+                except queue.Empty:
+                    break
                 if self._fill_from_cache(request):  # the last pass may have had its rows
                     request.done.set_result(None)
                 else:
@@ -80,12 +101,7 @@ class SharedModel:
     def _one_round(self, waiting: list[_Request]) -> None:
         passes = self._advance([request.missing() for request in waiting])
         rows = {path: row for made in passes for path, row in made.items()}
-        with self._lock:
-            for path, row in rows.items():
-                row.flags.writeable = False
-                size = row.nbytes + 8 * len(path) + 400  # the key and the bookkeeping count too
-                if size <= self._cache.maxsize:
-                    self._cache[path] = (row, size)
+        self.remember(rows)
         for request in waiting:
             request.cost.passes += len(passes)
             request.rows |= {path: rows[path] for path in request.missing() if path in rows}

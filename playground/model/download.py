@@ -1,12 +1,10 @@
 """Fetch the models that the page offers by default, ahead of time: `python -m playground.model.download`."""
 
-from transformers import AutoModelForCausalLM
-
-from playground.model.loading import load_vocabulary
+from playground.model.loading import fetch_weights, load_vocabulary
 from playground.model.registry import SERVED_MODELS
 
 if __name__ == "__main__":
     for name in SERVED_MODELS:
         print(f"Fetching {name}", flush=True)
         load_vocabulary(name)
-        AutoModelForCausalLM.from_pretrained(name, trust_remote_code=False)
+        fetch_weights(name)

@@ -72,7 +72,7 @@ class LlamaLayers:
         )
 
     def _norm(self, hidden: torch.Tensor) -> torch.Tensor:
-        return torch.rms_norm(hidden, hidden.shape[-1:], eps=self._epsilon)
+        return torch.rms_norm(hidden, hidden.shape[-1:], eps=self._epsilon)  # type: ignore[no-any-return]
 
     def __call__(self, batch: Batch) -> list[Logits]:
         heads, kv_heads, size = self._heads, self._kv_heads, self._size

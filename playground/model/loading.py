@@ -16,9 +16,7 @@ from transformers import (
     GenerationConfig,
 )
 
-from playground import limits
 from playground.errors import InputError
-from playground.model.batching import SharedModel
 from playground.model.network import Network
 from playground.model.tokenizer import TokenizerVocabulary
 from playground.model.vocabulary import Vocabulary
@@ -44,15 +42,20 @@ def load_vocabulary(name: str) -> Vocabulary:
         return TokenizerVocabulary(tokenizer, config.vocab_size, end_tokens)
 
 
-def load_model(name: str, vocabulary: Vocabulary, device: str, dtype: str, cache_mb: int) -> SharedModel:
-    place = pick_device(device)
-    half_the_cache = cache_mb * limits.MB // 2
+def fetch_weights(name: str, dtype: str = "auto") -> Any:
     with _explained(name):
-        weights = AutoModelForCausalLM.from_pretrained(name, dtype=getattr(torch, dtype), trust_remote_code=False)
-        network = Network(weights.to(place).eval(), half_the_cache)
-    config = weights.config.get_text_config()
-    window = next((getattr(config, key) for key in _WINDOW_SETTINGS if getattr(config, key, None)), 2048)
-    return SharedModel(network, vocabulary, window, half_the_cache, f"{Path(name).name} · {place} · {dtype}")
+        return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
+
+
+def load_network(name: str, device: str, dtype: str, cache_bytes: int) -> Network:
+    place, weights = pick_device(device), fetch_weights(name, dtype)
+    with _explained(name):
+        return Network(weights.to(place).eval(), cache_bytes)
+
+
+def context_window(name: str) -> int:
+    config = _causal_config(name)
+    return next((int(getattr(config, key)) for key in _WINDOW_SETTINGS if getattr(config, key, None)), 2048)
 
 
 def pick_device(wanted: str) -> torch.device:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from playground import limits
-from playground.errors import InputError
+from playground.errors import BusyError, InputError
 from playground.model.function import Logits
 from playground.model.layers import Layers, TransformersLayers
 from playground.model.llama_layers import LlamaLayers
@@ -34,6 +34,7 @@ class Network:
 
     def __init__(self, network: Any, cache_bytes: int) -> None:
         self._network = network
+        self._pass_tokens = limits.PASS_TOKENS
         config = network.config.get_text_config()
         self._tolerance = 3e-4 if network.dtype == torch.float32 else 0.2  # of the logits' spread
         self._refuse_unless_causal()
@@ -48,12 +49,28 @@ class Network:
 
     def __call__(self, groups: Sequence[Sequence[Tokens]]) -> list[dict[Tokens, Logits]]:
         """Advance every group. Returns the rows of each pass made; unfinished paths need another call."""
-        quota = max(1, limits.PASS_TOKENS // len(groups))
+        while True:
+            try:
+                return self._advance(groups, self._pass_tokens)
+            except torch.OutOfMemoryError:
+                pass  # leaving the handler lets go of the failed pass's tensors
+            torch.cuda.empty_cache()
+            if self._pass_tokens == 1:
+                self._pass_tokens = limits.PASS_TOKENS
+                raise BusyError(
+                    "The device ran out of memory, even a token at a time. Try again with a shorter prompt, or "
+                    "restart with a lower --cache-mb or with --dtype bfloat16."
+                )
+            self._pass_tokens //= 2  # and it stays that low, or the next pass would fail in turn
+
+    def _advance(self, groups: Sequence[Sequence[Tokens]], tokens: int) -> list[dict[Tokens, Logits]]:
+        # Each request gets an equal share of a pass, so nobody's long job holds up another's one step.
+        quota = max(1, tokens // len(groups))
         in_tree = [paths for paths in groups if self._fits_tree(paths, quota)]
         passes = [self.tree_pass(in_tree, quota)] if self.tree_pass and in_tree else []
         if plain := [paths for paths in groups if not self._fits_tree(paths, quota)]:
             waiting = [path for paths in plain for path in paths]
-            fitting = max(1, 8 * limits.PASS_TOKENS // max(map(len, waiting)))
+            fitting = max(1, 8 * tokens // max(map(len, waiting)))
             passes.append(plain_pass(self._network, waiting[:fitting]))
         return passes
 

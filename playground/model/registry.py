@@ -5,12 +5,15 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
 
-from playground import limits
+from playground import caches
 from playground.errors import InputError
-from playground.model.function import Model
+from playground.model.batching import SharedModel
 from playground.model.vocabulary import Vocabulary
-from playground.scenario import DEFAULT_MODEL
+from playground.scenario import DEFAULT_MODEL, Scenario
 
 SERVED_MODELS = (
     DEFAULT_MODEL,
@@ -33,13 +36,11 @@ class Models:
         listed: Sequence[str] | None = None,
         device: str = "auto",
         dtype: str = "float32",
-        cache_mb: int = limits.MODEL_CACHE_MB,
     ) -> None:
         self.listed = None if listed is None else [full_name(name) for name in listed]
-        self.device = device
-        self._options = (device, dtype, cache_mb)
+        self.device, self.dtype = device, dtype
         self._vocabularies: dict[str, Vocabulary] = {}
-        self._models: dict[str, Model] = {}
+        self._models: dict[str, SharedModel] = {}
         self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 
     def vocabulary(self, name: str) -> Vocabulary:
@@ -53,14 +54,43 @@ class Models:
                     self._vocabularies[name] = load_vocabulary(name)
         return self._vocabularies[name]
 
-    def model(self, name: str) -> Model:
+    def model(self, name: str) -> SharedModel:
         name = self.resolve(name)
         with self._locks[name]:
-            from playground.model.loading import load_model
-
             if name not in self._models:
-                self._models[name] = load_model(name, self.vocabulary(name), *self._options)
+                self._models[name] = self._load(name, self.cache_bytes(name))
             return self._models[name]
+
+    def is_loaded(self, name: str) -> bool:
+        return full_name(name) in self._models
+
+    def prefetch(self, scenario: Scenario) -> None:
+        """A run is about to be asked for. Only where each call to the model is dear does that matter."""
+
+    def cache_bytes(self, name: str) -> int:
+        """A server's first model gets two thirds of the models' share, and the others split the rest."""
+        others = (self.listed or [])[1:]
+        share = 1 if not others else 1 / 3 / len(others) if name in others else 2 / 3
+        return int(share * caches.share_bytes("models"))
+
+    def _load(self, name: str, cache_bytes: int) -> SharedModel:
+        from playground.model import loading
+
+        vocabulary, half = self.vocabulary(name), cache_bytes // 2  # for keys and values; the rest for logits
+        # OpenMP keeps a team for each thread that has used torch, and with more threads than cores it stops
+        # spinning, which slows every pass. A thread that ends takes its team with it.
+        loaded: Future[Any] = Future()
+
+        def load() -> None:
+            try:
+                loaded.set_result(loading.load_network(name, self.device, self.dtype, half))
+            except Exception as error:
+                loaded.set_exception(error)
+
+        threading.Thread(target=load, daemon=True).start()  # a daemon, so that Ctrl+C ends a download
+        network = loaded.result()
+        description = f"{Path(name).name} · {loading.pick_device(self.device)} · {self.dtype}"
+        return SharedModel(network, vocabulary, loading.context_window(name), half, description)
 
     def resolve(self, name: str) -> str:
         name = full_name(name)

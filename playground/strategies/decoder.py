@@ -18,12 +18,12 @@ from playground.scenario import Scenario, Tokens
 class Decoder:
     """Every `path` here is the token ids after the prefill."""
 
-    def __init__(self, scenario: Scenario, model: Model) -> None:
+    def __init__(self, scenario: Scenario, model: Model, masks: Masks | None = None) -> None:
         self.scenario = scenario
         self.model = model
         self.vocabulary = vocabulary = model.vocabulary
         self.cost = Cost()
-        self.masks: Masks | None = masks_for(scenario.constraint, vocabulary) if scenario.constraint else None
+        self.masks = masks or (masks_for(scenario.constraint, vocabulary) if scenario.constraint else None)
         self.prompt = vocabulary.encode_prompt(scenario.prompt, scenario.chat)
         try:
             self.prefill = vocabulary.encode(scenario.prefill.encode())

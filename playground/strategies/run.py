@@ -28,7 +28,11 @@ def run_scenario(scenario: Scenario, model: Model, draft: Model | None = None) -
 
 def unfold(scenario: Scenario, model: Model, draft: Model | None = None) -> Iterator[Trace | None]:
     """None after each step or round, so that a caller can pause; then the trace."""
-    decoder, strategy = Decoder(scenario, model), scenario.strategy
+    return unfold_with(Decoder(scenario, model), draft)
+
+
+def unfold_with(decoder: Decoder, draft: Model | None) -> Iterator[Trace | None]:
+    scenario, strategy = decoder.scenario, decoder.scenario.strategy
     path = forced = scenario.path[: decoder.max_steps]
     settings, extra = scenario.sampling, dict[str, Any]()
     chosen: list[Step] = []  # only sampling records its steps as it goes

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -16,7 +18,7 @@ from playground import limits, service
 from playground.constraints import sandbox
 from playground.errors import InputError
 from playground.model.registry import Models
-from playground.resources import ASSETS, examples
+from playground.resources import ASSETS
 from playground.ui import compare, editor, explore, trap_lab
 from playground.ui.events import dispatch
 from playground.ui.page import page_markup
@@ -80,14 +82,12 @@ def build(models: Models) -> Any:
     return app.queue(max_size=64)
 
 
-def serve(models: Models, host: str | None = None, port: int | None = None, block: bool = True) -> Any:
-    """Load the first listed model, with its download's progress on the terminal, and serve the page."""
+def serve(models: Models, host: str | None = None, port: int | None = None) -> None:
+    """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
     assert models.listed
-    sandbox.warm_up()
-    print(f"Loading {models.listed[0]} (the first start downloads it)…", flush=True)
-    opening = next(iter(examples().values()))["scenario"]
-    service.run(models, {**opening, "model": models.listed[0]})  # so that the first visitor finds it cached
-
+    # The model's thread gives up the interpreter at each call into torch, some hundreds of times a pass. At the
+    # default of 5 ms to get it back, any busy visitor would stall everyone's steps.
+    sys.setswitchinterval(2e-4)
     plotly = str(files("plotly") / "package_data" / "plotly.min.js")
     routes = [
         Route("/playground/plotly.min.js", lambda _request: FileResponse(plotly)),
@@ -103,7 +103,8 @@ def serve(models: Models, host: str | None = None, port: int | None = None, bloc
         app.launch(
             server_name=host,
             server_port=port,
-            prevent_thread_lock=not block,
+            prevent_thread_lock=True,
+            max_threads=2 * limits.WAITING_REQUESTS,  # so that sliders work while the model's queue is full
             theme=gr.themes.Base(**fonts),
             head=f"<style>{styles}</style>",  # Gradio would rewrite the selectors of `css=`
             app_kwargs={"routes": routes},
@@ -113,4 +114,10 @@ def serve(models: Models, host: str | None = None, port: int | None = None, bloc
         )
     except OSError as error:
         raise InputError(f"The page cannot be served: {str(error).partition('. ')[0]}. Try another --port.") from None
-    return app
+
+    sandbox.warm_up()
+    print(f"Loading {models.listed[0]} (the first start downloads it)…", flush=True)
+    models.model(models.listed[0])
+    gc.freeze()  # or each full collection walks all of torch, transformers and gradio, and every visitor waits
+    print("Ready.", flush=True)
+    app.block_thread()

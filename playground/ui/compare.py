@@ -20,7 +20,7 @@ from playground.ui.events import Handler, JobName, Width
 from playground.ui.explore import decoder_for
 from playground.views import compare as views
 
-_JOB_BYTES = 8 * limits.MB
+_JOB_BYTES = 4 * limits.MB
 
 
 class CompareRequest(Format):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from playground.errors import InputError
 from playground.explore import beam_screen, jobs, options, rounds_screen, sampling_screen
+from playground.explore.recorded import paint_recorded, recorded_trace
 from playground.explore.view import View
 from playground.formats import Format
 from playground.model.registry import Models
@@ -34,10 +35,14 @@ def decoder_for(models: Models, view: View) -> Decoder:
 def paint(models: Models, data: Any) -> dict[str, Any]:
     request = Request.read(data)
     view, decoder = request.view, decoder_for(models, request.view)
+    decoder.check_tokens(view.tokens)
     seconds = 0 if request.generate == "step" else jobs.SLICE_SECONDS
     strategy = view.scenario.strategy
     if not isinstance(strategy, Sample) and decoder.is_finished(view.scenario.path):
         raise InputError("The forced tokens already finish the reply, so this strategy has nothing to do.", "path")
+    if request.generate != "none":
+        ahead = view.tokens[: decoder.valid_length(view.tokens)] if isinstance(strategy, Sample) else view.scenario.path
+        models.prefetch(decoder.scenario.replace(path=ahead))
     more = None if request.generate == "none" else seconds
     if isinstance(strategy, BestOfN):
         return rounds_screen.paint_best_of_n(view, decoder, strategy, more).to_dict(decoder)
@@ -104,6 +109,16 @@ def into_prompt(models: Models, data: Any) -> dict[str, Any]:
     return {"prompt": prompt, "html": caption.html(button("Undo", "undoPrompt"))}
 
 
+class OpeningRequest(Format):
+    chart_width: Width
+
+
+def opening(models: Models, data: Any) -> dict[str, Any]:
+    """The recorded first screen, for as long as the model that made it is still loading."""
+    model, width = recorded_trace().scenario.model, OpeningRequest.read(data).chart_width
+    return paint_recorded(width) if model in (models.listed or ()) and not models.is_loaded(model) else {}
+
+
 class TimingRequest(Format):
     job: JobName
     view: View
@@ -131,6 +146,7 @@ def show_generate_call(models: Models, data: Any) -> dict[str, Any]:
 
 
 EVENTS: dict[str, Handler] = {
+    "opening": opening,
     "paint": paint,
     "compare_jump": compare_jump,
     "into_prompt": into_prompt,

@@ -32,7 +32,7 @@ from playground.views import bias as views
 from playground.views import race
 from playground.views.text import button, code, shorten
 
-_JOB_BYTES = 8 * 2**20
+_JOB_BYTES = 4 * 2**20
 
 
 def _running(lab: Lab) -> Iterator[Lab]:

@@ -1,0 +1,49 @@
+"""The model function on a local Ray with two replicas. `make test-ray` runs it; `make test` does not."""
+
+import socket
+
+import pytest
+import ray
+from ray import serve
+
+import playground
+from playground import service
+from playground.model import ray_server
+from playground.model.remote import RemoteModels
+from playground.scenario import DEFAULT_MODEL, Scenario
+from playground.strategies.decoder import Decoder
+from playground.strategies.sample import sample
+
+
+@pytest.fixture(scope="module")
+def remote():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    ray.init(num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1", object_store_memory=200 * 2**20)
+    serve.start(http_options={"host": "127.0.0.1", "port": port})
+    serve.run(ray_server.build({"replicas": "2", "models": DEFAULT_MODEL}))
+    yield RemoteModels(f"http://127.0.0.1:{port}/")
+    ray.shutdown()
+
+
+def tokens(steps):
+    return [step.token_id for step in steps]
+
+
+@pytest.mark.parametrize("kind", ["sample", "beam"])
+def test_the_same_tokens_as_the_embedded_model(remote, kind):
+    scenario = {"prompt": "The lighthouse keeper", "strategy": {"kind": kind}, "max_tokens": 12}
+    assert tokens(service.run(remote, scenario).steps) == tokens(playground.run(scenario).steps)
+    with pytest.raises(playground.InputError, match="not offered"):
+        service.run(remote, {**scenario, "model": "distilgpt2"})
+
+
+def test_a_replica_killed_mid_run(remote):
+    scenario = Scenario(prompt="A storm came in, and", max_tokens=20)
+    run = sample(Decoder(scenario, remote.model(DEFAULT_MODEL)))
+    steps = [next(run) for _ in range(5)]
+    replicas = [actor for actor in ray.util.list_named_actors(all_namespaces=True) if "ModelReplica" in actor["name"]]
+    assert len(replicas) == 2
+    ray.kill(ray.get_actor(**replicas[0]))
+    assert tokens([*steps, *run]) == tokens(playground.run(scenario).steps)
