@@ -15,7 +15,9 @@ from playground import caches, files, limits, service
 from playground.bias.report import MethodName
 from playground.bias.shim.corrector import Labels, Variant
 from playground.errors import InputError
+from playground.lessons.lesson import read_lessons
 from playground.model.registry import SERVED_MODELS, Models
+from playground.resources import ASSETS
 from playground.scenario import DEFAULT_MODEL, ConstraintKind, Whitespace
 from playground.views.constraint import acceptance
 from playground.views.terminal import bias_table, plain, trace_table
@@ -66,6 +68,12 @@ def _parser() -> argparse.ArgumentParser:
         "--models", type=_names, default=SERVED_MODELS, metavar="A,B",
         help="the hub names or folders that visitors may choose; the first is loaded at the start",
     )  # fmt: skip
+    parser.add_argument(
+        "--lessons", type=Path, metavar="FOLDER", help="your own lessons, listed ahead of the built-in ones"
+    )
+    parser.add_argument(
+        "--password", default=os.environ.get("PLAYGROUND_PASSWORD"), help="default: PLAYGROUND_PASSWORD"
+    )
     parser.set_defaults(command=_serve)
     commands = parser.add_subparsers(title="commands")
 
@@ -133,14 +141,15 @@ def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) 
         from playground.zero_gpu import ZeroGpuModels
 
         return ZeroGpuModels(spaces.GPU, *options)
-    return Models(*options)
+    return service.ANY_MODEL if options == (None, "auto", "float32") else Models(*options)
 
 
 def _serve(arguments: argparse.Namespace) -> int:
     models = _models(arguments, arguments.models)
+    lessons = (read_lessons(arguments.lessons) if arguments.lessons else []) + read_lessons(ASSETS / "lessons")
     from playground.ui.app import serve
 
-    serve(models, arguments.host, arguments.port)
+    serve(models, lessons, arguments.host, arguments.port, arguments.password)
     return 0
 
 

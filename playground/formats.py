@@ -62,7 +62,7 @@ class Format(BaseModel):
         try:
             super().__init__(**fields)
         except ValidationError as error:
-            raise _explain(error) from None
+            raise explain_error(error) from None
 
     # Tells pydantic that this __init__ adds nothing, so that nested records keep their full error path.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
@@ -73,7 +73,7 @@ class Format(BaseModel):
         try:
             return cls.model_validate(value)
         except ValidationError as error:
-            raise _explain(error) from None
+            raise explain_error(error) from None
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -97,7 +97,7 @@ def _brief(value: Any) -> str:
     return text if len(text) <= 60 else text[:60] + "…"
 
 
-def _explain(error: ValidationError) -> InputError:
+def explain_error(error: ValidationError) -> InputError:
     first = error.errors()[0]
     field = ".".join(str(part) for part in first["loc"])
     context = first.get("ctx", {})

@@ -3,7 +3,7 @@
 MB = 2**20
 
 # A scenario
-FILE_BYTES = 4 * MB
+FILE_BYTES = 16 * MB
 TEXT_CHARS = 100_000  # a prompt, a prefill, or a text to check
 MAX_TOKENS = 4096
 BEAM_WIDTH = 16

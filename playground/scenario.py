@@ -69,6 +69,10 @@ class Sampling(Format):
             raise ValueError(f"must name each of these stages once: {', '.join(STAGES)}")
         return order
 
+    def for_beam_search(self) -> Sampling:
+        """Beam search draws nothing, so of the chain it applies only the penalties and the mask."""
+        return Sampling(order=self.order, **{name: getattr(self, name) for name in STAGE_SETTINGS["penalties"]})
+
     def is_on(self, stage: StageName) -> bool:
         """Whether any setting of this stage differs from its default. The mask has no setting."""
         return any(getattr(self, name) != _OFF[name] for name in STAGE_SETTINGS[stage])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
+from playground.formats import Version, explain_error
 from playground.scenario import Scenario, StageName
 
 Finish = Literal["eos", "length", "dead_end"]
@@ -145,7 +147,7 @@ class Speculation(Record):
 class Trace(Record):
     """The result of `playground.run`. docs/api.md describes each field."""
 
-    version: int = 1
+    version: Version = 1
     scenario: Scenario
     prompt_tokens: list[Token]
     prefill_tokens: list[Token]
@@ -164,3 +166,18 @@ class Trace(Record):
     model_calls: int
     positions: int
     model_passes: int
+
+    @classmethod
+    def read(cls, value: Any) -> Trace:
+        """A trace from what `to_dict` gave."""
+        try:
+            return cls.model_validate(value)
+        except ValidationError as error:
+            raise explain_error(error) from None
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows it: the replay, in a frame of its own."""
+        from playground.views.replay import replay_page
+
+        page = escape(replay_page(self))
+        return f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="width:100%;height:720px;border:0"></iframe>'

@@ -12,6 +12,7 @@ let variants = [];
 let replies = [];
 let comparing;
 
+export let restoreComparison;
 export const compareState = () => ({ variants, questions: $("questions").value, answer: $("answer").value });
 
 const smallButton = (text, title, onclick) => Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: text, title, onclick });
@@ -42,7 +43,7 @@ function setVariants(list, editInSidebar) {
 const experiment = () => ({ variants, seeds: number($("seeds").value), questions: $("questions").value, answer: $("answer").value.trim() });
 
 // `open(scenario, view, stay)` loads a scenario into the sidebar and Explore.
-export function startCompare(open, saved) {
+export function startCompare(open) {
   const [sweeping, scoring, checking] = ["sweep-job", "surprisal-job", "precision-job"].map((id) => new JobLine(id));
   comparing = new JobLine("compare-job");
   const edit = (scenario) => open(scenario, null, true);
@@ -60,7 +61,7 @@ export function startCompare(open, saved) {
     use(boot.comparisons[$("comparison").value] ?? { ...compareState(), variants: [own, other] });
   }
 
-  if (saved?.variants.length) use(saved);
+  restoreComparison = (state) => state?.variants?.length && use(state);
   onTab((name) => name === "compare" && !variants.length && chooseComparison());
   $("comparison").onchange = chooseComparison;
   $("add-variant").onclick = () => setVariants([...variants, readScenario()], edit);

@@ -11,6 +11,8 @@ let kept = null; // {corrector, about}
 let answer = {}; // the server's last word on it, for the position shown
 let asked = null;
 
+export const hasCorrector = () => Boolean(kept);
+
 // The corrector, if it fits the scenario shown.
 export async function currentCorrector() {
   await refreshGammas();

@@ -84,6 +84,7 @@ async function paint(reply, fresh) {
   $("scrubber").max = reply.positions - 1;
   if (!$("scrubber").matches(":active")) $("scrubber").value = view.position;
   $("mask-on").checked = !view.unmasked;
+  if (fresh) $("follow").value = view.follow;
   $("explore").dataset.passes = reply.passes;
   updateButtons();
   for (const listener of listeners) listener(view, { done: reply.done, looping });

@@ -72,6 +72,7 @@ export function writeScenario(scenario) {
     else input.value = value ?? "";
   }
   path = scenario.path;
+  $("stage-help").textContent = "";
   writeSampling(scenario.sampling);
 }
 

@@ -31,13 +31,14 @@ export function notReady() {
   return currentView().scenario.constraint ? null : "Bias is what a constraint does to the answer. Add one, and press Run.";
 }
 
-async function measure() {
+export async function measure() {
   if (notReady()) return measuring.stop(notReady(), true);
   const measurement = (measured = measurementHere());
   for (const line of [mending, racing]) line.stop();
   for (const panel of all("#remedies > div")) show(panel.id, "");
   $("bias-results").hidden = $("race-results").hidden = true;
-  const width = Math.round(Math.max(240, ($("lab").clientWidth > 800 ? 0.5 : 1) * $("lab").clientWidth - 30));
+  const full = $("explore").clientWidth;
+  const width = Math.round(Math.max(240, (innerWidth > 1180 ? 0.5 : 1) * full - 36));
   await measuring.run("measure", () => ({ measurement, width }), (reply) => {
     $("bias-results").hidden = !reply.done;
     return showReply(reply);
@@ -57,7 +58,7 @@ function describeStart() {
   }
 }
 
-async function race() {
+export async function race() {
   const corrector = await currentCorrector();
   raced = { ...measured, methods: METHODS, samples: number($("race-samples").value), corrector };
   await racing.run("race", raceRequest, (reply) => {

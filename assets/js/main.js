@@ -1,15 +1,20 @@
 // Start the page: connect its parts, and open the visitor's last work or else the first example.
 
 import { startChain } from "./chain.js";
-import { compareState, startCompare } from "./compare.js";
-import { $, addActions, download, listenForActions, same } from "./dom.js";
+import { compareState, restoreComparison, startCompare } from "./compare.js";
+import { $, addActions, listenForActions, same } from "./dom.js";
 import { startEditor, vet } from "./editor.js";
 import { currentView, isStale, load, markStale, onPainted, refilter, run, showRecorded, startExplore } from "./explore.js";
 import { readScenario, watchForm, writeScenario } from "./form.js";
 import { startLab } from "./lab.js";
+import { hasCorrector } from "./corrector.js";
+import { startExports } from "./exports.js";
+import { lessonState, openLesson, startLessons } from "./lessons.js";
+import { makeLink, readLink } from "./links.js";
+import { startPresenting } from "./present.js";
 import { loadPlotly } from "./plots.js";
-import { boot, connect, onFilePicked, showError, upload } from "./server.js";
-import { openTab, startTabs } from "./tabs.js";
+import { ask, boot, connect, onFilePicked, showError, upload } from "./server.js";
+import { currentTab, openTab, startTabs } from "./tabs.js";
 
 const STORAGE_KEY = "decoding-playground-1";
 
@@ -36,7 +41,7 @@ function keepOwn(isNew = ownIndex() < 0) {
 function store() {
   if (ownIndex() >= 0) keepOwn();
   try {
-    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ own, chosen, compare: compareState(), form: readScenario(), view: isStale() ? null : currentView() }));
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ own, chosen, tab: currentTab(), lesson: lessonState(), compare: compareState(), form: readScenario(), view: isStale() ? null : currentView() }));
   } catch {}
 }
 
@@ -50,8 +55,10 @@ function stored() {
 
 function open(scenario, view = null) {
   $("lit").replaceChildren();
-  load(scenario, view);
+  $("replay").hidden = true;
+  const loading = load(scenario, view);
   vet();
+  return loading;
 }
 
 function openAsOwn(scenario, view = null, stay = false) {
@@ -64,7 +71,54 @@ function openAsOwn(scenario, view = null, stay = false) {
   const known = own.findIndex((other) => same(other, readScenario()));
   if (known < 0) keepOwn(true);
   else choose(`own-${known}`);
-  open(scenario, view);
+  return open(scenario, view);
+}
+
+function openForLesson(scenario) {
+  store();
+  choose("");
+  return open(scenario);
+}
+
+async function copyLink() {
+  if (!currentView() || isStale()) return showError({ message: "Press Run first, so that the link holds what you typed." });
+  try {
+    $("link").value = await makeLink({ view: currentView(), tab: currentTab(), ...(currentTab() === "compare" && { compare: compareState() }) });
+  } catch (error) {
+    return showError(error);
+  }
+  $("link-box").hidden = false;
+  $("link").select();
+  // An iframe or plain HTTP may deny the clipboard.
+  const copied = await navigator.clipboard?.writeText($("link").value).then(() => true, () => false);
+  const corrector = hasCorrector() ? " Your trained corrector is not in it: download that, and share the file." : "";
+  $("link-note").textContent = `${copied ? "Copied." : "Copy this link."} It holds the whole view, and nothing is stored on the server.${corrector}`;
+}
+
+// Resolves to a message if the address holds a link that cannot be opened, and to false if it holds none.
+async function followLink() {
+  try {
+    const state = await readLink(location.hash);
+    if (!state) return false;
+    const reply = await ask("open_link", state.view);
+    if (reply.error) return `This link cannot be opened: ${reply.error.message}`;
+    history.replaceState(null, "", location.pathname + location.search); // a reload keeps later work
+    restoreComparison(state.compare);
+    await openAsOwn(reply.view.scenario, reply.view);
+    openTab(state.tab);
+    return true;
+  } catch (error) {
+    return error.message;
+  }
+}
+
+async function openFile(file) {
+  const reply = await upload("open_file", file);
+  if (reply.error) return showError({ message: `${file.name}: ${reply.error.message}` });
+  if (!reply.replay) return openAsOwn(reply.scenario);
+  $("replay-frame").srcdoc = reply.replay;
+  $("replay").hidden = false;
+  $("replay-live").onclick = () => openAsOwn(reply.scenario);
 }
 
 export async function start(element, server, assets) {
@@ -75,8 +129,10 @@ export async function start(element, server, assets) {
   startEditor();
   startLab();
   startChain();
-  const last = stored();
-  startCompare(openAsOwn, last?.compare);
+  startCompare(openAsOwn);
+  startLessons(openForLesson);
+  startPresenting();
+  startExports();
   startTabs();
   watchForm({
     edited() {
@@ -100,15 +156,27 @@ export async function start(element, server, assets) {
     choose(name);
     open(boot.examples[name]?.scenario ?? own[ownIndex()]);
   };
-  $("save-scenario").onclick = () => download("scenario.json", JSON.stringify(readScenario(), null, 2));
-  onFilePicked("open-scenario", "scenario-file", async (file) => {
-    const reply = await upload("read_scenario", file);
-    if (reply.error) showError({ message: `${file.name}: ${reply.error.message}` });
-    else openAsOwn(reply.scenario);
+  onFilePicked("open-scenario", "scenario-file", openFile);
+  $("replay-close").onclick = () => ($("replay").hidden = true);
+  $("copy-link").onclick = copyLink;
+  $("link-close").onclick = () => ($("link-box").hidden = true);
+  addEventListener("hashchange", async () => {
+    const followed = await followLink();
+    if (typeof followed === "string") showError({ message: followed });
   });
 
+  const last = stored();
   own = last?.own ?? [];
-  choose(last?.chosen ?? Object.keys(boot.examples)[0]);
-  if (!last) await showRecorded();
-  open(last?.form ?? boot.examples[chosen].scenario, last?.view);
+  restoreComparison(last?.compare);
+  $("dp").dataset.running = true;
+  const followed = await followLink();
+  if (followed !== true) {
+    choose(last?.chosen ?? Object.keys(boot.examples)[0]);
+    if (!last) await showRecorded();
+    await open(last?.form ?? boot.examples[chosen].scenario, last?.view);
+    if (last) openTab(last.tab);
+    if (last?.lesson) openLesson(last.lesson);
+    if (followed) showError({ message: followed });
+  }
+  $("dp").dataset.running = false;
 }

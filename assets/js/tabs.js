@@ -9,6 +9,7 @@ export const currentTab = () => current;
 export const onTab = (listener) => listeners.push(listener);
 
 export function openTab(name) {
+  if (!all("#tabs button").some((button) => button.value === name)) return;
   current = name;
   for (const part of all("[data-tab]")) part.classList.toggle("elsewhere", !part.dataset.tab.split(" ").includes(name));
   for (const button of all("#tabs button")) button.setAttribute("aria-current", button.value === name ? "page" : "false");

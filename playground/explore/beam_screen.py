@@ -9,7 +9,7 @@ from playground.explore.records import reply_steps
 from playground.explore.screen import Screen
 from playground.explore.view import View
 from playground.scenario import Beam, Tokens
-from playground.strategies.beam import Round, beam_search, beam_settings, leader
+from playground.strategies.beam import Round, beam_search, leader
 from playground.strategies.decoder import Decoder
 from playground.strategies.run import build_trace
 from playground.strategies.sample import sample
@@ -21,7 +21,7 @@ from playground.views.reply import reply_strip, reply_text
 
 def _search(decoder: Decoder, beam: Beam, at_least: int, seconds: float = 0) -> list[tuple[Round, Step | None]]:
     """Each round so far, with greedy's step at the same position."""
-    scenario = decoder.scenario.replace(sampling=beam_settings(decoder.scenario.sampling), seed=0)
+    scenario = decoder.scenario.replace(sampling=decoder.scenario.sampling.for_beam_search(), seed=0)
     greedy = scenario.replace(sampling=scenario.sampling.replace(temperature=0))
 
     def rounds() -> Iterator[tuple[Round, Step | None]]:
@@ -61,7 +61,7 @@ def paint(view: View, decoder: Decoder, beam: Beam) -> Screen:
     trace = build_trace(decoder, steps, None)
     shown = [beams.beam_caption(search, current)]
     shown += [
-        captions.explain(s, beam_settings(view.scenario.sampling), beam=True)
+        captions.explain(s, view.scenario.sampling.for_beam_search(), beam=True)
         for s in steps[len(start) + current :][:1]
         if is_trap(s)
     ]

@@ -9,13 +9,13 @@ from functools import cache
 from typing import Any
 
 from playground.resources import ASSETS, examples
-from playground.trace import Step, Trace
+from playground.trace import Trace
 from playground.views.captions import Caption, explain
 from playground.views.chart import token_chart
 from playground.views.funnel import funnel
-from playground.views.reading import after_name, cut_by, telling_trap
+from playground.views.reading import after_name, telling_trap
+from playground.views.replay import recorded_tree
 from playground.views.reply import reply_strip
-from playground.views.tree import Node, Tree, draw_tree
 
 RECORDING = ASSETS / "opening-trace.json"
 
@@ -31,25 +31,10 @@ def record() -> Trace:
     return run(next(iter(examples().values()))["scenario"])
 
 
-def _branches(steps: list[Step], width: int) -> list[Node]:
-    """The likeliest removed and kept tokens of the first step, with the later steps below the chosen one."""
-    step = steps[0]
-    shown = [c for c in step.candidates if cut_by(c)][:width] + [c for c in step.candidates if not cut_by(c)][
-        : 2 * width
-    ]
-    nodes = []
-    for candidate in (c for c in step.candidates if c in shown or c == step.chosen):
-        node = Node(candidate, (), "masked" if not candidate.allowed else "cut" if cut_by(candidate) else "kept")
-        if candidate == step.chosen:
-            node.kind, node.children = "shown", _branches(steps[1:], 0) if steps[1:] else []
-        nodes.append(node)
-    return nodes
-
-
 def paint_recorded(chart_width: int) -> dict[str, Any]:
     trace = recorded_trace()
     position, settings = telling_trap(trace.steps) or 0, trace.scenario.sampling
-    step, before = trace.steps[position], b"".join(step.chosen.data for step in trace.steps[:position])
+    step = trace.steps[position]
     label = Caption(
         "plain", "A recorded run.", f"{trace.scenario.model} is still loading; its live run will replace this one."
     )
@@ -57,9 +42,7 @@ def paint_recorded(chart_width: int) -> dict[str, Any]:
         "reply": reply_strip(trace.prefill_tokens, trace.steps, position, masked=True),
         "idle": label.html(),
         "caption": explain(step, settings).html(),
-        "tree": draw_tree(
-            Tree(before, (), _branches(trace.steps[position : position + 3], 2), 0), None, clickable=False
-        ),
+        "tree": recorded_tree(trace, position),
         "funnel": funnel(step, settings, True, None),
     }
     return {"panels": panels, "figures": {"chart": token_chart(step, after_name(settings, True), chart_width)}}

@@ -58,7 +58,7 @@ class LlamaLayers:
     def _prepare(self, layer: Any) -> _Layer:
         def paired(weight: torch.Tensor) -> torch.Tensor:
             """Put each two rows that rotate together side by side: rotating is then one complex product."""
-            return weight.unflatten(0, (-1, 2, self._size // 2)).transpose(1, 2).flatten(0, 2)
+            return weight.unflatten(0, (-1, 2, self._size // 2)).transpose(1, 2).flatten(0, 2)  # type: ignore[no-any-return]
 
         attention, mlp = layer.self_attn, layer.mlp
         projections = [paired(attention.q_proj.weight), paired(attention.k_proj.weight), attention.v_proj.weight]
@@ -72,7 +72,7 @@ class LlamaLayers:
         )
 
     def _norm(self, hidden: torch.Tensor) -> torch.Tensor:
-        return torch.rms_norm(hidden, hidden.shape[-1:], eps=self._epsilon)  # type: ignore[no-any-return]
+        return torch.rms_norm(hidden, hidden.shape[-1:], eps=self._epsilon)
 
     def __call__(self, batch: Batch) -> list[Logits]:
         heads, kv_heads, size = self._heads, self._kv_heads, self._size

@@ -10,7 +10,7 @@ import numpy as np
 
 from playground.sampling.chain import run_chain
 from playground.sampling.stages import log_softmax
-from playground.scenario import STAGE_SETTINGS, Beam, Sampling, Tokens
+from playground.scenario import Beam, Tokens
 from playground.strategies.decoder import Decoder
 from playground.strategies.record import best
 from playground.trace import BeamCandidate, Hypothesis
@@ -28,12 +28,6 @@ class Round:
     running: list[Path]
     finished: list[Hypothesis]  # the best so far, best first
     last: bool
-
-
-def beam_settings(sampling: Sampling) -> Sampling:
-    """Beam search draws nothing, so of the chain it applies only the penalties and the mask."""
-    penalties = {name: getattr(sampling, name) for name in STAGE_SETTINGS["penalties"]}
-    return Sampling(order=sampling.order, **penalties)
 
 
 def beam_search(decoder: Decoder, beam: Beam, start: Tokens = ()) -> Iterator[Round]:
@@ -75,7 +69,7 @@ def _extensions(decoder: Decoder, running: list[Path], beam: Beam) -> list[tuple
     """The best one-token extensions as (total, parent, token, step score), best first."""
     # Each beam could use up one candidate for each end token; this many always leaves `width` running.
     count = beam.width * (1 + len(decoder.vocabulary.end_tokens))
-    settings = beam_settings(decoder.scenario.sampling)
+    settings = decoder.scenario.sampling.for_beam_search()
     extensions = []
     for parent, logits in enumerate(decoder.scores([path.tokens for path in running])):
         # The chain works on log-probabilities here, and by default what the mask removes is not shared out again.

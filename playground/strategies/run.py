@@ -11,7 +11,7 @@ import numpy as np
 from playground.constraints.runaway import find_runaway
 from playground.model.function import Model
 from playground.scenario import Beam, BestOfN, Scenario, Speculative
-from playground.strategies.beam import beam_search, beam_settings, leader
+from playground.strategies.beam import beam_search, leader
 from playground.strategies.best_of_n import best_of_n
 from playground.strategies.decoder import Decoder
 from playground.strategies.record import Filtered, replay
@@ -41,7 +41,7 @@ def unfold_with(decoder: Decoder, draft: Model | None) -> Iterator[Trace | None]
         pass
     elif isinstance(strategy, Beam):
         rounds = yield from _collect(beam_search(decoder, strategy, forced))
-        path, settings = leader(rounds, forced, done=True), beam_settings(settings)
+        path, settings = leader(rounds, forced, done=True), settings.for_beam_search()
         extra = {"beams": rounds[-1].finished, "beam_rounds": [round_.candidates for round_ in rounds]}
     elif isinstance(strategy, BestOfN):
         ranking, _ = (yield from _collect(best_of_n(decoder, strategy, forced), keep=1))[-1]

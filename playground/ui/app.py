@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import hmac
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +18,15 @@ from starlette.staticfiles import StaticFiles
 from playground import limits, service
 from playground.constraints import sandbox
 from playground.errors import InputError
+from playground.lessons.lesson import Lesson
 from playground.model.registry import Models
 from playground.resources import ASSETS
-from playground.ui import compare, editor, explore, trap_lab
+from playground.ui import compare, editor, exchange, explore, trap_lab
 from playground.ui.events import dispatch
+from playground.ui.lessons import lesson_events
 from playground.ui.page import page_markup
 
-_EVENTS = explore.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS
+_EVENTS = explore.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
 _START = """
 const assets = window.gradio_config.root.replace(/\\/$/, "") + "/playground/";
 import(assets + "js/main.js").then((main) => main.start(element, server, assets));
@@ -38,11 +41,12 @@ def _reported() -> Iterator[None]:
         raise gr.Error(str(error), print_exception=False) from None
 
 
-def build(models: Models) -> Any:
+def build(models: Models, lessons: list[Lesson]) -> Any:
     assert models.listed
+    events = _EVENTS | lesson_events(lessons)
 
     def page_event(request: Any) -> dict[str, Any]:
-        return dispatch(_EVENTS, models, request)
+        return dispatch(events, models, request)
 
     def with_default_model(scenario: Any) -> Any:
         return {"model": default_model, **scenario} if isinstance(scenario, dict) else scenario
@@ -71,7 +75,7 @@ def build(models: Models) -> Any:
     default_model = models.listed[0]
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
-            page_markup(models.listed),
+            page_markup(models.listed, lessons),
             js_on_load=_START,
             server_functions=[page_event],
             apply_default_css=False,
@@ -82,7 +86,7 @@ def build(models: Models) -> Any:
     return app.queue(max_size=64)
 
 
-def serve(models: Models, host: str | None = None, port: int | None = None) -> None:
+def serve(models: Models, lessons: list[Lesson], host: str | None, port: int | None, password: str | None) -> None:
     """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
     assert models.listed
     # The model's thread gives up the interpreter at each call into torch, some hundreds of times a pass. At the
@@ -98,7 +102,7 @@ def serve(models: Models, host: str | None = None, port: int | None = None) -> N
         "font_mono": [gr.themes.LocalFont("IBM Plex Mono", (400, 700)), "ui-monospace", "monospace"],
     }
     styles = "".join(sheet.read_text(encoding="utf-8") for sheet in sorted((ASSETS / "css").glob("*.css")))
-    app = build(models)
+    app = build(models, lessons)
     try:
         app.launch(
             server_name=host,
@@ -108,6 +112,9 @@ def serve(models: Models, host: str | None = None, port: int | None = None) -> N
             theme=gr.themes.Base(**fonts),
             head=f"<style>{styles}</style>",  # Gradio would rewrite the selectors of `css=`
             app_kwargs={"routes": routes},
+            auth=(lambda _name, given: hmac.compare_digest(given.encode(), password.encode())) if password else None,
+            auth_message="Any name will do. Your teacher has the password.",
+            max_file_size=1,  # the page reads files itself, so Gradio's own upload route need take nothing
             footer_links=["api"],
             run_history=False,
             ssr_mode=False,

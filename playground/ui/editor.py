@@ -13,7 +13,6 @@ from playground.errors import InputError
 from playground.explore.sampling_screen import settle
 from playground.explore.view import View
 from playground.model.registry import Models
-from playground.scenario import Scenario
 from playground.ui.events import Handler
 from playground.ui.explore import decoder_for
 from playground.views import constraint as views
@@ -77,16 +76,10 @@ def read_text(_models: Models, data: Any) -> dict[str, Any]:
     return {"text": uploaded(data)}
 
 
-def read_scenario(models: Models, data: Any) -> dict[str, Any]:
-    scenario = Scenario.read(files.parse_json(uploaded(data)))
-    return {"scenario": scenario.replace(model=models.resolve(scenario.model)).to_dict()}
-
-
 EVENTS: dict[str, Handler] = {
     "vet": vet,
     "try_text": try_text,
     "explain": explain,
     "parse": parse,
     "read_text": read_text,
-    "read_scenario": read_scenario,
 }

@@ -11,9 +11,11 @@ from typing import Any
 from playground import limits
 from playground.compare.experiment import STRATEGY_SETTINGS
 from playground.compare.metrics import METRICS
+from playground.lessons.lesson import Lesson
 from playground.resources import ASSETS, comparisons, examples
 from playground.sampling.presets import ORDERS, TASKS
 from playground.scenario import STAGE_SETTINGS, STAGES, Sampling, Scenario, Speculative, StageName
+from playground.ui.lessons import outline
 from playground.views.race import METHODS
 from playground.views.text import STAGE_LABELS, STAGE_MEANINGS
 
@@ -30,7 +32,7 @@ _SLIDERS = {
 }
 
 
-def page_markup(models: list[str]) -> str:
+def page_markup(models: list[str], lessons: list[Lesson]) -> str:
     def filled_in(fields: dict[str, Any]) -> dict[str, Any]:
         """With its defaults, and on this server's first model if it does not offer the one named."""
         scenario = Scenario.read(fields)
@@ -43,6 +45,7 @@ def page_markup(models: list[str]) -> str:
     boot = {
         "examples": offered,
         "comparisons": ready,
+        "lessons": list(map(outline, lessons)),
         "presets": {"orders": ORDERS, "tasks": TASKS},
         "off": Sampling().to_dict(),
         "limits": {"branches": limits.BRANCHES, "expansions": limits.TREE_EXPANSIONS, "file": limits.FILE_BYTES},

@@ -43,7 +43,7 @@ def differences(scenarios: Sequence[Scenario]) -> list[list[str]]:
 
 def written(metric: str, estimate: Estimate) -> str:
     style = ".0%" if metric in _SHARES else ".2f" if metric == "logprob" else ".1f"
-    interval = estimate.interval
+    interval = estimate.interval if estimate.interval and estimate.interval[0] < estimate.interval[1] else None
     return f"<b>{estimate.value:{style}}</b>" + (
         f' <span class="hint">{interval[0]:{style}} to {interval[1]:{style}}</span>' if interval else ""
     )
@@ -61,6 +61,8 @@ def _strip(column: int, trace: Trace, fork: int | None) -> str:
 
 
 def _outcomes(column: Column) -> str:
+    if len(column.outcomes) == column.runs > 4:
+        return f"all {column.runs} differ"
     listed = [
         f"<li>{times}× {code(shorten(text, 60) or '(empty)')}"
         + f" {written('valid', wilson(times / column.runs, column.runs))}</li>" * (times > 1)

@@ -155,7 +155,7 @@ class _Picture:
         work, settings = self.work, self.settings
         seen = np.flatnonzero(np.isin(self.order, work.context.prompt + work.context.reply))
         tokens, after = self.order[seen], softmax(work.after)
-        names = [plotly_text(label(work.token(int(token)), 10)) * (n < 2) for n, token in enumerate(tokens)]
+        names = [plotly_text(label(work.token(int(token)), 10)) * (n == 0) for n, token in enumerate(tokens)]
         self.lines += [
             line("all tokens", (self.ranks + 1).tolist(), self.p[self.ranks].tolist(), 5, mode="lines"),
             line(
@@ -165,7 +165,7 @@ class _Picture:
                 _KEPT,
                 mode="markers+text",
                 text=names,
-                textposition="middle right",
+                textposition="top right",
             ),
             line("seen: after", (seen + 1).tolist(), after[tokens].tolist(), _REMOVED, mode="markers"),
         ]

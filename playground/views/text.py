@@ -88,7 +88,11 @@ def marked_up(shown: Token | bytes | str) -> str:
 
 
 def code(shown: Token | bytes | str) -> str:
-    return f"<code>{marked_up(shown)}</code>"
+    return (
+        "<code>"
+        + marked_up(shown).replace('<span class="mark">', '<wbr><span class="mark">').removeprefix("<wbr>")
+        + "</code>"
+    )
 
 
 def percent(probability: float) -> str:
