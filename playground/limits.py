@@ -61,3 +61,4 @@ BRANCHES = 24
 CACHE_MB = 2048  # for all caches together, by default
 WAITING_REQUESTS = 64  # for one model; past that the server says that it is busy
 PASS_TOKENS = 128
+CROWDED_PASS_TOKENS = 48

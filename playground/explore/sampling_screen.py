@@ -15,6 +15,7 @@ from playground.sequences import shared_length
 from playground.strategies.decoder import Decoder
 from playground.strategies.run import build_trace
 from playground.strategies.sample import sample
+from playground.strategies.together import Reply, grow_together
 from playground.trace import Position, Step
 from playground.views import captions
 from playground.views.chart import chart_buttons, token_chart
@@ -44,8 +45,12 @@ def settle(view: View, decoder: Decoder) -> View:
 def extend(view: View, decoder: Decoder, seconds: float) -> View:
     """Add at least one token, and go on for `seconds`."""
     deadline, tokens, stuck = time.monotonic() + seconds, view.tokens, True
-    for step in sample(decoder, tokens):
-        tokens += (step.token_id,)
+    if view.scenario.strategy == Sample():  # the same tokens as `sample`, without records that no one would read
+        walk = (reply.tokens for [reply] in grow_together([Reply(decoder, 0, tokens)]) if not reply.stuck)
+    else:
+        walk = ((*tokens, step.token_id) for step in sample(decoder, tokens))
+    while longer := next(walk, None):
+        tokens = longer
         if time.monotonic() >= deadline:
             stuck = False
             break

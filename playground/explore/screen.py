@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from playground.explore.view import View
+from playground.model.vocabulary import Vocabulary
+from playground.scenario import Tokens
 from playground.strategies.decoder import Decoder
 from playground.views.captions import Caption, idle_controls
 from playground.views.reply import prompt_tokens
+
+
+@lru_cache(maxsize=64)
+def _prompt_panel(vocabulary: Vocabulary, prompt: Tokens) -> str:
+    return prompt_tokens([vocabulary.token(token) for token in prompt])
 
 
 @dataclass
@@ -22,7 +30,7 @@ class Screen:
 
     def to_dict(self, decoder: Decoder) -> dict[str, Any]:
         shared = {
-            "prompt-tokens": prompt_tokens([decoder.vocabulary.token(token) for token in decoder.prompt]),
+            "prompt-tokens": _prompt_panel(decoder.vocabulary, decoder.prompt),
             "idle": "".join(Caption("warning", "", text).html() for text in idle_controls(decoder.scenario)),
         }
         return {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,6 +28,8 @@ _REACH_SETTINGS = (
     "attention_chunk_size",
     "original_max_position_embeddings",
 )
+_THREADS = torch.get_num_threads()
+_CROWD_SECONDS = 2
 
 
 class Network:
@@ -35,6 +38,7 @@ class Network:
     def __init__(self, network: Any, cache_bytes: int) -> None:
         self._network = network
         self._pass_tokens = limits.PASS_TOKENS
+        self._crowded_until = 0.0
         config = network.config.get_text_config()
         self._tolerance = 3e-4 if network.dtype == torch.float32 else 0.2  # of the logits' spread
         self._refuse_unless_causal()
@@ -49,9 +53,18 @@ class Network:
 
     def __call__(self, groups: Sequence[Sequence[Tokens]]) -> list[dict[Tokens, Logits]]:
         """Advance every group. Returns the rows of each pass made; unfinished paths need another call."""
+        if len(groups) > 1:
+            self._crowded_until = time.monotonic() + _CROWD_SECONDS
+        # In a crowd, Python needs a core to itself (a pass goes at the pace of its slowest thread), and
+        # passes stay short, because a step that arrives must wait for the one under way.
+        crowded = time.monotonic() < self._crowded_until
+        if (threads := max(1, _THREADS - crowded)) != torch.get_num_threads():
+            torch.set_num_threads(threads)
         while True:
             try:
-                return self._advance(groups, self._pass_tokens)
+                return self._advance(
+                    groups, min(self._pass_tokens, limits.CROWDED_PASS_TOKENS) if crowded else self._pass_tokens
+                )
             except torch.OutOfMemoryError:
                 pass  # leaving the handler lets go of the failed pass's tensors
             torch.cuda.empty_cache()

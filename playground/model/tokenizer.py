@@ -30,9 +30,9 @@ class TokenizerVocabulary(Vocabulary):
         self._tokenizer = tokenizer
         self._lock = threading.Lock()  # a call to a transformers tokenizer changes its settings
 
-    def encode_prompt(self, prompt: str, chat: bool) -> Tokens:
+    def _encode_prompt(self, prompt: str, chat: bool) -> Tokens:
         if chat and not self._tokenizer.chat_template:
-            return super().encode_prompt(prompt, chat)
+            return super()._encode_prompt(prompt, chat)
         with self._lock:
             if chat:
                 message = {"role": "user", "content": prompt}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,12 +23,15 @@ class Vocabulary:
         self.is_text = self.exists.copy()
         self.is_text[list(self.special)] = False
         self._ids = {self.pieces[token]: int(token) for token in np.flatnonzero(self.is_text)}
+        # Every event of the page asks for these again.
+        self.token = lru_cache(8192)(self._token)
+        self.encode_prompt = lru_cache(64)(self._encode_prompt)
         self._longest = max(map(len, self._ids))
 
     def __len__(self) -> int:
         return len(self.pieces)
 
-    def token(self, token_id: int) -> Token:
+    def _token(self, token_id: int) -> Token:
         piece = self.pieces[token_id] or f"<unused {token_id}>".encode()
         if token_id in self.end_tokens:
             return Token(token_id=token_id, hex=piece.hex(), role="end")
@@ -40,7 +44,7 @@ class Vocabulary:
     def text(self, tokens: Iterable[int]) -> str:
         return self.data(tokens).decode(errors="replace")
 
-    def encode_prompt(self, prompt: str, chat: bool) -> Tokens:
+    def _encode_prompt(self, prompt: str, chat: bool) -> Tokens:
         if chat:
             raise InputError("This model has no chat template. Turn chat off.", field="chat")
         return self.encode(prompt.encode()) or self.end_tokens[:1]

@@ -17,7 +17,8 @@ Mask = NDArray[np.bool_]
 
 def softmax(scores: Scores) -> Scores:
     weights: Scores = np.exp(scores - scores.max())
-    return weights / float(weights.sum())
+    weights /= weights.sum()
+    return weights
 
 
 def log_softmax(scores: Scores) -> Scores:

@@ -20,7 +20,9 @@ TOP_ALLOWED = 6
 
 def best(scores: Scores, count: int) -> list[int]:
     """The best tokens still alive, best first; the lower id on a tie."""
-    floor = np.sort(scores)[-min(count, len(scores))]
+    # The best of a thin slice bounds the cut from below, which spares sorting the whole vocabulary.
+    thinned = np.sort(scores[::16])
+    floor = thinned[-count] if count <= len(thinned) else -np.inf
     tokens = np.flatnonzero(scores >= floor if floor > -np.inf else scores > floor)
     return [int(token) for token in tokens[np.argsort(-scores[tokens], kind="stable")[:count]]]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import hmac
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from importlib.resources import files
 from typing import Any
 
 import gradio as gr
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
@@ -45,8 +46,9 @@ def build(models: Models, lessons: list[Lesson]) -> Any:
     assert models.listed
     events = _EVENTS | lesson_events(lessons)
 
-    def page_event(request: Any) -> dict[str, Any]:
-        return dispatch(events, models, request)
+    def page_event(request: Any) -> Any:
+        # Encoded here, because FastAPI's own walk over a figure takes longer than drawing it.
+        return Response(json.dumps(dispatch(events, models, request)), media_type="application/json")
 
     def with_default_model(scenario: Any) -> Any:
         return {"model": default_model, **scenario} if isinstance(scenario, dict) else scenario
@@ -89,9 +91,9 @@ def build(models: Models, lessons: list[Lesson]) -> Any:
 def serve(models: Models, lessons: list[Lesson], host: str | None, port: int | None, password: str | None) -> None:
     """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
     assert models.listed
-    # The model's thread gives up the interpreter at each call into torch, some hundreds of times a pass. At the
-    # default of 5 ms to get it back, any busy visitor would stall everyone's steps.
-    sys.setswitchinterval(2e-4)
+    # The model's thread gives up the interpreter at each call into torch. At the default of 5 ms to get it
+    # back, any busy visitor would stall everyone's steps.
+    sys.setswitchinterval(5e-4)
     plotly = str(files("plotly") / "package_data" / "plotly.min.js")
     routes = [
         Route("/playground/plotly.min.js", lambda _request: FileResponse(plotly)),

@@ -7,6 +7,7 @@ import json
 import math
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from html import escape
 from itertools import groupby
 from typing import Any
@@ -35,6 +36,15 @@ STAGE_MEANINGS: dict[StageName, str] = {
 _MARKS = {" ": "·", "\n": "⏎", "\t": "⇥", "\r": "␍"}
 
 
+@lru_cache(maxsize=8192)
+def _token_markup(data: bytes) -> str:
+    return _markup(data)
+
+
+def _markup(data: bytes) -> str:
+    return "".join(f'<span class="mark">{escape(text)}</span>' if mark else escape(text) for text, mark in _runs(data))
+
+
 def _runs(data: bytes) -> list[tuple[str, bool]]:
     """Stretches of text, each flagged if it stands in for something invisible."""
     shown = []
@@ -58,8 +68,13 @@ def visible(data: bytes | str) -> str:
     return "".join(text for text, _ in _runs(data.encode() if isinstance(data, str) else data))
 
 
+@lru_cache(maxsize=8192)
+def _token_label(data: bytes) -> str:
+    return visible(data)
+
+
 def label(token: Token, most: int = 1000) -> str:
-    return shorten("⟨end⟩" if token.role == "end" else visible(token.data), most)
+    return shorten("⟨end⟩" if token.role == "end" else _token_label(token.data), most)
 
 
 def can_strike(token: Token) -> bool:
@@ -80,11 +95,8 @@ def columns(text: str) -> int:
 
 def marked_up(shown: Token | bytes | str) -> str:
     if isinstance(shown, Token):
-        if shown.role == "end":
-            return '<span class="mark end">⟨end⟩</span>'
-        shown = shown.data
-    runs = _runs(shown.encode() if isinstance(shown, str) else shown)
-    return "".join(f'<span class="mark">{escape(text)}</span>' if mark else escape(text) for text, mark in runs)
+        return '<span class="mark end">⟨end⟩</span>' if shown.role == "end" else _token_markup(shown.data)
+    return _markup(shown.encode() if isinstance(shown, str) else shown)
 
 
 def code(shown: Token | bytes | str) -> str:
