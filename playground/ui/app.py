@@ -6,15 +6,15 @@ import gc
 import hmac
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
 import gradio as gr
+from starlette.requests import Request
 from starlette.responses import FileResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from playground import limits, service
 from playground.constraints import sandbox
@@ -88,17 +88,19 @@ def build(models: Models, lessons: list[Lesson]) -> Any:
     return app.queue(max_size=64)
 
 
+def _script(path: str) -> Callable[[Request], Response]:
+    return lambda _request: FileResponse(path, media_type="text/javascript")
+
+
 def serve(models: Models, lessons: list[Lesson], host: str | None, port: int | None, password: str | None) -> None:
     """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
     assert models.listed
     # The model's thread gives up the interpreter at each call into torch. At the default of 5 ms to get it
     # back, any busy visitor would stall everyone's steps.
     sys.setswitchinterval(5e-4)
-    plotly = str(files("plotly") / "package_data" / "plotly.min.js")
-    routes = [
-        Route("/playground/plotly.min.js", lambda _request: FileResponse(plotly)),
-        Mount("/playground/js", StaticFiles(directory=ASSETS / "js")),
-    ]
+    scripts = {f"js/{script.name}": str(script) for script in (ASSETS / "js").glob("*.js")}
+    scripts["plotly.min.js"] = str(files("plotly") / "package_data" / "plotly.min.js")
+    routes = [Route(f"/playground/{name}", _script(path)) for name, path in scripts.items()]
     fonts = {
         "font": [gr.themes.LocalFont("IBM Plex Sans", (400, 700)), "system-ui", "sans-serif"],
         "font_mono": [gr.themes.LocalFont("IBM Plex Mono", (400, 700)), "ui-monospace", "monospace"],

@@ -1,0 +1,34 @@
+"""Record the README's animation from the real app: `python docs/record.py`."""
+
+import io
+import sys
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+DOCS = Path(__file__).parent
+sys.path.append(str(DOCS.parent / "tests"))
+import chromium  # noqa: E402
+from browser import Server, click, node, settle, slide  # noqa: E402
+
+path, frames = chromium.find_or_install(), []
+with Server() as server, sync_playwright() as playwright:
+    page = playwright.chromium.launch(executable_path=path).new_page(viewport={"width": 1440, "height": 900})
+    page.goto(server.url)
+
+    def keep(milliseconds):
+        page.mouse.move(0, 0)
+        frames.append((Image.open(io.BytesIO(settle(page).screenshot())).convert("RGB"), milliseconds))
+
+    keep(3500)
+    for position in (6, 12, 16, 21):
+        slide(page, "scrubber", position)
+        keep(900)
+    node(page, "storm").click()
+    keep(3000)
+    click(page, "text=Measure the bias")
+    keep(4000)
+
+images = [image.quantize(128, dither=Image.Dither.NONE) for image, _ in frames]
+images[0].save(DOCS / "explore.gif", save_all=True, append_images=images[1:], duration=[ms for _, ms in frames], loop=0)
