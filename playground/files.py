@@ -37,7 +37,9 @@ def decode(data: bytes) -> str:
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"The file is over the limit of {limits.FILE_BYTES // limits.MB} MB.")
     encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data:  # UTF-16 without a BOM: ASCII leaves every other byte 0
+    if (
+        encoding == "utf-8-sig" and data.count(0) > len(data) / 8
+    ):  # UTF-16 without a BOM: ASCII leaves every other byte 0
         encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
     try:
         text = data.decode(encoding)

@@ -45,7 +45,9 @@ def text_up_to(limit: int) -> AfterValidator:
 
 
 def _version_one(version: Any) -> Any:
-    if version != 1 or isinstance(version, bool):
+    if not isinstance(version, int | float) or isinstance(version, bool):
+        raise ValueError(f"must be the number 1, not {_brief(version)}")
+    if version != 1:
         raise ValueError(f"is {_brief(version)}, but this release reads version 1; a newer one needs an upgrade")
     return version
 

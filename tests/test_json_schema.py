@@ -187,6 +187,7 @@ def test_a_branch_that_never_finishes_is_masked():
 def test_older_drafts_and_huge_bounds():
     pair = {"items": [{"type": "null"}], "additionalItems": False}
     assert allows(pair, "[null]") and not allows(pair, "[null, 1]")
+    assert allows({"maxLength": 1.0}, '"a"') and not allows({"maxLength": 1.0}, '"ab"')
     positive = {"type": "integer", "minimum": 0, "exclusiveMinimum": True, "maximum": 2**63 - 1}
     assert allows(positive, "123456789012") and not allows(positive, "0")
 

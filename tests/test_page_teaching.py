@@ -137,7 +137,7 @@ def test_in_a_frame_on_another_origin_under_a_path_prefix(visit, server):
         httpx.Client(base_url=app.url, timeout=120) as client,
     ):
         frame = visit(f"http://localhost:{site.server_port}/", wait=False).frame_locator("iframe").first
-        expect(frame.locator("#status")).to_contain_text("token 22 of 26 · finished", timeout=90_000)
+        expect(frame.locator("#status")).to_contain_text("token 22 of 26 · finished", timeout=60_000)
         frame.locator("#copy-link").click()
         expect(frame.locator("#link-note")).to_contain_text("Copy this link")
         assert "/tools/decoding/#v1." in frame.locator("#link").input_value()

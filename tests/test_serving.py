@@ -79,6 +79,7 @@ def test_running_out_of_memory_is_retried_smaller_and_then_explained(tmp_path):
     assert len(model.logits([(9, 9)], Cost())) == 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU forks, and runs only on Linux")
 def test_on_zero_gpu_a_whole_run_is_one_call(tmp_path):
     tiny_models.save(tmp_path)
     base = {"model": str(tmp_path), "constraint": constraint("regex", "[abc]{6}"), "max_tokens": 8}

@@ -101,6 +101,7 @@ function refresh() {
   $("try-box").hidden = $("mask-on").disabled = !readConstraint();
   const ending = $("prefill").value || ($("chat").value ? "" : $("prompt").value);
   $("prompt-space").hidden = !ending.endsWith(" ");
+  $("prompt-nbsp").hidden = !($("prompt").value + $("prefill").value).includes("\u00a0");
   $("path-note").hidden = !path.length;
   $("path-note").firstChild.textContent = `The reply starts with ${path.length} forced token${path.length > 1 ? "s" : ""}.`;
 }

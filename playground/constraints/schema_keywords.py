@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
 from collections.abc import Callable
 from decimal import Decimal
@@ -116,7 +117,9 @@ def vet(schema: Schema, warnings: dict[str, None], notes: dict[str, None]) -> No
             raise KeywordError(key, f"{key} is not supported. {_WORKAROUND}")
         if key in ENFORCED:
             if not ENFORCED[key][1](value):
-                raise KeywordError(key, f"{key} must be {ENFORCED[key][0]}, not {str(value)[:40]!r}.")
+                raise KeywordError(key, f"{key} must be {ENFORCED[key][0]}, not {json.dumps(value)[:40]}.")
+            if ENFORCED[key] is _COUNT:
+                schema[key] = int(value)  # 20.0 is a whole number too
             continue
         del schema[key]
         if key not in ANNOTATIONS | UNSUPPORTED and not key.startswith("x-") and len(warnings) < 10:

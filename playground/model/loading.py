@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import utils as hub
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     AutoConfig,
@@ -15,6 +16,7 @@ from transformers import (
     AutoTokenizer,
     GenerationConfig,
 )
+from transformers.utils import logging
 
 from playground.errors import InputError
 from playground.model.network import Network
@@ -43,7 +45,7 @@ def load_vocabulary(name: str) -> Vocabulary:
 
 
 def fetch_weights(name: str, dtype: str = "auto") -> Any:
-    with _explained(name):
+    with _explained(name), _only_download_bars():
         return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
 
 
@@ -81,6 +83,20 @@ def _causal_config(name: str) -> Any:
     if not getattr(text_config, "num_attention_heads", None):
         raise InputError(f"{config.model_type} is recurrent, and only attention-based models are supported")
     return text_config
+
+
+@contextmanager
+def _only_download_bars() -> Iterator[None]:
+    """A download shows its progress; reading cached weights takes a second, and stays quiet."""
+    if not logging.is_progress_bar_enabled() or hub.are_progress_bars_disabled():
+        yield
+        return
+    logging.disable_progress_bar()
+    hub.enable_progress_bars()
+    try:
+        yield
+    finally:
+        logging.enable_progress_bar()
 
 
 @contextmanager

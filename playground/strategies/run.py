@@ -80,6 +80,8 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         runaway = find_runaway(language, decoder.data(path)) if out_of_steps and not ended else None
     if out_of_steps and not ended and decoder.room < decoder.scenario.max_tokens:
         notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
+    if "\u00a0" in decoder.scenario.prompt + decoder.scenario.prefill:
+        notes.append("The prompt or prefill holds a non-breaking space, which is not the token of a plain one.")
     if (samples := extra.get("samples")) and samples[0].passed is False:
         notes.append(f"None of the {len(samples)} samples passed the validator; the reply is only the best scoring.")
     return Trace(
