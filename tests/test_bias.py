@@ -134,11 +134,12 @@ def test_grouping_and_bad_input():
     assert {group.text for group in lab_of(model, given, group_by="a.1").report().groups} == {"x", "y"}
     for options, message in [
         ({"group_by": "/(/"}, "not a valid regex"),
+        ({"group_by": "nosuch"}, "No reply can be grouped by 'nosuch': no such field"),
         ({"methods": ["luck"]}, "'rejection'"),
         ({"samples": 0}, "from 1 to 20000"),
     ]:
         with pytest.raises(playground.InputError, match=message):
-            lab_of(model, given, **options)
+            lab_of(model, given, **options).report()
     with pytest.raises(playground.InputError, match="needs one"):
         lab_of(model, None)
     with pytest.raises(playground.InputError, match="no way to a valid reply"):

@@ -31,6 +31,11 @@ def test_the_claims_hold(lesson):
     assert question.is_right(f" {value} ", value) and not question.is_right("-1234", value)
 
 
+def test_a_number_can_be_written_either_way():
+    question = LESSONS[0].question.replace(within=0.01)
+    assert question.is_right("62,4 %", 62.4) and question.is_right("1,234", 1234)
+
+
 def test_the_two_claims_that_compare_runs():
     alone, drafted = (live(LESSONS[-1], card).trace.text for card in LESSONS[-1].cards[:2])
     assert alone == drafted

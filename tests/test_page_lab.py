@@ -15,6 +15,8 @@ def test_measuring_remedies_and_the_race(page):
     assert page.locator("#letters .node.masked").first.get_attribute("aria-label").startswith("t:")
     assert page.evaluate(OVERLAPS, "#letters text, #bias-bars text") == []
 
+    page.locator("#group-by").press_sequentially("tag\n")
+    assert "gives sunny 48.1%" in settle(page).inner_text("#bias-headline")
     assert "stormy" in click(page, "text=Add the wanted option").inner_text("#remedy-option tbody tr:last-child")
     assert "after" in click(page, "text=List the options in the prompt").inner_text("#remedy-prompt")
     assert "the reply is" in click(page, "text=Try beam search").inner_text("#remedy-beam")
@@ -32,6 +34,7 @@ def test_measuring_remedies_and_the_race(page):
 def test_the_finder_finds_the_delayed_trap(page):
     choose(page, "delayed")
     click(page, "#tabs [value=lab]")
+    assert "The mask bends" in page.inner_text("#bias-headline")
     assert "Delayed trap" in click(page, "#scan").inner_text("#findings tbody tr")
     assert "Kingdom" in click(page, "text=Measure here").inner_text("#bias-headline")
 

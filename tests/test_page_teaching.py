@@ -39,6 +39,7 @@ def test_presenting_by_keyboard(page):
     expect(page.locator("#status")).to_contain_text("token 23")
     page.keyboard.press("p")
     expect(page.locator("#stop")).to_be_disabled()
+    assert "Storm log" in page.inner_text(".given") and click(page, "#present").is_visible("#caption")
 
 
 def test_links(page, visit, server):

@@ -73,7 +73,7 @@ export function startLab() {
   [measuring, scanning, mending, racing] = ["measure-job", "scan-job", "remedy-job", "race-job"].map((id) => new JobLine(id));
   startCorrector();
   $("measure").onclick = measure;
-  $("group-by").onkeydown = (event) => event.key === "Enter" && measure();
+  $("group-by").addEventListener("keydown", (event) => event.key === "Enter" && measure());
   $("race").onclick = race;
   $("watch-choice").onchange = async () => {
     if (!racing.job) await showReply(await ask("race", { job: racing.lastJob, ...raceRequest() }));

@@ -22,17 +22,20 @@ function point(id) {
   panel.scrollIntoView({ block: "nearest" });
 }
 
-async function playCard(mine, card) {
-  const reply = await ask("lesson_card", { lesson: mine.lesson, card: mine.page - 1 });
+// A question starts from one of the cards, without that card's words or its pointing.
+async function playCard(mine, index, asking) {
+  const card = boot.lessons[mine.lesson].cards[index];
+  const reply = await ask("lesson_card", { lesson: mine.lesson, card: index });
   if (current !== mine) return;
   if (reply.error) return ($("lesson-error").textContent = reply.error.message);
-  show("lesson-text", reply.html);
+  if (!asking) show("lesson-text", reply.html);
   openTab("explore");
   await openScenario(reply.scenario);
   if (current !== mine) return;
   const inRounds = ["beams", "round"].includes(card.look);
   if (card.position || !inRounds) await go(card.position);
   await inspect({ stage: card.stage });
+  if (asking) return scrollTo(0, 0);
   if (card.look === "compare") {
     openTab("compare");
     $("comparison").value = card.comparison ?? "";
@@ -65,9 +68,9 @@ export async function openLesson(state) {
   show("lesson-verdict", "");
   show("lesson-text", card ? "Running the model…" : asking ? lesson.question : lesson.predict);
   if (!state.page) openTab("lessons");
-  if (!card) return scrollTo(0, 0);
+  if (!state.page) return scrollTo(0, 0);
   $("lesson").dataset.running = true;
-  await playCard(mine, card);
+  await playCard(mine, (asking ? lesson.questionCard : state.page) - 1, asking);
   if (current === mine) $("lesson").dataset.running = false;
 }
 

@@ -56,6 +56,7 @@ function stored() {
 function open(scenario, view = null) {
   $("lit").replaceChildren();
   $("replay").hidden = true;
+  $("group-by").value = "";
   const loading = load(scenario, view);
   vet();
   return loading;

@@ -7,7 +7,7 @@ let revealedAt = null;
 let place = null;
 
 function cover() {
-  const guessing = $("guess").checked;
+  const guessing = $("guess").checked && $("dp").classList.contains("presenting");
   const covered = guessing && revealedAt !== place;
   $("dp").classList.toggle("guessing", guessing);
   $("dp").classList.toggle("covered", covered);
@@ -29,10 +29,13 @@ export function startPresenting() {
   };
   toggle("present", "presenting");
   toggle("show-controls", "with-controls");
+  $("present").addEventListener("click", cover);
   $("guess").onchange = cover;
   $("reveal").onclick = reveal;
   onPainted((view) => {
     place = JSON.stringify([view.scenario.prompt, view.tokens.slice(0, view.position)]);
+    $("shown-prompt").textContent = view.scenario.prompt.trimEnd();
+    $("shown-constraint").textContent = (!view.unmasked && view.scenario.constraint?.source.trimEnd()) || "none";
     cover();
   });
   const keys = { ArrowRight: step, ArrowLeft: back, p: () => ($("stop").disabled ? play() : stop()), r: reveal };

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from playground.constraints import sandbox
 from playground.errors import InputError
 
+UNGROUPED = ("(no match)", "(not JSON)", "(no such field)")
+
 
 class Grouping:
     """A visitor's regex could hang, so the names are worked out in a worker process, many at a time."""
@@ -28,6 +30,6 @@ class Grouping:
         try:
             return list(sandbox.call("group_names", self._group_by, texts))
         except sandbox.LimitError:
-            raise InputError("group_by is a regex that takes too long to match. Simplify it.", "group_by") from None
+            raise InputError("The regex to group by takes too long to match. Simplify it.", "group_by") from None
         except InputError as error:
             raise InputError(str(error), field="group_by") from None

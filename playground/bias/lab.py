@@ -12,7 +12,7 @@ from playground.bias.attempt import Method
 from playground.bias.cars import cars
 from playground.bias.deciding import explain_choice
 from playground.bias.estimate import probe_frontier
-from playground.bias.grouping import Grouping
+from playground.bias.grouping import UNGROUPED, Grouping
 from playground.bias.lookup import Lookup
 from playground.bias.masking import masking
 from playground.bias.race import Runner
@@ -118,6 +118,10 @@ class Lab:
         if self.grouping:
             self.grouping.learn(outcome.text for outcome in outcomes)
             groups = truth.outcomes(self.grouping, met)
+            if groups and all(group.text in UNGROUPED for group in groups):
+                raise InputError(
+                    f"No reply can be grouped by {self.measurement.group_by!r}: {groups[0].text[1:-1]}.", "group_by"
+                )
         name_of = self.grouping or str
         true = {outcome.text: outcome.probability["true"] for outcome in groups or outcomes}
         masked = {o.text: o.probability["masked"] / (1 - truth.dead_end_mass or 1) for o in groups or outcomes}

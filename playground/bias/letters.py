@@ -13,7 +13,7 @@ from playground.model.vocabulary import Vocabulary
 from playground.sampling.stages import softmax
 from playground.scenario import Tokens
 
-_DEPTH, _MOST_PREFIXES = 4, 96
+_DEPTH, _MOST_PREFIXES = 3, 96
 
 
 @dataclass

@@ -145,7 +145,7 @@ def group_names(group_by: str, texts: list[str]) -> list[str]:
     try:
         pattern = re.compile(group_by[1:-1])
     except re.error as error:
-        raise InputError(f"group_by is not a valid regex: {error.msg}.") from None
+        raise InputError(f"The pattern to group by is not a valid regex: {error.msg}.") from None
     matches = map(pattern.search, texts)
     return [(found[min(1, pattern.groups)] or "") if found else "(no match)" for found in matches]
 

@@ -64,9 +64,12 @@ def steps_of(view: View, decoder: Decoder) -> list[Step]:
 
 
 def most_telling_position(view: View, decoder: Decoder) -> int:
-    """Where a finished run should come to rest: at a trap, unless the end itself went wrong."""
-    trap = telling_trap(steps_of(view, decoder))
-    return trap if trap is not None and decoder.has_ended(view.tokens) else view.position
+    """Where a run comes to rest: at its end if that went wrong, else at a trap or the grammar's first choice."""
+    if not decoder.masks or not decoder.has_ended(view.tokens):
+        return view.position
+    steps = steps_of(view, decoder)
+    first_choice = next((index for index, step in enumerate(steps) if step.real_choice), view.position)
+    return first_choice if (trap := telling_trap(steps)) is None else trap
 
 
 def paint(view: View, decoder: Decoder, chart_width: int, full_width: int) -> Screen:

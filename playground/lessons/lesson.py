@@ -46,13 +46,16 @@ class Card(Setting):
 
 class Question(Setting):
     measure: str
+    card: Annotated[int, between(1, 100, whole=True)] = 1  # the one whose scenario the student starts from
     within: Annotated[float, between(0, 10**12)] = 0
 
     def is_right(self, answer: str, value: Value) -> bool:
         if isinstance(value, str):
             return re.sub(r"\W+", " ", answer).strip().lower() == re.sub(r"\W+", " ", value).strip().lower() != ""
+        # 1,234 has a thousands separator; 62,4 has a decimal comma.
+        number = re.sub(r",(?=\d{3}\b)", "", answer).replace(",", ".").replace("−", "-").strip(" %")
         try:
-            return abs(float(answer.replace(",", "").replace("−", "-").strip(" %")) - value) <= self.within
+            return abs(float(number) - value) <= self.within
         except ValueError:
             raise InputError("Answer with a number.") from None
 
@@ -73,6 +76,8 @@ class Lesson(Format):
         named |= {name for card in self.cards for name in PLACEHOLDER.findall(card.text)}
         if unknown := sorted(named - MEASURES.keys()):
             raise ValueError(f"names the measure {unknown[0]!r}; the measures are {', '.join(MEASURES)}")
+        if self.question.card > len(self.cards):
+            raise ValueError(f"has no card {self.question.card} for its question to start from")
         for number, setting in enumerate(settings, 1):
             try:
                 self.scenario_of(setting)

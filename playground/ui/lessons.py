@@ -73,4 +73,5 @@ def outline(lesson: Lesson) -> dict[str, Any]:
         "predict": prose(lesson.predict),
         "cards": cards,
         "question": prose(lesson.question.text),
+        "questionCard": lesson.question.card,
     }

@@ -48,7 +48,10 @@ def summary(report: BiasReport) -> str:
     prefixes = f"{report.prefixes:,} token prefixes"
     how = {
         "exact": f"<b>Exact:</b> all {prefixes} were explored.",
-        "bounded": f"<b>Bounded:</b> the likeliest {prefixes} were explored, and the bounds allow for all the rest.",
+        "bounded": (
+            f"<b>Bounded:</b> the likeliest {prefixes} were explored, and the rest could move no share by more "
+            "than 1%. Where the bounds agree to the digits shown, ≈ stands for them."
+        ),
         "estimated": (
             f"<b>Estimated:</b> the likeliest {prefixes} were explored and the rest sampled; ± is one standard error."
         ),
@@ -79,6 +82,10 @@ def headline(report: BiasReport) -> Caption:
     names = short_names(report)
     if not names:
         return Caption("warning", "No valid reply was found.", summary(report))
+    if report.exact and len(report.outcomes) == 1 and not report.dead_end_mass:
+        return Caption(
+            "plain", "Nothing to measure here.", "Only one reply is possible from this token. Move to an earlier one."
+        )
     name, worst = max(names, key=lambda entry: entry[1].probability["masked"] - entry[1].probability["true"])
     gap = worst.probability["masked"] - worst.probability["true"]
     body = (
@@ -239,5 +246,7 @@ def remedy_result(title: str, before: BiasReport, after: BiasReport, extra: str 
             "–" if report.kl is None else f"{near}{report.kl:.3f}",
         ]
 
+    if before.kl is not None and after.kl is not None:
+        title += " The bias fell." if after.kl < before.kl else " It did not reduce the bias."
     rows = [row("before", before), row("after", after)]
     return f"<p><b>{title}</b> {extra}</p>{table(['what masking gives', 'mask keeps', 'KL, nats'], rows, 'wrap')}"

@@ -45,7 +45,7 @@ def written(metric: str, estimate: Estimate) -> str:
     style = ".0%" if metric in _SHARES else ".2f" if metric == "logprob" else ".1f"
     interval = estimate.interval if estimate.interval and estimate.interval[0] < estimate.interval[1] else None
     return f"<b>{estimate.value:{style}}</b>" + (
-        f' <span class="hint">{interval[0]:{style}} to {interval[1]:{style}}</span>' if interval else ""
+        f' <span class="hint">({interval[0]:{style}} to {interval[1]:{style}})</span>' if interval else ""
     )
 
 
@@ -64,8 +64,9 @@ def _outcomes(column: Column) -> str:
     if len(column.outcomes) == column.runs > 4:
         return f"all {column.runs} differ"
     listed = [
-        f"<li>{times}× {code(shorten(text, 60) or '(empty)')}"
-        + f" {written('valid', wilson(times / column.runs, column.runs))}</li>" * (times > 1)
+        f"<li>{code(shorten(text, 60) or '(empty)')} ({count(times, 'run')})"
+        + f" is {written('valid', wilson(times / column.runs, column.runs))}" * (times > 1)
+        + "</li>"
         for text, times in column.outcomes.most_common(4)
     ]
     others = len(column.outcomes) - len(listed)
@@ -76,6 +77,10 @@ def _outcomes(column: Column) -> str:
 
 def columns_table(columns: Sequence[Column]) -> str:
     rows = differences([column.scenario for column in columns]) or [["settings", *["the same"] * len(columns)]]
+    if len(prompts := {column.scenario.prompt for column in columns}) == 1:
+        rows.insert(
+            0, ["prompt", escape(shorten(prompts.pop(), 120, keep_end=True)), *["the same"] * (len(columns) - 1)]
+        )
     traces = [column.trace for column in columns if column.trace]
     if len(traces) == len(columns):
         paths = [[step.token_id for step in trace.steps] for trace in traces]

@@ -44,8 +44,8 @@ def race_chart(report: BiasReport, width: int) -> Figure:
         positions, kls = [x for x, _ in result.curve], [max(kl, _FLOOR) for _, kl in result.curve]
         lines.append(line(title + ": no sample" * (not kls), positions or [None], kls or [None], series))
         if result.training_positions:
-            paid = [x + result.training_positions for x in positions]
-            lines.append(line(f"{title}, training included", paid, kls, series, dash="dot", mode="lines"))
+            paid = [*positions[-1:], result.positions + result.training_positions]
+            lines.append(line(f"{title}, training included", paid, kls[-1:] * 2, series, dash="dot"))
     return make_figure(
         lines,
         380,
@@ -61,10 +61,17 @@ def race_table(report: BiasReport) -> str:
     rows = [["<b>The truth</b>", "0", "", "", "", *(escape(figure(outcome, "true")) for _, outcome in names), ""]]
     for name, result in report.methods.items():
         *cells, note = method_row((name, result))
+        note = note or "Its KL is from its samples; its shares are the computed ones." * (name == "masking")
         shares = [escape(figure(o, "masked") if name == "masking" else percent(o.probability[name])) for _, o in names]
         rows.append([*cells, *(shares if result.samples else ["–"] * len(names)), f'<span class="note">{note}</span>'])
     headings = [*METHOD_COLUMNS[:-1], *(code(text) for text, _ in names), METHOD_COLUMNS[-1]]
-    return table(headings, rows)
+    fewest = min((result.samples for result in report.methods.values() if result.samples), default=1)
+    noise = (
+        '<p class="hint">Even an exact sampler shows a KL of about '
+        f"{max(1, len(names) - 1) / (2 * fewest):.1g} from {fewest:,} "
+        f"samples, so dips below that are luck. The chart stops at {_FLOOR:g}. SMC runs whole populations.</p>"
+    )
+    return table(headings, rows) + noise
 
 
 def watch(name: str, runner: Runner, report: BiasReport) -> str:

@@ -99,11 +99,11 @@ def round_panel(rounds: Sequence[SpeculativeRound], current: int) -> str:
 
     totals = Speculation.of(rounds)
     summary = (
-        f"<p>Over {count(totals.target_calls, 'round')}: <b>{escape(percent(totals.acceptance_rate))}</b> of the "
-        f"{totals.checked} tokens tested were accepted, giving <b>{totals.tokens_per_target_call:.2f}</b> tokens for "
-        f"each call to the target, for {count(totals.drafted, 'drafted token')}.</p>"
+        f"<p>In {count(totals.target_calls, 'round')} the draft proposed {count(totals.drafted, 'token')}. The target "
+        f"tested {totals.checked} and accepted <b>{escape(percent(totals.acceptance_rate))}</b> of those. That is "
+        f"<b>{totals.tokens_per_target_call:.2f}</b> tokens of reply for each call to the target.</p>"
     )
-    return f'<div class="pair">{first}{second}</div>{card("So far", "", summary)}'
+    return f'<div class="pair">{first}{second}</div>{card("All the rounds together", "", summary)}'
 
 
 def timing(speculative: tuple[float, int], alone: tuple[float, int], description: str) -> str:

@@ -110,7 +110,7 @@ def code(shown: Token | bytes | str) -> str:
 def percent(probability: float) -> str:
     """Never 0% or 100% for anything in between."""
     value = 100 * probability
-    if probability in (0, 1):
+    if probability == 0 or probability > 1 - 1e-14:  # a sum that is 1 but for rounding
         return f"{value:.0f}%"
     if value >= 99.95:
         return ">99.9%"

@@ -66,7 +66,7 @@ def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> st
         )
     width = max(tree.branches[0].x + 90, *(node.x + _width(node) + 12 + 7.4 * columns(_tail(node)) for node in nodes))
     height = _ROW * (rows + 0.7 * bool(tree.more)) + 6
-    fit = f"width:clamp({(0.82 if len(nodes) < 20 else 1) * width:.0f}px,100%,{width:.0f}px)"
+    fit = f"width:clamp({(0.82 if len(nodes) < 20 or not clickable else 1) * width:.0f}px,100%,{width:.0f}px)"
     return (
         f'<svg class="tree" viewBox="0 0 {width:.0f} {height:.0f}" style="{fit}" role="group" '
         f'aria-label="Probability tree">{"".join(edges)}{"".join(marks)}</svg>'
