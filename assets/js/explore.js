@@ -53,7 +53,7 @@ function request(change, generate = "none", { fresh = false, wanted = () => true
     if (!fresh) next.scenario = { ...next.scenario, sampling: form.sampling, seed: form.seed, max_tokens: form.max_tokens };
     if (next.scenario.model !== view?.scenario.model) $("model-status").textContent = "Loading the model (its first use downloads it)…";
 
-    const reply = await ask("paint", { view: next, generate, chart_width: widthOf("chart"), full_width: widthOf("stage-chart") });
+    const reply = await ask("paint", { view: next, generate, chart_width: widthOf("chart"), full_width: next.stage ? widthOf("stage-chart") : undefined });
     $("model-status").textContent = reply.model ?? screen.model ?? "";
     clearErrors();
     if (reply.error) showError(reply.error);
@@ -67,6 +67,7 @@ function request(change, generate = "none", { fresh = false, wanted = () => true
 }
 
 async function paint(reply, fresh) {
+  const positionBefore = view?.position;
   screen = reply;
   view = reply.view;
   recorded &&= looping && !reply.done && $("example").selectedIndex === 0;
@@ -78,7 +79,7 @@ async function paint(reply, fresh) {
   const changed = Object.entries(reply.panels).filter(([id, markup]) => show(id, markup)).map(([id]) => id);
   if (changed.includes("reply")) reveal($("reply"), $("reply").querySelector("[aria-current]"), 4);
   if (changed.includes("lattice")) reveal($("lattice"), $("lattice").querySelector(".current"), 0);
-  if (changed.includes("tree")) revealInTree();
+  if (changed.includes("tree") && (view.selected || view.position !== positionBefore)) revealInTree();
   if (fresh) show("prompt-report", "");
   $("status").textContent = reply.status;
   $("scrubber").max = reply.positions - 1;

@@ -79,7 +79,7 @@ def token_chart(position: Position, after_name: str, width: int) -> Figure:
         for index, (row, text) in enumerate(zip(rows, labels, strict=True))
     ]
     return make_figure(
-        [*(_bars(kind, found) for kind, found in bars.items()), _texts(texts, "sans"), _texts(tokens, "mono")],
+        [*(_bars(kind, found) for kind, found in bars.items() if found), _texts(texts, "sans"), _texts(tokens, "mono")],
         ROW_HEIGHT * (len(rows) + 2),
         width=width,
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
