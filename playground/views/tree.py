@@ -130,7 +130,8 @@ def _node(node: Node, selected: Tokens | None, clickable: bool) -> str:
     fate = fate or f"removed by {short_name(stage or 'mask')}"
     about = f"{label(node.candidate)}: {percent(node.candidate.probability)}, {fate}"
     style = f"node {node.kind}{' tried' * node.tried}{' selected' * (node.path == selected)}"
-    style += " struck" * (node.kind in ("masked", "cut") and can_strike(node.candidate))
+    # A node with no rank is a single letter, which a line would hide.
+    style += " struck" * (node.kind in ("masked", "cut") and can_strike(node.candidate) and node.candidate.rank > 0)
     behaviour = f'role="button" tabindex="0" {action("select", path=list(node.path))}' if clickable else 'role="img"'
     return (
         f'<g class="{style}" {behaviour} aria-label="{escape(about)}"><title>{escape(about)}</title>'
