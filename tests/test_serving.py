@@ -133,6 +133,8 @@ def test_the_first_screen_does_not_wait_and_a_restart_loses_nothing(visit, tmp_p
         page = visit(server.url, wait=False)
         expect(page.locator("#idle")).to_contain_text("A recorded run", timeout=60_000)
         assert "77.8%" in page.inner_text("#caption")
+        expect(page.locator("#stop")).to_be_enabled()
+        page.locator("#reply .trap").click(force=True)  # must not cancel the live run
         (tmp_path / "go").touch()
         expect(page.locator("#status")).to_have_text("token 22 of 26 · finished", timeout=60_000)
         assert page.inner_text("#idle") == ""

@@ -70,7 +70,7 @@ async function paint(reply, fresh) {
   const positionBefore = view?.position;
   screen = reply;
   view = reply.view;
-  recorded &&= looping && !reply.done && $("example").selectedIndex === 0;
+  recorded &&= stale || (looping && !reply.done && $("example").selectedIndex === 0);
   if (recorded) return;
   $("sampling-panels").hidden = inRounds(view.scenario);
   $("beam-panels").hidden = !reply.panels.lattice;
@@ -108,6 +108,8 @@ function updateButtons() {
   $("stop").disabled = !looping;
   $("stale").hidden = !stale || !view;
   $("explore").dataset.running = looping;
+  // A click on the recording would only cancel the live run that is about to replace it.
+  $("reply").parentElement.inert = $("sampling-panels").inert = recorded && looping;
 }
 
 export function stop() {
@@ -269,6 +271,7 @@ let recorded = false;
 export async function showRecorded() {
   const reply = await ask("opening", { chart_width: widthOf("chart") });
   recorded = Boolean(reply.panels);
+  if (recorded) Object.assign($("scrubber"), { max: reply.positions - 1, value: reply.position });
   showReply(reply);
 }
 

@@ -45,7 +45,8 @@ def paint_recorded(chart_width: int) -> dict[str, Any]:
         "tree": recorded_tree(trace, position),
         "funnel": funnel(step, settings, True, None),
     }
-    return {"panels": panels, "figures": {"chart": token_chart(step, after_name(settings, True), chart_width)}}
+    figures = {"chart": token_chart(step, after_name(settings, True), chart_width)}
+    return {"panels": panels, "figures": figures, "position": position, "positions": len(trace.steps)}
 
 
 if __name__ == "__main__":
