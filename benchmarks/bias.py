@@ -9,21 +9,21 @@ from functools import partial
 import numpy as np
 from bias_scenarios import SCENARIOS
 
-from playground import caches
-from playground.bias.attempt import in_batches
-from playground.bias.lab import Lab, Measurement
-from playground.bias.lookup import Lookup
-from playground.bias.masking import masking
-from playground.bias.race import Runner
-from playground.bias.shim.corrector import Predictor
-from playground.bias.shim.sampler import shim
-from playground.bias.shim.states import state_after
-from playground.bias.shim.training import Trainer, Training
-from playground.errors import InputError
+from playground.algorithms.corrections.common.attempt import in_batches
+from playground.algorithms.corrections.common.lookup import Lookup
+from playground.algorithms.corrections.masking import masking
+from playground.algorithms.corrections.shim.corrector import Predictor
+from playground.algorithms.corrections.shim.sampler import shim
+from playground.algorithms.corrections.shim.states import state_after
+from playground.algorithms.corrections.shim.training import Trainer, Training
+from playground.analysis.bias.lab import Lab, Measurement
+from playground.analysis.bias.race import Runner
+from playground.base import caches
+from playground.base.errors import InputError
+from playground.core.decoder import Decoder
+from playground.core.scenario import Scenario
 from playground.model.function import Cost
-from playground.model.registry import Models
-from playground.scenario import DEFAULT_MODEL, Scenario
-from playground.strategies.decoder import Decoder
+from playground.model.registry import DEFAULT_MODEL, Models
 
 SAMPLES = 1000
 VARIANTS = ("token", "logistic", "mlp")

@@ -3,7 +3,7 @@
 Grammars in which masked sampling tends to nest for ever are left out: each takes tens of minutes.
 """
 
-from playground.resources import GRAMMARS
+from playground.base.resources import GRAMMARS
 
 
 def lark(source):

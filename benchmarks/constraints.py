@@ -4,12 +4,14 @@ import statistics
 import time
 
 from playground import service
+from playground.base.resources import examples
 from playground.constraints import sandbox
 from playground.constraints.language import Language
 from playground.constraints.masks import Masks
+from playground.constraints.source import Constraint
+from playground.core.scenario import Scenario
 from playground.model.function import Cost
-from playground.resources import examples
-from playground.scenario import DEFAULT_MODEL, Constraint, Scenario
+from playground.model.registry import DEFAULT_MODEL
 
 
 def timed(work, *arguments):

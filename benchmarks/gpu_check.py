@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import transformers
 
-from playground.errors import InputError
+from playground.base.errors import InputError
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
 from playground.model.network import Network

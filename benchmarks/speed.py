@@ -9,10 +9,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import playground
 from playground import service
+from playground.algorithms.strategies.sample import sample
+from playground.core.decoder import Decoder
 from playground.model.function import Cost
-from playground.scenario import DEFAULT_MODEL
-from playground.strategies.decoder import Decoder
-from playground.strategies.sample import sample
+from playground.model.registry import DEFAULT_MODEL
 
 ROUNDS = 3
 ENDLESS = {"kind": "lark", "source": "start: SENTENCE ~ 200\nSENTENCE: /[A-Za-z ,']+\\./"}

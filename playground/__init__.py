@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from playground import limits as _limits
-from playground.bias.report import BiasReport
-from playground.errors import InputError
-from playground.scenario import DEFAULT_MODEL as _DEFAULT_MODEL
-from playground.scenario import Scenario
-from playground.trace import Trace
+from playground.analysis.bias.report import BiasReport
+from playground.base import limits as _limits
+from playground.base.errors import InputError
+from playground.core.scenario import Scenario
+from playground.core.trace import Trace
+from playground.model.registry import DEFAULT_MODEL as _DEFAULT_MODEL
 
 __all__ = ["BiasReport", "InputError", "Scenario", "Trace", "accepts", "measure_bias", "run"]
 

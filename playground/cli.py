@@ -11,14 +11,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from playground import caches, files, limits, service
-from playground.bias.report import MethodName
-from playground.bias.shim.corrector import Labels, Variant
-from playground.errors import InputError
-from playground.lessons.lesson import read_lessons
-from playground.model.registry import SERVED_MODELS, Models
-from playground.resources import ASSETS
-from playground.scenario import DEFAULT_MODEL, ConstraintKind, Whitespace
+from playground import service
+from playground.algorithms.corrections.shim.corrector import Labels, Variant
+from playground.analysis.bias.report import MethodName
+from playground.base import caches, files, limits
+from playground.base.errors import InputError
+from playground.base.resources import ASSETS
+from playground.constraints.source import ConstraintKind, Whitespace
+from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
+from playground.server.lessons.lesson import read_lessons
 from playground.views.constraint import acceptance
 from playground.views.terminal import bias_table, plain, trace_table
 
@@ -138,7 +139,7 @@ def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) 
     if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
         import spaces  # Hugging Face installs it, and it must come before torch
 
-        from playground.zero_gpu import ZeroGpuModels
+        from playground.server.zero_gpu import ZeroGpuModels
 
         return ZeroGpuModels(spaces.GPU, *options)
     return service.ANY_MODEL if options == (None, "auto", "float32") else Models(*options)
@@ -147,7 +148,7 @@ def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) 
 def _serve(arguments: argparse.Namespace) -> int:
     models = _models(arguments, arguments.models)
     lessons = (read_lessons(arguments.lessons) if arguments.lessons else []) + read_lessons(ASSETS / "lessons")
-    from playground.ui.app import serve
+    from playground.server.app import serve
 
     serve(models, lessons, arguments.host, arguments.port, arguments.password)
     return 0

@@ -6,19 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from playground.bias.lab import Lab, Measurement
-from playground.bias.report import BiasReport
-from playground.bias.shim.corrector import Corrector
-from playground.bias.shim.training import Trainer, Training
+from playground.algorithms.corrections.shim.corrector import Corrector
+from playground.algorithms.corrections.shim.training import Trainer, Training
+from playground.analysis.bias.lab import Lab, Measurement
+from playground.analysis.bias.report import BiasReport
+from playground.base.formats import Format, Text, text_up_to
 from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
-from playground.formats import Format, text_up_to
+from playground.constraints.source import Constraint
+from playground.core.run import run_scenario
+from playground.core.scenario import Scenario, Speculative
+from playground.core.trace import Trace
 from playground.model.function import Model
 from playground.model.registry import Models
-from playground.scenario import Constraint, Scenario, Speculative, Text
-from playground.strategies.run import run_scenario
-from playground.trace import Trace
 
 ANY_MODEL = Models()
 

@@ -8,7 +8,7 @@ from browser import Server, settle
 from playwright.sync_api import sync_playwright
 
 from playground import service
-from playground.scenario import DEFAULT_MODEL
+from playground.model.registry import DEFAULT_MODEL
 
 CASES = Path(__file__).parent / "cases"
 

@@ -6,8 +6,8 @@ import pickle
 import sys
 
 from playground import service
-from playground.ui import explore
-from playground.zero_gpu import ZeroGpuModels
+from playground.server.events import explore
+from playground.server.zero_gpu import ZeroGpuModels
 
 calls = []
 

@@ -10,13 +10,13 @@ import pytest
 from toy import ToyModel, constraint
 
 import playground
-from playground.bias.finder import find_traps
-from playground.bias.lab import Lab, Measurement
-from playground.bias.letters import letter_tree
-from playground.bias.remedies import with_wanted_option
-from playground.resources import examples
-from playground.scenario import Scenario
-from playground.strategies.decoder import Decoder
+from playground.analysis.bias.finder import find_traps
+from playground.analysis.bias.lab import Lab, Measurement
+from playground.analysis.bias.letters import letter_tree
+from playground.analysis.bias.remedies import with_wanted_option
+from playground.base.resources import examples
+from playground.core.decoder import Decoder
+from playground.core.scenario import Scenario
 
 METHODS = ("rejection", "asap", "cars", "smc", "shim")
 SEVENTEEN = constraint("regex", "00000|1[01]{4}")

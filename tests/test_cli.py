@@ -10,8 +10,8 @@ import urllib.request
 import pytest
 from browser import ROOT, Server, reply
 
+from playground.base.resources import GRAMMARS
 from playground.cli import main
-from playground.resources import GRAMMARS
 
 
 def test_run_prints_a_table_or_json(traps, tmp_path, capsys):

@@ -5,11 +5,11 @@ import pytest
 from toy import ToyModel, constraint
 
 from playground import InputError
-from playground.compare.experiment import Comparison, Experiment, parse_questions
-from playground.compare.metrics import in_loop, mean, summarise, wilson
-from playground.compare.runs import Run
-from playground.sampling.chain import Context, run_chain
-from playground.scenario import STAGES, Sampling
+from playground.analysis.compare.experiment import Comparison, Experiment, parse_questions
+from playground.analysis.compare.metrics import in_loop, mean, summarise, wilson
+from playground.analysis.compare.runs import Run
+from playground.core.chain import Context, run_chain
+from playground.core.scenario import STAGES, Sampling
 from playground.views.stage import StageWork, explain_stage
 from playground.views.terminal import plain
 

@@ -8,9 +8,9 @@ from conftest import CASES
 from toy import ToyModel, accepts, byte_masks, constraint
 
 import playground
+from playground.base.files import decode
 from playground.constraints import sandbox
-from playground.files import decode
-from playground.scenario import Constraint
+from playground.constraints.source import Constraint
 
 LINES = [json.loads(line) for line in (CASES / "constraints.jsonl").read_text(encoding="utf-8").splitlines()]
 

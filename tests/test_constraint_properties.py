@@ -11,12 +11,12 @@ from lark.exceptions import GrammarError, UnexpectedInput
 from toy import ToyModel, accepts, byte_masks, random_text
 
 from playground import InputError
+from playground.base.resources import GRAMMARS
 from playground.constraints import lexemes, tasks
 from playground.constraints.language import Language, Walker
 from playground.constraints.masks import Masks, masks_for
 from playground.constraints.matcher import new_matcher, token_table
-from playground.resources import GRAMMARS
-from playground.scenario import Constraint
+from playground.constraints.source import Constraint
 
 
 def texts(alphabet, longest):

@@ -4,10 +4,10 @@ import pytest
 from conftest import CASES
 
 from playground import InputError, service
-from playground.compare.experiment import Comparison, Experiment
-from playground.lessons.lesson import read_lessons
-from playground.lessons.measures import MEASURES, Subject
-from playground.resources import ASSETS, comparisons
+from playground.analysis.compare.experiment import Comparison, Experiment
+from playground.base.resources import ASSETS, comparisons
+from playground.server.lessons.lesson import read_lessons
+from playground.server.lessons.measures import MEASURES, Subject
 
 LESSONS = read_lessons(ASSETS / "lessons")
 

@@ -9,10 +9,10 @@ import torch
 from toy import ToyModel, constraint
 
 import playground
-from playground.model.registry import Models
-from playground.scenario import DEFAULT_MODEL, STAGES
-from playground.strategies.decoder import Decoder
-from playground.strategies.sample import sample
+from playground.algorithms.strategies.sample import sample
+from playground.core.decoder import Decoder
+from playground.core.scenario import STAGES
+from playground.model.registry import DEFAULT_MODEL, Models
 
 
 @pytest.mark.parametrize("name", ["storm-log", "seam"])

@@ -9,11 +9,11 @@ import torch
 import transformers as hf
 from toy import ToyModel, constraint
 
+from playground.core import scores as stages
+from playground.core.chain import Context, run_chain
+from playground.core.draw import draw
+from playground.core.scenario import STAGES, Sampling
 from playground.model.function import Cost
-from playground.sampling import stages
-from playground.sampling.chain import Context, run_chain
-from playground.sampling.draw import draw
-from playground.scenario import STAGES, Sampling
 
 FOUR = np.log([0.5, 0.3, 0.15, 0.05])
 

@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from toy import accepts, byte_masks
 
-from playground import InputError, limits
+from playground import InputError
+from playground.base import limits
+from playground.base.resources import GRAMMARS
 from playground.constraints import sandbox, tasks
 from playground.constraints.language import Language
-from playground.resources import GRAMMARS
-from playground.scenario import Constraint
+from playground.constraints.source import Constraint
 
 DOUBLING = "start: A40\nA0: /a|b/\n" + "".join(f"A{n + 1}: A{n} A{n}\n" for n in range(40))
 

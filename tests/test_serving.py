@@ -15,11 +15,12 @@ from playwright.sync_api import expect
 from toy import BYTES, constraint
 
 import playground
-from playground import caches, limits
-from playground.explore import jobs, recorded
+from playground.base import caches, limits
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
 from playground.model.registry import SERVED_MODELS, Models
+from playground.server import jobs
+from playground.server.explore import recorded
 
 
 def test_all_the_caches_fit_the_operators_budget(monkeypatch):
@@ -101,7 +102,7 @@ def test_on_zero_gpu_a_whole_run_is_one_call(tmp_path):
 
 def test_the_recorded_trace_is_what_the_model_gives_today():
     stored, live = recorded.recorded_trace(), recorded.record()
-    again = "Record it again: python -m playground.explore.recorded"
+    again = "Record it again: python -m playground.server.explore.recorded"
     assert (stored.scenario, stored.text) == (live.scenario, live.text), again
     for old, new in zip(stored.steps, live.steps, strict=True):
         assert {c.token_id: pytest.approx(c.probability, rel=2e-3) for c in old.candidates[:4]} == {

@@ -12,15 +12,16 @@ from conftest import CASES
 from toy import ToyModel, byte_masks, constraint
 
 import playground
-from playground.bias.shim.corrector import Corrector, Predictor
-from playground.bias.shim.fitting import Example, Fit
-from playground.bias.shim.states import Tables, state_after
-from playground.bias.shim.training import Trainer, Training
+from playground.algorithms.corrections.shim.corrector import Corrector, Predictor
+from playground.algorithms.corrections.shim.fitting import Example, Fit
+from playground.algorithms.corrections.shim.states import Tables, state_after
+from playground.algorithms.corrections.shim.training import Trainer, Training
+from playground.base.resources import GRAMMARS
 from playground.cli import main
 from playground.constraints import sandbox
-from playground.resources import GRAMMARS
-from playground.scenario import Constraint, Scenario
-from playground.strategies.decoder import Decoder
+from playground.constraints.source import Constraint
+from playground.core.decoder import Decoder
+from playground.core.scenario import Scenario
 
 COINS = ToyModel("01", lambda reply: [0.5, 0.5, 0] if len(reply) < 5 else [0, 0, 1])
 SEVENTEEN = constraint("lark", 'start: "00000" | "1" BIT BIT BIT BIT\nBIT: "0" | "1"')

@@ -10,11 +10,11 @@ import torch
 from toy import ToyModel, constraint
 
 import playground
-from playground.sampling.presets import ORDERS
-from playground.scenario import Scenario
-from playground.strategies.decoder import Decoder
-from playground.strategies.run import run_scenario
-from playground.strategies.speculative import speculate
+from playground.algorithms.presets import ORDERS
+from playground.algorithms.strategies.speculative import speculate
+from playground.core.decoder import Decoder
+from playground.core.run import run_scenario
+from playground.core.scenario import Scenario
 from playground.views.generate_call import generate_call
 
 

@@ -10,9 +10,9 @@ from lark import Lark
 from toy import ToyModel, byte_masks, constraint
 
 import playground
-from playground.explore.options import options_at
-from playground.resources import examples
-from playground.scenario import STAGES, Scenario
+from playground.base.resources import examples
+from playground.core.scenario import STAGES, Scenario
+from playground.server.explore.options import options_at
 from playground.views.captions import explain, idle_controls
 from playground.views.chart import chart_rows, token_chart
 from playground.views.reading import is_trap

@@ -5,9 +5,10 @@ import zlib
 import numpy as np
 
 from playground.constraints.masks import masks_for
+from playground.constraints.source import Constraint
+from playground.core.run import run_scenario
+from playground.core.scenario import Scenario
 from playground.model.vocabulary import Vocabulary
-from playground.scenario import Constraint, Scenario
-from playground.strategies.run import run_scenario
 
 BYTES = Vocabulary([bytes([byte]) for byte in range(256)] + [b"<end>"], [256])
 

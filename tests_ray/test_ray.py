@@ -8,11 +8,12 @@ from ray import serve
 
 import playground
 from playground import service
+from playground.algorithms.strategies.sample import sample
+from playground.core.decoder import Decoder
+from playground.core.scenario import Scenario
 from playground.model import ray_server
+from playground.model.registry import DEFAULT_MODEL
 from playground.model.remote import RemoteModels
-from playground.scenario import DEFAULT_MODEL, Scenario
-from playground.strategies.decoder import Decoder
-from playground.strategies.sample import sample
 
 
 @pytest.fixture(scope="module")

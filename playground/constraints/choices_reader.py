@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from playground import limits
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.files import ODD_SPACES
 from playground.constraints.grammar import Expr, Grammar, Ref, Span, choice, literal
-from playground.errors import InputError
-from playground.files import ODD_SPACES
 
 
 def read_choices(source: str) -> Grammar:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
-from playground import limits
+from playground.base import limits
+from playground.base.errors import InputError, error_at
+from playground.base.files import CURLY_QUOTES, CURLY_QUOTES_CAUSE, plain_spaces
 from playground.constraints.grammar import (
     LAST_CODE_POINT,
     Expr,
@@ -16,8 +18,6 @@ from playground.constraints.grammar import (
     choice,
     sequence,
 )
-from playground.errors import InputError, error_at
-from playground.files import CURLY_QUOTES, CURLY_QUOTES_CAUSE, plain_spaces
 
 _LITERALS = r'#.*|"(?:[^"\\]|\\.)*+"|\[(?:[^\]\\]|\\.)*+\]'
 _NAME = re.compile(r"[a-zA-Z0-9-]+")

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from playground import limits
-from playground.errors import InputError
+from playground.base import limits
+from playground.base.errors import InputError
 
 Ranges = tuple[tuple[int, int], ...]  # sorted, disjoint and inclusive code points
 Span = tuple[int, int]  # offsets in the source

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import re
 
+from playground.base.files import JSON_STRING
 from playground.constraints.grammar import Span
-from playground.files import JSON_STRING
 
 Pointer = tuple[str | int, ...]
 

@@ -12,13 +12,14 @@ from itertools import islice
 from cachetools import cached
 from llguidance import LLTokenizer
 
-from playground import limits
-from playground.caches import Budgeted
+from playground.base import limits
+from playground.base.caches import Budgeted
+from playground.base.errors import BusyError, InputError
+from playground.base.tokens import Tokens
 from playground.constraints import sandbox
 from playground.constraints.compiled import Compiled
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken, too_much_work
-from playground.errors import BusyError, InputError
-from playground.scenario import Constraint, Tokens
+from playground.constraints.source import Constraint
 
 _LONGEST_FORCED = 256
 _MOST_LISTED = 300

@@ -20,7 +20,9 @@ from lark.load_grammar import (
     nr_deepcopy_tree,
 )
 
-from playground import limits
+from playground.base import limits
+from playground.base.errors import InputError, error_at
+from playground.base.files import CURLY_QUOTES, CURLY_QUOTES_CAUSE, plain_spaces
 from playground.constraints.grammar import (
     Expr,
     Grammar,
@@ -33,8 +35,6 @@ from playground.constraints.grammar import (
     sequence,
 )
 from playground.constraints.regex_reader import DIGITS_WARNING, RegexReader
-from playground.errors import InputError, error_at
-from playground.files import CURLY_QUOTES, CURLY_QUOTES_CAUSE, plain_spaces
 
 LITERALS = r'"(?:[^"\\\n]|\\.)*+"|/(?!/)(?:[^/\\]|\\.)*+/'
 _LEXEME = re.compile(rf"(?P<comment>(?://|#).*)|(?P<literal>{LITERALS})|(?P<name>\w+)")

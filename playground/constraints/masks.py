@@ -10,14 +10,15 @@ from cachetools import LRUCache, cached, cachedmethod
 from llguidance import LLTokenizer
 from numpy.typing import NDArray
 
-from playground import limits
-from playground.caches import Budgeted
+from playground.base import limits
+from playground.base.caches import Budgeted
+from playground.base.tokens import Tokens
 from playground.constraints.language import Language, Walker, estimated_bytes, language_of
 from playground.constraints.matcher import token_table
+from playground.constraints.source import Constraint
 from playground.model.vocabulary import Vocabulary
-from playground.sampling.stages import Mask
-from playground.scenario import Constraint, Tokens
 
+Mask = NDArray[np.bool_]
 _MASK_CACHE_BYTES = limits.MB
 
 

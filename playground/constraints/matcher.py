@@ -9,8 +9,8 @@ from functools import cache
 
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer, TokenizerWrapper
 
-from playground import limits
-from playground.errors import InputError
+from playground.base import limits
+from playground.base.errors import InputError
 
 # Without this, llguidance narrows forced text to its canonical tokens.
 _NO_FORCING = '\n%llguidance {"no_forcing": true}\n'

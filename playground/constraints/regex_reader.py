@@ -9,6 +9,8 @@ from functools import cache
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
+from playground.base.errors import InputError, error_at
+from playground.base.files import ODD_SPACES
 from playground.constraints.grammar import (
     LAST_CODE_POINT,
     Chars,
@@ -20,8 +22,6 @@ from playground.constraints.grammar import (
     choice,
     sequence,
 )
-from playground.errors import InputError, error_at
-from playground.files import ODD_SPACES
 
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _UNSUPPORTED = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
+from playground.base.errors import InputError
 from playground.constraints.language import Language
-from playground.errors import InputError
-from playground.trace import Runaway
+from playground.core.trace import Runaway
 
 _TAILS: dict[Runaway, bytes] = {
     "whitespace": rb"\s{11}(\s)\Z",

@@ -19,8 +19,8 @@ from typing import Any
 
 import psutil
 
-from playground import limits
-from playground.errors import BusyError, InputError
+from playground.base import limits
+from playground.base.errors import BusyError, InputError
 
 _CRASHED = object()
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from playground.base.errors import InputError
 from playground.constraints.schema_walk import MAPS, Schema
-from playground.errors import InputError
 
 EXACT_INTEGER = 2**53 - 1  # llguidance holds numbers as doubles
 

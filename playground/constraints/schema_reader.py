@@ -6,7 +6,9 @@ import copy
 import json
 from typing import Any
 
-from playground import limits
+from playground.base import limits
+from playground.base.errors import InputError, error_at
+from playground.base.files import JSON_STRING, parse_json, plain_spaces
 from playground.constraints import schema_keywords as keywords
 from playground.constraints.compiled import Compiled
 from playground.constraints.grammar import EMPTY_LANGUAGE
@@ -20,9 +22,7 @@ from playground.constraints.schema_walk import (
     resolve,
     subschemas,
 )
-from playground.errors import InputError, error_at
-from playground.files import JSON_STRING, parse_json, plain_spaces
-from playground.scenario import Whitespace
+from playground.constraints.source import Whitespace
 
 # The keys under which the OpenAI and Anthropic APIs hold a schema, outermost first.
 _WRAPPERS = (

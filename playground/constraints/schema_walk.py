@@ -7,9 +7,9 @@ from itertools import combinations
 from typing import Any
 from urllib.parse import unquote
 
-from playground import limits
+from playground.base import limits
+from playground.base.errors import InputError
 from playground.constraints.json_source import Pointer
-from playground.errors import InputError
 
 Schema = dict[str, Any]
 

@@ -10,6 +10,8 @@ from typing import Any
 from lark import Lark, Token, Tree
 from lark.exceptions import LarkError
 
+from playground.base.errors import InputError
+from playground.base.files import JSON_STRING, parse_json, plain_spaces, tidy
 from playground.constraints import earley, lalr
 from playground.constraints.choices_reader import read_choices
 from playground.constraints.compiled import Compiled, Expectation, Parse
@@ -22,9 +24,7 @@ from playground.constraints.matcher import byte_table, new_matcher, raise_if_bro
 from playground.constraints.regex_reader import read_regex
 from playground.constraints.schema_reader import read_schema, unwrap
 from playground.constraints.schema_walk import children, resolve
-from playground.errors import InputError
-from playground.files import JSON_STRING, parse_json, plain_spaces, tidy
-from playground.scenario import Constraint
+from playground.constraints.source import Constraint
 
 _READERS = {"lark": read_lark, "gbnf": read_gbnf, "regex": read_regex, "choices": read_choices}
 _MOST_TREE_NODES = 400

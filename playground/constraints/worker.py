@@ -7,9 +7,9 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from playground import limits
+from playground.base import limits
+from playground.base.errors import InputError
 from playground.constraints import tasks
-from playground.errors import InputError
 
 
 def _attempt(task: str, arguments: tuple[Any, ...]) -> Any:

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 from cachetools import LRUCache
 
-from playground import limits
-from playground.errors import BusyError
+from playground.base import limits
+from playground.base.errors import BusyError
+from playground.base.tokens import Tokens
 from playground.model.function import Cost, Logits
 from playground.model.vocabulary import Vocabulary
-from playground.scenario import Tokens
 
 Advance = Callable[[Sequence[Sequence[Tokens]]], list[dict[Tokens, Logits]]]
 

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from playground.base.tokens import Tokens
 from playground.model.vocabulary import Vocabulary
-from playground.scenario import Tokens
 
 Logits = NDArray[np.float32]
 

@@ -18,7 +18,7 @@ from transformers import (
 )
 from transformers.utils import logging
 
-from playground.errors import InputError
+from playground.base.errors import InputError
 from playground.model.network import Network
 from playground.model.tokenizer import TokenizerVocabulary
 from playground.model.vocabulary import Vocabulary

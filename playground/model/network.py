@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from playground import limits
-from playground.errors import BusyError, InputError
+from playground.base import limits
+from playground.base.errors import BusyError, InputError
+from playground.base.tokens import Tokens
 from playground.model.function import Logits
 from playground.model.layers import Layers, TransformersLayers
 from playground.model.llama_layers import LlamaLayers
 from playground.model.plain_pass import plain_pass
 from playground.model.tree_pass import TreePass
-from playground.scenario import Tokens
 
 log = logging.getLogger(__name__)
 

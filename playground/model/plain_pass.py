@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
+from playground.base.tokens import Tokens
 from playground.model.function import Logits
-from playground.scenario import Tokens
 
 
 @torch.inference_mode()

@@ -7,9 +7,9 @@ import threading
 import torch
 from transformers import AutoModelForCausalLM
 
+from playground.base.tokens import Tokens
 from playground.model.function import Logits
 from playground.model.loading import pick_device
-from playground.scenario import Tokens
 
 _PADDING = 17
 _one_at_a_time = threading.Lock()  # each call holds a further copy of the weights

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from playground.scenario import Tokens
+from playground.base.tokens import Tokens
 
 PADDING_SLOT = 0
 

@@ -10,7 +10,7 @@ from ray import serve
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from playground.errors import InputError
+from playground.base.errors import InputError
 from playground.model.function import Cost
 from playground.model.registry import SERVED_MODELS, Models
 

@@ -9,12 +9,12 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from playground import caches
-from playground.errors import InputError
+from playground.base import caches
+from playground.base.errors import InputError
 from playground.model.batching import SharedModel
 from playground.model.vocabulary import Vocabulary
-from playground.scenario import DEFAULT_MODEL, Scenario
 
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SERVED_MODELS = (
     DEFAULT_MODEL,
     "HuggingFaceTB/SmolLM2-360M-Instruct",
@@ -64,7 +64,7 @@ class Models:
     def is_loaded(self, name: str) -> bool:
         return full_name(name) in self._models
 
-    def prefetch(self, scenario: Scenario) -> None:
+    def prefetch(self, scenario: Any) -> None:
         """A run is about to be asked for. Only where each call to the model is dear does that matter."""
 
     def cache_bytes(self, name: str) -> int:

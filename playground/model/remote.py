@@ -10,11 +10,11 @@ from typing import Any
 import httpx
 import numpy as np
 
-from playground.errors import InputError
+from playground.base.errors import InputError
+from playground.base.tokens import Tokens
 from playground.model.batching import SharedModel
 from playground.model.function import Logits
 from playground.model.registry import Models
-from playground.scenario import Tokens
 
 _TRIES, _IN_FLIGHT = 4, 8
 

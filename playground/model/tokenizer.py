@@ -10,9 +10,9 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from playground.errors import InputError
+from playground.base.errors import InputError
+from playground.base.tokens import Tokens
 from playground.model.vocabulary import Vocabulary
-from playground.scenario import Tokens
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from playground.base.tokens import Tokens
 from playground.model.function import Logits
 from playground.model.layers import Batch, Layers
 from playground.model.prefix_tree import PADDING_SLOT, Node, PrefixTree
-from playground.scenario import Tokens
 
 
 @dataclass

@@ -7,9 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from playground.errors import InputError
-from playground.scenario import Tokens
-from playground.trace import Token
+from playground.base.errors import InputError
+from playground.base.tokens import Token, Tokens
 
 
 class Vocabulary:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
-from playground.scenario import Beam
-from playground.trace import BeamCandidate, Hypothesis, Step, Token
+from playground.base.tokens import Token
+from playground.core.scenario import Beam
+from playground.core.trace import BeamCandidate, Hypothesis, Step
 from playground.views.captions import Caption
 from playground.views.text import action, button, can_strike, code, columns, count, label, shorten, table
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from html import escape
 
-from playground.bias.finder import Finding
-from playground.bias.letters import Letter
-from playground.bias.report import BiasReport, Deciding, Outcome
-from playground.sequences import shared_length
-from playground.trace import Candidate
+from playground.analysis.bias.finder import Finding
+from playground.analysis.bias.letters import Letter
+from playground.analysis.bias.report import BiasReport, Deciding, Outcome
+from playground.base.sequences import shared_length
+from playground.core.trace import Candidate
 from playground.views.captions import Caption
 from playground.views.figures import HATCHED, Figure, axis, make_figure, plotly_text
 from playground.views.text import button, code, count, percent, shorten, table, visible

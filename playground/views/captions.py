@@ -6,8 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from playground.scenario import Beam, BestOfN, Sample, Sampling, Scenario, StageName
-from playground.trace import Position, Step, Trace
+from playground.core.scenario import Beam, BestOfN, Sample, Sampling, Scenario, StageName
+from playground.core.trace import Position, Step, Trace
 from playground.views.reading import cut_by, fatal_stage, is_trap, near_tie, short_name
 from playground.views.text import STAGE_LABELS, code, count, listing, percent, shorten
 

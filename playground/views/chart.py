@@ -5,7 +5,7 @@ from __future__ import annotations
 from html import escape
 from typing import Any
 
-from playground.trace import Candidate, Position, Step
+from playground.core.trace import Candidate, Position, Step
 from playground.views.figures import HATCHED, Figure, make_figure, plotly_text
 from playground.views.reading import cut_by, short_name
 from playground.views.text import action, can_strike, columns, count, label, percent

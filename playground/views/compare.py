@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from playground.compare.experiment import Column
-from playground.compare.metrics import METRICS, Estimate, in_loop, wilson
+from playground.analysis.compare.experiment import Column
+from playground.analysis.compare.metrics import METRICS, Estimate, in_loop, wilson
+from playground.base.sequences import shared_length
+from playground.base.tokens import Token
+from playground.core.scenario import Scenario
+from playground.core.trace import Trace
 from playground.model.function import Logits
-from playground.scenario import Scenario
-from playground.sequences import shared_length
-from playground.trace import Token, Trace
 from playground.views.figures import Figure, axis, line, make_figure
 from playground.views.text import action, code, count, label, marked_up, shorten, table
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from html import escape
 from itertools import groupby, pairwise
 
+from playground.base.tokens import Token
 from playground.constraints.compiled import Expectation, Parse
 from playground.constraints.language import Verdict
-from playground.trace import Token
 from playground.views.text import code, listing, marked_up, shorten
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from playground.scenario import STAGE_SETTINGS, Sampling
-from playground.trace import Position, Stage
+from playground.core.scenario import STAGE_SETTINGS, Sampling
+from playground.core.trace import Position, Stage
 from playground.views.text import STAGE_LABELS, STAGE_MEANINGS, action, count, percent
 
 

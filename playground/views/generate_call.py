@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from playground.errors import InputError
-from playground.scenario import STAGE_SETTINGS, STAGES, Beam, BestOfN, Scenario, Speculative, StageName, Tokens
+from playground.base.errors import InputError
+from playground.base.tokens import Tokens
+from playground.core.scenario import STAGE_SETTINGS, STAGES, Beam, BestOfN, Scenario, Speculative, StageName
 
 _PROCESSORS: dict[StageName, str] = {
     "penalties": "RepetitionPenaltyLogitsProcessor",

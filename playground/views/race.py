@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from playground.bias.attempt import Attempt
-from playground.bias.race import Runner
-from playground.bias.report import BiasReport, MethodResult
+from playground.algorithms.corrections.common.attempt import Attempt
+from playground.analysis.bias.race import Runner
+from playground.analysis.bias.report import BiasReport, MethodResult
 from playground.views.bias import chance, figure, short_names
 from playground.views.figures import Figure, axis, line, make_figure
 from playground.views.text import code, count, percent, shorten, table

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from playground.scenario import Sampling, StageName
-from playground.trace import Candidate, Position, Step
+from playground.core.scenario import Sampling, StageName
+from playground.core.trace import Candidate, Position, Step
 from playground.views.text import STAGE_LABELS
 
 

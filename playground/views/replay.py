@@ -7,9 +7,9 @@ import io
 from html import escape
 from string import Template
 
-from playground.resources import ASSETS
-from playground.scenario import Beam
-from playground.trace import Position, Step, Trace
+from playground.base.resources import ASSETS
+from playground.core.scenario import Beam
+from playground.core.trace import Position, Step, Trace
 from playground.views.captions import ending, explain
 from playground.views.chart import chart_rows
 from playground.views.funnel import funnel

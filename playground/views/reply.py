@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from playground.trace import Step, Token, Trace
+from playground.base.tokens import Token
+from playground.core.trace import Step, Trace
 from playground.views.reading import is_trap
 from playground.views.text import action, count, label, marked_up, percent
 

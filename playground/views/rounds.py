@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from playground.scenario import BestOfN
-from playground.trace import Hypothesis, Speculation, SpeculativeRound
+from playground.core.scenario import BestOfN
+from playground.core.trace import Hypothesis, Speculation, SpeculativeRound
 from playground.views.captions import Caption
 from playground.views.text import button, card, code, count, percent, table
 

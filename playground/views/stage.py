@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from playground.sampling.chain import Context
-from playground.sampling.stages import Scores, softmax, surprisal_and_entropy
-from playground.scenario import Sampling, StageName
-from playground.trace import Token
+from playground.base.tokens import Token
+from playground.core.chain import Context
+from playground.core.scenario import Sampling, StageName
+from playground.core.scores import Scores, softmax, surprisal_and_entropy
 from playground.views.figures import Figure, axis, line, make_figure, plotly_text
 from playground.views.text import STAGE_LABELS, STAGE_MEANINGS, code, count, label, percent, table
 

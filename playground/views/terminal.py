@@ -6,8 +6,8 @@ import html
 import re
 from collections.abc import Sequence
 
-from playground.bias.report import BiasReport
-from playground.trace import Trace
+from playground.analysis.bias.report import BiasReport
+from playground.core.trace import Trace
 from playground.views.bias import figure, summary
 from playground.views.captions import Caption, ending, explain, idle_controls
 from playground.views.race import METHOD_COLUMNS, method_row

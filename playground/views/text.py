@@ -12,8 +12,8 @@ from html import escape
 from itertools import groupby
 from typing import Any
 
-from playground.scenario import StageName
-from playground.trace import Token
+from playground.base.tokens import Token
+from playground.core.scenario import StageName
 
 STAGE_LABELS: dict[StageName, str] = {
     "penalties": "Penalties",

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Literal
 
-from playground.scenario import Tokens
-from playground.trace import Candidate
+from playground.base.tokens import Tokens
+from playground.core.trace import Candidate
 from playground.views.reading import cut_by, short_name
 from playground.views.text import action, can_strike, columns, label, percent, shorten, visible
 

@@ -1,0 +1,1 @@
+"""What a student comes to read: a file for each sampler, strategy and correction."""

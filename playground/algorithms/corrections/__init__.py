@@ -1,0 +1,1 @@
+"""Ways to sample from the true distribution where masking does not."""

@@ -1,0 +1,28 @@
+"""CARS, constrained adaptive rejection sampling: rejection sampling that never repeats a mistake.
+
+After each try, every forbidden token seen along it is removed from the model, and the rest is scaled
+up evenly. Only invalid replies are ever removed, so each accepted sample is exact, and the chance of
+acceptance never falls.
+"""
+
+from __future__ import annotations
+
+from itertools import count
+
+from playground.algorithms.corrections.common.attempt import Attempt, Method
+from playground.algorithms.corrections.common.gamma_bounds import GammaBounds
+from playground.algorithms.corrections.common.lookup import Lookup, Options
+from playground.algorithms.corrections.rejection import unmasked
+from playground.core.scores import Scores
+
+
+def cars(lookup: Lookup) -> Method:
+    remaining = GammaBounds()  # a prefix's bound is also the share of its mass that has not been removed
+
+    def weigh(attempt: Attempt, options: Options) -> Scores:
+        if remaining.visited(attempt.path):
+            return remaining.weights(attempt.path, options)
+        return unmasked(attempt, options)  # the one difference from ASAp: somewhere new, it can fail
+
+    for number in count():
+        yield from remaining.attempt(lookup, Attempt(number), weigh)

@@ -1,0 +1,84 @@
+"""The model and the mask together: after a path, the allowed tokens and the model's probability of each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from cachetools import LRUCache
+from numpy.typing import NDArray
+
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.tokens import Tokens
+from playground.core.decoder import Decoder
+from playground.core.draw import draw
+from playground.core.scores import Scores, softmax
+
+BATCH = 64
+
+
+@dataclass(frozen=True)
+class Options:
+    tokens: NDArray[np.intp]  # ascending
+    probabilities: Scores  # the model's own: they add up to `kept`, not to 1
+    kept: float
+
+    def index(self, token: int) -> int:
+        return int(np.searchsorted(self.tokens, token))
+
+
+_NO_OPTIONS = Options(np.zeros(0, np.intp), np.zeros(0), 0.0)
+
+
+class Lookup:
+    """Paths here are token ids after the scenario's own prefill and path."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        if not decoder.masks:
+            raise InputError("Bias is what a constraint does to the answer, so it needs one.", field="constraint")
+        if decoder.has_ended(decoder.scenario.path):
+            raise InputError("The path already ends the reply, so there is nothing left to measure.", field="path")
+        self.decoder = decoder
+        self.language = decoder.masks.language
+        self.start = decoder.scenario.path
+        self.positions = 0  # asked for, whatever was cached: the cost in every comparison
+        self._seen: set[int] = set()
+        self._recent: LRUCache[Tokens, Options] = LRUCache(2 * limits.MB, lambda o: 16 * len(o.tokens) + 600)
+
+    @property
+    def distinct_positions(self) -> int:
+        return len(self._seen)
+
+    def __call__(self, paths: Sequence[Tokens]) -> list[Options]:
+        self.positions += len(paths)
+        self._seen.update(map(hash, paths))
+        found = {path: self._recent[path] for path in paths if path in self._recent}
+        missing = [p for p in dict.fromkeys(paths) if p not in found and len(self.start + p) < self.decoder.room]
+        for first in range(0, len(missing), BATCH):
+            batch = missing[first : first + BATCH]
+            for path, logits in zip(batch, self.decoder.scores([self.start + p for p in batch]), strict=True):
+                probabilities = softmax(logits)
+                tokens = np.flatnonzero(self.decoder.allowed(self.start + path) & (probabilities > 0))
+                found[path] = options = Options(tokens, probabilities[tokens], float(probabilities[tokens].sum()))
+                if 16 * len(tokens) < self._recent.maxsize / 2:
+                    self._recent[path] = options
+        return [found.get(path, _NO_OPTIONS) for path in paths]  # past the context window nothing can follow
+
+    def pick(self, weights: Scores, sample: int, position: int) -> int:
+        """An index, drawn in proportion to `weights`."""
+        with np.errstate(divide="ignore"):
+            return draw(np.log(weights), self.decoder.scenario.seed, sample, position)
+
+    def has_ended(self, path: Tokens) -> bool:
+        return self.decoder.has_ended(path)
+
+    def data(self, path: Tokens) -> bytes:
+        return self.decoder.data(self.start + path)
+
+    def text(self, path: Tokens) -> str:
+        return self.decoder.text(self.start + path)
+
+    def is_complete(self, path: Tokens) -> bool:
+        return self.language.next_bytes(self.data(path))[1]

@@ -1,0 +1,22 @@
+"""Rejection sampling: let the model write freely, and throw away each reply that breaks the constraint.
+
+What survives is exact. But the share that survives is the model's whole probability of a valid reply,
+which can be a few in a million.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from playground.algorithms.corrections.common.attempt import Attempt, Method, in_batches
+from playground.algorithms.corrections.common.lookup import Lookup, Options
+from playground.core.scores import Scores
+
+
+def unmasked(_attempt: Attempt, options: Options) -> Scores:
+    """Which forbidden token the model picks makes no difference, so they are one last option."""
+    return np.append(options.probabilities, max(0.0, 1 - options.kept))
+
+
+def rejection(lookup: Lookup) -> Method:
+    return in_batches(lookup, unmasked)

@@ -1,0 +1,144 @@
+"""A trained corrector: a JSON file that holds all it needs, and that fits one model and one constraint."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import lru_cache, partial
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from playground.algorithms.corrections.common.lookup import Options
+from playground.algorithms.corrections.shim.states import State, Tables, state_after
+from playground.base.errors import InputError
+from playground.base.files import tidy
+from playground.base.formats import Format, Version
+from playground.base.tokens import TokenId
+from playground.constraints.language import Language
+from playground.constraints.source import Constraint
+from playground.core.decoder import Decoder
+from playground.core.scores import Scores
+from playground.model.registry import full_name
+from playground.model.vocabulary import Vocabulary
+
+Variant = Literal["token", "logistic", "mlp"]
+Labels = Literal["kept_mass", "parsed"]
+Vector = list[Annotated[float, Field(ge=-1e6, le=1e6)]]
+HIDDEN = (64, 32)
+
+
+class Trained(Format):
+    prompts: int
+    samples: int
+    valid_samples: int
+    positions: int  # asked of the language model: the cost of training
+
+
+class Hidden(Format):
+    """The MLP's layers. The first has a row for each feature and then for each token."""
+
+    first: list[Vector]
+    first_bias: Vector
+    second: list[Vector]
+    second_bias: Vector
+    last: Vector
+
+
+class Corrector(Format):
+    version: Version = 1
+    model: str
+    vocabulary: str  # a digest, since a name alone does not pin a tokenizer
+    constraint: Constraint
+    variant: Variant
+    labels: Labels
+    trained: Trained
+    tables: Tables | None
+    features: list[str]  # of the parser's and lexer's state
+    tokens: list[TokenId]
+    bias: Annotated[float, Field(ge=-1e6, le=1e6)]
+    weights: Vector  # one for each feature and then for each token
+    hidden: Hidden | None
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        inputs, hidden = len(self.features) + len(self.tokens), self.hidden
+        lengths = [(self.weights, inputs)]
+        if hidden:
+            lengths += [(hidden.first_bias, HIDDEN[0]), (hidden.second_bias, HIDDEN[1]), (hidden.last, HIDDEN[1])]
+            lengths += [(row, HIDDEN[0]) for row in hidden.first] + [(row, HIDDEN[1]) for row in hidden.second]
+        rows_agree = not hidden or (len(hidden.first), len(hidden.second)) == (inputs, HIDDEN[0])
+        if not self.tokens or not rows_agree or any(len(vector) != length for vector, length in lengths):
+            raise ValueError("is damaged: its weights do not match its features and tokens")
+        return self
+
+    def describe(self) -> str:
+        kind = {"token": "A token-only", "logistic": "A regression", "mlp": "An MLP"}[self.variant]
+        labels = "kept-mass" if self.labels == "kept_mass" else "did-it-parse"
+        states = "none" if not self.features else "LALR and lexer" if self.tables else "from the mask"
+        return (
+            f"{kind} corrector with {labels} labels (states: {states}), trained on {self.trained.samples:,} samples "
+            f"of {self.trained.prompts} prompt{'s' * (self.trained.prompts > 1)} for "
+            f"{self.trained.positions:,} positions."
+        )
+
+    def check_fits(self, decoder: Decoder) -> None:
+        scenario = decoder.scenario
+        if full_name(self.model) != full_name(scenario.model):
+            raise InputError(f"This corrector was trained for {self.model}, not {scenario.model}.", "corrector")
+        if self.vocabulary != digest(decoder.vocabulary):
+            raise InputError(f"This corrector was trained for another tokenizer of {self.model}.", "corrector")
+        if not scenario.constraint or _essence(self.constraint) != _essence(scenario.constraint):
+            raise InputError("This corrector was trained for another constraint. Train a new one.", "corrector")
+
+
+def _essence(constraint: Constraint) -> object:
+    return constraint.replace(source=tidy(constraint.source).strip("\n")).to_dict()
+
+
+@lru_cache(maxsize=8)
+def digest(vocabulary: Vocabulary) -> str:
+    return hashlib.sha256(b"\0".join(vocabulary.pieces)).hexdigest()[:16]
+
+
+class Predictor:
+    def __init__(self, corrector: Corrector, language: Language) -> None:
+        self.corrector = corrector
+        self._state_after = lru_cache(4096)(partial(state_after, language=language, tables=corrector.tables))
+        self._features = {name: index for index, name in enumerate(corrector.features)}
+        self.tokens = np.array(corrector.tokens)
+        self._weights = np.array(corrector.weights)
+        self._hidden = {name: np.array(value) for name, value in dict(corrector.hidden or {}).items()}
+        self._in_state = lru_cache(maxsize=512)(self._predict)
+
+    def log_gamma(self, reply: bytes, options: Options) -> Scores:
+        """For each allowed token. One that training never met gets the mean of the rest, so it is left as it was."""
+        places, predicted = self._known(reply, options)
+        result = np.zeros(len(options.tokens))
+        if len(places):
+            weights = options.probabilities[places]
+            top = predicted.max()
+            result[:] = top + np.log(np.average(np.exp(predicted - top), weights=weights))
+            result[places] = predicted
+        return result
+
+    def gammas(self, reply: bytes, options: Options) -> dict[int, float]:
+        """By token, for the allowed tokens that training met."""
+        places, predicted = self._known(reply, options)
+        return dict(zip(options.tokens[places].tolist(), np.exp(predicted).tolist(), strict=True))
+
+    def _known(self, reply: bytes, options: Options) -> tuple[np.typing.NDArray[np.intp], Scores]:
+        """The places among the options of the tokens that training met, and their predicted log gamma."""
+        places = np.searchsorted(options.tokens, self.tokens)
+        allowed = np.append(options.tokens, -1)[places] == self.tokens
+        return places[allowed], self._in_state(self._state_after(reply))[allowed]
+
+    def _predict(self, state: State) -> Scores:
+        active, first_token = [self._features[name] for name in state if name in self._features], len(self._features)
+        output: Scores = self.corrector.bias + self._weights[active].sum() + self._weights[first_token:]
+        if hidden := self._hidden:
+            layer = hidden["first"][active].sum(axis=0) + hidden["first"][first_token:] + hidden["first_bias"]
+            layer = np.einsum("ti,ij->tj", np.maximum(layer, 0), hidden["second"]) + hidden["second_bias"]
+            output = output + np.einsum("tj,j->t", np.maximum(layer, 0), hidden["last"])
+        # Yes-or-no labels go through a logistic link, and kept masses through a log link.
+        return -np.logaddexp(0, -output) if self.corrector.labels == "parsed" else np.minimum(output, 0)

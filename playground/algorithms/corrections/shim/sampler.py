@@ -1,0 +1,24 @@
+"""Sampling with SHIM: masking, with each token's probability multiplied by its predicted gamma.
+
+If the prediction were exact, so would the samples be. It costs no extra pass of the language model.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from playground.algorithms.corrections.common.attempt import Attempt, Method, in_batches
+from playground.algorithms.corrections.common.lookup import Lookup, Options
+from playground.algorithms.corrections.shim.corrector import Corrector, Predictor
+from playground.core.scores import Scores
+
+
+def shim(lookup: Lookup, corrector: Corrector) -> Method:
+    predictor = Predictor(corrector, lookup.language)
+
+    def weigh(attempt: Attempt, options: Options) -> Scores:
+        log_gamma = predictor.log_gamma(lookup.data(attempt.path), options)
+        gamma: Scores = np.exp(log_gamma - log_gamma.max(initial=-np.inf))  # up to a factor, which cancels
+        return options.probabilities * gamma
+
+    return in_batches(lookup, weigh)

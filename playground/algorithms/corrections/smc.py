@@ -1,0 +1,56 @@
+"""Sequential Monte Carlo: masked replies grow side by side, each weighted by the mass that its masks kept.
+
+A particle that the grammar had to force loses weight. When few particles carry the weight, the
+population is resampled: heavy ones are copied and light ones dropped.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from playground.algorithms.corrections.common.attempt import Attempt, Glimpse, Method, advance
+from playground.algorithms.corrections.common.lookup import Lookup
+from playground.algorithms.corrections.masking import masked
+
+PARTICLES = 32
+
+
+def smc(lookup: Lookup) -> Method:
+    """One population after another. Weights are never normalised, so populations can be pooled."""
+    for first in count(0, PARTICLES):
+        particles = [Attempt(first + index) for index in range(PARTICLES)]
+        rng = np.random.default_rng([first, lookup.decoder.scenario.seed, 1])
+        resampled_at = []
+        for step in count(1):
+            running = [particle for particle in particles if particle.valid is None]
+            if not running:
+                break
+            advance(lookup, running, masked)
+            for particle in running:
+                particle.weight *= 0.0 if particle.valid is False else particle.kept[-1]
+
+            weights = np.array([particle.weight for particle in particles])
+            still_running = any(particle.valid is None for particle in particles)
+            if still_running and effective_size(weights) < PARTICLES / 2:
+                # Systematic resampling: one random comb over the cumulative weights.
+                comb = (rng.random() + np.arange(PARTICLES)) / PARTICLES
+                cumulative = np.cumsum(weights)
+                parents = [particles[index] for index in np.searchsorted(cumulative / cumulative[-1], comb)]
+                particles = [
+                    replace(parent, number=first + index, kept=list(parent.kept), weight=float(weights.mean()))
+                    for index, parent in enumerate(parents)
+                ]
+                resampled_at.append(step)
+            yield Glimpse(particles=[(p.path, p.weight, p.valid) for p in particles], resampled_at=list(resampled_at))
+        yield from particles
+
+
+def effective_size(weights: np.typing.NDArray[np.float64]) -> float:
+    """How many equal weights would be as informative as these."""
+    if not weights.any():
+        return 0.0
+    scaled = weights / weights.max()
+    return float(scaled.sum() ** 2 / np.sum(scaled**2))

@@ -1,0 +1,173 @@
+"""One measurement from start to finish: the search, an estimate if it needs one, then the methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Annotated
+
+from playground.algorithms.corrections.asap import asap
+from playground.algorithms.corrections.cars import cars
+from playground.algorithms.corrections.common.attempt import Method
+from playground.algorithms.corrections.common.lookup import Lookup
+from playground.algorithms.corrections.masking import masking
+from playground.algorithms.corrections.rejection import rejection
+from playground.algorithms.corrections.shim.corrector import Corrector
+from playground.algorithms.corrections.shim.sampler import shim
+from playground.algorithms.corrections.shim.training import Trainer, Training
+from playground.algorithms.corrections.smc import PARTICLES, smc
+from playground.analysis.bias.deciding import explain_choice
+from playground.analysis.bias.estimate import probe_frontier
+from playground.analysis.bias.grouping import UNGROUPED, Grouping
+from playground.analysis.bias.race import Runner
+from playground.analysis.bias.report import BiasReport, Deciding, MethodName, Outcome
+from playground.analysis.bias.search import Search
+from playground.analysis.bias.truth import Truth, divergences
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.formats import Format, between, text_up_to
+from playground.core.decoder import Decoder
+from playground.core.scenario import Scenario
+from playground.model.function import Model
+
+PROBES = 256
+_FEW_EFFECTIVE = 10
+_METHODS: dict[str, Callable[[Lookup], Method]] = {
+    "masking": masking,
+    "rejection": rejection,
+    "asap": asap,
+    "cars": cars,
+    "smc": smc,
+}
+
+
+class Measurement(Format):
+    scenario: Scenario
+    methods: tuple[MethodName, ...] = ()
+    samples: Annotated[int, between(1, limits.BIAS_SAMPLES, whole=True)] = limits.DEFAULT_SAMPLES
+    budget: Annotated[int, between(1, limits.BIAS_BUDGET, whole=True)] = limits.DEFAULT_BUDGET
+    group_by: Annotated[str, text_up_to(1000)] | None = None
+    corrector: Corrector | None = None
+
+
+class Lab:
+    def __init__(self, measurement: Measurement, model: Model) -> None:
+        self.measurement, self.model = measurement, model
+        self.search = Search(self._lookup(), measurement.budget)
+        self.grouping = Grouping(measurement.group_by) if measurement.group_by else None
+        self.corrector = measurement.corrector
+        if self.corrector:
+            self.corrector.check_fits(self.search.lookup.decoder)
+        self.truth: Truth | None = None
+        self.deciding: Deciding | None = None
+        self.runners: dict[str, Runner] = {}
+        self.progress = "Starting"
+
+    def _lookup(self) -> Lookup:
+        return Lookup(Decoder(self.measurement.scenario, self.model))
+
+    def run(self) -> Iterator[None]:
+        """Yields after each model call. `report` works once `truth` is set."""
+        search = self.search
+        for _ in search.run():
+            self.progress = f"Searching: {len(search.prefixes):,} of at most {search.budget:,} prefixes"
+            yield None
+        truth = Truth(search, [])
+        if not truth.exact and not truth.is_tight():
+            self.progress = "The bounds are wide, so sampling what is left"
+            truth = Truth(search, (yield from probe_frontier(search, PROBES)))
+        if truth.exact and not truth.valid_mass:
+            raise InputError(
+                "The model has no way to a valid reply from here: it lacks a token that the constraint needs, the "
+                "context window ends first, or the probability is too small for a number to hold.",
+                field="constraint",
+            )
+        self.deciding, self.truth = explain_choice(truth), truth
+        yield None
+        if self.measurement.methods:
+            yield from self._race()
+
+    def _race(self) -> Iterator[None]:
+        starts = dict(_METHODS)
+        if "shim" in self.measurement.methods:
+            if not self.corrector:
+                trainer = Trainer(Training(scenario=self.measurement.scenario), self.model)
+                for _ in trainer.run():
+                    self.progress = f"SHIM: {trainer.progress}"
+                    yield None
+                self.corrector = trainer.corrector
+            assert self.corrector
+            starts["shim"] = partial(shim, corrector=self.corrector)
+        for name in ("masking", *self.measurement.methods):
+            batch = PARTICLES if name == "smc" else 1
+            self.runners[name] = Runner(starts[name], self._lookup(), self.measurement.samples, batch)
+        if self.corrector and "shim" in self.runners:
+            self.runners["shim"].training_positions = self.corrector.trained.positions
+
+        while running := [runner for runner in self.runners.values() if not runner.done]:
+            self.progress = f"Sampling: {len(self.runners) - len(running)} of {len(self.runners)} methods done"
+            min(running, key=lambda runner: runner.lookup.positions).step()  # all advance at the same cost
+            yield None
+
+    def report(self) -> BiasReport:
+        truth, search = self.truth, self.search
+        assert truth
+        met = [leaf for runner in self.runners.values() for leaf in runner.leaves()]
+        outcomes = truth.outcomes(met=met)
+        groups: list[Outcome] = []
+        if self.grouping:
+            self.grouping.learn(outcome.text for outcome in outcomes)
+            groups = truth.outcomes(self.grouping, met)
+            if groups and all(group.text in UNGROUPED for group in groups):
+                raise InputError(
+                    f"No reply can be grouped by {self.measurement.group_by!r}: {groups[0].text[1:-1]}.", "group_by"
+                )
+        name_of = self.grouping or str
+        true = {outcome.text: outcome.probability["true"] for outcome in groups or outcomes}
+        masked = {o.text: o.probability["masked"] / (1 - truth.dead_end_mass or 1) for o in groups or outcomes}
+        kl, total_variation = divergences(masked, true)
+        return BiasReport(
+            scenario=self.measurement.scenario,
+            exact=truth.exact,
+            precision=truth.precision,
+            outcomes=self._with_methods(outcomes, str),
+            group_by=self.measurement.group_by,
+            groups=self._with_methods(groups, name_of),
+            valid_mass=truth.valid_mass,
+            valid_mass_bounds=(truth.found, min(1.0, truth.found + float(truth.unexplored[0]))),
+            dead_end_mass=truth.dead_end_mass,
+            kl=kl,
+            total_variation=total_variation,
+            prefixes=len(search.prefixes),
+            probes=len(truth.probes),
+            effective_probes=truth.effective_probes,
+            deciding=self.deciding,
+            methods={name: runner.result(name_of, true) for name, runner in self.runners.items()},
+            notes=self._notes(truth, sum(masked.values())),
+        )
+
+    def _with_methods(self, outcomes: list[Outcome], name_of: Callable[[str], str]) -> list[Outcome]:
+        shares = {name: runner.frequencies(name_of) for name, runner in self.runners.items() if name != "masking"}
+        return [
+            o.model_copy(update={"probability": o.probability | {m: s.get(o.text, 0.0) for m, s in shares.items()}})
+            for o in outcomes
+        ]
+
+    def _notes(self, truth: Truth, listed_mass: float) -> list[str]:
+        notes = []
+        leaning_on_probes = truth.valid_mass > 2 * truth.found
+        if truth.probes and leaning_on_probes and truth.effective_probes < _FEW_EFFECTIVE:
+            notes.append(
+                f"The estimate is rough: its {len(truth.probes)} sampled replies weigh as much as only "
+                f"{truth.effective_probes:.1f} equal ones. Measure from a later token for a sharper answer."
+            )
+        if cut := sum(probe.cut_off for probe in truth.probes):
+            notes.append(
+                f"{cut} sampled replies had not ended after {limits.BIAS_REPLY_TOKENS} tokens, and are left out."
+            )
+        if listed_mass < 0.9 and not self.grouping:
+            notes.append(
+                "Most replies are too rare to list, so KL and total variation understate the bias. "
+                "Group the replies by a field or a regex."
+            )
+        return notes

@@ -1,0 +1,87 @@
+"""Run one method, keeping count of its samples and its cost, and stop it honestly."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+from playground.algorithms.corrections.common.attempt import Attempt, Glimpse, Method
+from playground.algorithms.corrections.common.lookup import Lookup
+from playground.analysis.bias.report import MethodResult
+from playground.analysis.bias.search import Leaf
+from playground.analysis.bias.truth import divergences
+from playground.base import limits
+
+
+class Runner:
+    def __init__(self, start: Callable[[Lookup], Method], lookup: Lookup, wanted: int, whole_batches: int = 1) -> None:
+        self.lookup = lookup
+        self.wanted = math.ceil(wanted / whole_batches) * whole_batches
+        self.samples: list[tuple[Attempt, int]] = []  # each with the positions spent by then
+        self.recent: list[Attempt] = []
+        self.glimpses: list[tuple[int, Glimpse]] = []  # a thinning history, each with the attempts made by then
+        self.attempts = 0
+        self.training_positions = 0
+        self.stopped: str | None = None
+        self._method = start(lookup)
+
+    @property
+    def done(self) -> bool:
+        return self.stopped is not None or len(self.samples) >= self.wanted
+
+    def step(self) -> None:
+        """Go on until the next model call."""
+        for event in self._method:
+            if isinstance(event, Attempt):
+                self._count(event)
+            elif event:
+                # Keep the newest, and older ones at ever wider spacing.
+                if len(self.glimpses) > 1 and self.glimpses[-1][0] < 1.15 * self.glimpses[-2][0] + 1:
+                    self.glimpses.pop()
+                self.glimpses.append((self.attempts + 1, event))
+            if self.done or not isinstance(event, Attempt):
+                break
+
+    def _count(self, attempt: Attempt) -> None:
+        self.attempts += 1
+        self.recent = [*self.recent[-5:], attempt]
+        if attempt.valid and attempt.weight:
+            self.samples.append((attempt, self.lookup.positions))
+        got = len(self.samples)
+        if got >= self.wanted:
+            return
+        if not got and self.attempts >= limits.HOPELESS_ATTEMPTS:
+            self.stopped = f"Hopeless: none of {self.attempts:,} tries was valid."
+        elif self.attempts >= max(limits.HOPELESS_ATTEMPTS, limits.ATTEMPTS_PER_SAMPLE * self.wanted):
+            self.stopped = f"Too wasteful: only {got:,} of {self.attempts:,} tries were valid."
+        elif self.lookup.distinct_positions >= limits.METHOD_PREFIXES:
+            self.stopped = f"Out of budget: {got:,} samples took {limits.METHOD_PREFIXES:,} different prefixes."
+
+    def leaves(self) -> list[Leaf]:
+        return [Leaf(a.path, a.probability, a.probability / (math.prod(a.kept) or 1)) for a, _ in self.samples]
+
+    def frequencies(self, name_of: Callable[[str], str], count: int | None = None) -> dict[str, float]:
+        weights: defaultdict[str, float] = defaultdict(float)
+        for attempt, _ in self.samples[:count]:
+            weights[name_of(self.lookup.text(attempt.path))] += attempt.weight
+        total = sum(weights.values())
+        return {name: weight / total for name, weight in weights.items()}
+
+    def result(self, name_of: Callable[[str], str], true: Mapping[str, float]) -> MethodResult:
+        # Samples of one batch share a cost, so a point of the curve takes the whole batch.
+        ends = {positions: count for count, (_, positions) in enumerate(self.samples, 1)}
+        curve: list[tuple[int, float]] = []
+        for positions, count in ends.items():
+            if count == len(self.samples) or not curve or positions > 1.2 * curve[-1][0]:
+                kl, _ = divergences(self.frequencies(name_of, count), true)
+                curve += [] if kl is None else [(positions, kl)]
+        return MethodResult(
+            samples=len(self.samples),
+            attempts=self.attempts,
+            positions=self.lookup.positions,
+            training_positions=self.training_positions,
+            kl=curve[-1][1] if curve else None,
+            curve=curve,
+            stopped=self.stopped,
+        )

@@ -1,0 +1,73 @@
+"""The bias report: the result of `playground.measure_bias`. docs/bias.md describes each field."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+
+from playground.base.formats import Record
+from playground.base.tokens import Token
+from playground.core.scenario import Scenario
+
+MethodName = Literal["rejection", "asap", "cars", "smc", "shim"]
+Precision = Literal["exact", "bounded", "estimated"]
+
+
+class Outcome(Record):
+    text: str  # the whole reply or, in `groups`, the group's name
+    probability: dict[str, float]  # true, masked, and each method's sample frequency
+    bounds: dict[str, tuple[float, float]] | None = Field(default=None, exclude_if=lambda value: value is None)
+    error: dict[str, float] | None = Field(default=None, exclude_if=lambda value: value is None)  # one standard error
+
+
+class Share(Token):
+    """One allowed token at the deciding position."""
+
+    probability: float  # the model's own
+    masked: float  # its share under masking
+    gamma: float  # the chance of a valid finish after it: reach × end
+    reach: float  # the chance of getting to a complete text
+    end: float  # the chance, from there, of a valid end
+    rightful: float  # probability × gamma, normalised
+    precision: Precision
+
+
+class Deciding(Record):
+    """The first real choice of text on masking's most likely path."""
+
+    path: list[int]  # after the scenario's own
+    text: str  # the reply so far
+    kept_mass: float
+    shares: list[Share]
+
+
+class MethodResult(Record):
+    samples: int
+    attempts: int
+    positions: int  # asked for, whatever was cached
+    training_positions: int = 0
+    kl: float | None  # KL(method ‖ true) in nats; None without a sample
+    curve: list[tuple[int, float]]  # (positions, kl) as it ran
+    stopped: str | None  # why it fell short of the samples asked for
+
+
+class BiasReport(Record):
+    version: int = 1
+    scenario: Scenario
+    exact: bool
+    precision: Precision
+    outcomes: list[Outcome]
+    group_by: str | None
+    groups: list[Outcome]
+    valid_mass: float  # the model's own probability of a valid reply
+    valid_mass_bounds: tuple[float, float]
+    dead_end_mass: float  # how often masked sampling dies
+    kl: float | None  # KL(masked ‖ true), over the groups if there are any
+    total_variation: float | None
+    prefixes: int
+    probes: int
+    effective_probes: float
+    deciding: Deciding | None
+    methods: dict[str, MethodResult]
+    notes: list[str]

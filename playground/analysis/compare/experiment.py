@@ -1,0 +1,121 @@
+"""A comparison: two to four variants, or one variant with a setting swept, over seeds and prompts."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from playground.analysis.bias.grouping import Grouping
+from playground.analysis.compare.metrics import Estimate, summarise
+from playground.analysis.compare.runs import is_deterministic, run_many, with_input
+from playground.base import files, limits
+from playground.base.errors import InputError
+from playground.base.formats import Format, Text, between, text_up_to
+from playground.core.run import unfold
+from playground.core.scenario import Sampling, Scenario
+from playground.core.trace import Trace
+from playground.model.function import Model
+
+ModelsFor = Callable[[Scenario], tuple[Model, Model | None]]  # the target, and a draft if it needs one
+STRATEGY_SETTINGS = {"width": "beam", "length_penalty": "beam", "n": "best_of_n", "k": "speculative"}
+
+
+class Sweep(Format):
+    setting: Annotated[str, text_up_to(40)]
+    values: tuple[Any, ...] = Field(min_length=2, max_length=limits.SWEEP_VALUES)
+
+    def apply(self, scenario: Scenario) -> list[Scenario]:
+        part = "sampling" if self.setting in Sampling.model_fields else "strategy"
+        if (kind := STRATEGY_SETTINGS.get(self.setting)) and scenario.strategy.kind != kind:
+            raise InputError(f"To sweep {self.setting}, variant A must use the strategy {kind}.")
+        fields = scenario.to_dict()
+        return [Scenario.read({**fields, part: {**fields[part], self.setting: value}}) for value in self.values]
+
+
+class Experiment(Format):
+    variants: tuple[Scenario, ...] = Field(min_length=1, max_length=limits.VARIANTS)
+    seeds: Annotated[int, between(1, limits.SEEDS, whole=True)] = 12
+    questions: Text = ""
+    answer: Annotated[str, text_up_to(1000)] = ""  # a JSON field or a /regex/; else the whole reply
+    sweep: Sweep | None = None
+
+
+@dataclass
+class Column:
+    scenario: Scenario
+    trace: Trace | None = None  # of the scenario's own seed and the first prompt
+    runs: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+
+
+def parse_questions(text: str) -> list[tuple[str, str]]:
+    """One a line: `input => expected`, the same with a tab, or JSON with "prompt" and "expected"."""
+    questions = []
+    for number, line in enumerate(files.tidy(text).split("\n"), 1):
+        if not line.strip():
+            continue
+        given, separator, expected = line.rpartition("=>" if "=>" in line else "\t")
+        if line.lstrip().startswith("{") and line.rstrip().endswith("}") and '"expected"' in line:
+            record = files.parse_json(line)
+            given, separator, expected = record.get("prompt"), "json", record.get("expected")
+            expected = expected if isinstance(expected, str) else json.dumps(expected)
+        if not separator or not isinstance(given, str):
+            raise InputError(f"Line {number} of the questions has no expected answer. Write: input => answer")
+        questions.append((given if separator == "json" else given.strip(), expected.strip()))
+    if len(questions) > limits.QUESTIONS:
+        raise InputError(f"There are {len(questions)} questions; the limit is {limits.QUESTIONS}.")
+    return questions
+
+
+class Comparison:
+    def __init__(self, experiment: Experiment, models_for: ModelsFor) -> None:
+        self.experiment, self._models_for = experiment, models_for
+        self.questions = parse_questions(experiment.questions)
+        self._answers = Grouping(experiment.answer) if experiment.answer else None
+        scenarios = experiment.sweep.apply(experiment.variants[0]) if experiment.sweep else experiment.variants
+        self.columns = [Column(scenario) for scenario in scenarios]
+        self.progress = "Starting"
+        self._total = sum(len(group) for scenario in scenarios for group in self._groups(scenario))
+        if self._total > limits.RUNS:
+            raise InputError(f"That is {self._total:,} runs; the limit is {limits.RUNS:,}. Use fewer seeds.")
+
+    def _groups(self, scenario: Scenario) -> list[list[Scenario]]:
+        seeds = range(1 if is_deterministic(scenario) else self.experiment.seeds)
+        seeded = [scenario.replace(seed=scenario.seed + offset) for offset in seeds]
+        if not self.questions:
+            return [[one] for one in seeded]
+        return [[with_input(one, given) for one in seeded] for given, _ in self.questions]
+
+    def run(self) -> Iterator[None]:
+        for column in () if self.experiment.sweep else self.columns:
+            self.progress = "Running each variant once"
+            for trace in unfold(self._groups(column.scenario)[0][0], *self._models_for(column.scenario)):
+                column.trace = trace
+                yield None
+        for column in self.columns:
+            groups = self._groups(column.scenario)
+            work = run_many([one for group in groups for one in group], *self._models_for(column.scenario))
+            try:
+                while True:
+                    self.progress = f"{sum(c.runs for c in self.columns) + next(work)} of {self._total} runs done"
+                    yield None
+            except StopIteration as stop:
+                runs, size = stop.value, len(groups[0])
+
+            if self._answers:
+                self._answers.learn(run.text for run in runs)
+            answers = [(self._answers or str)(run.text) for run in runs]
+            right = [
+                fmean(answer.strip() == expected for answer in answers[index * size : (index + 1) * size])
+                for index, (_, expected) in enumerate(self.questions)
+            ]
+            column.runs, column.outcomes = len(runs), Counter(answers)
+            column.metrics = summarise([runs[start : start + size] for start in range(0, len(runs), size)], right)
+            yield None

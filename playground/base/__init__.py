@@ -1,0 +1,1 @@
+"""Plumbing that every layer may use: errors, limits, formats, files and caches."""

@@ -1,0 +1,123 @@
+"""Files and pasted text as people save them: any common encoding, line ending or Markdown fence."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from playground.base import limits
+from playground.base.errors import InputError, error_at
+
+ODD_SPACES = re.compile("[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]")
+CURLY_QUOTES = "“”„‘’"
+CURLY_QUOTES_CAUSE = 'curly quotes, as a word processor types them, are not quotes here. Use straight ones (").'
+JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w+-]*[ \t]*$", re.MULTILINE)
+_BOMS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+def read_text(path: str) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            return decode(file.read(limits.FILE_BYTES + 1))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def decode(data: bytes) -> str:
+    if len(data) > limits.FILE_BYTES:
+        raise InputError(f"The file is over the limit of {limits.FILE_BYTES // limits.MB} MB.")
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
+    if (
+        encoding == "utf-8-sig" and data.count(0) > len(data) / 8
+    ):  # UTF-16 without a BOM: ASCII leaves every other byte 0
+        encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"The file is not UTF-8 or UTF-16 text (byte 0x{data[error.start]:02X} on line {line}). Save it as UTF-8."
+        ) from None
+    if "\0" in text:
+        raise InputError("The file holds NUL bytes, so it is not text. Save it as UTF-8.")
+    return text
+
+
+def tidy(text: str) -> str:
+    """Drop a BOM, CRs and a surrounding fence. Lines and columns stay put, so errors can cite them."""
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    fences = list(_FENCE.finditer(text))
+    if len(fences) < 2:
+        return text
+    if len(fences) > 2 or text[: fences[0].start()].strip() or text[fences[1].end() :].strip():
+        raise error_at(
+            text, fences[0].start(), "there is text outside this Markdown fence. Keep only what is inside it."
+        )
+    return _FENCE.sub(lambda fence: " " * len(fence[0]), text)
+
+
+def plain_spaces(text: str, literals: str) -> str:
+    """Turn non-breaking and other odd spaces into plain ones, except inside matches of `literals`."""
+    if not ODD_SPACES.search(text):
+        return text
+    return re.sub(f"({literals})|{ODD_SPACES.pattern}", lambda found: found[1] or " ", text)
+
+
+def parse_json(text: str) -> Any:
+    text = plain_spaces(tidy(text), JSON_STRING)
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_refuse_constant)
+    except json.JSONDecodeError as error:
+        raise error_at(text, error.pos, _json_cause(text[error.pos :], error.msg)) from None
+    except RecursionError:
+        raise InputError("The JSON is nested too deeply.") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("The JSON holds a number with too many digits.") from None
+
+
+def parse_prompts(text: str) -> list[str]:
+    """A JSON list of strings, or one prompt a line. A line that is a JSON string can hold line breaks."""
+    text = tidy(text)
+    if re.fullmatch(rf"\s*\[\s*{JSON_STRING}(\s*,\s*{JSON_STRING})*\s*\]\s*", text):
+        return list(parse_json(text))
+    lines = [line for line in text.split("\n") if line.strip()]
+    if not lines:
+        raise InputError("There are no prompts. Write one on each line.")
+    return [parse_json(line) if re.fullmatch(JSON_STRING, line.strip()) else line for line in lines]
+
+
+def _json_cause(rest: str, reason: str) -> str:
+    if rest.startswith(tuple(CURLY_QUOTES)):
+        return CURLY_QUOTES_CAUSE
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments."
+    if rest.startswith(("'", "True", "False", "None")):
+        return "this looks like Python, not JSON. Print it with json.dumps."
+    if rest.startswith(("}", "]")) and reason.startswith(("Expecting value", "Expecting property")):
+        return "not valid JSON: a value is missing, or a trailing comma comes before this bracket."
+    return f"not valid JSON: {reason[0].lower()}{reason[1:].removesuffix(' at')}."
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise InputError(f"The key {key!r} appears twice in one JSON object.")
+        result[key] = value
+    return result
+
+
+def _refuse_constant(name: str) -> None:
+    raise InputError(f"{name} is not a JSON number.")

@@ -1,0 +1,30 @@
+"""The files that ship with the package: beside it in a checkout, inside it in a wheel."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+_ROOT = _PACKAGE if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent
+ASSETS = _ROOT / "assets"
+GRAMMARS = _ROOT / "grammars"
+
+
+@cache
+def examples() -> dict[str, dict[str, Any]]:
+    """The examples by id, in menu order: `title`, `about` and `scenario`."""
+    listed = json.loads((ASSETS / "examples.json").read_text(encoding="utf-8"))["examples"]
+    for example in listed:
+        scenario = example["scenario"]
+        for constraint in (scenario.get("constraint", {}), scenario.get("strategy", {}).get("validator", {})):
+            if "file" in constraint:
+                constraint["source"] = (GRAMMARS / constraint.pop("file")).read_text(encoding="utf-8")
+    return {example["id"]: example for example in listed}
+
+
+def comparisons() -> dict[str, dict[str, Any]]:
+    """The Compare tab's ready comparisons by id: `title`, `variants`, and perhaps `questions` and `answer`."""
+    return dict(json.loads((ASSETS / "comparisons.json").read_text(encoding="utf-8"))["comparisons"])

@@ -1,0 +1,20 @@
+"""Tokens, as ids and as records."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from playground.base.formats import Record, between
+
+TokenId = Annotated[int, between(0, 2**31, whole=True)]
+Tokens = tuple[int, ...]
+
+
+class Token(Record):
+    token_id: int
+    hex: str  # its bytes: a token may hold only part of a character
+    role: Literal["text", "end", "special"]
+
+    @property
+    def data(self) -> bytes:
+        return bytes.fromhex(self.hex)

@@ -1,0 +1,1 @@
+"""The engine that the algorithms plug into: scenario, chain, decoder, recorder and trace."""

@@ -1,0 +1,122 @@
+"""A scenario bound to a model: the prompt's tokens, the masks, and the bill so far."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+
+from playground.base.errors import InputError
+from playground.base.tokens import Tokens
+from playground.constraints.masks import Mask, Masks, masks_for
+from playground.core.chain import Context
+from playground.core.scenario import Scenario
+from playground.core.scores import Scores
+from playground.model.function import Cost, Logits, Model
+
+
+class Decoder:
+    """Every `path` here is the token ids after the prefill."""
+
+    def __init__(self, scenario: Scenario, model: Model, masks: Masks | None = None) -> None:
+        self.scenario = scenario
+        self.model = model
+        self.vocabulary = vocabulary = model.vocabulary
+        self.cost = Cost()
+        self.masks = masks or (masks_for(scenario.constraint, vocabulary) if scenario.constraint else None)
+        self.prompt = vocabulary.encode_prompt(scenario.prompt, scenario.chat)
+        try:
+            self.prefill = vocabulary.encode(scenario.prefill.encode())
+        except InputError as error:
+            raise InputError(f"The prefill cannot be used. {error}", field="prefill") from None
+
+        used = len(self.prompt) + len(self.prefill)
+        self.room = model.context_window - used + 1  # the last token chosen is never fed back
+        if self.room < 1:
+            raise InputError(
+                f"The prompt and prefill take {used:,} tokens, but this model's context window "
+                f"holds {model.context_window:,}.",
+                field="prompt",
+            )
+        self.max_steps = min(scenario.max_tokens, self.room)
+        self._check_prefill()
+        self.check_path(scenario.path)
+
+    def scores(self, paths: Sequence[Tokens], also_fetch: Sequence[Tokens] = ()) -> list[Scores]:
+        """One call to the model, on the strategy's bill. `also_fetch` rides along in the same pass."""
+        self.cost.calls += 1
+        self.cost.positions += len(paths)
+        return [row.astype(np.float64) for row in self.peek([*paths, *also_fetch])[: len(paths)]]
+
+    def peek(self, paths: Sequence[Tokens]) -> list[Logits]:
+        """Rows wanted only for the record or the screen. Their passes count, but they are no call."""
+        return self.model.logits([self.whole(path) for path in paths], self.cost)
+
+    def whole(self, path: Tokens) -> Tokens:
+        return self.prompt + self.prefill + path
+
+    def drafted_by(self, draft: Model) -> Decoder:
+        """The same prompt, masks and bill, on another model."""
+        if draft.vocabulary.pieces != self.vocabulary.pieces:
+            raise InputError(
+                "The draft and the target have different vocabularies, so their probabilities cannot be compared. "
+                "Pair SmolLM2 135M with 360M, or distilgpt2 with gpt2.",
+                field="strategy.draft_model",
+            )
+        drafter = copy.copy(self)
+        drafter.model = draft
+        drafter.max_steps = min(self.max_steps, draft.context_window - len(self.whole(())) + 1)
+        return drafter
+
+    def is_valid(self, path: Tokens) -> bool | None:
+        """Whether the constraint, if there is one, accepts the reply as it stands."""
+        return self.masks.language.next_bytes(self.data(path))[1] if self.masks else None
+
+    def allowed(self, path: Tokens) -> Mask:
+        """Without a constraint, every id that has a token."""
+        return self.masks.allowed(self.prefill + path) if self.masks else self.vocabulary.exists
+
+    def context(self, path: Tokens) -> Context:
+        return Context(self.prompt, self.prefill + path, self.allowed(path))
+
+    def data(self, path: Tokens) -> bytes:
+        return self.vocabulary.data(self.prefill + path)
+
+    def text(self, path: Tokens) -> str:
+        return self.vocabulary.text(self.prefill + path)
+
+    def has_ended(self, path: Tokens) -> bool:
+        return bool(path) and path[-1] in self.vocabulary.end_tokens
+
+    def is_finished(self, path: Tokens) -> bool:
+        return self.has_ended(path) or len(path) >= self.max_steps
+
+    def valid_length(self, path: Tokens) -> int:
+        """How many tokens from the start of the path the constraint allows."""
+        return self.masks.valid_length(self.prefill + path) - len(self.prefill) if self.masks else len(path)
+
+    def check_tokens(self, path: Tokens) -> None:
+        for index, token in enumerate(path):
+            if token >= len(self.vocabulary) or not self.vocabulary.exists[token]:
+                raise InputError(f"path.{index} is {token}, which is not a token of this model.", field="path")
+            if self.has_ended(path[:index][-1:]):
+                raise InputError(f"path.{index} comes after an end token.", field="path")
+
+    def check_path(self, path: Tokens) -> None:
+        self.check_tokens(path)
+        if (index := self.valid_length(path)) < len(path):
+            piece = self.vocabulary.pieces[path[index]].decode(errors="backslashreplace")
+            raise InputError(
+                f"path.{index} (token {path[index]}, {piece!r}) breaks the constraint "
+                f"after {self.text(path[:index])[-40:]!r}.",
+                field="path",
+            )
+
+    def _check_prefill(self) -> None:
+        if self.masks and self.valid_length(()) < 0:
+            text = self.scenario.prefill
+            good = self.masks.language.check(text.encode()).good_length
+            raise InputError(
+                f"The prefill breaks the constraint at character {good + 1}, {text[good]!r}.", field="prefill"
+            )

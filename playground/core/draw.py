@@ -1,0 +1,18 @@
+"""Draw one token by the Gumbel-max trick."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from playground.core.scores import Scores
+
+
+def draw(scores: Scores, seed: int, sample: int, position: int) -> int:
+    """A token with probability softmax(scores): the argmax after adding Gumbel noise to every score.
+
+    The noise depends on the key alone, so stepping and running at once agree. Unlike a walk along the
+    cumulative probabilities, the winner almost never changes when caching moves the logits by 1e-5.
+    """
+    uniform = np.random.default_rng([sample, position, seed]).random(len(scores))
+    alive = np.flatnonzero(scores > -np.inf)
+    return int(alive[np.argmax(scores[alive] - np.log(-np.log(uniform[alive])))])

@@ -1,0 +1,158 @@
+"""A trace is the record of a run. It holds all that the views draw, so it replays without the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from html import escape
+from typing import Literal
+
+from pydantic import Field
+
+from playground.base.formats import Record, Version
+from playground.base.tokens import Token
+from playground.core.scenario import Scenario, StageName
+
+Finish = Literal["eos", "length", "dead_end"]
+Chooser = Literal["sampler", "visitor", "grammar"]
+Runaway = Literal["whitespace", "digits", "list", "text"]
+
+
+class Candidate(Token):
+    """One token at one position."""
+
+    rank: int  # in the model's own order, from 1
+    probability: float  # the model's own
+    after: float  # after the chain; at temperature 0, in the distribution that entered that stage
+    removed_by: StageName | None
+    allowed: bool  # by the mask, whichever stage removed it first
+
+
+class Stage(Record):
+    name: StageName
+    kept: int
+    kept_mass: float  # the model's own probability of the tokens still alive
+
+
+class Position(Record):
+    """The next-token distribution at one place in a reply, and what each stage did to it."""
+
+    stages: list[Stage]
+    candidates: list[Candidate]  # the model's top tokens, the top survivors and the chosen one, by rank
+    vocabulary_size: int
+    mask_kept: int  # what the mask would keep by itself, wherever it stands in the chain
+    mask_mass: float
+    after_kept: int  # how many tokens share the `after` distribution
+    rest_probability: float  # of all the tokens that are not candidates
+    rest_after: float
+
+    def candidate(self, token_id: int) -> Candidate:
+        return next(candidate for candidate in self.candidates if candidate.token_id == token_id)
+
+
+class Step(Position):
+    token_id: int
+    logprob: float  # the model's own
+    by: Chooser
+    jumped: bool = False  # appended by jump-forward, without asking the model
+    real_choice: bool  # the constraint offered other text here, whitespace aside
+    begun: str  # the part of a word that the reply ended in before this token
+    settles: str  # the word that this token commits the reply to, if the constraint forces its rest
+
+    @property
+    def chosen(self) -> Candidate:
+        return self.candidate(self.token_id)
+
+
+class BeamCandidate(Token):
+    parent: int  # its place among the beams that the previous round kept
+    step_score: float
+    total: float
+    fate: Literal["kept", "pruned", "finished"]
+    duplicate: bool  # a better candidate of this round spells the same text with other tokens
+
+
+class Hypothesis(Record):
+    """A finished beam, or one of best-of-N's samples."""
+
+    text: str
+    score: float  # what it is ranked by
+    total: float  # its log-probability
+    token_ids: list[int]
+    finish: Finish
+    duplicate: bool = False  # a better beam has the same text, in other tokens
+    passed: bool | None = None  # by best-of-N's validator
+
+
+class Drafted(Token):
+    q: float  # the draft's probability, after the chain
+    p: float  # the target's
+    draw: float | None  # accepted if below p / q; None after the first rejection
+    accepted: bool
+
+
+class Residual(Token):
+    p: float
+    q: float  # 0 for a bonus token
+    share: float  # of max(0, p - q)
+
+
+class SpeculativeRound(Record):
+    start: int  # the steps before it
+    token_ids: list[int]  # what it added
+    drafted: list[Drafted]
+    residual: list[Residual]  # the top of the distribution that `extra` was drawn from
+    extra: int | None  # the replacement for a rejected token, or the bonus token
+    dead_end: bool
+
+
+class Speculation(Record):
+    rounds: list[SpeculativeRound]
+    target_calls: int
+    drafted: int
+    checked: int
+    acceptance_rate: float  # of the tokens checked
+    tokens_per_target_call: float
+
+    @classmethod
+    def of(cls, rounds: Sequence[SpeculativeRound]) -> Speculation:
+        drafted = [token for round_ in rounds for token in round_.drafted]
+        checked = sum(token.draw is not None for token in drafted)
+        return cls(
+            rounds=list(rounds),
+            target_calls=len(rounds),
+            drafted=len(drafted),
+            checked=checked,
+            acceptance_rate=sum(token.accepted for token in drafted) / (checked or 1),
+            tokens_per_target_call=sum(len(round_.token_ids) for round_ in rounds) / (len(rounds) or 1),
+        )
+
+
+class Trace(Record):
+    """The result of `playground.run`. docs/api.md describes each field."""
+
+    version: Version = 1
+    scenario: Scenario
+    prompt_tokens: list[Token]
+    prefill_tokens: list[Token]
+    text: str
+    finish: Finish
+    steps: list[Step]
+    dead_end: list[Stage] | None = None
+    dead_end_position: Position | None = None
+    valid: bool | None = None  # whether the constraint accepts the reply; None without one
+    runaway: Runaway | None = None  # what a cut-off reply could have gone on repeating
+    beams: list[Hypothesis] = Field(default_factory=list)
+    beam_rounds: list[list[BeamCandidate]] = Field(default_factory=list)
+    samples: list[Hypothesis] = Field(default_factory=list)  # of best-of-N, best first
+    speculation: Speculation | None = None
+    notes: list[str] = Field(default_factory=list)
+    model_calls: int
+    positions: int
+    model_passes: int
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows it: the replay, in a frame of its own."""
+        from playground.views.replay import replay_page
+
+        page = escape(replay_page(self))
+        return f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="width:100%;height:720px;border:0"></iframe>'

@@ -1,0 +1,1 @@
+"""The Gradio app, its events and their jobs, the lessons, and ZeroGPU."""

@@ -1,0 +1,135 @@
+"""The Gradio app: one HTML component for the page, and a route for each public function."""
+
+from __future__ import annotations
+
+import gc
+import hmac
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+import gradio as gr
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from playground import service
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.resources import ASSETS
+from playground.constraints import sandbox
+from playground.model.registry import Models
+from playground.server.events import compare, editor, exchange, explore, trap_lab
+from playground.server.events.dispatch import dispatch
+from playground.server.events.lessons import lesson_events
+from playground.server.lessons.lesson import Lesson
+from playground.server.page import page_markup
+
+_EVENTS = explore.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
+_START = """
+const assets = window.gradio_config.root.replace(/\\/$/, "") + "/playground/";
+import(assets + "js/main.js").then((main) => main.start(element, server, assets));
+"""
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise gr.Error(str(error), print_exception=False) from None
+
+
+def build(models: Models, lessons: list[Lesson]) -> Any:
+    assert models.listed
+    events = _EVENTS | lesson_events(lessons)
+
+    def page_event(request: Any) -> Any:
+        # Encoded here, because FastAPI's own walk over a figure takes longer than drawing it.
+        return Response(json.dumps(dispatch(events, models, request)), media_type="application/json")
+
+    def with_default_model(scenario: Any) -> Any:
+        return {"model": default_model, **scenario} if isinstance(scenario, dict) else scenario
+
+    def run(scenario: dict[str, Any]) -> dict[str, Any]:
+        """Decode a scenario, as `playground.run` does, and return its trace."""
+        with _reported():
+            return service.run(models, with_default_model(scenario)).to_dict()
+
+    def accepts(constraint: dict[str, Any], text: str, model: str = "") -> bool:
+        """Whether decoding under a constraint could give a text, as `playground.accepts` says."""
+        with _reported():
+            return service.check(models, constraint, text, model or default_model).accepted
+
+    def measure_bias(
+        scenario: dict[str, Any],
+        methods: list[str] | None = None,
+        samples: int = limits.DEFAULT_SAMPLES,
+        options: dict[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The report of `playground.measure_bias`. `options` may hold group_by, budget and corrector."""
+        fields = {"scenario": with_default_model(scenario), "methods": methods or (), "samples": samples}
+        with _reported():
+            return service.measure_bias(models, {**(options if isinstance(options, dict) else {}), **fields}).to_dict()
+
+    default_model = models.listed[0]
+    with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
+        gr.HTML(
+            page_markup(models.listed, lessons),
+            js_on_load=_START,
+            server_functions=[page_event],
+            apply_default_css=False,
+            elem_id="playground",
+        )
+        for route in (run, accepts, measure_bias):
+            gr.api(route, api_name=route.__name__, concurrency_limit=4)
+    return app.queue(max_size=64)
+
+
+def _script(path: str) -> Callable[[Request], Response]:
+    return lambda _request: FileResponse(path, media_type="text/javascript")
+
+
+def serve(models: Models, lessons: list[Lesson], host: str | None, port: int | None, password: str | None) -> None:
+    """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
+    assert models.listed
+    # The model's thread gives up the interpreter at each call into torch. At the default of 5 ms to get it
+    # back, any busy visitor would stall everyone's steps.
+    sys.setswitchinterval(5e-4)
+    scripts = {f"js/{script.name}": str(script) for script in (ASSETS / "js").glob("*.js")}
+    scripts["plotly.min.js"] = str(files("plotly") / "package_data" / "plotly.min.js")
+    routes = [Route(f"/playground/{name}", _script(path)) for name, path in scripts.items()]
+    fonts = {
+        "font": [gr.themes.LocalFont("IBM Plex Sans", (400, 700)), "system-ui", "sans-serif"],
+        "font_mono": [gr.themes.LocalFont("IBM Plex Mono", (400, 700)), "ui-monospace", "monospace"],
+    }
+    styles = "".join(sheet.read_text(encoding="utf-8") for sheet in sorted((ASSETS / "css").glob("*.css")))
+    app = build(models, lessons)
+    try:
+        app.launch(
+            server_name=host,
+            server_port=port,
+            prevent_thread_lock=True,
+            max_threads=2 * limits.WAITING_REQUESTS,  # so that sliders work while the model's queue is full
+            theme=gr.themes.Base(**fonts),
+            head=f"<style>{styles}</style>",  # Gradio would rewrite the selectors of `css=`
+            app_kwargs={"routes": routes},
+            auth=(lambda _name, given: hmac.compare_digest(given.encode(), password.encode())) if password else None,
+            auth_message="Any name will do. Your teacher has the password.",
+            max_file_size=1,  # the page reads files itself, so Gradio's own upload route need take nothing
+            footer_links=["api"],
+            run_history=False,
+            ssr_mode=False,
+        )
+    except OSError as error:
+        raise InputError(f"The page cannot be served: {str(error).partition('. ')[0]}. Try another --port.") from None
+
+    sandbox.warm_up()
+    print(f"Loading {models.listed[0]} (the first start downloads it)…", flush=True)
+    models.model(models.listed[0])
+    gc.freeze()  # or each full collection walks all of torch, transformers and gradio, and every visitor waits
+    print("Ready.", flush=True)
+    app.block_thread()

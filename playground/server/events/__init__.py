@@ -1,0 +1,1 @@
+"""The page's private events, a file for each part of it."""

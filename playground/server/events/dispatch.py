@@ -1,0 +1,30 @@
+"""The page's private events. Each is one stateless request: plain JSON in, plain JSON out."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from playground.base.errors import InputError
+from playground.base.formats import between, text_up_to
+from playground.model.registry import Models
+
+log = logging.getLogger(__name__)
+
+Width = Annotated[int, between(240, 4000, whole=True)]  # of a chart, in pixels
+JobName = Annotated[str, text_up_to(64)]  # random, so that no two pages share a job that is changing
+Handler = Callable[[Models, Any], dict[str, Any]]
+
+
+def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> dict[str, Any]:
+    """An error comes back as data, so the page can show it beside its cause and keep what was typed."""
+    try:
+        if not isinstance(request, dict) or str(request.get("event")) not in handlers:
+            raise InputError("The page sent a request that this server does not know. Reload it.")
+        return handlers[request["event"]](models, request.get("data"))
+    except InputError as error:
+        return {"error": {"message": str(error), "field": error.field, "line": error.line, "column": error.column}}
+    except Exception:
+        log.exception("A page event failed.")
+        return {"error": {"message": "Something went wrong on the server; its log has the details. Try again."}}

@@ -1,0 +1,76 @@
+"""Long work, done a slice at a time as the browser asks for it.
+
+Nothing runs in the background, so Stop or a closed tab ends the work. A job is only a cache: one
+that was dropped, or lost in a restart, starts again from its key and reaches the same results.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from playground.base.caches import Budgeted
+
+Item = TypeVar("Item")
+SLICE_SECONDS = 0.15
+_LONG_SLICE_SECONDS = 0.5
+
+
+@dataclass
+class _Job:
+    iterator: Iterator[Any]
+    items: list[Any] = field(default_factory=list)
+    done: bool = False
+    size: int = 1
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+_jobs: Budgeted[_Job] = Budgeted("jobs", lambda job: job.size)
+_lock = threading.Lock()
+
+
+def advance(
+    key: object,
+    start: Callable[[], Iterator[Item]],
+    item_bytes: int,
+    at_least: int = 0,
+    seconds: float = 0,
+    base_bytes: int = 1,
+) -> tuple[list[Item], bool]:
+    """The job's items so far, after it has made `at_least` and worked for `seconds`; and whether it is done."""
+    with _lock:
+        job = _jobs.get(key) or _jobs.setdefault(key, _Job(start()))
+    with job.lock:
+        deadline = time.monotonic() + seconds
+        try:
+            while not job.done and (len(job.items) < at_least or time.monotonic() < deadline):
+                job.items.append(next(job.iterator))
+        except StopIteration:
+            job.done = True
+        except BaseException:
+            # A generator that raised is finished; without this, its next caller would take that for success.
+            job.iterator, job.items = start(), []
+            raise
+        with _lock:
+            job.size = base_bytes + item_bytes * len(job.items)
+            _jobs[key] = job
+        return list(job.items), job.done
+
+
+def latest(key: object, start: Callable[[], Iterator[Item]], size: int) -> tuple[Item, bool]:
+    """For a job whose newest item says it all: that item after one more slice, and whether it is done."""
+
+    def slices() -> Iterator[Item]:
+        deadline, last = time.monotonic() + _LONG_SLICE_SECONDS, []
+        for item in start():
+            last = [item]
+            if time.monotonic() >= deadline:
+                yield item
+                deadline = time.monotonic() + _LONG_SLICE_SECONDS
+        yield from last
+
+    items, done = advance(key, slices, 0, seconds=_LONG_SLICE_SECONDS / 2, base_bytes=size)
+    return items[-1], done

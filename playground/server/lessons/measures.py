@@ -1,0 +1,64 @@
+"""The figures that a lesson can quote, expect or ask for, each measured on a scenario when first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from statistics import fmean
+
+from playground import service
+from playground.analysis.bias.report import BiasReport
+from playground.analysis.compare.metrics import repeated
+from playground.base.errors import InputError
+from playground.core.scenario import Scenario
+from playground.core.trace import Position, Trace
+from playground.model.registry import Models
+from playground.views.text import label
+
+Value = str | float
+
+
+class Subject:
+    """A scenario at one position. `outcome` picks, for the bias measures, the replies that contain it."""
+
+    def __init__(self, models: Models, scenario: Scenario, position: int, outcome: str) -> None:
+        self._models, self._scenario, self._position, self._outcome = models, scenario, position, outcome
+
+    @cached_property
+    def trace(self) -> Trace:
+        return service.run(self._models, self._scenario)
+
+    @property
+    def here(self) -> Position:
+        positions = [*self.trace.steps, *filter(None, [self.trace.dead_end_position])]
+        if self._position >= len(positions):
+            raise InputError(f"The lesson asks about token {self._position + 1}, but the reply has {len(positions)}.")
+        return positions[self._position]
+
+    @cached_property
+    def bias(self) -> BiasReport:
+        path = tuple(step.token_id for step in self.trace.steps[: self._position])
+        return service.measure_bias(self._models, {"scenario": self._scenario.replace(path=path)})
+
+    def share(self, key: str) -> float:
+        return 100 * sum(outcome.probability[key] for outcome in self.bias.outcomes if self._outcome in outcome.text)
+
+
+MEASURES: dict[str, Callable[[Subject], Value]] = {
+    "text": lambda s: s.trace.text,
+    "finish": lambda s: s.trace.finish,
+    "tokens": lambda s: len(s.trace.steps),
+    "total": lambda s: sum(step.logprob for step in s.trace.steps),
+    "repetition": lambda s: 100 * fmean(repeated(tuple(step.token_id for step in s.trace.steps)) or [0]),
+    "passed": lambda s: sum(bool(sample.passed) for sample in s.trace.samples),
+    "acceptance": lambda s: 100 * s.trace.speculation.acceptance_rate if s.trace.speculation else 0,
+    "favourite": lambda s: label(s.here.candidates[0]).replace("·", " ").strip(),
+    "favourite_percent": lambda s: 100 * s.here.candidates[0].probability,
+    "favourite_after": lambda s: 100 * s.here.candidates[0].after,
+    "kept": lambda s: s.here.stages[-1].kept,
+    "mask_tokens": lambda s: s.here.mask_kept,
+    "mask_percent": lambda s: 100 * s.here.mask_mass,
+    "true_percent": lambda s: s.share("true"),
+    "masked_percent": lambda s: s.share("masked"),
+    "one_valid_in": lambda s: 1 / s.bias.valid_mass,
+}

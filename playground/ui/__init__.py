@@ -1,1 +1,0 @@
-"""The page's wiring: Gradio, and the events that each tab sends."""

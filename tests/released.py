@@ -1,0 +1,46 @@
+"""What the first release (24f7512) gave, and the part of a result that later code is held to.
+
+cases/released-real.jsonl has every example, lesson card and ready comparison of that release, on the real models.
+cases/released-toy.jsonl has every strategy and correction, on toy models. Each line was made by that commit's own
+code and cut down by the functions below. Never record them again: a difference is a broken promise.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+
+def cases(name):
+    lines = (Path(__file__).parent / "cases" / f"released-{name}.jsonl").read_text(encoding="utf-8").splitlines()
+    return [pytest.param(case, id=case["name"]) for case in map(json.loads, lines)]
+
+
+def of_trace(trace):
+    kept = {key: trace[key] for key in ("scenario", "text", "finish", "valid", "runaway", "notes", "dead_end")}
+    kept |= {key: trace[key] for key in ("beams", "samples", "speculation", "model_calls", "positions")}
+    kept["keys"] = sorted(trace)
+    kept["beam_rounds"] = [[list(candidate.values()) for candidate in round_] for round_ in trace["beam_rounds"]]
+    kept["steps"] = [
+        [
+            *(step[key] for key in ("token_id", "by", "jumped", "real_choice", "logprob", "mask_mass", "after_kept")),
+            [list(stage.values()) for stage in step["stages"]],
+            [[c["token_id"], c["after"], c["removed_by"]] for c in step["candidates"][:2]],
+        ]
+        for step in trace["steps"]
+    ]
+    return kept
+
+
+def of_report(report):
+    return {**report, "outcomes": report["outcomes"][:6], "keys": sorted(report)}
+
+
+def near(stored, tolerance):
+    """Equal to whatever has the same shape and texts, and numbers within the tolerance."""
+    if isinstance(stored, dict):
+        return {key: near(value, tolerance) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [near(value, tolerance) for value in stored]
+
+    return pytest.approx(stored, rel=tolerance, abs=tolerance / 10) if isinstance(stored, float) else stored
