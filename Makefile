@@ -1,17 +1,33 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-ray bench
+LLAMA_CPP ?= .venv/llama.cpp
+
+.PHONY: run test test-fast lint test-llama-cpp test-ray bench
 
 run: .venv/installed
 	$(BIN)/decoding-playground $(ARGS)
 
-test: .venv/installed-for-tests
+test: lint
+	$(BIN)/python tests/chromium.py
+	$(BIN)/pytest -q $(ARGS)
+
+test-fast: .venv/installed-for-tests
+	$(BIN)/pytest -q -n auto --maxprocesses 4 tests/unit $(ARGS)
+
+lint: .venv/installed-for-tests node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/python tests/chromium.py
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/lint-imports --no-logo
+	npm run --silent check
+
+test-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP)
+	$(BIN)/pip install gguf
+	LLAMA_CPP=$(LLAMA_CPP) $(BIN)/pytest -q tests_llama_cpp $(ARGS)
+
+$(LLAMA_CPP):
+	micromamba create -y -p $(abspath $@) -c conda-forge "llama.cpp=9222=cpu*"
 
 test-ray: .venv/installed-for-tests
 	$(BIN)/pip install -e ".[ray]"
@@ -32,3 +48,6 @@ $(BIN)/python:
 .venv/installed-for-tests: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -e ".[test]"
 	touch $@ .venv/installed
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund

@@ -10,6 +10,7 @@ import numpy as np
 from bias_scenarios import SCENARIOS
 
 from playground.algorithms.corrections.common.attempt import in_batches
+from playground.algorithms.corrections.common.correction import Correction
 from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.masking import masking
 from playground.algorithms.corrections.shim.corrector import Predictor
@@ -53,7 +54,7 @@ def lookup_table(trainer, lookup):
 
 
 def kl_of(start, lab):
-    runner = Runner(start, Lookup(Decoder(lab.measurement.scenario, lab.model)), SAMPLES)
+    runner = Runner(Correction("", "", "", start), Lookup(Decoder(lab.measurement.scenario, lab.model)), SAMPLES)
     while not runner.done:
         runner.step()
     true = {outcome.text: outcome.probability["true"] for outcome in lab.truth.outcomes(met=runner.leaves())}

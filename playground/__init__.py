@@ -5,14 +5,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from playground import algorithms as _algorithms
 from playground.analysis.bias.report import BiasReport
 from playground.base import limits as _limits
 from playground.base.errors import InputError
+from playground.core.sampler import Function as _Function
+from playground.core.sampler import register as _register
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.registry import DEFAULT_MODEL as _DEFAULT_MODEL
 
-__all__ = ["BiasReport", "InputError", "Scenario", "Trace", "accepts", "measure_bias", "run"]
+__all__ = ["BiasReport", "InputError", "Scenario", "Trace", "accepts", "measure_bias", "run", "sampler"]
+
+
+def sampler(function: _Function) -> _Function:
+    """Make a function a stage of the chain: NumPy logits in, the same shape out, removed tokens at minus infinity.
+
+    It takes `scores`, `context`, and its settings, each a key of `sampling`. The stage is off while all are at
+    their defaults. docs/samplers.md has the rest.
+    """
+    return _register(function, by_chance=True)
 
 
 def run(scenario: Scenario | dict[str, Any]) -> Trace:
@@ -48,3 +60,13 @@ def measure_bias(
 
     fields = {"scenario": scenario, "methods": methods, "samples": samples, "group_by": group_by, "budget": budget}
     return service.measure_bias(service.ANY_MODEL, {**fields, "corrector": corrector})
+
+
+def _in_a_notebook(trace: Trace) -> str:
+    from playground.views.replay import replay_frame
+
+    return replay_frame(trace)
+
+
+Trace.in_a_notebook = _in_a_notebook
+_algorithms.load_all()

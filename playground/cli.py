@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from playground import service
+from playground.algorithms.corrections.common.correction import method_names
 from playground.algorithms.corrections.shim.corrector import Labels, Variant
-from playground.analysis.bias.report import MethodName
 from playground.base import caches, files, limits
 from playground.base.errors import InputError
 from playground.base.resources import ASSETS
 from playground.constraints.source import ConstraintKind, Whitespace
+from playground.core.own_samplers import load_samplers
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
 from playground.server.lessons.lesson import read_lessons
 from playground.views.constraint import acceptance
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe may not be UTF-8
     try:
+        if hasattr(arguments, "samplers"):
+            load_samplers(arguments.samplers)
         return int(arguments.command(arguments))
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -55,6 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     model.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: float32")
     model.add_argument("--cache-mb", type=int, help=f"the cap on all caches together (default: {limits.CACHE_MB})")
     model.add_argument("--model-server", metavar="URL", help="use the model function on Ray Serve at this address")
+    model.add_argument("--samplers", type=Path, metavar="FOLDER", help="run these Python files, to load their samplers")
     output = argparse.ArgumentParser(add_help=False)
     output.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
@@ -93,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
 
     bias = commands.add_parser("bias", parents=[model, output], help="measure what a constraint does to the answer")
     bias.add_argument("file", help="a scenario with a constraint")
-    bias.add_argument("--methods", type=_names, default=(), metavar="A,B", help=", ".join(get_args(MethodName)))
+    bias.add_argument("--methods", type=_names, default=(), metavar="A,B", help=", ".join(method_names()))
     bias.add_argument("--samples", type=int, default=limits.DEFAULT_SAMPLES, help="for each method (%(default)s)")
     bias.add_argument("--budget", type=int, default=limits.DEFAULT_BUDGET, help="prefixes to search (%(default)s)")
     bias.add_argument("--group-by", help="a JSON field such as tag or a.0.b, or a /regex/ with a capture")

@@ -15,8 +15,8 @@ from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
 from playground.constraints.source import Constraint
-from playground.core.run import run_scenario
-from playground.core.scenario import Scenario, Speculative
+from playground.core.recorder import run_scenario
+from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.function import Model
 from playground.model.registry import Models
@@ -30,12 +30,9 @@ def model_for(models: Models, scenario: Scenario) -> Model:
     return models.model(scenario.model)
 
 
-def models_for(models: Models, scenario: Scenario) -> tuple[Model, Model | None]:
-    """The scenario's model, and its draft if it has one."""
-    strategy = scenario.strategy
-    return model_for(models, scenario), models.model(strategy.draft_model) if isinstance(
-        strategy, Speculative
-    ) else None
+def models_for(models: Models, scenario: Scenario) -> list[Model]:
+    """The scenario's model, then any that its strategy needs."""
+    return [model_for(models, scenario), *map(models.model, scenario.model_names()[1:])]
 
 
 def run(models: Models, scenario: Any) -> Trace:

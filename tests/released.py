@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+CUTS = ("top_k", "top_p", "min_p", "typical", "temperature")
+
 
 def cases(name):
     lines = (Path(__file__).parent / "cases" / f"released-{name}.jsonl").read_text(encoding="utf-8").splitlines()
@@ -23,7 +25,8 @@ def of_trace(trace):
     kept["beam_rounds"] = [[list(candidate.values()) for candidate in round_] for round_ in trace["beam_rounds"]]
     kept["steps"] = [
         [
-            *(step[key] for key in ("token_id", "by", "jumped", "real_choice", "logprob", "mask_mass", "after_kept")),
+            *(step[key] for key in ("token_id", "by", "jumped", "real_choice", "logprob", "mask_mass")),
+            step["after_kept"],
             [list(stage.values()) for stage in step["stages"]],
             [[c["token_id"], c["after"], c["removed_by"]] for c in step["candidates"][:2]],
         ]
@@ -40,6 +43,8 @@ def near(stored, tolerance):
     """Equal to whatever has the same shape and texts, and numbers within the tolerance."""
     if isinstance(stored, dict):
         return {key: near(value, tolerance) for key, value in stored.items()}
+    if isinstance(stored, list) and len(stored) == 3 and stored[0] in CUTS:  # a stage's name, count and mass
+        return [stored[0], *(pytest.approx(number, rel=tolerance, abs=tolerance / 10) for number in stored[1:])]
     if isinstance(stored, list):
         return [near(value, tolerance) for value in stored]
 

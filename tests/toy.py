@@ -1,12 +1,15 @@
 """Table-driven models, whose every probability can be worked out by hand or by brute force."""
 
 import zlib
+from functools import cache
 
 import numpy as np
 
 from playground.constraints.masks import masks_for
 from playground.constraints.source import Constraint
-from playground.core.run import run_scenario
+from playground.core.chain import Filtered, Place
+from playground.core.recorder import run_scenario
+from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
 from playground.model.vocabulary import Vocabulary
 
@@ -23,7 +26,7 @@ class ToyModel:
         self.vocabulary = Vocabulary([piece.encode() for piece in pieces] + [b"<end>"], [len(pieces)])
         self.end = len(pieces)
         self.seed = seed
-        self.table = table or self._arbitrary
+        self.table = table or cache(self._arbitrary)
 
     def _arbitrary(self, reply):
         rng = np.random.default_rng([self.seed, zlib.crc32(repr(reply).encode())])
@@ -34,8 +37,27 @@ class ToyModel:
         with np.errstate(divide="ignore"):  # the prompt is empty, so it is one end token
             return [np.log(self.table(path[1:])).astype(np.float32) for path in paths]
 
-    def run(self, **fields):
-        return run_scenario(Scenario(prompt="", **fields), self)
+    def run(self, *others, **fields):
+        return run_scenario(Scenario(**{"prompt": "", **fields}), self, *others)
+
+
+def chain(logits, prompt=(), reply=(), allowed=None, vocabulary=None, place=(), **settings):
+    """The chain's work on one row of logits, with no model."""
+    logits = np.array(logits, dtype=float)
+    allowed = np.ones(len(logits), bool) if allowed is None else np.array(allowed, bool)
+    where = Place(tuple(prompt), tuple(reply), len(reply), allowed, vocabulary or lettered(len(logits)), **dict(place))
+    return Filtered(logits, Sampling(**settings), where)
+
+
+@cache
+def lettered(size):
+    """a, b, c and so on, and then the end token."""
+    return Vocabulary([f"{chr(97 + n % 26)}{n // 26 or ''}".encode() for n in range(size - 1)] + [b"<end>"], [size - 1])
+
+
+def left(scores):
+    """The ids of the tokens still alive."""
+    return np.flatnonzero(np.asarray(scores) > -np.inf).tolist()
 
 
 def constraint(kind, source, **options):

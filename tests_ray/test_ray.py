@@ -8,8 +8,8 @@ from ray import serve
 
 import playground
 from playground import service
-from playground.algorithms.strategies.sample import sample
-from playground.core.decoder import Decoder
+from playground.core.recorder import recorded_steps
+from playground.core.run import Run
 from playground.core.scenario import Scenario
 from playground.model import ray_server
 from playground.model.registry import DEFAULT_MODEL
@@ -42,7 +42,7 @@ def test_the_same_tokens_as_the_embedded_model(remote, kind):
 
 def test_a_replica_killed_mid_run(remote):
     scenario = Scenario(prompt="A storm came in, and", max_tokens=20)
-    run = sample(Decoder(scenario, remote.model(DEFAULT_MODEL)))
+    run = recorded_steps(Run.of(scenario, remote.model(DEFAULT_MODEL)))
     steps = [next(run) for _ in range(5)]
     replicas = [actor for actor in ray.util.list_named_actors(all_namespaces=True) if "ModelReplica" in actor["name"]]
     assert len(replicas) == 2

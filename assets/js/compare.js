@@ -2,10 +2,11 @@
 
 import { $, addActions, show } from "./dom.js";
 import { currentView, isStale } from "./explore.js";
-import { number, readScenario } from "./form.js";
+import { readScenario } from "./form.js";
 import { JobLine, showReply, widthOf } from "./jobs.js";
 import { ask, boot } from "./server.js";
 import { onTab } from "./tabs.js";
+import { number } from "./typed.js";
 
 const LETTERS = "ABCD";
 let variants = [];
@@ -80,6 +81,11 @@ export function startCompare(open) {
     swept = { ...experiment(), sweep: { setting: $("sweep-setting").value, values } };
     sweeping.run("compare", sweepRequest);
   };
+  // Values that the visitor typed stay; those that came with the last setting follow the new one.
+  let offered = $("sweep-values").value;
+  $("sweep-setting").onchange = ({ target }) => {
+    if ($("sweep-values").value === offered) $("sweep-values").value = offered = target.selectedOptions[0].dataset.values;
+  };
   $("sweep-metric").onchange = async () => swept && !sweeping.job && showReply(await ask("compare", { job: sweeping.lastJob, ...sweepRequest() }));
 
   $("run-surprisal").onclick = () => {
@@ -96,7 +102,7 @@ export function startCompare(open) {
     exploreVariant({ column, position }) {
       const { scenario, tokens } = replies[column];
       // Only sampling has a tree for each token, so another strategy's reply opens as forced tokens.
-      const sampled = scenario.strategy.kind === "sample";
+      const sampled = boot.strategies[scenario.strategy.kind].stepwise;
       const forced = (sampled ? scenario.path : tokens).map((_, index) => index);
       open(sampled ? scenario : { ...scenario, strategy: { kind: "sample" } }, { tokens, forced, position });
     },

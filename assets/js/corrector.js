@@ -2,7 +2,7 @@
 
 import { $, all, download, latestOnly, same } from "./dom.js";
 import { currentView, onPainted, refilter } from "./explore.js";
-import { number } from "./form.js";
+import { number } from "./typed.js";
 import { JobLine } from "./jobs.js";
 import { notReady, scenarioHere } from "./lab.js";
 import { ask, onFilePicked, upload } from "./server.js";
@@ -26,7 +26,7 @@ const refreshGammas = latestOnly(async () => {
   asked = answer.error ? null : key;
   $("corrector-about").textContent = kept ? `${kept.about} ${answer.misfit ?? "Explore now shows its gamma beside each token."}` : "";
   $("download-corrector").disabled = !kept;
-  for (const row of all("#chart-rows button")) row.dataset.gamma = row.dataset.allowed ? (answer.gammas?.[row.dataset.token] ?? "–") : "0";
+  for (const row of all(".chart-row")) row.dataset.gamma = row.dataset.allowed ? (answer.gammas?.[row.dataset.token] ?? "–") : "0";
   if ($("chart-card").classList.contains("with-gamma") !== Boolean(answer.gammas)) {
     $("chart-card").classList.toggle("with-gamma");
     refilter();

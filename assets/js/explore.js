@@ -5,6 +5,7 @@ import { readScenario, writeScenario } from "./form.js";
 import { showReply, widthOf } from "./jobs.js";
 import { plot } from "./plots.js";
 import { ask, boot, clearErrors, showError } from "./server.js";
+import { essence } from "./stages.js";
 
 const PLAY_MILLISECONDS = 700;
 
@@ -20,8 +21,8 @@ export const currentView = () => view;
 export const isStale = () => stale;
 export const onPainted = (listener) => listeners.push(listener);
 
-// Every strategy but sampling works in rounds, and has no tree to branch in.
-const inRounds = (scenario) => scenario.strategy.kind !== "sample";
+// A strategy that is not stepwise works in rounds, and has no tree to branch in.
+const inRounds = (scenario) => !boot.strategies[scenario.strategy.kind].stepwise;
 
 function freshView() {
   const scenario = readScenario();
@@ -75,7 +76,8 @@ async function paint(reply, fresh) {
   $("sampling-panels").hidden = inRounds(view.scenario);
   $("beam-panels").hidden = !reply.panels.lattice;
   $("round").hidden = !reply.panels.round;
-  $("stage-chart").hidden = !reply.figures["stage-chart"];
+  $("timing-card").hidden = !reply.timeable;
+  for (const id of ["stage-chart", "memory-chart"]) $(id).hidden = !reply.figures[id];
   const changed = Object.entries(reply.panels).filter(([id, markup]) => show(id, markup)).map(([id]) => id);
   if (changed.includes("reply")) reveal($("reply"), $("reply").querySelector("[aria-current]"), 4);
   if (changed.includes("lattice")) reveal($("lattice"), $("lattice").querySelector(".current"), 0);
@@ -252,8 +254,7 @@ export function markStale() {
 
 // What shapes a strategy's rounds. When it changes, they start again.
 function shapesRounds({ sampling, max_tokens, seed, strategy }) {
-  const used = Object.entries(sampling).filter(([name]) => strategy.kind !== "beam" || name.endsWith("penalty"));
-  return [max_tokens, seed, used.sort()];
+  return [max_tokens, seed, essence(sampling, boot.strategies[strategy.kind].uses)];
 }
 
 export const refilter = latestOnly(async () => {

@@ -3,12 +3,12 @@
 import { currentCorrector, startCorrector } from "./corrector.js";
 import { $, addActions, all, same, show } from "./dom.js";
 import { currentView, go, isStale, onPainted } from "./explore.js";
-import { number } from "./form.js";
+import { number } from "./typed.js";
 import { JobLine, showReply, widthOf } from "./jobs.js";
-import { ask } from "./server.js";
+import { ask, boot } from "./server.js";
 import { currentTab, onTab, openTab } from "./tabs.js";
 
-const METHODS = ["rejection", "asap", "cars", "smc", "shim"];
+
 let measuring, scanning, mending, racing;
 let measured = null; // the measurement that the panels describe
 let scanned = null;
@@ -18,7 +18,8 @@ let raced = null;
 export function scenarioHere() {
   const view = currentView();
   const { strategy, path: forced } = view.scenario;
-  const position = { sample: view.position, beam: forced.length + view.position }[strategy.kind] ?? forced.length;
+  const { stepwise, roundsAreTokens } = boot.strategies[strategy.kind];
+  const position = stepwise ? view.position : forced.length + (roundsAreTokens ? view.position : 0);
   const path = view.tokens.slice(0, Math.min(position, view.tokens.length - !view.open_end));
   return { ...view.scenario, path };
 }
@@ -60,7 +61,7 @@ function describeStart() {
 
 export async function race() {
   const corrector = await currentCorrector();
-  raced = { ...measured, methods: METHODS, samples: number($("race-samples").value), corrector };
+  raced = { ...measured, methods: boot.methods, samples: number($("race-samples").value), corrector };
   await racing.run("race", raceRequest, (reply) => {
     if (reply.panels) $("race-results").hidden = false;
     return showReply(reply);

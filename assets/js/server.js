@@ -28,7 +28,7 @@ function placeFor(field) {
 // An error stands beside the control at fault, else at the top of the page.
 export function showError({ message, field }, scroll = true) {
   const place = placeFor(field) ?? $("page-error");
-  place.textContent = message.replace(/^(view\.)?(scenario\.)?(sampling\.|strategy\.\w+\.)?/, "");
+  place.textContent = message.replace(/^(view\.)?(scenario\.)?(sampling\.|strategy\.)?/, "");
   if (place.previousElementSibling?.matches("details")) place.previousElementSibling.open = true;
   if (scroll) place.scrollIntoView({ block: "nearest" });
 }

@@ -1,1 +1,14 @@
-"""What a student comes to read: a file for each sampler, strategy and correction."""
+"""What a student comes to read: a file for each sampler, strategy and correction. Each registers itself."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+
+
+def load_all() -> None:
+    """A new file in one of these folders needs no other mention."""
+    for folder in ("samplers", "strategies", "corrections"):
+        package = importlib.import_module(f"{__name__}.{folder}")
+        for found in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(found.name)

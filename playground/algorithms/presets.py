@@ -1,20 +1,51 @@
-"""The stage orders of three engines, and starting points for four kinds of task."""
+"""Three engines as they run when nothing is set, and starting points for four kinds of task."""
 
 from __future__ import annotations
 
-from playground.core.scenario import STAGES, StageName
+from dataclasses import dataclass
+from typing import Any
 
-ORDERS: dict[str, tuple[tuple[StageName, ...], str]] = {
-    "transformers": (STAGES, "transformers applies temperature before it cuts anything."),
-    "vLLM": (
-        ("mask", "penalties", "temperature", "min_p", "top_k", "top_p", "typical"),
-        "vLLM applies min-p before top-k and top-p. It has no typical sampling.",
+from playground.core.sampler import STAGES
+
+
+@dataclass(frozen=True)
+class Engine:
+    rules: dict[str, Any]  # how it samples, whatever the numbers
+    defaults: dict[str, Any]
+    about_rules: str
+    about_defaults: str
+
+    def with_numbers(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Another engine's rules do not carry over."""
+        return {key: value for key, value in settings.items() if key not in RULES} | self.rules
+
+
+ENGINES = {
+    "transformers": Engine(
+        {"order": STAGES},
+        {"top_k": 50},
+        "transformers applies temperature before it cuts anything.",
+        "With do_sample=True it applies top-k 50 unasked; without, it is greedy. A model's own config can change both.",
     ),
-    "llama.cpp": (
-        ("mask", "penalties", "top_k", "typical", "top_p", "min_p", "temperature"),
-        "llama.cpp applies temperature last, so it never changes which tokens are kept. The mask stands first here.",
+    "vLLM": Engine(
+        {"order": ("mask", "penalties", "temperature", "min_p", "top_k", "top_p", "typical")},
+        {},
+        "vLLM applies min-p before top-k and top-p. It has no typical sampling.",
+        "It cuts nothing unasked, unless the model's own config does.",
+    ),
+    "llama.cpp": Engine(
+        {
+            "order": ("mask", "penalties", "top_k", "typical", "top_p", "min_p", "temperature"),
+            "redraw": True,
+            "repeat_last_n": 64,
+        },
+        {"top_k": 40, "top_p": 0.95, "min_p": 0.05, "temperature": 0.8},
+        "llama.cpp applies temperature last, masks only when a draw is invalid, and counts the last 64 tokens for its "
+        "penalties, prompt included.",
+        "Unasked, it applies top-k 40, top-p 0.95, min-p 0.05 and temperature 0.8.",
     ),
 }
+RULES = {key for engine in ENGINES.values() for key in engine.rules}
 
 TASKS: dict[str, tuple[dict[str, float], str]] = {
     "extraction": ({"temperature": 0}, "There is one right answer, so take the likeliest token and draw nothing."),

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import math
+import sys
+from collections.abc import Collection
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -18,18 +21,29 @@ from playground.base import limits
 from playground.base.errors import InputError
 
 
-def between(low: float, high: float, *, above: bool = False, whole: bool = False) -> BeforeValidator:
-    """A number from `low` (excluded if `above`) to `high`."""
-    kind = "a whole number" if whole else "a number"
-    allowed = f"{kind} above {low} and at most {high}" if above else f"{kind} from {low} to {high}"
+def describe_range(low: float, high: float, *, above: bool = False, below: bool = False, whole: bool = False) -> str:
+    kind, has_low, has_high = "a whole number" if whole else "a number", math.isfinite(low), math.isfinite(high)
+    if has_low and has_high and not above and not below:
+        return f"{kind} from {low} to {high}"
+    bounds = [f"{'above' if above else 'of at least'} {low}"] * has_low
+    bounds += [f"{'below' if below else 'at most'} {high}"] * has_high
+    return f"{kind} {' and '.join(bounds)}".strip()
 
-    def check(value: Any) -> Any:
-        is_number = hasattr(value, "__float__") and not isinstance(value, bool)
-        if not is_number or not low <= value <= high or (above and value == low) or (whole and value % 1):
-            raise ValueError(f"must be {allowed}, not {_brief(value)}")
-        return value
 
-    return BeforeValidator(check)
+def check_range(
+    value: Any, low: float, high: float, *, above: bool = False, below: bool = False, whole: bool = False
+) -> Any:
+    """A finite number from `low` (excluded if `above`) to `high` (excluded if `below`)."""
+    is_number = hasattr(value, "__float__") and not isinstance(value, bool) and abs(value) < sys.float_info.max
+    excluded = [low] * above + [high] * below
+    if not is_number or not low <= value <= high or value in excluded or (whole and value % 1):
+        allowed = describe_range(low, high, above=above, below=below, whole=whole)
+        raise ValueError(f"must be {allowed}, not {brief(value)}")
+    return value
+
+
+def between(low: float, high: float, *, whole: bool = False) -> BeforeValidator:
+    return BeforeValidator(lambda value: check_range(value, low, high, whole=whole))
 
 
 def text_up_to(limit: int) -> AfterValidator:
@@ -47,9 +61,9 @@ def text_up_to(limit: int) -> AfterValidator:
 
 def _version_one(version: Any) -> Any:
     if not isinstance(version, int | float) or isinstance(version, bool):
-        raise ValueError(f"must be the number 1, not {_brief(version)}")
+        raise ValueError(f"must be the number 1, not {brief(version)}")
     if version != 1:
-        raise ValueError(f"is {_brief(version)}, but this release reads version 1; a newer one needs an upgrade")
+        raise ValueError(f"is {brief(version)}, but this release reads version 1; a newer one needs an upgrade")
     return version
 
 
@@ -96,13 +110,17 @@ class Format(Record):
     def _name_unknown_keys(cls, value: Any) -> Any:
         for key in value if isinstance(value, dict) else ():
             if key not in cls.model_fields:
-                close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
-                hint = f"did you mean {close[0]!r}?" if close else f"it takes {', '.join(cls.model_fields)}"
-                raise ValueError(f"has an unknown key {_brief(key)}; {hint}")
+                raise ValueError(unknown_key(key, cls.model_fields))
         return value
 
 
-def _brief(value: Any) -> str:
+def unknown_key(key: Any, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(str(key), known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"it takes {', '.join(known)}"
+    return f"has an unknown key {brief(key)}; {hint}"
+
+
+def brief(value: Any) -> str:
     text = "empty" if value is None else repr(value)
     return text if len(text) <= 60 else text[:60] + "…"
 
@@ -116,14 +134,10 @@ def explain_error(error: ValidationError) -> InputError:
             cause = str(context["error"])
         case "missing":
             cause = "is required"
-        case "union_tag_invalid":
-            cause = f"has the kind {_brief(context['tag'])}; it must be one of {context['expected_tags']}"
-        case "union_tag_not_found":
-            cause = "needs a 'kind'"
         case "model_type" | "model_attributes_type" | "dict_type":
-            cause = f"must be a JSON object, not {_brief(first['input'])}"
+            cause = f"must be a JSON object, not {brief(first['input'])}"
         case _:
             rule = first["msg"].replace("Input should", "must").replace("valid tuple", "list")
-            cause = f"{rule}, not {_brief(first['input'])}"
+            cause = f"{rule}, not {brief(first['input'])}"
     subject = field or f"The {error.title.lower()}"
     return InputError(f"{subject} {cause}{'' if cause.endswith('?') else '.'}", field=field or None)

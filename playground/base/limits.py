@@ -9,6 +9,7 @@ MAX_TOKENS = 4096
 BEAM_WIDTH = 16
 BEST_OF = 64
 DRAFT_TOKENS = 16
+BIASED_TOKENS = 1024
 SEED = 2**53 - 1  # the largest integer that a browser holds exactly
 
 # A constraint

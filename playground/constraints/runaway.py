@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from typing import Literal
 
 from playground.base.errors import InputError
 from playground.constraints.language import Language
-from playground.core.trace import Runaway
+
+Runaway = Literal["whitespace", "digits", "list", "text"]
 
 _TAILS: dict[Runaway, bytes] = {
     "whitespace": rb"\s{11}(\s)\Z",

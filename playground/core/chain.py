@@ -1,54 +1,173 @@
-"""Run the stages in the scenario's order, keeping each one's output: that record is what the page draws."""
+"""Run the stages in the scenario's order at one position, keeping what each one was given and what it left."""
 
 from __future__ import annotations
 
+import copy
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from playground.base.tokens import Tokens
 from playground.constraints.masks import Mask
-from playground.core import scores as stages
-from playground.core.scenario import Sampling, StageName
-from playground.core.scores import Scores
+from playground.core.draw import draw
+from playground.core.own_samplers import apply, guarded
+from playground.core.sampler import SAMPLERS, Sampler
+from playground.core.sampling import Sampling
+from playground.core.scores import Scores, alive, is_dead, probabilities_or_zeros, softmax
+from playground.model.vocabulary import Vocabulary
+
+Memory = Mapping[str, Any]  # by stage
+Update = Callable[[int], Any]  # from the token chosen to a stage's next memory
 
 
 @dataclass(frozen=True)
-class Context:
-    """What a stage may know besides the scores."""
+class Place:
+    """Where in a run the chain stands."""
 
     prompt: Tokens
-    reply: Tokens
+    reply: Tokens  # prefill included
+    position: int  # the steps so far
     allowed: Mask
+    vocabulary: Vocabulary
+    seed: int = 0
+    sample: int = 0
+    memory: Callable[[], Memory] = dict  # a function, since most chains never ask
 
 
-def run_chain(scores: Scores, settings: Sampling, context: Context) -> dict[StageName, Scores]:
-    """The scores after each stage, in order. A stage that is off hands on the very same array."""
-    outputs = {}
-    for name in settings.order:
-        if scores.max() > -np.inf:
-            scores = _apply(name, scores, settings, context)
-        outputs[name] = scores
-    return outputs
+class Context:
+    """What a stage may know besides the scores. docs/samplers.md lists the part that is public."""
+
+    def __init__(self, chain: Filtered, stage: Sampler) -> None:
+        self._chain, self._stage, place = chain, stage, chain.place
+        self.prompt, self.reply, self.position = place.prompt, place.reply, place.position
+        self.allowed, self.vocabulary = place.allowed, place.vocabulary
+        self.settings, self.logits = chain.settings, chain.logits
+
+    def last_tokens(self, count: int) -> Tokens:
+        """Of the prompt and the reply together. As in llama.cpp, -1 is all of them."""
+        tokens = self.prompt + self.reply
+        return tokens if count < 0 else tokens[max(0, len(tokens) - count) :]
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.fresh_rng()
+
+    def fresh_rng(self) -> np.random.Generator:
+        """Keyed by seed, sample, position and stage, so that stepping, branching and batching agree."""
+        place, stream = self._chain.place, (zlib.crc32(self._stage.name.encode()), self._chain.is_second_try)
+        return np.random.default_rng(
+            np.random.SeedSequence([place.sample, place.position, place.seed], spawn_key=stream)
+        )
+
+    def recall(self, first: Any) -> Any:
+        """What this stage remembered at the step before; at the first step, `first`."""
+        # A copy, because the branches of a reply share their past.
+        return copy.deepcopy(self._chain.place.memory().get(self._stage.name, first))
+
+    def remember(self, update: Update) -> None:
+        """`update(token)` is what the next step will recall, if that token is chosen."""
+        self._chain.updates[self._stage.name] = update
+
+    def rerun(self, logits: Scores) -> Scores:
+        """What the stages before this one make of other logits."""
+        chain = self._chain
+        chain.second_try = Filtered(logits, chain.settings, chain.place, up_to=self._stage.name)
+        return chain.second_try.scores
+
+    @property
+    def listed(self) -> int:
+        """The length of llama.cpp's list of candidates here. A cut shortens it; a mask or a ban does not."""
+        works = self._chain.works
+        earlier = [
+            work for name, work in takewhile(lambda entry: entry[0] != self._stage.name, works.items()) if work.ran
+        ]
+        return earlier[-1].stage.listed(earlier[-1]) if earlier else len(self.logits)
 
 
-def _apply(name: StageName, scores: Scores, settings: Sampling, context: Context) -> Scores:
-    if name == "mask":
-        return stages.mask(scores, context.allowed)
-    if not settings.is_on(name):
-        return scores
-    match name:
-        case "penalties":
-            seen = context.prompt + context.reply
-            scores = stages.repetition_penalty(scores, seen, settings.repetition_penalty)
-            return stages.count_penalties(scores, context.reply, settings.frequency_penalty, settings.presence_penalty)
-        case "temperature":
-            return stages.temperature(scores, settings.temperature)
-        case "top_k":
-            return stages.top_k(scores, settings.top_k)
-        case "top_p":
-            return stages.top_p(scores, settings.top_p)
-        case "min_p":
-            return stages.min_p(scores, settings.min_p)
-        case "typical":
-            return stages.typical(scores, settings.typical_p)
+@dataclass
+class Work:
+    """One stage at one position. Its arrays by rank have only the tokens that enter, best first."""
+
+    stage: Sampler
+    context: Context
+    before: Scores
+    after: Scores  # the very same array, if it did not run
+    ran: bool
+
+    @property
+    def settings(self) -> Sampling:
+        return self.context.settings
+
+    @property
+    def listed(self) -> int:
+        return self.context.listed
+
+    @cached_property
+    def entering(self) -> int:
+        return int(np.count_nonzero(alive(self.before)))
+
+    @cached_property
+    def left(self) -> int:
+        return int(np.count_nonzero(alive(self.after)))
+
+    @cached_property
+    def tokens(self) -> NDArray[np.intp]:
+        """By rank."""
+        return np.argsort(-self.before, kind="stable")[: self.entering]
+
+    @cached_property
+    def p(self) -> Scores:
+        """The probabilities entering, by rank."""
+        return softmax(self.before)[self.tokens]
+
+    @cached_property
+    def p_after(self) -> Scores:
+        return probabilities_or_zeros(self.after)[self.tokens]
+
+    @cached_property
+    def kept(self) -> Mask:
+        return alive(self.after[self.tokens])
+
+
+class Filtered:
+    """The chain's work on one row of logits."""
+
+    def __init__(self, logits: Scores, settings: Sampling, place: Place, up_to: str | None = None) -> None:
+        self.logits, self.settings, self.place = logits, settings, place
+        self.is_second_try = up_to is not None
+        self.second_try: Filtered | None = None  # if a stage ran the chain again
+        self.updates: dict[str, Update] = {}
+        self.works: dict[str, Work] = {}
+
+        scores, running = logits, settings.running()
+        for stage in map(SAMPLERS.__getitem__, takewhile(lambda name: name != up_to, settings.order)):
+            context, runs = Context(self, stage), stage in running and not is_dead(scores)
+            after = apply(stage, scores, context, settings.values_for(stage)) if runs else scores
+            self.works[stage.name] = Work(stage, context, scores, after, runs)
+            scores = after
+        self.scores = scores
+        self.dead_end = is_dead(scores)
+
+    def draw(self, stream: int | None = None) -> int:
+        """A token from what the chain left. `stream` takes the place of the sample's own noise."""
+        place = self.place
+        return draw(self.scores, place.seed, place.sample if stream is None else stream, place.position)
+
+    def learner(self) -> Callable[[int], Memory]:
+        """From the token chosen to the next position's memory. It holds less than the whole chain does."""
+        memory, first, second = self.place.memory, self.updates, self.second_try
+        again = second.updates if second else first
+        # A token is put down to the first try if that could have drawn it.
+        in_first = alive(list(self.works.values())[len(second.works)].before) if second else None
+
+        def learn(token: int) -> Memory:
+            updates = first if in_first is None or in_first[token] else again
+            return {**memory(), **{name: guarded(SAMPLERS[name], update, token) for name, update in updates.items()}}
+
+        return learn

@@ -1,19 +1,25 @@
-"""A scenario bound to a model: the prompt's tokens, the masks, and the bill so far."""
+"""A scenario bound to a model: the prompt's tokens, the masks and the chain. It keeps no count of its use."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
 from playground.constraints.masks import Mask, Masks, masks_for
-from playground.core.chain import Context
+from playground.core.chain import Filtered, Memory, Place
+from playground.core.memory import Memories
+from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
 from playground.core.scores import Scores
-from playground.model.function import Cost, Logits, Model
+from playground.model.function import Cost, Model
+
+_ROWS_AT_ONCE = 64  # each is 200 kB or more
 
 
 class Decoder:
@@ -23,7 +29,8 @@ class Decoder:
         self.scenario = scenario
         self.model = model
         self.vocabulary = vocabulary = model.vocabulary
-        self.cost = Cost()
+        scenario.sampling.check_loaded()
+        self.settings = scenario.chain()
         self.masks = masks or (masks_for(scenario.constraint, vocabulary) if scenario.constraint else None)
         self.prompt = vocabulary.encode_prompt(scenario.prompt, scenario.chat)
         try:
@@ -43,31 +50,66 @@ class Decoder:
         self._check_prefill()
         self.check_path(scenario.path)
 
-    def scores(self, paths: Sequence[Tokens], also_fetch: Sequence[Tokens] = ()) -> list[Scores]:
-        """One call to the model, on the strategy's bill. `also_fetch` rides along in the same pass."""
-        self.cost.calls += 1
-        self.cost.positions += len(paths)
-        return [row.astype(np.float64) for row in self.peek([*paths, *also_fetch])[: len(paths)]]
+    def logits(self, paths: Sequence[Tokens]) -> list[Scores]:
+        """The model's row after each path, from one call. A strategy asks through its bill instead."""
+        return [row.astype(np.float64) for row in self.model.logits([self.whole(path) for path in paths], Cost())]
 
-    def peek(self, paths: Sequence[Tokens]) -> list[Logits]:
-        """Rows wanted only for the record or the screen. Their passes count, but they are no call."""
-        return self.model.logits([self.whole(path) for path in paths], self.cost)
+    def rows(self, paths: Sequence[Tokens]) -> Iterator[Scores]:
+        """The same for any number of paths, a few at a time."""
+        for first in range(0, len(paths), _ROWS_AT_ONCE):
+            yield from self.logits(paths[first : first + _ROWS_AT_ONCE])
+
+    def filter(self, path: Tokens, logits: Scores | None = None, sample: int = 0) -> Filtered:
+        """The chain's work on the row after `path`. `sample` tells apart the replies that share a seed."""
+        logits = self.logits([path])[0] if logits is None else logits
+        filtered = self._filter(sample, path, logits, cache(partial(self.memory, path, sample)))
+        if filtered.updates:
+            self._memories.heard(path, filtered)
+        return filtered
+
+    def memory(self, path: Tokens, sample: int = 0) -> Memory:
+        """What each stage with a memory recalls after `path`."""
+        return self._memories.at(
+            path, sample, self.rows, lambda prefix, logits, memory: self._filter(sample, prefix, logits, lambda: memory)
+        )
+
+    def _filter(self, sample: int, path: Tokens, logits: Scores, memory: Callable[[], Memory]) -> Filtered:
+        reply, allowed, seed = self.prefill + path, self.allowed(path), self.scenario.seed
+        place = Place(self.prompt, reply, len(path), allowed, self.vocabulary, seed, sample, memory)
+        return Filtered(logits, self.settings, place)
+
+    @cached_property
+    def _memories(self) -> Memories:
+        return Memories(self.key())
+
+    def key(self) -> object:
+        """All that the chain's work after a path depends on, for caches."""
+        stages = self.settings.running()  # a user's sampler may have been defined again
+        seed = self.scenario.seed * any(stage.by_chance for stage in stages)
+        return self.model, self.prompt, self.prefill, self.scenario.constraint, self.settings, tuple(stages), seed
+
+    def under(self, settings: Sampling) -> Decoder:
+        """The same, with another chain."""
+        return self._but(settings=settings)
+
+    def _but(self, **changes: Any) -> Decoder:
+        other = copy.copy(self)
+        vars(other).pop("_memories", None)
+        vars(other).update(changes)
+        return other
 
     def whole(self, path: Tokens) -> Tokens:
         return self.prompt + self.prefill + path
 
     def drafted_by(self, draft: Model) -> Decoder:
-        """The same prompt, masks and bill, on another model."""
+        """The same prompt, masks and chain, on another model."""
         if draft.vocabulary.pieces != self.vocabulary.pieces:
             raise InputError(
                 "The draft and the target have different vocabularies, so their probabilities cannot be compared. "
                 "Pair SmolLM2 135M with 360M, or distilgpt2 with gpt2.",
                 field="strategy.draft_model",
             )
-        drafter = copy.copy(self)
-        drafter.model = draft
-        drafter.max_steps = min(self.max_steps, draft.context_window - len(self.whole(())) + 1)
-        return drafter
+        return self._but(model=draft, max_steps=min(self.max_steps, draft.context_window - len(self.whole(())) + 1))
 
     def is_valid(self, path: Tokens) -> bool | None:
         """Whether the constraint, if there is one, accepts the reply as it stands."""
@@ -76,9 +118,6 @@ class Decoder:
     def allowed(self, path: Tokens) -> Mask:
         """Without a constraint, every id that has a token."""
         return self.masks.allowed(self.prefill + path) if self.masks else self.vocabulary.exists
-
-    def context(self, path: Tokens) -> Context:
-        return Context(self.prompt, self.prefill + path, self.allowed(path))
 
     def data(self, path: Tokens) -> bytes:
         return self.vocabulary.data(self.prefill + path)

@@ -1,125 +1,91 @@
-"""Run the chain at one position, and write down what happened. Nothing here affects the choice."""
+"""Follow a strategy's moves, and assemble the trace."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
-
-from playground.base.tokens import Tokens
-from playground.constraints.language import last_word
-from playground.core.chain import run_chain
+from playground.constraints.runaway import find_runaway
+from playground.core.bill import Bill
 from playground.core.decoder import Decoder
-from playground.core.scenario import Sampling
-from playground.core.scores import Scores, log_softmax, softmax
-from playground.core.trace import Candidate, Position, Stage, Step
-
-TOP_RAW = 8
-TOP_SURVIVING = 10
-TOP_ALLOWED = 6
-
-
-def best(scores: Scores, count: int) -> list[int]:
-    """The best tokens still alive, best first; the lower id on a tie."""
-    # The best of a thin slice bounds the cut from below, which spares sorting the whole vocabulary.
-    thinned = np.sort(scores[::16])
-    floor = thinned[-count] if count <= len(thinned) else -np.inf
-    tokens = np.flatnonzero(scores >= floor if floor > -np.inf else scores > floor)
-    return [int(token) for token in tokens[np.argsort(-scores[tokens], kind="stable")[:count]]]
+from playground.core.moves import Move
+from playground.core.positions import record_position, replay
+from playground.core.rounds import Round, record_round
+from playground.core.run import Run
+from playground.core.scenario import Scenario
+from playground.core.trace import Position, Speculation, Step, Trace
+from playground.model.function import Model
 
 
-class Filtered:
-    """The chain's work on one row of logits."""
-
-    def __init__(self, decoder: Decoder, path: Tokens, logits: Scores, settings: Sampling | None = None) -> None:
-        self.decoder, self.path, self.logits = decoder, path, logits
-        self.settings = settings or decoder.scenario.sampling
-        self.context = decoder.context(path)
-        self.outputs = run_chain(logits, self.settings, self.context)
-        self.scores = self.outputs[self.settings.order[-1]]
-        self.dead_end = bool(self.scores.max() == -np.inf)
-
-    def position(self, also: Iterable[int] = ()) -> Position:
-        probabilities = softmax(self.logits)
-        shown = self._shown_scores()
-        after = softmax(shown) if shown.max() > -np.inf else np.zeros(len(shown))
-        allowed = self.context.allowed
-        tokens = {*best(self.logits, TOP_RAW), *best(shown, TOP_SURVIVING), *also}
-        if self.decoder.masks:  # what the constraint would have liked, even if another stage cut it
-            tokens.update(best(np.where(allowed, self.logits, -np.inf), TOP_ALLOWED))
-        rest = np.ones(len(shown), dtype=bool)
-        rest[list(tokens)] = False
-
-        candidates = [self._candidate(token, probabilities[token], after[token]) for token in tokens]
-        return Position(
-            stages=self._stages(probabilities),
-            candidates=sorted(candidates, key=lambda candidate: candidate.rank),
-            vocabulary_size=len(shown),
-            mask_kept=int(np.count_nonzero(allowed)),
-            mask_mass=_mass(probabilities, allowed),
-            after_kept=int(np.count_nonzero(shown > -np.inf)),
-            rest_probability=_mass(probabilities, rest),
-            rest_after=_mass(after, rest),
-        )
-
-    def step(self, token: int, by_visitor: bool = False, jumped: bool = False, also: Tokens = ()) -> Step:
-        decoder, ends = self.decoder, token in self.decoder.vocabulary.end_tokens
-        had_choice, real_choice, settles = True, True, ""
-        before = decoder.data(self.path)
-        if decoder.masks:
-            language = decoder.masks.language
-            piece = None if ends else decoder.vocabulary.pieces[token]
-            had_choice, real_choice = language.choices(before, piece)
-            settles = language.settled_word(before + piece) if piece else ""
-        return Step(
-            **dict(self.position(also=(token, *also))),
-            token_id=token,
-            logprob=float(log_softmax(self.logits)[token]),
-            by="visitor" if by_visitor else "sampler" if had_choice else "grammar",
-            jumped=jumped,
-            real_choice=real_choice,
-            begun=last_word(before),
-            settles=settles,
-        )
-
-    def _shown_scores(self) -> Scores:
-        """Greedy leaves one token at 100%, which shows nothing, so show what it chose from."""
-        if self.settings.temperature > 0:
-            return self.scores
-        return [self.logits, *self.outputs.values()][self.settings.order.index("temperature")]
-
-    def _stages(self, probabilities: Scores) -> list[Stage]:
-        stages, previous, kept, mass = [], None, 0, 0.0
-        for name, scores in self.outputs.items():
-            if scores is not previous:
-                alive = scores > -np.inf
-                previous, kept, mass = scores, int(np.count_nonzero(alive)), _mass(probabilities, alive)
-            stages.append(Stage(name=name, kept=kept, kept_mass=mass))
-        return stages
-
-    def _candidate(self, token: int, probability: float, after: float) -> Candidate:
-        score = self.logits[token]
-        ahead = np.count_nonzero(self.logits[:token] >= score) + np.count_nonzero(self.logits[token:] > score)
-        return Candidate(
-            **dict(self.decoder.vocabulary.token(token)),
-            rank=int(ahead) + 1,
-            probability=float(probability),
-            after=float(after),
-            removed_by=next((name for name, scores in self.outputs.items() if scores[token] == -np.inf), None),
-            allowed=bool(self.context.allowed[token]),
-        )
+def run_scenario(scenario: Scenario, model: Model, *others: Model) -> Trace:
+    return next(filter(None, unfold(Run.of(scenario, model, *others))))
 
 
-def _mass(probabilities: Scores, tokens: np.typing.NDArray[np.bool_]) -> float:
-    return 1.0 if tokens.all() and probabilities.any() else min(1.0, float((probabilities * tokens).sum()))
+def unfold(run: Run) -> Iterator[Trace | None]:
+    """None after each round, so that a caller can pause; then the trace."""
+    decoder, forced = run.decoder, len(run.start)
+    move, steps, rounds = Move(run.start, last=True), list[Step](), list[Round]()
+    for move in run.moves():
+        if decoder.scenario.strategy.stepwise:  # its tokens are final, so record them while their rows are cached
+            steps += replay(decoder, move, forced, len(steps))
+        # A ranking replaces the one before, since a trace keeps only the last.
+        rounds[len(rounds) - bool(rounds and rounds[-1].samples) :] = [record_round(decoder, move)]
+        yield None
+
+    steps += replay(decoder, move, forced, len(steps))
+    dead_end = None
+    if not decoder.is_finished(move.tokens):
+        dead_end = record_position(decoder, decoder.filter(move.tokens, sample=move.sample))
+    drafts = [round_.speculation for round_ in rounds if round_.speculation]
+    yield build_trace(
+        decoder,
+        steps,
+        dead_end,
+        run.bill,
+        beams=rounds[-1].beams if rounds else [],
+        beam_rounds=[round_.candidates for round_ in rounds if round_.candidates is not None],
+        samples=rounds[-1].samples if rounds else [],
+        speculation=Speculation.of(drafts) if drafts else None,
+    )
 
 
-def replay(decoder: Decoder, path: Tokens, by_visitor: int, settings: Sampling | None = None) -> list[Step]:
-    """The steps of tokens that are already chosen, the first `by_visitor` of them by the visitor."""
-    steps = []
-    for start in range(0, len(path), 64):  # a few rows at a time, since each is 200 kB or more
-        places = range(start, min(start + 64, len(path)))
-        for index, row in zip(places, decoder.peek([path[:index] for index in places]), strict=True):
-            filtered = Filtered(decoder, path[:index], row.astype(np.float64), settings)
-            steps.append(filtered.step(path[index], by_visitor=index < by_visitor))
-    return steps
+def recorded_steps(run: Run) -> Iterator[Step]:
+    """The steps that a stepwise strategy adds to its start, as it takes them."""
+    known = len(run.start)
+    for move in run.moves():
+        yield from replay(run.decoder, move, first=known)
+        known = len(move.tokens)
+
+
+def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, bill: Bill, **extra: Any) -> Trace:
+    """A reply that has neither ended nor died counts as cut off."""
+    path = tuple(step.token_id for step in steps)
+    ended, out_of_steps = decoder.has_ended(path), len(path) >= decoder.max_steps
+    notes, runaway = [], None
+    if decoder.masks:
+        language = decoder.masks.language
+        notes += language.compiled.warnings + language.compiled.notes
+        runaway = find_runaway(language, decoder.data(path)) if out_of_steps and not ended else None
+    if out_of_steps and not ended and decoder.room < decoder.scenario.max_tokens:
+        notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
+    if "\u00a0" in decoder.scenario.prompt + decoder.scenario.prefill:
+        notes.append("The prompt or prefill holds a non-breaking space, which is not the token of a plain one.")
+    if (samples := extra.get("samples")) and samples[0].passed is False:
+        notes.append(f"None of the {len(samples)} samples passed the validator; the reply is only the best scoring.")
+    return Trace(
+        scenario=decoder.scenario,
+        prompt_tokens=[decoder.vocabulary.token(token) for token in decoder.prompt],
+        prefill_tokens=[decoder.vocabulary.token(token) for token in decoder.prefill],
+        text=decoder.text(path),
+        finish="eos" if ended else "dead_end" if dead_end else "length",
+        steps=steps,
+        dead_end=dead_end.stages if dead_end else None,
+        dead_end_position=dead_end,
+        valid=decoder.is_valid(path),
+        runaway=runaway,
+        notes=notes,
+        model_calls=bill.calls,
+        positions=bill.positions,
+        model_passes=bill.cost.passes,
+        **extra,
+    )

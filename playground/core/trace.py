@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from html import escape
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from playground.base.formats import Record, Version
 from playground.base.tokens import Token
-from playground.core.scenario import Scenario, StageName
+from playground.constraints.runaway import Runaway
+from playground.core.scenario import Scenario
 
 Finish = Literal["eos", "length", "dead_end"]
 Chooser = Literal["sampler", "visitor", "grammar"]
-Runaway = Literal["whitespace", "digits", "list", "text"]
 
 
 class Candidate(Token):
@@ -23,12 +22,12 @@ class Candidate(Token):
     rank: int  # in the model's own order, from 1
     probability: float  # the model's own
     after: float  # after the chain; at temperature 0, in the distribution that entered that stage
-    removed_by: StageName | None
+    removed_by: str | None
     allowed: bool  # by the mask, whichever stage removed it first
 
 
 class Stage(Record):
-    name: StageName
+    name: str
     kept: int
     kept_mass: float  # the model's own probability of the tokens still alive
 
@@ -130,6 +129,9 @@ class Speculation(Record):
 class Trace(Record):
     """The result of `playground.run`. docs/api.md describes each field."""
 
+    holds_a_past_run: ClassVar[bool] = True  # so it opens without the samplers that made it
+    in_a_notebook: ClassVar[Callable[[Any], str]]  # the package sets it, since the views lie above the engine
+
     version: Version = 1
     scenario: Scenario
     prompt_tokens: list[Token]
@@ -151,8 +153,4 @@ class Trace(Record):
     model_passes: int
 
     def _repr_html_(self) -> str:
-        """How a notebook shows it: the replay, in a frame of its own."""
-        from playground.views.replay import replay_page
-
-        page = escape(replay_page(self))
-        return f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="width:100%;height:720px;border:0"></iframe>'
+        return type(self).in_a_notebook(self)

@@ -1,4 +1,4 @@
-"""What a strategy needs of a model, and the bill that it runs up."""
+"""What a strategy needs of a model."""
 
 from __future__ import annotations
 
@@ -17,8 +17,6 @@ Logits = NDArray[np.float32]
 
 @dataclass
 class Cost:
-    calls: int = 0  # calls that the strategy made, whatever was cached
-    positions: int = 0  # rows that it asked for, whatever was cached
     passes: int = 0  # forward passes really made
     uncached: bool = False  # ask the network even for rows that are cached, to time it
 

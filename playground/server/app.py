@@ -22,13 +22,13 @@ from playground.base.errors import InputError
 from playground.base.resources import ASSETS
 from playground.constraints import sandbox
 from playground.model.registry import Models
-from playground.server.events import compare, editor, exchange, explore, trap_lab
+from playground.server.events import chain, compare, editor, exchange, explore, trap_lab
 from playground.server.events.dispatch import dispatch
 from playground.server.events.lessons import lesson_events
 from playground.server.lessons.lesson import Lesson
 from playground.server.page import page_markup
 
-_EVENTS = explore.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
+_EVENTS = explore.EVENTS | chain.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
 _START = """
 const assets = window.gradio_config.root.replace(/\\/$/, "") + "/playground/";
 import(assets + "js/main.js").then((main) => main.start(element, server, assets));

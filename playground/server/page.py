@@ -4,31 +4,38 @@ from __future__ import annotations
 
 import json
 from html import escape
-from pathlib import PurePath
 from string import Template
 from typing import Any
 
-from playground.algorithms.presets import ORDERS, TASKS
-from playground.analysis.compare.experiment import STRATEGY_SETTINGS
+from playground.algorithms.corrections.common.correction import corrections, method_names
+from playground.algorithms.presets import ENGINES, TASKS
+from playground.analysis.compare.experiment import sweepable
 from playground.analysis.compare.metrics import METRICS
 from playground.base import limits
 from playground.base.resources import ASSETS, comparisons, examples
-from playground.core.scenario import STAGE_SETTINGS, STAGES, Sampling, Scenario, Speculative, StageName
+from playground.core.sampler import SAMPLERS, STAGES
+from playground.core.scenario import Scenario
+from playground.core.settings import Setting
+from playground.core.strategy import Strategy, strategies
 from playground.server.events.lessons import outline
 from playground.server.lessons.lesson import Lesson
-from playground.views.race import METHODS
-from playground.views.text import STAGE_LABELS, STAGE_MEANINGS
+from playground.views.controls import (
+    CONSTRAINT_KINDS,
+    model_options,
+    option,
+    option_group,
+    stage_facts,
+    stage_menu,
+    stage_row,
+    strategy_choice,
+    strategy_panel,
+)
 
-# A slider covers the useful range; the box beside it takes anything that a scenario does.
-_SLIDERS = {
-    "repetition_penalty": ("Repetition", 1, 2, 0.01),
-    "frequency_penalty": ("Frequency", 0, 2, 0.05),
-    "presence_penalty": ("Presence", 0, 2, 0.05),
-    "temperature": ("Temperature", 0, 3, 0.05),
-    "top_k": ("Top-k", 0, 100, 1),
-    "top_p": ("Top-p", 0, 1, 0.01),
-    "min_p": ("Min-p", 0, 1, 0.01),
-    "typical_p": ("Typical", 0.01, 1, 0.01),
+_FIRST_WATCHED, _FIRST_SWEPT = "asap", "temperature"
+_PRESET_GROUPS = {
+    "engines": "An engine, with its defaults",
+    "orders": "An engine, with your numbers",
+    "tasks": "Settings for",
 }
 
 
@@ -36,8 +43,8 @@ def page_markup(models: list[str], lessons: list[Lesson]) -> str:
     def filled_in(fields: dict[str, Any]) -> dict[str, Any]:
         """With its defaults, and on this server's first model if it does not offer the one named."""
         scenario = Scenario.read(fields)
-        if isinstance(strategy := scenario.strategy, Speculative) and strategy.draft_model not in models:
-            scenario = scenario.replace(strategy=strategy.replace(draft_model=models[0]))
+        others = {key: models[0] for key, name in scenario.strategy.values_of("model").items() if name not in models}
+        scenario = scenario.replace(strategy=scenario.strategy.replace(**others))
         return scenario.replace(model=scenario.model if scenario.model in models else models[0]).to_dict()
 
     offered = {name: {**example, "scenario": filled_in(example["scenario"])} for name, example in examples().items()}
@@ -46,16 +53,17 @@ def page_markup(models: list[str], lessons: list[Lesson]) -> str:
         "examples": offered,
         "comparisons": ready,
         "lessons": list(map(outline, lessons)),
-        "presets": {"orders": ORDERS, "tasks": TASKS},
-        "off": Sampling().to_dict(),
+        "presets": _presets(),
+        "stages": {name: stage_facts(stage) for name, stage in SAMPLERS.items()},
+        "strategies": {kind: _strategy_facts(strategy) for kind, strategy in strategies().items()},
+        "methods": method_names(),
         "limits": {"branches": limits.BRANCHES, "expansions": limits.TREE_EXPANSIONS, "file": limits.FILE_BYTES},
     }
-    sweepable = ["temperature", *(name for name in _SLIDERS if name != "temperature"), *STRATEGY_SETTINGS]
     compare = _template("compare.html").substitute(
-        comparisons="".join(_option(name, one["title"]) for name, one in ready.items()),
+        comparisons="".join(option(name, one["title"]) for name, one in ready.items()),
         most_seeds=limits.SEEDS,
-        settings="".join(_option(name, name) for name in sweepable),
-        metrics="".join(_option(key, METRICS[key][0]) for key in sorted(METRICS, key=lambda key: key != "repetition")),
+        settings=_sweep_menu(),
+        metrics="".join(option(key, METRICS[key][0]) for key in sorted(METRICS, key=lambda key: key != "repetition")),
     )
     lab = _template("lab.html").substitute(
         budget=limits.DEFAULT_BUDGET,
@@ -64,23 +72,27 @@ def page_markup(models: list[str], lessons: list[Lesson]) -> str:
         most_samples=limits.BIAS_SAMPLES,
         training_samples=limits.TRAINING_SAMPLES,
         watch="".join(
-            f'<label><input type="radio" name="watch" value="{name}"{" checked" * (name == "asap")}><span>'
-            f"{title}</span></label>"
-            for name, (title, _) in METHODS.items()
+            f'<label><input type="radio" name="watch" value="{name}"{" checked" * (name == _FIRST_WATCHED)}><span>'
+            f"{method.label}</span></label>"
+            for name, method in corrections().items()
         ),
     )
     return _template("page.html").substitute(
         lab=lab,
         compare=compare,
-        orders="".join(_option(f"orders:{name}", name) for name in ORDERS),
-        tasks="".join(_option(f"tasks:{name}", name) for name in TASKS),
-        best_of=limits.BEST_OF,
-        draft_tokens=limits.DRAFT_TOKENS,
+        presets="".join(
+            option_group(title, (option(f"{group}:{name}", name) for name in _presets()[group]))
+            for group, title in _PRESET_GROUPS.items()
+        ),
+        constraint_kinds="".join(option(*entry) for entry in CONSTRAINT_KINDS.items()),
+        strategies="".join(strategy_choice(*entry) for entry in strategies().items()),
+        strategy_panels="".join(strategy_panel(*entry, models) for entry in strategies().items()),
         boot=escape(json.dumps(boot)),
-        examples="".join(_option(name, example["title"]) for name, example in offered.items()),
-        models="".join(_option(name, PurePath(name).name) for name in models),
-        chain="".join(map(_stage, STAGES)),
-        beam_width=limits.BEAM_WIDTH,
+        examples="".join(option(name, example["title"]) for name, example in offered.items()),
+        models=model_options(models),
+        chain="".join(stage_row(SAMPLERS[name]) for name in STAGES),
+        spare_stages="".join(stage_row(stage) for name, stage in SAMPLERS.items() if name not in STAGES),
+        stage_menu=stage_menu(),
     )
 
 
@@ -88,32 +100,32 @@ def _template(name: str) -> Template:
     return Template((ASSETS / name).read_text(encoding="utf-8"))
 
 
-def _option(value: str, text: str) -> str:
-    return f'<option value="{escape(value)}">{escape(text)}</option>'
+def _presets() -> dict[str, dict[str, str]]:
+    """Each preset's reason, by group and name."""
+    return {
+        "engines": {name: f"{one.about_rules} {one.about_defaults}" for name, one in ENGINES.items()},
+        "orders": {name: one.about_rules for name, one in ENGINES.items()},
+        "tasks": {name: reason for name, (_, reason) in TASKS.items()},
+    }
 
 
-def _stage(stage: StageName) -> str:
-    name = STAGE_LABELS[stage]
-    grip = (
-        '<button type="button" class="grip" draggable="true" title="Drag, or press ↑ or ↓, to reorder" '
-        f'aria-label="Move {name}: press up or down">⠿</button>'
-    )
-    sliders = "".join(map(_slider, STAGE_SETTINGS[stage]))
-    if stage == "mask":
-        sliders = (
-            f'<label class="setting switch"><span>{name}</span><input type="checkbox" id="mask-on" checked></label>'
+def _strategy_facts(strategy: type[Strategy]) -> dict[str, Any]:
+    uses = [name for name, stage in SAMPLERS.items() if strategy.uses(stage)]
+    return {"stepwise": strategy.stepwise, "roundsAreTokens": strategy.rounds_are_tokens, "uses": uses}
+
+
+def _sweep_menu() -> str:
+    """Each option carries four values over its slider's range, to start from."""
+
+    def entry(key: str, setting: Setting) -> str:
+        assert setting.slider
+        low, high, step = setting.slider.low, setting.slider.high, setting.slider.step
+        values = dict.fromkeys(f"{low + round((high - low) * n / 3 / step) * step:g}" for n in range(4))
+        chosen = " selected" * (key == _FIRST_SWEPT)
+        return (
+            f'<option value="{escape(key)}" data-values="{", ".join(values)}"{chosen}>{escape(setting.name)}</option>'
         )
-    elif len(STAGE_SETTINGS[stage]) > 1:
-        sliders = (
-            f'<details><summary>{name} <span class="state" id="penalties-state"></span></summary>{sliders}</details>'
-        )
-    return f'<li data-stage="{stage}" title="{STAGE_MEANINGS[stage]}">{grip}<div>{sliders}</div></li>'
 
-
-def _slider(setting: str) -> str:
-    name, low, high, step = _SLIDERS[setting]
-    return (
-        f'<div class="setting" data-setting="{setting}"><label for="{setting}">{name}</label>'
-        f'<input type="range" id="{setting}" min="{low}" max="{high}" step="{step}">'
-        f'<input type="text" inputmode="decimal" id="{setting}-value" aria-label="{name}, exact value"></div>'
+    return "".join(
+        option_group(label, (entry(*item) for item in settings.items())) for label, settings in sweepable().items()
     )

@@ -21,8 +21,9 @@ from playground.constraints.compiled import Compiled
 from playground.constraints.language import Language, language_of
 from playground.constraints.masks import Masks
 from playground.core.decoder import Decoder
-from playground.core.run import unfold_with
-from playground.core.scenario import BestOfN, Scenario, Speculative
+from playground.core.recorder import unfold
+from playground.core.run import Run
+from playground.core.scenario import Scenario
 from playground.model.batching import SharedModel
 from playground.model.function import Cost, Logits
 from playground.model.registry import Models
@@ -67,7 +68,7 @@ def _gpu_call(
         scenario, compiled = work
         # The parent has read the constraint: a fork must not use the parent's worker processes.
         masks = Masks(Language(compiled), models[0].vocabulary) if compiled else None
-        for _ in unfold_with(Decoder(scenario, models[0], masks), models[-1]):
+        for _ in unfold(Run.of(scenario, *models, masks=masks)):
             if any(4 * len(model.vocabulary) * len(model.rows) > most_bytes for model in models):
                 break  # the parent could not keep more
     return [model.rows for model in models]
@@ -102,22 +103,20 @@ class ZeroGpuModels(Models):
             raise InputError(f"ZeroGPU did not run this: {error}") from None
 
     def prefetch(self, scenario: Scenario) -> None:
-        strategy = scenario.strategy
-        if isinstance(strategy, BestOfN):
-            scenario = scenario.replace(strategy=strategy.replace(validator=None))  # it asks nothing of the model
+        # A strategy's own constraints only judge finished text, which asks nothing of the model.
+        strategy = scenario.strategy.replace(**dict.fromkeys(scenario.strategy.values_of("constraint")))
+        scenario = scenario.replace(strategy=strategy)
         if hash(scenario) in self._fetched:
             return
-        names = [self.resolve(scenario.model)] + (
-            [self.resolve(strategy.draft_model)] if isinstance(strategy, Speculative) else []
-        )
+        names = [self.resolve(name) for name in scenario.model_names()]
         models = [self.model(name) for name in names]
         start = len(Decoder(scenario, models[0]).whole(()))
         compiled = language_of(scenario.constraint).compiled if scenario.constraint else None
         results = self._on_gpu(names, (scenario, compiled))
         for model, rows in zip(models, results, strict=True):
             model.remember(rows)
-        # A sampled run goes on the same way from any of its own prefixes, which is how Step asks for it.
+        # A stepwise run goes on the same way from any of its own prefixes, which is how Step asks for it.
         on_the_way = [
-            path[start:] for path in results[0] if strategy.kind == "sample" and len(path) >= start + len(scenario.path)
+            path[start:] for path in results[0] if strategy.stepwise and len(path) >= start + len(scenario.path)
         ]
         self._fetched.update({hash(scenario.replace(path=path)): True for path in [scenario.path, *on_the_way]})

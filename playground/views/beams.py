@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from html import escape
 
 from playground.base.tokens import Token
-from playground.core.scenario import Beam
 from playground.core.trace import BeamCandidate, Hypothesis, Step
 from playground.views.captions import Caption
 from playground.views.text import action, button, can_strike, code, columns, count, label, shorten, table
@@ -23,7 +22,7 @@ Lineage = tuple[BeamCandidate, ...]
 
 @dataclass(frozen=True)
 class Search:
-    beam: Beam
+    length_penalty: float
     rounds: Sequence[Sequence[BeamCandidate]]
     finished: Sequence[Hypothesis]
     greedy: Sequence[Step]  # from the same start, for as many rounds
@@ -132,7 +131,7 @@ def results_table(search: Search) -> str:
     ]
     if search.greedy:
         total = sum(step.logprob for step in search.greedy)
-        score = total / len(search.greedy) ** search.beam.length_penalty
+        score = total / len(search.greedy) ** search.length_penalty
         text = code(_data([step.chosen for step in search.greedy]))
         rows.append([f"◆ greedy: {text}", f"{total:.2f}", f"{score:.2f}", ""])
     waiting = "" if search.finished else '<p class="hint">No beam has finished yet.</p>'
@@ -142,7 +141,7 @@ def results_table(search: Search) -> str:
 def beam_caption(search: Search, current: int) -> Caption:
     lineages = search.lineages()[current]
     if not lineages:
-        return Caption("warning", "Dead end.", "The grammar mask removed the last token of every beam.")
+        return Caption("warning", "Dead end.", "The mask, or a ban, removed the last token of every beam.")
     fates = [lineage[-1].fate for lineage in lineages]
     top = lineages[0]
     body = (

@@ -9,6 +9,7 @@ from playground.analysis.bias.finder import Finding
 from playground.analysis.bias.letters import Letter
 from playground.analysis.bias.report import BiasReport, Deciding, Outcome
 from playground.base.sequences import shared_length
+from playground.core.sampler import MASK
 from playground.core.trace import Candidate
 from playground.views.captions import Caption
 from playground.views.figures import HATCHED, Figure, axis, make_figure, plotly_text
@@ -181,7 +182,7 @@ def letters_tree(letters: list[Letter], context: str) -> str:
             rank=0,
             probability=min(letter.mass, 1),
             after=0,
-            removed_by=None if letter.allowed else "mask",
+            removed_by=None if letter.allowed else MASK,
             allowed=letter.allowed,
         )
         path = (*path, letter.byte)

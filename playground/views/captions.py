@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from html import escape
 from typing import Literal
 
-from playground.core.scenario import Beam, BestOfN, Sample, Sampling, Scenario, StageName
+from playground.core.sampler import sampler_named
+from playground.core.sampling import Sampling
 from playground.core.trace import Position, Step, Trace
-from playground.views.reading import cut_by, fatal_stage, is_trap, near_tie, short_name
-from playground.views.text import STAGE_LABELS, code, count, listing, percent, shorten
+from playground.views.reading import cut_by, fatal_stage, is_greedy, is_trap, near_tie, short_name
+from playground.views.text import code, count, percent, shorten
 
 Tone = Literal["plain", "trap", "warning"]
 
@@ -39,10 +41,10 @@ def explain(position: Position, settings: Sampling, beam: bool = False) -> Capti
     if step.by == "visitor":
         body = f"You picked {code(chosen)}, the model's number {chosen.rank:,} at {percent(chosen.probability)}."
         if stage := cut_by(chosen):
-            body += f" {STAGE_LABELS[stage]} would have removed it."
+            body += f" {escape(sampler_named(stage).label)} would have removed it."
         return Caption("plain", "Forced by you.", body + _then_only(step))
     if is_trap(step):
-        how = "was taken from that" if beam or settings.temperature == 0 else "was drawn from that"
+        how = "was taken from that" if beam or settings.greedy_stage() else "was drawn from that"
         how = "is the best of that" if not beam and chosen.after == max(c.after for c in step.candidates) else how
         body = (
             f"{wanted}, which the grammar forbids. Only {percent(step.mask_mass)} of its probability survives "
@@ -76,7 +78,7 @@ def explain(position: Position, settings: Sampling, beam: bool = False) -> Capti
     own = f"{code(chosen)} is {rank}, at {percent(chosen.probability)}"
     if beam:
         return Caption("plain", "On the best beam.", f"{own}.{note}")
-    if settings.temperature == 0:
+    if settings.greedy_stage():
         return Caption("plain", "Greedy.", f"{own}. Temperature 0 takes the best token left.{note}{_near_tie(step)}")
     draw = f"It had a {percent(chosen.after)} chance among the {count(step.after_kept, 'token')} left."
     draw = "The chain left no other token." if step.after_kept == 1 else draw
@@ -96,7 +98,7 @@ def _then_only(step: Step) -> str:
     return f" After {code(step.chosen)} the grammar leaves only {code(shorten(step.settles, 40))}." * bool(step.settles)
 
 
-def _dead_end(position: Position, stage: StageName) -> Caption:
+def _dead_end(position: Position, stage: str) -> Caption:
     if position.mask_kept == 0:
         return Caption(
             "warning",
@@ -105,17 +107,23 @@ def _dead_end(position: Position, stage: StageName) -> Caption:
             "the constraint asks for a byte that this model has no token for.",
         )
     valid = next(candidate for candidate in position.candidates if candidate.allowed)
-    earlier = valid.removed_by or stage
-    culprit = "temperature 0" if earlier == "temperature" else short_name(earlier)
+    last, cutter = sampler_named(stage), sampler_named(valid.removed_by or stage)
+    culprit = "temperature 0" if is_greedy(cutter.name) else escape(cutter.short_name)
     which = (
         "The only valid token" if position.mask_kept == 1 else f"The best of {count(position.mask_kept, 'valid token')}"
     )
-    return Caption(
-        "warning",
-        f"Dead end: {culprit} ran ahead of the mask.",
-        f"The {STAGE_LABELS[stage].lower()} removed the last token. {which}, {code(valid)} (number {valid.rank:,}, "
-        f"{percent(valid.probability)}), had already been cut by {culprit}. Move the mask earlier in the chain.",
-    )
+    which += f", {code(valid)} (number {valid.rank:,}, {percent(valid.probability)}),"
+    if last.role == "constraint" and cutter.role != "ban":
+        return Caption(
+            "warning",
+            f"Dead end: {culprit} ran ahead of the mask.",
+            f"The grammar mask removed the last token. {which} had already been cut by {culprit}. "
+            "Move the mask earlier in the chain.",
+        )
+    advice = f"Loosen {culprit}" + " or the constraint" * (position.mask_kept < position.vocabulary_size)
+    if cutter is not last and cutter.role != "ban":
+        advice = f"Move {escape(last.short_name)} earlier in the chain"
+    return Caption("warning", "Dead end: the chain left no token.", f"{which} was removed by {culprit}. {advice}.")
 
 
 def second_thoughts(step: Step, drawn_now: int | None) -> Caption | None:
@@ -123,12 +131,14 @@ def second_thoughts(step: Step, drawn_now: int | None) -> Caption | None:
     if step.by == "visitor" or step.jumped or drawn_now in (None, step.token_id):
         return None
     title, now = "No longer the choice.", f"As things stand, {code(step.candidate(drawn_now or 0))} would be chosen."
-    if step.chosen.removed_by == "temperature":
+    if step.chosen.removed_by and is_greedy(step.chosen.removed_by):
         return Caption(
             "warning", title, f"{code(step.chosen)} would now be removed by greedy, as it is not the best. {now}"
         )
     if stage := step.chosen.removed_by:
-        return Caption("warning", title, f"{code(step.chosen)} would now be removed by {short_name(stage)}. {now}")
+        return Caption(
+            "warning", title, f"{code(step.chosen)} would now be removed by {escape(short_name(stage))}. {now}"
+        )
     return Caption("plain", title, f"{code(step.chosen)} still survives the chain. {now}")
 
 
@@ -164,44 +174,6 @@ def ending(trace: Trace) -> Caption | None:
             f"{_RUNAWAYS[trace.runaway]} It was cut off by {limit}.",
         )
     return None if "max_tokens" in limit else Caption("warning", "Out of room.", f"The reply reached {limit}.")
-
-
-def idle_controls(scenario: Scenario) -> list[str]:
-    """A sentence for each control that is set but cannot change the choice."""
-    settings, strategy = scenario.sampling, scenario.strategy
-    on = [name for name in settings.order if settings.is_on(name) or (name == "mask" and scenario.constraint)]
-    sentences = []
-
-    def say(names: list[StageName], reason: str) -> None:
-        if names:
-            labels = listing([STAGE_LABELS[names[0]], *(STAGE_LABELS[name].lower() for name in names[1:])])
-            verb = "have" if len(names) > 1 or names == ["penalties"] else "has"
-            sentences.append(f"{labels} {verb} no effect {reason}.")
-
-    if isinstance(strategy, Beam):
-        say(
-            [n for n in on if n not in ("penalties", "mask")],
-            "under beam search, which uses only penalties and the mask",
-        )
-    elif settings.temperature == 0:
-        greedy_at = on.index("temperature")
-        # These never remove the best token, so they matter only if a later stage dethrones it.
-        harmless: list[StageName] = [
-            name
-            for index, name in enumerate(on[:greedy_at])
-            if name in ("top_k", "top_p", "min_p") and not {"penalties", "mask", "typical"} & set(on[index:greedy_at])
-        ]
-        say(
-            harmless + [n for n in on[greedy_at + 1 :] if n != "mask"],
-            "under greedy decoding: raise the temperature above 0",
-        )
-    elif settings.top_k == 1:
-        say([n for n in on[on.index("top_k") + 1 :] if n != "mask"], "after top-k 1, which leaves one token")
-    if isinstance(strategy, BestOfN) and settings.temperature == 0:
-        sentences.append("At temperature 0 all N samples are the same. Raise the temperature.")
-    if isinstance(strategy, Sample) and strategy.jump_forward and not scenario.constraint:
-        sentences.append("Jump-forward has no effect without a constraint.")
-    return sentences
 
 
 def jump_report(jumped: list[Step], plain: list[Step] | None) -> Caption:

@@ -38,7 +38,11 @@ def token_chart(position: Position, after_name: str, width: int) -> Figure:
 
     texts: list[tuple[float, float, str, str]] = []  # x, row, markup, colour
     bars: dict[str, list[tuple[float, float, float]]] = {"kept": [], "removed": [], "after": [], "rest": []}
-    texts += [(0, -1, "rank", "muted"), (token_x, -1, "token", "muted"), (after_x, -1, after_name, "muted")]
+    texts += [
+        (0, -1, "rank", "muted"),
+        (token_x, -1, "token", "muted"),
+        (after_x, -1, plotly_text(after_name), "muted"),
+    ]
     texts.append((before_x, -1, "model's" if narrow else "model's probability", "muted"))
 
     def bar(kind: str, x: float, row: int, share: float, room: float, suffix: str = "") -> None:
@@ -52,7 +56,7 @@ def token_chart(position: Position, after_name: str, width: int) -> Figure:
         texts.append((0, index, f"{row.rank:,}", "muted"))
         bar("removed" if stage else "kept", before_x, index, row.probability, before_room)
         if stage:
-            texts.append((after_x, index, f"✕ {short_name(stage)}{mark}", "masked"))
+            texts.append((after_x, index, f"✕ {plotly_text(short_name(stage))}{mark}", "masked"))
         else:
             bar("after", after_x, index, row.after, after_room, mark)
 
@@ -139,4 +143,10 @@ def chart_buttons(position: Position, path: tuple[int, ...]) -> str:
             f'data-token="{row.token_id}" data-allowed="{"yes" * row.allowed}" '
             f"{action('take' if row.allowed else 'select', path=[*path, row.token_id])}></button>"
         )
+        if row.allowed:
+            about = escape(f"Ban {label(row)}")
+            buttons.append(
+                f'<button type="button" class="ban" title="{about}" aria-label="{about}" '
+                f'style="top:{ROW_HEIGHT * (index + 1)}px" {action("ban", token=row.token_id)}>⊘</button>'
+            )
     return "".join(buttons)

@@ -14,6 +14,7 @@ from playground.analysis.compare.experiment import Column
 from playground.analysis.compare.metrics import METRICS, Estimate, in_loop, wilson
 from playground.base.sequences import shared_length
 from playground.base.tokens import Token
+from playground.core.sampler import owner_of
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.function import Logits
@@ -24,11 +25,19 @@ LETTERS = "ABCD"
 _SHARES = ("right", "valid", "distinct", "repetition")
 
 
+def _row_name(key: str) -> str:
+    """A user's setting may be called `k` or `seed`, as others are."""
+    stage = owner_of(key)
+    return f"{key} of {stage.name}" if stage and stage.role == "own" and key != stage.name else key
+
+
 def _settings(scenario: Scenario) -> dict[str, Any]:
     fields = scenario.to_dict()
     strategy, constraint = fields.pop("strategy"), fields.pop("constraint") or {}
     named = {"strategy": strategy.pop("kind"), **strategy, "constraint kind": constraint.pop("kind", None)}
-    return {**fields.pop("sampling"), **named, "constraint": constraint.pop("source", None), **constraint, **fields}
+    sampling = {_row_name(key): value for key, value in fields.pop("sampling").items()}
+    sampling["order"] = " → ".join(sampling["order"])
+    return {**sampling, **named, "constraint": constraint.pop("source", None), **constraint, **fields}
 
 
 def differences(scenarios: Sequence[Scenario]) -> list[list[str]]:
@@ -38,7 +47,7 @@ def differences(scenarios: Sequence[Scenario]) -> list[list[str]]:
         values = ["–" if one.get(name) is None else str(one[name]) for one in settings]
         if len(set(values)) > 1:
             start = max(0, shared_length(*values) - 12) if max(map(len, values)) > 60 else 0
-            rows.append([name, *(escape("…" * bool(start) + shorten(value[start:], 60)) for value in values)])
+            rows.append([escape(name), *(escape("…" * bool(start) + shorten(value[start:], 60)) for value in values)])
     return rows
 
 

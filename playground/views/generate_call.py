@@ -2,57 +2,44 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Any
 
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
-from playground.core.scenario import STAGE_SETTINGS, STAGES, Beam, BestOfN, Scenario, Speculative, StageName
-
-_PROCESSORS: dict[StageName, str] = {
-    "penalties": "RepetitionPenaltyLogitsProcessor",
-    "temperature": "TemperatureLogitsWarper",
-    "top_k": "TopKLogitsWarper",
-    "top_p": "TopPLogitsWarper",
-    "min_p": "MinPLogitsWarper",
-    "typical": "TypicalLogitsWarper",
-}
+from playground.core.sampler import STAGES, Sampler, placed
+from playground.core.sampling import Sampling
+from playground.core.scenario import Scenario
 
 
 def generate_call(scenario: Scenario, forced: Tokens) -> str:
     """`forced` is the prefill's tokens and the path. Raises InputError with the reason if there is no such call."""
-    settings, strategy = scenario.sampling, scenario.strategy
+    settings = scenario.chain()
     if scenario.constraint:
         raise InputError("generate has no argument for a grammar. Switch the mask off to see the call for the rest.")
-    if settings.frequency_penalty or settings.presence_penalty:
-        raise InputError("transformers has no frequency or presence penalty.")
-
-    on = [stage for stage in settings.order if settings.is_on(stage)]
-    sampling = settings.temperature > 0 and not isinstance(strategy, Beam)
-    if isinstance(strategy, Beam):
-        on = [stage for stage in on if stage == "penalties"]
-    elif not sampling:
-        on = on[: on.index("temperature")]  # after greedy, one token is left
-    values = {stage: getattr(settings, STAGE_SETTINGS[stage][0]) for stage in on}
+    greedy = settings.greedy_stage()
+    sampling = scenario.strategy.draws and not greedy
+    on = list(takewhile(lambda stage: stage.name != greedy, settings.running(masked=False)))  # then one token is left
+    values = {stage: _first_setting(stage, settings) for stage in on}
 
     # generate fills in what is not given from the model's own defaults, and top_k with 50.
     arguments: dict[str, Any] = {"max_new_tokens": max(1, scenario.max_tokens - len(scenario.path))}
     arguments |= {"do_sample": sampling, "repetition_penalty": 1.0}
     arguments |= {"temperature": 1.0, "top_k": 0, "top_p": 1.0} if sampling else {}
-    if on == sorted(on, key=STAGES.index) and (sampling or set(on) <= {"penalties"}):
-        arguments |= {STAGE_SETTINGS[stage][0]: value for stage, value in values.items()}
-    else:  # its keyword arguments always run in its own order
-        listed = "".join(f"\n        transformers.{_PROCESSORS[stage]}({value!r})," for stage, value in values.items())
+    # Its keyword arguments always run in its own order, and without a draw it skips the cuts.
+    its_order = placed(STAGES, [stage.name for stage in on])
+    by_keyword = [s for s in on if not s.processor_arguments and (sampling or s.role in ("penalty", "ban"))]
+    if on == sorted(by_keyword, key=lambda stage: its_order.index(stage.name)):
+        arguments |= dict(values.values())
+    else:
+        codes = [s.processor_arguments(scenario) if s.processor_arguments else repr(values[s][1]) for s in on]
+        listed = "".join(f"\n        transformers.{s.processor}({code})," for s, code in zip(on, codes, strict=True))
         arguments["logits_processor"] = f"[{listed}\n    ]"
 
+    own, comment = scenario.strategy.generate_arguments(sampling)
+    arguments |= own
     remark = "\n# The same tokens are kept at each step. The random draws are torch's own." * sampling
-    if isinstance(strategy, Beam):
-        arguments |= {"num_beams": strategy.width, "length_penalty": strategy.length_penalty, "early_stopping": False}
-        arguments |= {"renormalize_logits": strategy.renormalise}
-    elif isinstance(strategy, BestOfN) and sampling:
-        arguments["num_return_sequences"] = strategy.n
-        remark += "\n# generate returns the samples unranked."
-    elif isinstance(strategy, Speculative):
-        arguments["assistant_model"] = f"transformers.AutoModelForCausalLM.from_pretrained({strategy.draft_model!r})"
+    remark += f"\n# {comment}" * bool(comment)
 
     if scenario.chat:
         message = [{"role": "user", "content": scenario.prompt}]
@@ -68,3 +55,14 @@ def generate_call(scenario: Scenario, forced: Tokens) -> str:
         + "".join(f"    {name}={value},\n" for name, value in arguments.items())
         + ")\nprint(tokenizer.batch_decode(output[:, ids.shape[1] :]))\n"
     )
+
+
+def _first_setting(stage: Sampler, settings: Sampling) -> tuple[str, Any]:
+    """That is all that a processor takes."""
+    if not stage.processor:
+        raise InputError(f"transformers has no {stage.short_name}.")
+    first, *rest = settings.values_for(stage).items()
+    for key, value in rest:
+        if value != stage.settings[key].default:
+            raise InputError(f"transformers has nothing like {key}.")
+    return first

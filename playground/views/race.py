@@ -5,27 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from playground.algorithms.corrections.common.attempt import Attempt
+from playground.algorithms.corrections.common.attempt import Attempt, Glimpse
+from playground.algorithms.corrections.common.correction import corrections
 from playground.analysis.bias.race import Runner
 from playground.analysis.bias.report import BiasReport, MethodResult
 from playground.views.bias import chance, figure, short_names
 from playground.views.figures import Figure, axis, line, make_figure
 from playground.views.text import code, count, percent, shorten, table
 
-METHODS = {
-    "masking": ("Masking", "Draws among the allowed tokens and never looks ahead. More samples do not help."),
-    "rejection": ("Rejection", "Lets the model write freely and throws away invalid replies. Exact, and wasteful."),
-    "asap": (
-        "ASAp",
-        "Multiplies each token by an upper bound on its gamma, and tightens the bounds after each sample.",
-    ),
-    "cars": ("CARS", "Rejection sampling that removes every forbidden token it has met. Accepted samples are exact."),
-    "smc": (
-        "SMC",
-        "Sequential Monte Carlo: weighs masked replies by what their masks kept, and copies the heavy ones.",
-    ),
-    "shim": ("SHIM", "Multiplies each token by a gamma that a small model, trained beforehand, predicts."),
-}
 METHOD_COLUMNS = ["method", "KL, nats", "samples", "tries", "positions", "note"]
 _FLOOR = 1e-4  # a log axis has no 0
 
@@ -34,13 +21,18 @@ def method_row(entry: tuple[str, MethodResult]) -> list[str]:
     name, result = entry
     training = f"Training took {result.training_positions:,} more." if result.training_positions else ""
     counts = [f"{number:,}" for number in (result.samples, result.attempts, result.positions)]
-    return [METHODS[name][0], "–" if result.kl is None else f"{result.kl:.4f}", *counts, result.stopped or training]
+    return [
+        corrections()[name].label,
+        "–" if result.kl is None else f"{result.kl:.4f}",
+        *counts,
+        result.stopped or training,
+    ]
 
 
 def race_chart(report: BiasReport, width: int) -> Figure:
     lines = []
     for name, result in report.methods.items():
-        series, title = list(METHODS).index(name), METHODS[name][0]
+        series, title = list(corrections()).index(name), corrections()[name].label
         positions, kls = [x for x, _ in result.curve], [max(kl, _FLOOR) for _, kl in result.curve]
         lines.append(line(title + ": no sample" * (not kls), positions or [None], kls or [None], series))
         if result.training_positions:
@@ -60,33 +52,36 @@ def race_table(report: BiasReport) -> str:
     names = short_names(report, 16)[:3]
     rows = [["<b>The truth</b>", "0", "", "", "", *(escape(figure(outcome, "true")) for _, outcome in names), ""]]
     for name, result in report.methods.items():
+        baseline = corrections()[name].baseline
         *cells, note = method_row((name, result))
-        note = note or "Its KL is from its samples; its shares are the computed ones." * (name == "masking")
-        shares = [escape(figure(o, "masked") if name == "masking" else percent(o.probability[name])) for _, o in names]
+        note = note or "Its KL is from its samples; its shares are the computed ones." * baseline
+        shares = [escape(figure(o, "masked") if baseline else percent(o.probability[name])) for _, o in names]
         rows.append([*cells, *(shares if result.samples else ["–"] * len(names)), f'<span class="note">{note}</span>'])
     headings = [*METHOD_COLUMNS[:-1], *(code(text) for text, _ in names), METHOD_COLUMNS[-1]]
     fewest = min((result.samples for result in report.methods.values() if result.samples), default=1)
+    batched = " ".join(f"{m.label} runs whole populations." for m in corrections().values() if m.batch > 1)
     noise = (
         '<p class="hint">Even an exact sampler shows a KL of about '
         f"{max(1, len(names) - 1) / (2 * fewest):.1g} from {fewest:,} "
-        f"samples, so dips below that are luck. The chart stops at {_FLOOR:g}. SMC runs whole populations.</p>"
+        f"samples, so dips below that are luck. The chart stops at {_FLOOR:g}. {batched}</p>"
     )
     return table(headings, rows) + noise
 
 
-def watch(name: str, runner: Runner, report: BiasReport) -> str:
-    body = _particles(runner) if name == "smc" else _tries(runner, runner.recent)
-    if name in ("rejection", "cars") and runner.attempts:
+def watch(runner: Runner, report: BiasReport) -> str:
+    """What is drawn follows from what the method lets be glimpsed."""
+    method, glimpse = runner.method, runner.glimpses[-1][1] if runner.glimpses else Glimpse()
+    body = _particles(runner, glimpse) if glimpse.particles else _tries(runner, runner.recent)
+    if method.rejects and runner.attempts:
         rate = (
             f"Accepted {len(runner.samples):,} of {runner.attempts:,} tries "
-            f"({percent(len(runner.samples) / runner.attempts)})."
+            f"({percent(len(runner.samples) / runner.attempts)}). "
+            f"The model's own chance of a valid reply is {chance(report.valid_mass)}."
         )
-        if name == "rejection":
-            rate += f" The model's own chance of a valid reply is {chance(report.valid_mass)}."
         body = f"<p>{escape(rate)}</p>{body}"
-    if name in ("asap", "cars"):
+    if glimpse.bounds:
         body = _bounds(runner, report) + body
-    return f'<p>{METHODS[name][1]} <span class="warn">{runner.stopped or ""}</span></p>{body}'
+    return f'<p>{method.meaning} <span class="warn">{runner.stopped or ""}</span></p>{body}'
 
 
 def _tail(runner: Runner, path: tuple[int, ...]) -> str:
@@ -106,8 +101,6 @@ def _tries(runner: Runner, attempts: Sequence[Attempt]) -> str:
 
 def _bounds(runner: Runner, report: BiasReport) -> str:
     """How the bound on gamma has tightened for each first token."""
-    if not runner.glimpses:
-        return ""
     shown = [*runner.glimpses[:-1][:10:2], runner.glimpses[-1]]
     gammas = {s.token_id: s for s in report.deciding.shares} if report.deciding and not report.deciding.path else {}
     tokens = list(gammas or shown[-1][1].bounds)[:6]
@@ -122,10 +115,7 @@ def _bounds(runner: Runner, report: BiasReport) -> str:
     return table(["upper bound on gamma", *(f"after try {tries:,}" for tries, _ in shown), "true gamma"], rows)
 
 
-def _particles(runner: Runner) -> str:
-    if not runner.glimpses:
-        return ""
-    glimpse = runner.glimpses[-1][1]
+def _particles(runner: Runner, glimpse: Glimpse) -> str:
     total = sum(weight for _, weight, _ in glimpse.particles) or 1
     alike: dict[tuple[int, ...], list[float]] = {}
     for path, weight, _ in glimpse.particles:

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import math
+from itertools import takewhile
 
-from playground.core.scenario import Sampling, StageName
+from playground.core.sampler import MASK, sampler_named
+from playground.core.sampling import Sampling
 from playground.core.trace import Candidate, Position, Step
-from playground.views.text import STAGE_LABELS
+from playground.views.text import shorten
+
+_LONGEST_NAME = 13  # that fits a column of the chart
 
 
 def is_trap(step: Step) -> bool:
@@ -28,25 +32,30 @@ def near_tie(step: Step) -> Candidate | None:
     return next((c for c in rivals if step.chosen.after >= c.after > step.chosen.after * math.exp(-0.1)), None)
 
 
-def cut_by(candidate: Candidate) -> StageName | None:
+def cut_by(candidate: Candidate) -> str | None:
     """The stage that ruled a token out. Greedy only passes the others over, so it does not count."""
-    if candidate.removed_by == "temperature":
-        return None if candidate.allowed else "mask"
+    if candidate.removed_by and is_greedy(candidate.removed_by):
+        return None if candidate.allowed else MASK
     return candidate.removed_by
 
 
-def short_name(stage: StageName) -> str:
-    return "grammar" if stage == "mask" else STAGE_LABELS[stage].lower()
+def is_greedy(remover: str) -> bool:
+    """A stage that only scales removes tokens in just one case."""
+    return sampler_named(remover).role == "scale"
 
 
-def fatal_stage(position: Position) -> StageName | None:
+def short_name(stage: str) -> str:
+    return shorten(sampler_named(stage).short_name, _LONGEST_NAME)
+
+
+def fatal_stage(position: Position) -> str | None:
     return next((stage.name for stage in position.stages if stage.kept == 0), None)
 
 
 def after_name(settings: Sampling, masked: bool) -> str:
     """Where in the chain a candidate's `after` is measured."""
-    order = settings.order[: settings.order.index("temperature")] if settings.temperature == 0 else settings.order
-    active = [name for name in order if settings.is_on(name) or (name == "mask" and masked)]
-    if not active:
-        return "going into greedy" if settings.temperature == 0 else "after the chain"
-    return "after the mask" if active[-1] == "mask" else f"after {short_name(active[-1])}"
+    greedy = settings.greedy_stage()
+    earlier = list(takewhile(lambda stage: stage.name != greedy, settings.running(masked)))
+    if not earlier or len(earlier[-1].short_name) >= _LONGEST_NAME:
+        return "going into greedy" if greedy else "after the chain"
+    return "after the mask" if earlier[-1].role == "constraint" else f"after {earlier[-1].short_name}"

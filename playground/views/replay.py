@@ -8,7 +8,6 @@ from html import escape
 from string import Template
 
 from playground.base.resources import ASSETS
-from playground.core.scenario import Beam
 from playground.core.trace import Position, Step, Trace
 from playground.views.captions import ending, explain
 from playground.views.chart import chart_rows
@@ -50,15 +49,15 @@ def _bars(position: Position, after: str) -> str:
 
     rows = []
     for row in chart_rows(position):
-        fate = f'<span class="bad">✕ {short_name(stage)}</span>' if (stage := cut_by(row)) else bar(row.after)
+        fate = f'<span class="bad">✕ {escape(short_name(stage))}</span>' if (stage := cut_by(row)) else bar(row.after)
         chosen = isinstance(position, Step) and row.token_id == position.token_id
         rows.append([f"{row.rank:,}", code(row), bar(row.probability), fate + " <b>◀</b>" * chosen])
-    return table(["rank", "token", "model's probability", after], rows)
+    return table(["rank", "token", "model's probability", escape(after)], rows)
 
 
 def replay_page(trace: Trace) -> str:
-    beam, masked = isinstance(trace.scenario.strategy, Beam), trace.scenario.constraint is not None
-    settings = trace.scenario.sampling.for_beam_search() if beam else trace.scenario.sampling
+    beam, masked = not trace.scenario.strategy.draws, trace.scenario.constraint is not None
+    settings = trace.scenario.chain()
     frames = [
         "<template>"
         + explain(position, settings, beam).html()
@@ -93,13 +92,19 @@ def replay_page(trace: Trace) -> str:
     )
 
 
+def replay_frame(trace: Trace) -> str:
+    """How a notebook shows a trace: the replay, in a frame of its own."""
+    page = escape(replay_page(trace))
+    return f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="width:100%;height:720px;border:0"></iframe>'
+
+
 def steps_csv(trace: Trace) -> str:
     def as_text(cell: str) -> str:
         """A spreadsheet would run a cell that starts like a formula."""
         return "'" + cell if cell.startswith(("=", "+", "-", "@")) else cell
 
     output = io.StringIO()
-    writer, order = csv.writer(output), trace.scenario.sampling.order
+    writer, order = csv.writer(output), trace.scenario.chain().order
     stage_columns = [f"{name}_{column}" for name in order for column in ("kept", "kept_mass")]
     writer.writerow(
         ["step", "token_id", "token", "by", "logprob", "rank", "favourite", "favourite_probability", *stage_columns]

@@ -5,34 +5,30 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from playground.core.scenario import BestOfN
 from playground.core.trace import Hypothesis, Speculation, SpeculativeRound
 from playground.views.captions import Caption
 from playground.views.text import button, card, code, count, percent, table
 
 
-def _score_name(strategy: BestOfN) -> str:
-    return f"{strategy.score} log-probability"
-
-
-def ranking_caption(ranking: Sequence[Hypothesis], strategy: BestOfN, final: bool) -> Caption:
-    best, title = ranking[0], f"Best of {strategy.n}."
+def ranking_caption(ranking: Sequence[Hypothesis], by: str, final: bool) -> Caption:
+    best, title = ranking[0], f"Best of {len(ranking)}."
     if not final:
-        return Caption("plain", title, f"The replies grow as one batch, ranked so far by {_score_name(strategy)}.")
+        return Caption("plain", title, f"The replies grow as one batch, ranked so far by {by}.")
     passed = sum(bool(hypothesis.passed) for hypothesis in ranking)
-    score = f"{_score_name(strategy)}, {best.score:.2f}"
+    score = f"{by}, {best.score:.2f}"
     if best.passed is False:
         body = (
             "A validator only picks among samples; unlike a mask, it cannot steer them. The reply shown fails "
             f"it, and merely has the best {score}."
         )
-        return Caption("warning", f"None of the {strategy.n} passes.", body)
+        return Caption("warning", f"None of the {len(ranking)} passes.", body)
     different = len({hypothesis.text for hypothesis in ranking})
     among = f"{passed} passed the validator. Among those, the" if passed else "The"
     return Caption("plain", title, f"{count(different, 'different text')}. {among} winner has the best {score}.")
 
 
-def ranking_panel(ranking: Sequence[Hypothesis], strategy: BestOfN, final: bool) -> str:
+def ranking_panel(ranking: Sequence[Hypothesis], by: str, final: bool) -> str:
+    judged = ranking[0].passed is not None
     verdicts = {None: "", True: '<span class="good">✓ passes</span>', False: '<span class="bad">✕ fails</span>'}
     rows = [
         [
@@ -41,13 +37,13 @@ def ranking_panel(ranking: Sequence[Hypothesis], strategy: BestOfN, final: bool)
             str(len(h.token_ids)),
             f"{h.total:.2f}",
             f"<b>{h.score:.2f}</b>",
-            *[verdicts[h.passed]] * bool(strategy.validator),
+            *[verdicts[h.passed]] * judged,
             button("Explore", "adopt", "small", tokens=h.token_ids),
         ]
         for rank, h in enumerate(ranking, 1)
     ]
-    headings = ["reply", "tokens", "total", "score", *["validator"] * bool(strategy.validator), "open"]
-    return card("The samples, ranked", f"score: the model's own {_score_name(strategy)}", table(headings, rows, "wrap"))
+    headings = ["reply", "tokens", "total", "score", *["validator"] * judged, "open"]
+    return card("The samples, ranked", f"score: the model's own {by}", table(headings, rows, "wrap"))
 
 
 def round_caption(round_: SpeculativeRound, number: int) -> Caption:

@@ -6,10 +6,12 @@ import html
 import re
 from collections.abc import Sequence
 
+from playground.algorithms.corrections.common.correction import method_names
 from playground.analysis.bias.report import BiasReport
 from playground.core.trace import Trace
 from playground.views.bias import figure, summary
-from playground.views.captions import Caption, ending, explain, idle_controls
+from playground.views.captions import Caption, ending, explain
+from playground.views.idle import idle_controls
 from playground.views.race import METHOD_COLUMNS, method_row
 from playground.views.reading import is_trap
 from playground.views.text import columns, count, label, percent, shorten, visible
@@ -32,7 +34,7 @@ def _sentence(caption: Caption) -> str:
 
 
 def trace_table(trace: Trace) -> str:
-    settings = trace.scenario.sampling
+    settings = trace.scenario.chain()
     rows = [["step", "token", "by", "model gave", "mask kept", "drawn from", "model's favourite", ""]]
     for index, step in enumerate(trace.steps):
         top = step.candidates[0]
@@ -76,7 +78,7 @@ def trace_table(trace: Trace) -> str:
 
 def bias_table(report: BiasReport) -> str:
     listed = report.groups or report.outcomes
-    methods = [name for name in report.methods if name != "masking"]
+    methods = [name for name in report.methods if name in method_names()]
     rows = [[report.group_by or "reply", "masked", "true", *methods]]
     for outcome in listed[:20]:
         sampled = [percent(outcome.probability[name]) if report.methods[name].samples else "-" for name in methods]

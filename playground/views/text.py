@@ -13,26 +13,7 @@ from itertools import groupby
 from typing import Any
 
 from playground.base.tokens import Token
-from playground.core.scenario import StageName
 
-STAGE_LABELS: dict[StageName, str] = {
-    "penalties": "Penalties",
-    "mask": "Grammar mask",
-    "temperature": "Temperature",
-    "top_k": "Top-k",
-    "top_p": "Top-p",
-    "min_p": "Min-p",
-    "typical": "Typical",
-}
-STAGE_MEANINGS: dict[StageName, str] = {
-    "penalties": "Lowers the scores of tokens that have already appeared.",
-    "mask": "Removes every token that would break the constraint.",
-    "temperature": "Below 1 sharpens the distribution and above 1 flattens it. 0 is greedy: always the best token.",
-    "top_k": "Keeps the k most likely tokens.",
-    "top_p": "Keeps the fewest top tokens whose probabilities add up to p.",
-    "min_p": "Keeps the tokens at least this share as likely as the best one.",
-    "typical": "Keeps the tokens nearest to the average surprise, until they add up to p.",
-}
 _MARKS = {" ": "·", "\n": "⏎", "\t": "⇥", "\r": "␍"}
 
 

@@ -8,6 +8,7 @@ from html import escape
 from typing import Literal
 
 from playground.base.tokens import Tokens
+from playground.core.sampler import MASK
 from playground.core.trace import Candidate
 from playground.views.reading import cut_by, short_name
 from playground.views.text import action, can_strike, columns, label, percent, shorten, visible
@@ -127,7 +128,7 @@ def _tail(node: Node) -> str:
 def _node(node: Node, selected: Tokens | None, clickable: bool) -> str:
     width, stage = _width(node), cut_by(node.candidate)
     fate = {"shown": "in the reply", "kept": "kept", "ghost": "beyond a masked token"}.get(node.kind)
-    fate = fate or f"removed by {short_name(stage or 'mask')}"
+    fate = fate or f"removed by {short_name(stage or MASK)}"
     about = f"{label(node.candidate)}: {percent(node.candidate.probability)}, {fate}"
     style = f"node {node.kind}{' tried' * node.tried}{' selected' * (node.path == selected)}"
     # A node with no rank is a single letter, which a line would hide.

@@ -10,12 +10,15 @@ from __future__ import annotations
 from itertools import count
 
 from playground.algorithms.corrections.common.attempt import Attempt, Method
+from playground.algorithms.corrections.common.correction import correction
 from playground.algorithms.corrections.common.gamma_bounds import GammaBounds
 from playground.algorithms.corrections.common.lookup import Lookup, Options
 from playground.core.scores import Scores
 
 
+@correction("ASAp", exact="in the limit", price="early samples that are still biased", rank=2)
 def asap(lookup: Lookup) -> Method:
+    """Multiplies each token by an upper bound on its gamma, and tightens the bounds after each sample."""
     bounds = GammaBounds()
 
     def weigh(attempt: Attempt, options: Options) -> Scores:

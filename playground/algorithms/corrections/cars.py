@@ -10,13 +10,16 @@ from __future__ import annotations
 from itertools import count
 
 from playground.algorithms.corrections.common.attempt import Attempt, Method
+from playground.algorithms.corrections.common.correction import correction
 from playground.algorithms.corrections.common.gamma_bounds import GammaBounds
 from playground.algorithms.corrections.common.lookup import Lookup, Options
 from playground.algorithms.corrections.rejection import unmasked
 from playground.core.scores import Scores
 
 
+@correction("CARS", exact="yes", price="failed tries, fewer as it learns", rank=3, rejects=True)
 def cars(lookup: Lookup) -> Method:
+    """Rejection sampling that removes every forbidden token it has met. Accepted samples are exact."""
     remaining = GammaBounds()  # a prefix's bound is also the share of its mass that has not been removed
 
     def weigh(attempt: Attempt, options: Options) -> Scores:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from playground.algorithms.corrections.common.attempt import Attempt, Method, in_batches
+from playground.algorithms.corrections.common.correction import correction
 from playground.algorithms.corrections.common.lookup import Lookup, Options
 from playground.core.scores import Scores
 
@@ -11,5 +12,7 @@ def masked(_attempt: Attempt, options: Options) -> Scores:
     return options.probabilities
 
 
+@correction("Masking", rank=0, baseline=True)
 def masking(lookup: Lookup) -> Method:
+    """Draws among the allowed tokens and never looks ahead. More samples do not help."""
     return in_batches(lookup, masked)

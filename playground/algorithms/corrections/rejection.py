@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from playground.algorithms.corrections.common.attempt import Attempt, Method, in_batches
+from playground.algorithms.corrections.common.correction import correction
 from playground.algorithms.corrections.common.lookup import Lookup, Options
 from playground.core.scores import Scores
 
@@ -18,5 +19,7 @@ def unmasked(_attempt: Attempt, options: Options) -> Scores:
     return np.append(options.probabilities, max(0.0, 1 - options.kept))
 
 
+@correction("Rejection", exact="yes", price="tries: 1 ÷ the valid mass for each sample", rank=1, rejects=True)
 def rejection(lookup: Lookup) -> Method:
+    """Lets the model write freely and throws away invalid replies. Exact, and wasteful."""
     return in_batches(lookup, unmasked)

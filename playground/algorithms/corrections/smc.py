@@ -12,14 +12,25 @@ from itertools import count
 import numpy as np
 
 from playground.algorithms.corrections.common.attempt import Attempt, Glimpse, Method, advance
+from playground.algorithms.corrections.common.correction import correction
 from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.masking import masked
 
 PARTICLES = 32
 
 
+@correction(
+    "SMC",
+    exact="in the limit",
+    price=f"{PARTICLES} particles a population; `samples` is rounded up to whole populations",
+    rank=4,
+    batch=PARTICLES,
+)
 def smc(lookup: Lookup) -> Method:
-    """One population after another. Weights are never normalised, so populations can be pooled."""
+    """Sequential Monte Carlo: weighs masked replies by what their masks kept, and copies the heavy ones.
+
+    One population after another. Weights are never normalised, so populations can be pooled.
+    """
     for first in count(0, PARTICLES):
         particles = [Attempt(first + index) for index in range(PARTICLES)]
         rng = np.random.default_rng([first, lookup.decoder.scenario.seed, 1])

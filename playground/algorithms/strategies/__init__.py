@@ -1,1 +1,1 @@
-"""Strategies: generators that walk the model function, so that Step, Play, the API and tests share them."""
+"""A file for each strategy: its settings, and its loop, which yields a move after each round."""

@@ -2,48 +2,106 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
-import numpy as np
+from pydantic import Field
 
 from playground.base.tokens import Tokens
+from playground.core.bill import ask_together
 from playground.core.decoder import Decoder
-from playground.core.draw import draw
-from playground.core.recorder import Filtered
-from playground.core.scenario import Sample
-from playground.core.trace import Step
+from playground.core.moves import Move
+from playground.core.run import Run, walk, walk_together
+from playground.core.sampling import Sampling
+from playground.core.scores import log_softmax
+from playground.core.strategy import Strategy
 
 
-def sample(decoder: Decoder, path: Tokens = ()) -> Iterator[Step]:
-    """The steps that follow `path`. They stop early at a dead end, where no token is left."""
-    scenario = decoder.scenario
-    jump_forward = isinstance(scenario.strategy, Sample) and scenario.strategy.jump_forward
-    while not decoder.is_finished(path):
-        start, path = len(path), _jump(decoder, path) if jump_forward else path
-        # Jumped tokens need no answer from the model. Their rows, for the record, share the next pass.
-        jumped = [path[:index] for index in range(start, len(path))]
-        logits = None if decoder.is_finished(path) else decoder.scores([path], also_fetch=jumped)[0]
-        for prefix, row in zip(jumped, decoder.peek(jumped), strict=True):
-            yield Filtered(decoder, prefix, row.astype(np.float64)).step(path[len(prefix)], jumped=True)
-        if logits is None:
+class Sample(Strategy):
+    """Draws one token at a time."""
+
+    label = "Sample"
+    rank = 0
+    stepwise = True
+
+    kind: Literal["sample"] = "sample"
+    jump_forward: bool = Field(
+        default=False, title="Jump-forward", description="Skips the model on forced text.", exclude_if=lambda on: not on
+    )
+
+    @property
+    def jumps(self) -> bool:
+        return self.jump_forward
+
+    def remarks(self, settings: Sampling, masked: bool) -> list[str]:
+        if self.jump_forward and not masked:
+            return ["Jump-forward has no effect without a constraint."]
+        if self.jump_forward and any(stage.role == "ban" for stage in settings.running()):
+            return ["Jump-forward appends forced text without running the chain, so no ban applies to that text."]
+        return []
+
+    def generate_arguments(self, sampling: bool) -> tuple[dict[str, Any], str]:
+        return {}, ""
+
+
+@dataclass
+class Reply:
+    run: Run
+    tokens: Tokens
+    sample: int = 0  # keys its luck, among replies that share a seed
+    total: float = 0.0  # the model's own log-probability of the tokens drawn
+    stuck: bool = False  # the chain left no token
+
+    @property
+    def running(self) -> bool:
+        return not self.stuck and not self.run.decoder.is_finished(self.tokens)
+
+
+def grow(replies: Sequence[Reply], also_fetch: Sequence[tuple[Decoder, Tokens]] = ()) -> None:
+    """Add a token to each reply that is still running, in one call to the model."""
+    running = [reply for reply in replies if reply.running]
+    rows = ask_together([(reply.run.bill, reply.run.decoder, reply.tokens) for reply in running], also_fetch)
+    for reply, logits in zip(running, rows, strict=True):
+        filtered = reply.run.decoder.filter(reply.tokens, logits, reply.sample)
+        reply.stuck = filtered.dead_end
+        if not reply.stuck:
+            token = filtered.draw()
+            reply.tokens += (token,)
+            reply.total += float(log_softmax(logits)[token])
+
+
+@walk_together.register
+def sample_together(strategy: Sample, runs: Sequence[Run]) -> Iterator[list[Move]]:
+    replies = [Reply(run, run.start) for run in runs]
+    while True:
+        jumps = [jump(reply) if strategy.jump_forward else range(0) for reply in replies]
+        grow(
+            replies,
+            [(r.run.decoder, r.tokens[:place]) for r, places in zip(replies, jumps, strict=True) for place in places],
+        )
+        yield [
+            Move(r.tokens, not r.running, jumped=places, total=None if strategy.jump_forward else r.total)
+            for r, places in zip(replies, jumps, strict=True)
+        ]
+        if not any(reply.running for reply in replies):
+            return
+
+
+@walk.register
+def sample(strategy: Sample, run: Run) -> Iterator[Move]:
+    return (move for [move] in sample_together(strategy, [run]))
+
+
+def jump(reply: Reply) -> range:
+    """Append the text that the constraint forces, in the tokenizer's own tokens. Returns the places filled."""
+    decoder, start = reply.run.decoder, len(reply.tokens)
+    while decoder.masks and reply.running:
+        language, text = decoder.masks.language, decoder.data(reply.tokens)
+        forced = language.forced(text)
+        only_end = not forced and not language.next_bytes(text)[0]
+        tokens = decoder.vocabulary.end_tokens if only_end else decoder.vocabulary.encode_if_possible(forced)
+        if not tokens:
             break
-
-        filtered = Filtered(decoder, path, logits)
-        if filtered.dead_end:
-            break
-        token = draw(filtered.scores, scenario.seed, sample=0, position=len(path))
-        yield filtered.step(token)
-        path += (token,)
-
-
-def _jump(decoder: Decoder, path: Tokens) -> Tokens:
-    """Append the text that the constraint forces, in the tokenizer's own tokens, up to the next choice."""
-    while decoder.masks and not decoder.is_finished(path):
-        language, reply = decoder.masks.language, decoder.data(path)
-        forced = language.forced(reply)
-        if not forced and not language.next_bytes(reply)[0]:
-            return (*path, decoder.vocabulary.end_tokens[0])
-        if not (tokens := decoder.vocabulary.encode_if_possible(forced)):
-            break
-        path += tokens[:1]  # one at a time, so that a run which is stepped cuts the text in the same places
-    return path
+        reply.tokens += tokens[:1]  # one at a time, so that a run which is stepped cuts the text in the same places
+    return range(start, len(reply.tokens))

@@ -1,4 +1,4 @@
-"""Speculative sampling: a small model drafts k tokens, and the target checks them all in one call.
+"""Speculative sampling (Leviathan et al., 2023; Chen et al., 2023): a small model drafts, and the target checks.
 
 With p the target's distribution and q the draft's, both after the sampler chain, a drafted token x is
 accepted with probability min(1, p(x) / q(x)). At the first rejection a token is drawn from the residual,
@@ -8,70 +8,93 @@ max(0, p - q), instead. Together these give exactly p, however bad the draft is.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
+from playground.base import limits
+from playground.base.formats import text_up_to
 from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
 from playground.core.draw import draw
-from playground.core.recorder import Filtered, best
-from playground.core.scores import Scores, softmax
-from playground.core.trace import Drafted, Residual, SpeculativeRound
+from playground.core.moves import Move, Verified
+from playground.core.run import Run, walk
+from playground.core.scores import Scores, from_weights, probabilities_or_zeros, softmax
+from playground.core.settings import Control
+from playground.core.strategy import Strategy
+from playground.model.registry import DEFAULT_MODEL
 
-_DRAFT, _TEST, _TARGET = 1, 2, 0  # three independent streams of noise
+_TARGET, _DRAFT, _TEST = range(3)  # three independent streams of noise
 
 
-def speculate(target: Decoder, draft: Decoder, k: int, path: Tokens = ()) -> Iterator[SpeculativeRound]:
-    seed, token_of = target.scenario.seed, target.vocabulary.token
-    while not target.is_finished(path):
+class Speculative(Strategy):
+    """A small model drafts k tokens, and the chosen model checks them all in one call."""
+
+    label = "Speculative"
+    rank = 3
+
+    kind: Literal["speculative"] = "speculative"
+    draft_model: Annotated[str, text_up_to(1000), Control("model")] = Field(
+        default=DEFAULT_MODEL, description="It must share the chosen model's vocabulary."
+    )
+    k: int = Field(
+        default=5, ge=1, le=limits.DRAFT_TOKENS, title="k", description="How many tokens are drafted in each round."
+    )
+
+    def generate_arguments(self, sampling: bool) -> tuple[dict[str, Any], str]:
+        return {"assistant_model": f"transformers.AutoModelForCausalLM.from_pretrained({self.draft_model!r})"}, ""
+
+
+@walk.register
+def speculate(strategy: Speculative, run: Run) -> Iterator[Move]:
+    target, draft = run.decoder, run.decoder.drafted_by(*run.others)
+    path, seed, last = run.start, target.scenario.seed, False
+    while not last:
         start = len(path)
-        guess, qs = _draft(draft, path, k)
-        prefixes = [guess[:length] for length in range(start, len(guess) + 1) if not target.is_finished(guess[:length])]
-        ps = [_distribution(target, *pair) for pair in zip(prefixes, target.scores(prefixes), strict=True)]
+        guess, q = _propose(run, draft, path, strategy.k)
+        p = _check(run, target, path, guess)
 
-        drafted, rejected_at = [], None
-        for index, (token, p, q) in enumerate(zip(guess[start:], ps, qs, strict=False)):
-            luck = np.random.default_rng([_TEST, start + index, seed]).random() if rejected_at is None else None
-            accepted = luck is not None and luck < p[token] / q[token]
-            drafted.append(Drafted(**dict(token_of(token)), q=q[token], p=p[token], draw=luck, accepted=accepted))
-            if accepted:
-                path += (token,)
-            elif rejected_at is None:
-                rejected_at = index
+        # Accept each token with probability min(1, p / q), up to the first that fails.
+        n, luck = 0, []
+        for x in guess:
+            luck.append(np.random.default_rng([_TEST, start + n, seed]).random())
+            if luck[n] >= p[n][x] / q[n][x]:
+                break
+            n += 1
+        path += guess[:n]
 
-        # One more token comes free with the call: from the residual, or if all were accepted, from p itself.
-        extra, leftovers = None, []
+        # The call pays for one more token: from the residual or, if all were accepted, from p itself.
+        residual = None
         if not target.is_finished(path):
-            p = ps[len(path) - start]
-            q = np.zeros(len(p)) if rejected_at is None else qs[rejected_at]
-            if (residual := np.maximum(p - q, 0)).any():
-                with np.errstate(divide="ignore"):
-                    scores = np.log(residual / residual.sum())
-                extra = draw(scores, seed, _TARGET, len(path))
-                leftovers = [
-                    Residual(**dict(token_of(token)), p=p[token], q=q[token], share=float(np.exp(scores[token])))
-                    for token in dict.fromkeys([*best(scores, 6), extra])
-                ]
-                path += (extra,)
-        stuck = extra is None and not target.is_finished(path)
-        yield SpeculativeRound(
-            start=start, token_ids=list(path[start:]), drafted=drafted, residual=leftovers, extra=extra, dead_end=stuck
-        )
-        if stuck:
-            return
+            residual = _normalised(np.maximum(p[n] - q[n], 0) if n < len(guess) else p[n])
+        if residual is not None:
+            path += (draw(from_weights(residual), seed, _TARGET, len(path)),)
+
+        last = residual is None or target.is_finished(path)
+        yield Verified(path, last, start, guess, p, q, luck, n, residual)
 
 
-def _draft(draft: Decoder, path: Tokens, k: int) -> tuple[Tokens, list[Scores]]:
-    qs: list[Scores] = []
-    while len(qs) < k and not draft.is_finished(path):
-        filtered = Filtered(draft, path, draft.scores([path])[0])
+def _propose(run: Run, draft: Decoder, path: Tokens, k: int) -> tuple[Tokens, list[Scores]]:
+    """Up to k tokens from the draft, a call each, with the distributions that they were drawn from."""
+    guess: Tokens = ()
+    q: list[Scores] = []
+    while len(guess) < k and not draft.is_finished(path + guess):
+        filtered = draft.filter(path + guess, run.ask(draft, [path + guess])[0])
         if filtered.dead_end:
             break
-        qs.append(softmax(filtered.scores))
-        path += (draw(filtered.scores, draft.scenario.seed, _DRAFT, len(path)),)
-    return path, qs
+        q.append(softmax(filtered.scores))
+        guess += (filtered.draw(_DRAFT),)
+    return guess, q
 
 
-def _distribution(decoder: Decoder, path: Tokens, logits: Scores) -> Scores:
-    filtered = Filtered(decoder, path, logits)
-    return np.zeros(len(logits)) if filtered.dead_end else softmax(filtered.scores)
+def _check(run: Run, target: Decoder, path: Tokens, guess: Tokens) -> list[Scores]:
+    """The target's distribution before each drafted token and after the last, all from one call."""
+    prefixes = [path + guess[:n] for n in range(len(guess) + 1) if not target.is_finished(path + guess[:n])]
+    rows = zip(prefixes, run.ask(target, prefixes), strict=True)
+    return [probabilities_or_zeros(target.filter(prefix, logits).scores) for prefix, logits in rows]
+
+
+def _normalised(weights: Scores) -> Scores | None:
+    """None at a dead end."""
+    return weights / weights.sum() if weights.any() else None

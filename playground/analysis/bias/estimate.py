@@ -1,20 +1,26 @@
 """Estimate what the search left unexplored, by importance sampling.
 
-Each probe starts at a random unexplored child and finishes by masked sampling. Its weight, the product
-of the masses that its masks kept, is an unbiased estimate of the valid mass below that child.
+The aim is Z = Σ p(y), over the valid replies y that the search did not reach. Draw each y from a proposal q that
+is easy to sample, and weigh it by p(y) / q(y). The mean of those weights is an unbiased estimate of Z.
+
+Here q picks a prefix at the search's edge, then one of its unexplored children as the model would, and finishes
+by masked sampling. At each of those last steps q is p ÷ the mass that the mask kept. So p cancels, and
+
+    p(y) / q(y) = the prefix's unexplored mass ÷ the chance of picking it × the product of the masses kept.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from playground.algorithms.corrections.common.attempt import Attempt, finish
+from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.masking import masked
-from playground.analysis.bias.search import Leaf, Search
+from playground.analysis.bias.search import Prefix, Search
 from playground.base import limits
 
 _BATCH = 32
@@ -22,50 +28,46 @@ _FIRST_NUMBER = 10**9  # keeps these draws apart from those of the methods that 
 
 
 @dataclass(frozen=True)
-class Probe:
-    leaf: Leaf  # the very path that it took, with that path's exact masses
-    model: float  # its share of the estimate of each mass
-    masked: float
-    valid: bool
-    cut_off: bool
-    reached: float  # like `model`, up to the first complete text and before any end token
+class Draw:
+    prefix: Prefix
+    chance: float  # of picking that prefix
+    attempt: Attempt
+
+    def weight(self, steps: int | None = None) -> float:
+        """p / q, of the whole reply or of only so many steps past the child."""
+        unexplored, _ = self.prefix.unexplored()
+        return unexplored / self.chance * math.prod(self.attempt.kept[1:][:steps])
+
+    def masked_weight(self) -> float:
+        """The same with masked sampling in place of p. Its later steps are q's own, so they cancel."""
+        _, unexplored = self.prefix.unexplored()
+        return unexplored / self.chance
 
 
-def probe_frontier(search: Search, count: int) -> Generator[None, None, list[Probe]]:
-    lookup = search.lookup
-    frontier = [prefix for prefix in search.prefixes.values() if all(prefix.unexplored())]
-    if not frontier:
-        return []
-    masses = np.array([prefix.unexplored() for prefix in frontier])
+def importance_sample(search: Search, count: int) -> Generator[None, None, list[Draw]]:
+    """Up to `count` draws from q. Yields after each model call."""
+    lookup, draws = search.lookup, list[Draw]()
+    edge = [prefix for prefix in search.prefixes.values() if all(prefix.unexplored())]
+    if not edge:
+        return draws
+    masses = np.array([prefix.unexplored() for prefix in edge])
     chances = (masses / masses.sum(axis=0)).mean(axis=1)  # half by each mass, so that both estimates are good
-    picks = np.random.default_rng([lookup.decoder.scenario.seed, 2]).choice(len(frontier), count, p=chances)
+    picks = np.random.default_rng([lookup.decoder.scenario.seed, 2]).choice(len(edge), count, p=chances)
 
-    probes: list[Probe] = []
     out_of_budget = lookup.distinct_positions + limits.METHOD_PREFIXES
-    for first in range(0, count, _BATCH):
-        if lookup.distinct_positions >= out_of_budget:
-            break
-        batch = picks[first : first + _BATCH]
-        attempts: list[Attempt] = []
-        for index, options in zip(batch, lookup([frontier[index].path for index in batch]), strict=True):
-            prefix = frontier[index]
-            attempt = Attempt(_FIRST_NUMBER + first + len(attempts), prefix.path)
-            done = [*prefix.children[: prefix.explored], *lookup.decoder.vocabulary.end_tokens]
-            weights = np.where(np.isin(options.tokens, done), 0, options.probabilities)
-            attempt.add(lookup, options, lookup.pick(weights, attempt.number, len(attempt.path)))
-            attempts.append(attempt)
-        yield from finish(lookup, attempts, masked)
+    while len(draws) < count and lookup.distinct_positions < out_of_budget:
+        batch = [
+            Draw(edge[pick], chances[pick], Attempt(_FIRST_NUMBER + number, edge[pick].path))
+            for number, pick in enumerate(picks[len(draws) :][:_BATCH], len(draws))
+        ]
+        _enter_unexplored_children(lookup, batch)
+        yield from finish(lookup, [draw.attempt for draw in batch], masked)
+        draws += batch
+    return draws
 
-        for index, attempt in zip(batch, attempts, strict=True):
-            prefix, (model, masked_mass) = frontier[index], masses[index] / chances[index]
-            path_masses = prefix.model * attempt.probability, prefix.masked * attempt.probability
-            leaf = Leaf(attempt.path, path_masses[0], path_masses[1] / (math.prod(attempt.kept) or 1))
-            later = attempt.kept[1:]
-            ends = (n for n in range(len(later)) if lookup.is_complete(attempt.path[: len(prefix.path) + 1 + n]))
-            already = any(search.prefixes[prefix.path[:n]].complete for n in range(len(prefix.path) + 1))
-            steps = None if already else next(ends, None)
-            reached = 0.0 if steps is None else model * math.prod(later[:steps])
-            weight = model * math.prod(later) * bool(attempt.valid)
-            probes.append(Probe(leaf, weight, masked_mass, bool(attempt.valid), attempt.cut_off, reached))
-    made = len(probes)
-    return [replace(p, model=p.model / made, masked=p.masked / made, reached=p.reached / made) for p in probes]
+
+def _enter_unexplored_children(lookup: Lookup, draws: list[Draw]) -> None:
+    for draw, options in zip(draws, lookup([draw.prefix.path for draw in draws]), strict=True):
+        known = [*draw.prefix.children[: draw.prefix.explored], *lookup.decoder.vocabulary.end_tokens]
+        weights = np.where(np.isin(options.tokens, known), 0, options.probabilities)
+        draw.attempt.add(lookup, options, lookup.pick(weights, draw.attempt.number, len(draw.prefix.path)))

@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Annotated
 
-from playground.algorithms.corrections.asap import asap
-from playground.algorithms.corrections.cars import cars
-from playground.algorithms.corrections.common.attempt import Method
+from playground.algorithms.corrections.common.correction import MethodName, corrections
 from playground.algorithms.corrections.common.lookup import Lookup
-from playground.algorithms.corrections.masking import masking
-from playground.algorithms.corrections.rejection import rejection
 from playground.algorithms.corrections.shim.corrector import Corrector
-from playground.algorithms.corrections.shim.sampler import shim
-from playground.algorithms.corrections.shim.training import Trainer, Training
-from playground.algorithms.corrections.smc import PARTICLES, smc
 from playground.analysis.bias.deciding import explain_choice
-from playground.analysis.bias.estimate import probe_frontier
+from playground.analysis.bias.estimate import importance_sample
 from playground.analysis.bias.grouping import UNGROUPED, Grouping
+from playground.analysis.bias.probes import as_probes
 from playground.analysis.bias.race import Runner
-from playground.analysis.bias.report import BiasReport, Deciding, MethodName, Outcome
+from playground.analysis.bias.report import BiasReport, Deciding, Outcome
 from playground.analysis.bias.search import Search
 from playground.analysis.bias.truth import Truth, divergences
 from playground.base import limits
@@ -32,13 +25,6 @@ from playground.model.function import Model
 
 PROBES = 256
 _FEW_EFFECTIVE = 10
-_METHODS: dict[str, Callable[[Lookup], Method]] = {
-    "masking": masking,
-    "rejection": rejection,
-    "asap": asap,
-    "cars": cars,
-    "smc": smc,
-}
 
 
 class Measurement(Format):
@@ -75,7 +61,7 @@ class Lab:
         truth = Truth(search, [])
         if not truth.exact and not truth.is_tight():
             self.progress = "The bounds are wide, so sampling what is left"
-            truth = Truth(search, (yield from probe_frontier(search, PROBES)))
+            truth = Truth(search, as_probes(search, (yield from importance_sample(search, PROBES))))
         if truth.exact and not truth.valid_mass:
             raise InputError(
                 "The model has no way to a valid reply from here: it lacks a token that the constraint needs, the "
@@ -88,21 +74,18 @@ class Lab:
             yield from self._race()
 
     def _race(self) -> Iterator[None]:
-        starts = dict(_METHODS)
-        if "shim" in self.measurement.methods:
-            if not self.corrector:
-                trainer = Trainer(Training(scenario=self.measurement.scenario), self.model)
+        baseline = [name for name, method in corrections().items() if method.baseline]
+        runners = {}
+        for name in (*baseline, *self.measurement.methods):
+            method = corrections()[name]
+            if method.trainer and not self.corrector:
+                trainer = method.trainer(self.measurement.scenario, self.model)
                 for _ in trainer.run():
-                    self.progress = f"SHIM: {trainer.progress}"
+                    self.progress = f"{method.label}: {trainer.progress}"
                     yield None
                 self.corrector = trainer.corrector
-            assert self.corrector
-            starts["shim"] = partial(shim, corrector=self.corrector)
-        for name in ("masking", *self.measurement.methods):
-            batch = PARTICLES if name == "smc" else 1
-            self.runners[name] = Runner(starts[name], self._lookup(), self.measurement.samples, batch)
-        if self.corrector and "shim" in self.runners:
-            self.runners["shim"].training_positions = self.corrector.trained.positions
+            runners[name] = Runner(method, self._lookup(), self.measurement.samples, self.corrector)
+        self.runners = runners
 
         while running := [runner for runner in self.runners.values() if not runner.done]:
             self.progress = f"Sampling: {len(self.runners) - len(running)} of {len(self.runners)} methods done"
@@ -147,7 +130,9 @@ class Lab:
         )
 
     def _with_methods(self, outcomes: list[Outcome], name_of: Callable[[str], str]) -> list[Outcome]:
-        shares = {name: runner.frequencies(name_of) for name, runner in self.runners.items() if name != "masking"}
+        shares = {
+            name: runner.frequencies(name_of) for name, runner in self.runners.items() if not runner.method.baseline
+        }
         return [
             o.model_copy(update={"probability": o.probability | {m: s.get(o.text, 0.0) for m, s in shares.items()}})
             for o in outcomes

@@ -37,9 +37,9 @@ def letter_tree(search: Search, root: Tokens) -> list[Letter]:
     spelt = [(vocabulary.data(p.path[len(root) :]), p) for p in search.prefixes.values() if p.path[: len(root)] == root]
     near = sorted((entry for entry in spelt if len(entry[0]) < _DEPTH), key=lambda e: (len(e[0]), -e[1].model))
     near = [entry for entry in near[:_MOST_PREFIXES] if len(lookup.start + entry[1].path) < lookup.decoder.room]
-    rows = lookup.decoder.peek([lookup.start + prefix.path for _, prefix in near])
+    rows = lookup.decoder.logits([lookup.start + prefix.path for _, prefix in near])
     sources = [
-        (text, prefix.model / search.prefixes[root].model * softmax(row.astype(np.float64))[alphabetical])
+        (text, prefix.model / search.prefixes[root].model * softmax(row)[alphabetical])
         for (text, prefix), row in zip(near, rows, strict=True)
     ]
 

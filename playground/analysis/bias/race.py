@@ -6,8 +6,10 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
-from playground.algorithms.corrections.common.attempt import Attempt, Glimpse, Method
+from playground.algorithms.corrections.common.attempt import Attempt, Glimpse
+from playground.algorithms.corrections.common.correction import Correction
 from playground.algorithms.corrections.common.lookup import Lookup
+from playground.algorithms.corrections.shim.corrector import Corrector
 from playground.analysis.bias.report import MethodResult
 from playground.analysis.bias.search import Leaf
 from playground.analysis.bias.truth import divergences
@@ -15,16 +17,16 @@ from playground.base import limits
 
 
 class Runner:
-    def __init__(self, start: Callable[[Lookup], Method], lookup: Lookup, wanted: int, whole_batches: int = 1) -> None:
-        self.lookup = lookup
-        self.wanted = math.ceil(wanted / whole_batches) * whole_batches
+    def __init__(self, method: Correction, lookup: Lookup, wanted: int, corrector: Corrector | None = None) -> None:
+        self.method, self.lookup = method, lookup
+        self.wanted = math.ceil(wanted / method.batch) * method.batch
         self.samples: list[tuple[Attempt, int]] = []  # each with the positions spent by then
         self.recent: list[Attempt] = []
         self.glimpses: list[tuple[int, Glimpse]] = []  # a thinning history, each with the attempts made by then
         self.attempts = 0
-        self.training_positions = 0
+        self.training_positions = corrector.trained.positions if corrector and method.trainer else 0
         self.stopped: str | None = None
-        self._method = start(lookup)
+        self._events = method.start(lookup, corrector) if method.trainer else method.start(lookup)
 
     @property
     def done(self) -> bool:
@@ -32,7 +34,7 @@ class Runner:
 
     def step(self) -> None:
         """Go on until the next model call."""
-        for event in self._method:
+        for event in self._events:
             if isinstance(event, Attempt):
                 self._count(event)
             elif event:

@@ -7,23 +7,29 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from playground.algorithms.strategies.sample import sample
+from playground.algorithms.strategies.sample import Sample
 from playground.base.errors import InputError
 from playground.base.files import tidy
 from playground.constraints.language import language_of, last_word
 from playground.constraints.source import Constraint
 from playground.core.decoder import Decoder
-from playground.core.scenario import Sample, Sampling, Scenario
+from playground.core.moves import Move
+from playground.core.run import Run
+from playground.core.sampling import Sampling
+from playground.core.scenario import Scenario
 
 _PHRASE = re.compile(r"(\W*)(\w[\w'-]*(?: \w[\w'-]*)*)")
 
 
+def greedy_twin(scenario: Scenario) -> Scenario:
+    return scenario.replace(sampling=Sampling().replace(temperature=0), strategy=Sample())
+
+
 def _greedy_text(decoder: Decoder, constraint: Constraint | None) -> str:
-    greedy = decoder.scenario.replace(
-        constraint=constraint, sampling=Sampling(temperature=0), strategy=Sample(), max_tokens=decoder.room
-    )
-    steps = islice(sample(Decoder(greedy, decoder.model), greedy.path), 8)
-    return decoder.vocabulary.text(step.token_id for step in steps)
+    start = decoder.scenario.path
+    greedy = greedy_twin(decoder.scenario).replace(constraint=constraint, max_tokens=len(start) + 8)
+    *_, last = Move(start, True), *Run.of(greedy, decoder.model).moves()
+    return decoder.vocabulary.text(last.tokens[len(start) :])
 
 
 def with_wanted_option(decoder: Decoder) -> tuple[Scenario, str]:

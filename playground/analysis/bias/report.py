@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from playground.base.formats import Record
+from playground.base.formats import Record, Version
 from playground.base.tokens import Token
 from playground.core.scenario import Scenario
 
-MethodName = Literal["rejection", "asap", "cars", "smc", "shim"]
 Precision = Literal["exact", "bounded", "estimated"]
 
 
@@ -53,7 +52,9 @@ class MethodResult(Record):
 
 
 class BiasReport(Record):
-    version: int = 1
+    holds_a_past_run: ClassVar[bool] = True
+
+    version: Version = 1
     scenario: Scenario
     exact: bool
     precision: Precision

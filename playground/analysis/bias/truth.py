@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from playground.algorithms.corrections.smc import effective_size
-from playground.analysis.bias.estimate import Probe
+from playground.analysis.bias.probes import Probe
 from playground.analysis.bias.report import Outcome, Precision
 from playground.analysis.bias.search import Leaf, Search
 

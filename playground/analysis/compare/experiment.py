@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Annotated, Any
@@ -16,26 +16,45 @@ from playground.analysis.compare.metrics import Estimate, summarise
 from playground.analysis.compare.runs import is_deterministic, run_many, with_input
 from playground.base import files, limits
 from playground.base.errors import InputError
-from playground.base.formats import Format, Text, between, text_up_to
-from playground.core.run import unfold
-from playground.core.scenario import Sampling, Scenario
+from playground.base.formats import Format, Text, between, brief, text_up_to
+from playground.core.recorder import unfold
+from playground.core.run import Run
+from playground.core.sampler import SAMPLERS, STAGES, owner_of, placed
+from playground.core.scenario import Scenario
+from playground.core.settings import Setting
+from playground.core.strategy import strategies
 from playground.core.trace import Trace
 from playground.model.function import Model
 
-ModelsFor = Callable[[Scenario], tuple[Model, Model | None]]  # the target, and a draft if it needs one
-STRATEGY_SETTINGS = {"width": "beam", "length_penalty": "beam", "n": "best_of_n", "k": "speculative"}
+ModelsFor = Callable[[Scenario], Sequence[Model]]  # its own, then any that its strategy needs
 
 
 class Sweep(Format):
-    setting: Annotated[str, text_up_to(40)]
+    setting: Annotated[str, text_up_to(200)]  # as `sweepable` names it
     values: tuple[Any, ...] = Field(min_length=2, max_length=limits.SWEEP_VALUES)
 
     def apply(self, scenario: Scenario) -> list[Scenario]:
-        part = "sampling" if self.setting in Sampling.model_fields else "strategy"
-        if (kind := STRATEGY_SETTINGS.get(self.setting)) and scenario.strategy.kind != kind:
-            raise InputError(f"To sweep {self.setting}, variant A must use the strategy {kind}.")
-        fields = scenario.to_dict()
-        return [Scenario.read({**fields, part: {**fields[part], self.setting: value}}) for value in self.values]
+        if not any(self.setting in settings for settings in sweepable().values()):
+            raise InputError(f"There is no number called {brief(self.setting)} to sweep.")
+        kind, _, key = self.setting.rpartition(".")
+        if kind and scenario.strategy.kind != kind:
+            raise InputError(f"To sweep {key}, variant A must use the strategy {kind}.")
+        fields, part = scenario.to_dict(), "strategy" if kind else "sampling"
+        swept = [Scenario.read({**fields, part: {**fields[part], key: value}}) for value in self.values]
+        if not kind and (stage := owner_of(key)) and not any(stage in one.chain().running() for one in swept):
+            raise InputError(
+                f"Sweeping {key} would change nothing, since {stage.short_name} does not run in variant A."
+            )
+        return swept
+
+
+def sweepable() -> dict[str, dict[str, Setting]]:
+    """Every number that an algorithm takes, by that algorithm's label and then by `key` or `kind.key`."""
+    groups = {stage.label: stage.settings for stage in map(SAMPLERS.__getitem__, placed(STAGES, SAMPLERS))}
+    for kind, strategy in strategies().items():
+        groups[strategy.label] = {f"{kind}.{key}": setting for key, setting in strategy.settings().items()}
+    numbers = {label: {k: s for k, s in settings.items() if s.kind == "number"} for label, settings in groups.items()}
+    return {label: settings for label, settings in numbers.items() if settings}
 
 
 class Experiment(Format):
@@ -96,12 +115,12 @@ class Comparison:
     def run(self) -> Iterator[None]:
         for column in () if self.experiment.sweep else self.columns:
             self.progress = "Running each variant once"
-            for trace in unfold(self._groups(column.scenario)[0][0], *self._models_for(column.scenario)):
+            for trace in unfold(Run.of(self._groups(column.scenario)[0][0], *self._models_for(column.scenario))):
                 column.trace = trace
                 yield None
         for column in self.columns:
             groups = self._groups(column.scenario)
-            work = run_many([one for group in groups for one in group], *self._models_for(column.scenario))
+            work = run_many([one for group in groups for one in group], self._models_for(column.scenario))
             try:
                 while True:
                     self.progress = f"{sum(c.runs for c in self.columns) + next(work)} of {self._total} runs done"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from playground.analysis.compare.runs import Run
+from playground.analysis.compare.runs import Result
 from playground.base.tokens import Tokens
 
 Z = 1.96
@@ -73,7 +73,7 @@ def in_loop(tokens: Tokens) -> list[bool]:
     return [any(flags[max(0, index - 3) : index + 1]) for index in range(len(tokens))]
 
 
-def _distinct(groups: Sequence[Sequence[Run]]) -> Estimate:
+def _distinct(groups: Sequence[Sequence[Result]]) -> Estimate:
     """Not a mean over runs, so its error comes from leaving out one group at a time (the jackknife)."""
     own = [Counter(gram for run in group for gram in ngrams(run.tokens, 2)) for group in groups]
     pooled = sum(own, Counter[Tokens]())
@@ -84,10 +84,10 @@ def _distinct(groups: Sequence[Sequence[Run]]) -> Estimate:
     return _around(value, stdev(without) * (len(groups) - 1) / math.sqrt(len(groups)), len(groups), 0, 1)
 
 
-def summarise(groups: Sequence[Sequence[Run]], right: Sequence[float] = ()) -> dict[str, Estimate]:
+def summarise(groups: Sequence[Sequence[Result]], right: Sequence[float] = ()) -> dict[str, Estimate]:
     """A group is one independent unit: a seed's run or, with many prompts, all the runs of one prompt."""
 
-    def each(measure: Callable[[Run], float]) -> list[float]:
+    def each(measure: Callable[[Result], float]) -> list[float]:
         return [fmean(map(measure, group)) for group in groups]
 
     found = {"right": wilson(fmean(right), len(right))} if right else {}

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
-from playground.algorithms.strategies.together import Reply, grow_together
 from playground.base.tokens import Tokens
-from playground.core.decoder import Decoder
-from playground.core.run import unfold
-from playground.core.scenario import Beam, Sample, Scenario
-from playground.core.trace import Trace
+from playground.core.moves import Move, Ranked
+from playground.core.run import Run, walk_together
+from playground.core.scenario import Scenario
+from playground.core.scores import log_softmax
 from playground.model.function import Model
 
 _BATCH = 32
@@ -18,7 +17,7 @@ PLACEHOLDER = "{input}"
 
 
 @dataclass(frozen=True)
-class Run:
+class Result:
     text: str
     tokens: Tokens  # those that the strategy chose
     valid: bool | None
@@ -27,7 +26,7 @@ class Run:
 
 
 def is_deterministic(scenario: Scenario) -> bool:
-    return isinstance(scenario.strategy, Beam) or scenario.sampling.temperature == 0
+    return not scenario.strategy.draws or scenario.sampling.is_deterministic()
 
 
 def with_input(scenario: Scenario, text: str) -> Scenario:
@@ -36,31 +35,26 @@ def with_input(scenario: Scenario, text: str) -> Scenario:
     return Scenario.read({**dict(scenario), "prompt": prompt})
 
 
-def run_many(scenarios: Sequence[Scenario], model: Model, draft: Model | None) -> Generator[int, None, list[Run]]:
-    """The scenarios differ only in seed and prompt. Yields the number of runs finished, after each model call."""
-    runs: list[Run] = []
-    while waiting := scenarios[len(runs) : len(runs) + _BATCH]:
-        if waiting[0].strategy == Sample():
-            replies = [Reply(Decoder(scenario, model), 0, scenario.path) for scenario in waiting]
-            for replies in grow_together(replies):  # noqa: B020 (the last state is the result)
-                yield len(runs) + sum(not reply.running for reply in replies)
-            runs += map(_from_reply, replies)
-        else:
-            for trace in unfold(waiting[0], model, draft):
-                runs += [from_trace(trace)] if trace else []
-                yield len(runs)
-    return runs
+def run_many(scenarios: Sequence[Scenario], models: Sequence[Model]) -> Generator[int, None, list[Result]]:
+    """The scenarios differ only in seed and prompt. Yields the number of runs finished, after each round."""
+    results: list[Result] = []
+    while runs := [Run.of(scenario, *models) for scenario in scenarios[len(results) :][:_BATCH]]:
+        finished: dict[int, Result] = {}
+        for moves in walk_together(scenarios[0].strategy, runs):
+            for index, move in enumerate(moves):
+                if move.last and index not in finished:  # at once, while its rows are cached
+                    finished[index] = _result(runs[index], move)
+            yield len(results) + len(finished)
+        results += (finished[index] for index in range(len(runs)))
+    return results
 
 
-def _from_reply(reply: Reply) -> Run:
-    decoder, chosen = reply.decoder, reply.tokens[len(reply.decoder.scenario.path) :]
-    return Run(
-        decoder.text(reply.tokens), chosen, decoder.is_valid(reply.tokens), reply.total, len(chosen) + reply.stuck
-    )
-
-
-def from_trace(trace: Trace) -> Run:
-    steps = trace.steps[len(trace.scenario.path) :]
-    passed = trace.samples[0].passed if trace.samples else None
-    valid = trace.valid if passed is None else passed and trace.valid is not False
-    return Run(trace.text, tuple(s.token_id for s in steps), valid, sum(s.logprob for s in steps), trace.model_calls)
+def _result(run: Run, move: Move) -> Result:
+    decoder, chosen, total = run.decoder, move.tokens[len(run.start) :], move.total
+    if total is None:
+        rows = decoder.rows([run.start + chosen[:length] for length in range(len(chosen))])
+        total = sum(float(log_softmax(row)[token]) for row, token in zip(rows, chosen, strict=True))
+    valid = decoder.is_valid(move.tokens)
+    if isinstance(move, Ranked) and (passed := move.ranking[0].passed) is not None:
+        valid = passed and valid is not False
+    return Result(decoder.text(move.tokens), chosen, valid, total, run.bill.calls)

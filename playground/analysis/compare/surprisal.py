@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from playground.algorithms.strategies.beam import Beam
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.core.run import unfold
-from playground.core.scenario import Beam, Sampling, Scenario
+from playground.core.recorder import unfold
+from playground.core.run import Run
+from playground.core.sampling import Sampling
+from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.function import Model
 
@@ -24,11 +27,11 @@ def continuations(scenario: Scenario, opening: str, passage: str, model: Model) 
     writers = {
         "the passage": plain.replace(path=tokens),
         "beam search": plain.replace(strategy=Beam()),
-        "greedy": plain.replace(sampling=Sampling(temperature=0)),
+        "greedy": plain.replace(sampling=Sampling().replace(temperature=0)),
         "sampling": plain,
     }
     traces: dict[str, Trace] = {}
     for name, written in writers.items():
-        for trace in unfold(written, model):
+        for trace in unfold(Run.of(written, model)):
             traces |= {name: trace} if trace else {}
             yield traces

@@ -52,7 +52,9 @@ def compare(models: Models, data: Any) -> dict[str, Any]:
     note = METRICS[request.metric][1] + " Bars are 95% intervals; a deterministic setting has none."
     if comparison.columns[0].runs and request.metric not in comparison.columns[0].metrics:
         note = "Variant A has nothing to count here: valid needs a constraint, and right answers need questions."
-    figure = views.sweep_chart(sweep.setting, sweep.values, comparison.columns, request.metric, request.width)
+    figure = views.sweep_chart(
+        sweep.setting.rpartition(".")[2], sweep.values, comparison.columns, request.metric, request.width
+    )
     return reply | {"panels": {"sweep-note": note}, "figures": {"sweep-chart": figure}}
 
 

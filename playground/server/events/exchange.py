@@ -9,14 +9,16 @@ from playground import service
 from playground.base import files
 from playground.base.errors import InputError
 from playground.base.formats import Format
-from playground.core.recorder import replay
-from playground.core.run import build_trace
-from playground.core.scenario import Sample, Scenario
+from playground.core.bill import Bill
+from playground.core.moves import Move
+from playground.core.positions import replay
+from playground.core.recorder import build_trace
+from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.registry import Models
 from playground.server.events.dispatch import Handler
 from playground.server.events.editor import uploaded
-from playground.server.events.explore import decoder_for
+from playground.server.events.explore import run_for
 from playground.server.explore import sampling_screen
 from playground.server.explore.view import View
 from playground.views.replay import replay_page, steps_csv
@@ -61,22 +63,21 @@ def export(models: Models, data: Any) -> dict[str, Any]:
 
 def _trace_of(models: Models, view: View) -> Trace:
     """The reply on screen, clicks and all, under the current settings. Any other strategy is run to its end."""
-    if not isinstance(view.scenario.strategy, Sample):
+    if not view.scenario.strategy.stepwise:
         return service.run(models, view.active_scenario())
-    decoder = decoder_for(models, view)
+    run = run_for(models, view)
+    decoder = run.decoder
     view = sampling_screen.settle(view, decoder)
-    labelled = zip(replay(decoder, view.tokens, 0), sampling_screen.steps_of(view, decoder), strict=True)
+    labelled = zip(replay(decoder, Move(view.tokens, last=True)), sampling_screen.steps_of(view, decoder), strict=True)
     steps = [step.model_copy(update={"by": shown.by, "jumped": shown.jumped}) for step, shown in labelled]
     last = sampling_screen.refiltered(decoder, view.tokens, None) if view.open_end else None
     dead_end = last[0] if last and last[1] is None else None
     if not steps and not dead_end:
         raise InputError("There is no reply to export yet. Press Step or Run.")
-    decoder.cost.calls = decoder.cost.positions = sum(s.by != "visitor" and not s.jumped for s in steps) + bool(
-        dead_end
-    )
+    asked = sum(step.by != "visitor" and not step.jumped for step in steps) + bool(dead_end)
+    trace = build_trace(decoder, steps, dead_end, Bill(asked, asked, run.bill.cost))
     # Up to the last click the reply is the visitor's, so that running this scenario gives the same reply.
-    decoder.scenario = decoder.scenario.replace(path=view.tokens[: max(view.forced, default=-1) + 1])
-    return build_trace(decoder, steps, dead_end)
+    return trace.replace(scenario=trace.scenario.replace(path=view.tokens[: max(view.forced, default=-1) + 1]))
 
 
 EVENTS: dict[str, Handler] = {"open_file": open_file, "open_link": open_link, "export": export}

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from functools import partial
 from html import escape
 from typing import Any, Literal
 
-from playground.algorithms.strategies.sample import sample
+from playground import service
+from playground.algorithms.strategies.sample import Sample
 from playground.base.errors import InputError
 from playground.base.formats import Format
 from playground.core.decoder import Decoder
-from playground.core.scenario import Beam, BestOfN, Sample, Speculative
+from playground.core.recorder import recorded_steps
+from playground.core.run import Run
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Handler, JobName, Width
-from playground.server.explore import beam_screen, options, rounds_screen, sampling_screen
+from playground.server.explore import options, rounds_screen, sampling_screen
 from playground.server.explore.recorded import paint_recorded, recorded_trace
 from playground.server.explore.view import View
 from playground.views.captions import Caption, jump_report
@@ -29,39 +32,36 @@ class Request(Format):
     full_width: Width = 1000
 
 
+def run_for(models: Models, view: View) -> Run:
+    scenario = view.active_scenario()
+    return Run.of(scenario, *map(models.model, scenario.model_names()))
+
+
 def decoder_for(models: Models, view: View) -> Decoder:
     return Decoder(view.active_scenario(), models.model(view.scenario.model))
 
 
 def paint(models: Models, data: Any) -> dict[str, Any]:
     request = Request.read(data)
-    view, decoder = request.view, decoder_for(models, request.view)
+    view, run = request.view, run_for(models, request.view)
+    decoder, stepwise = run.decoder, view.scenario.strategy.stepwise
     decoder.check_tokens(view.tokens)
-    seconds = 0 if request.generate == "step" else jobs.SLICE_SECONDS
-    strategy = view.scenario.strategy
-    if not isinstance(strategy, Sample) and decoder.is_finished(view.scenario.path):
+    seconds = {"none": None, "step": 0}.get(request.generate, jobs.SLICE_SECONDS)
+    if not stepwise and decoder.is_finished(view.scenario.path):
         raise InputError("The forced tokens already finish the reply, so this strategy has nothing to do.", "path")
-    if request.generate != "none":
-        ahead = view.tokens[: decoder.valid_length(view.tokens)] if isinstance(strategy, Sample) else view.scenario.path
+    if seconds is not None:
+        ahead = view.tokens[: decoder.valid_length(view.tokens)] if stepwise else view.scenario.path
         models.prefetch(decoder.scenario.replace(path=ahead))
-    more = None if request.generate == "none" else seconds
-    if isinstance(strategy, BestOfN):
-        return rounds_screen.paint_best_of_n(view, decoder, strategy, more).to_dict(decoder)
-    if isinstance(strategy, Speculative):
-        draft = models.model(strategy.draft_model)
-        return rounds_screen.paint_speculative(view, decoder, draft, strategy, more).to_dict(decoder)
-    if isinstance(strategy, Beam):
-        if request.generate != "none":
-            view = beam_screen.extend(view, decoder, strategy, seconds)
-        return beam_screen.paint(view, decoder, strategy).to_dict(decoder)
+    if not stepwise:
+        return rounds_screen.paint(view, run, seconds).to_dict(run)
 
     view = sampling_screen.settle(view, decoder)
-    if request.generate != "none":
-        extended = sampling_screen.extend(view, decoder, seconds)
+    if seconds is not None:
+        extended = sampling_screen.extend(view, run, seconds)
         view = extended.replace(position=view.position) if request.generate == "fill" else extended
         if request.generate == "run" and decoder.is_finished(view.tokens):
             view = view.replace(position=sampling_screen.most_telling_position(view, decoder))
-    return sampling_screen.paint(view, decoder, request.chart_width, request.full_width).to_dict(decoder)
+    return sampling_screen.paint(view, run, request.chart_width, request.full_width).to_dict(run)
 
 
 def compare_jump(models: Models, data: Any) -> dict[str, Any]:
@@ -70,9 +70,9 @@ def compare_jump(models: Models, data: Any) -> dict[str, Any]:
     decoder = decoder_for(models, view)
     view = sampling_screen.settle(view, decoder)
     start = view.tokens[: max(view.forced, default=-1) + 1]
-    plain = Decoder(decoder.scenario.replace(strategy=Sample()), decoder.model)
-    key = ("plain", plain.model, plain.scenario, start)
-    steps, done = jobs.advance(key, lambda: sample(plain, start), 30_000, seconds=jobs.SLICE_SECONDS)
+    plain = decoder.scenario.replace(strategy=Sample())
+    walk = partial(recorded_steps, Run.of(plain, decoder.model).resumed(start))
+    steps, done = jobs.advance(("plain", decoder.model, plain, start), walk, 30_000, seconds=jobs.SLICE_SECONDS)
     jumped = sampling_screen.steps_of(view, decoder)[len(start) :]
     return {"done": done, "html": jump_report(jumped, steps if done else None).html()}
 
@@ -127,13 +127,11 @@ class TimingRequest(Format):
 
 def time_speculation(models: Models, data: Any) -> dict[str, Any]:
     request = TimingRequest.read(data)
-    strategy = request.view.scenario.strategy
-    if not isinstance(strategy, Speculative):
-        raise InputError("Only speculative sampling is timed here.")
-    decoder, draft = decoder_for(models, request.view), models.model(strategy.draft_model)
-    html, done = jobs.latest(
-        ("timing", request.job), lambda: rounds_screen.time_speculation(decoder, draft, strategy), 10**6
-    )
+    scenario = request.view.active_scenario()
+    if len(scenario.model_names()) < 2:
+        raise InputError("Only a strategy with a draft model is timed here.")
+    timing = partial(rounds_screen.time_against_sampling, scenario, service.models_for(models, scenario))
+    html, done = jobs.latest(("timing", request.job), timing, 10**6)
     return {"done": done, "progress": "Timing both ways", "panels": {"timing": html}}
 
 

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from html import escape
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from playground import service
 from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.shim.corrector import Corrector, Predictor
 from playground.algorithms.corrections.shim.training import Trainer, Training
-from playground.algorithms.strategies.beam import beam_search
-from playground.algorithms.strategies.sample import sample
+from playground.algorithms.strategies.beam import Beam
 from playground.analysis.bias.finder import Finding, find_traps
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.analysis.bias.letters import letter_tree
-from playground.analysis.bias.remedies import with_wanted_option
+from playground.analysis.bias.remedies import greedy_twin, with_wanted_option
 from playground.analysis.bias.report import BiasReport
 from playground.base import files
 from playground.base.errors import InputError
-from playground.base.formats import Format, Text
+from playground.base.formats import Format, Text, text_up_to
 from playground.core.decoder import Decoder
-from playground.core.scenario import Beam, Sample, Sampling, Scenario
+from playground.core.recorder import unfold
+from playground.core.run import Run
 from playground.model.function import Model
 from playground.model.registry import Models
 from playground.server import jobs
@@ -45,7 +45,7 @@ class MeasureRequest(Format):
     job: JobName
     measurement: Measurement
     width: Width = 500
-    watch: Literal["masking", "rejection", "asap", "cars", "smc", "shim"] = "asap"
+    watch: Annotated[str, text_up_to(100)] = ""  # the method to look inside
 
 
 def _advance_lab(models: Models, request: MeasureRequest) -> tuple[Lab, bool]:
@@ -80,7 +80,7 @@ def run_race(models: Models, data: Any) -> dict[str, Any]:
     watched = lab.runners.get(request.watch)
     panels = {
         "race-table": race.race_table(report),
-        "watch": race.watch(request.watch, watched, report) if watched else "",
+        "watch": race.watch(watched, report) if watched else "",
     }
     figures = {"race-chart": race.race_chart(report, request.width)}
     return {"done": done, "progress": lab.progress, "panels": panels, "figures": figures}
@@ -112,7 +112,7 @@ def scan(models: Models, data: Any) -> dict[str, Any]:
 class RemedyRequest(Format):
     job: JobName
     measurement: Measurement
-    remedy: Literal["option", "prompt", "beam"]
+    remedy: Literal["option", "prompt", "search"]
 
 
 def remedy(models: Models, data: Any) -> dict[str, Any]:
@@ -126,7 +126,7 @@ def _try_remedy(request: RemedyRequest, model: Model) -> Iterator[dict[str, Any]
     before = Lab(request.measurement, model)
     yield from ({"progress": lab.progress} for lab in _running(before))
     report, scenario = before.report(), request.measurement.scenario
-    if request.remedy == "beam":
+    if request.remedy == "search":
         yield from _try_beam(before, report)
         return
 
@@ -147,15 +147,14 @@ def _try_remedy(request: RemedyRequest, model: Model) -> Iterator[dict[str, Any]
 def _try_beam(lab: Lab, report: BiasReport) -> Iterator[dict[str, Any]]:
     # With no length penalty a beam's score is its probability, end token included.
     beam = Beam(length_penalty=0)
-    plain: Scenario = lab.measurement.scenario.replace(sampling=Sampling(temperature=0), strategy=Sample())
-    decoder = Decoder(plain.replace(max_tokens=len(plain.path) + plain.max_tokens), lab.model)
-    greedy, finished = plain.path, []
-    for step in sample(decoder, plain.path):
-        greedy += (step.token_id,)
-        yield {"progress": "Running greedy"}
-    for round_ in beam_search(decoder, beam, plain.path):
-        finished = round_.finished
-        yield {"progress": "Running beam search"}
+    plain = greedy_twin(lab.measurement.scenario)
+    plain = plain.replace(max_tokens=len(plain.path) + plain.max_tokens)
+    traces = []
+    for name, scenario in (("greedy", plain), ("beam search", plain.replace(strategy=beam))):
+        for trace in unfold(Run.of(scenario, lab.model)):
+            traces += [trace] if trace else []
+            yield {"progress": f"Running {name}"}
+    greedy, finished = traces[0].text, traces[1].beams
 
     def described(text: str) -> str:
         name = lab.grouping(text) if lab.grouping else text
@@ -166,7 +165,7 @@ def _try_beam(lab: Lab, report: BiasReport) -> Iterator[dict[str, Any]]:
     found = described(finished[0].text) if finished else "nothing"
     html = (
         f"<p><b>With beam search</b> of width {beam.width}, which does not renormalise after the mask, the reply is "
-        f"{found}. Greedy gives {described(decoder.text(greedy))}.</p>"
+        f"{found}. Greedy gives {described(greedy)}.</p>"
     )
     yield {"panels": {"remedy-beam": html}}
 

@@ -22,7 +22,6 @@ class TreeBuilder:
         self.tried = [branch.tokens for branch in view.branches if branch.tokens[: len(self.root)] == self.root]
         # Past a masked token the constraint has nothing to say, so ghosts come from the model alone.
         self.unmasked = Decoder(decoder.scenario.replace(constraint=None), decoder.model)
-        self.unmasked.cost = decoder.cost
 
     def build(self, here: Position) -> Tree:
         if self._next_tokens(self.root) - {candidate.token_id for candidate in here.candidates}:
@@ -50,7 +49,7 @@ class TreeBuilder:
 
     def _fetch(self, decoder: Decoder, paths: list[Tokens]) -> list[Position]:
         wanted = [Wanted(path, also=tuple(sorted(self._next_tokens(path)))) for path in paths]
-        return records(decoder, wanted, decoder.scenario.sampling)
+        return records(decoder, wanted)
 
     def _next_tokens(self, path: Tokens) -> set[int]:
         """What must be drawn after `path`: the reply, the branches tried, and the way to any open node."""

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from playground.algorithms.presets import ORDERS
+from playground.algorithms.presets import ENGINES
 from playground.core.decoder import Decoder
-from playground.core.recorder import Filtered
+from playground.core.sampling import Sampling
 from playground.core.scores import Scores
 from playground.model.vocabulary import Vocabulary
 from playground.server.explore.view import View
-from playground.views import stage
+from playground.views.chain_tables import followed_table, orders_table
+from playground.views.stage import explanation_of, memory_chart, stage_chart, stage_text
+
+_MEMORY_TOKENS = 200
 
 
 def search_tokens(vocabulary: Vocabulary, query: str, logits: Scores) -> list[int]:
@@ -30,26 +31,35 @@ def search_tokens(vocabulary: Vocabulary, query: str, logits: Scores) -> list[in
 
 def inspect(view: View, decoder: Decoder, width: int) -> tuple[dict[str, str], dict[str, Any]]:
     """Panels and figures."""
-    panels, figures = {"stage-text": "", "followed": ""}, {}
+    panels, figures = {"stage-text": "", "followed": ""}, dict[str, Any]()
     if not view.stage and not view.follow:
-        return panels, {}
-    path, token, settings = view.tokens[: view.position], decoder.vocabulary.token, view.scenario.sampling
-    logits = decoder.peek([path])[0].astype(np.float64)
-    filtered = Filtered(decoder, path, logits)
+        return panels, figures
+    path, token = view.tokens[: view.position], decoder.vocabulary.token
+    filtered = decoder.filter(path)
     if view.follow:
-        tokens = [token(found) for found in search_tokens(decoder.vocabulary, view.follow, logits)]
-        panels["followed"] = stage.followed_table(tokens, logits, filtered.outputs)
+        found = search_tokens(decoder.vocabulary, view.follow, filtered.logits)
+        panels["followed"] = followed_table([token(one) for one in found], filtered)
     if view.stage == "orders":
-        results = {
-            name: Filtered(decoder, path, logits, settings.replace(order=order)).scores
-            for name, (order, _) in ORDERS.items()
-        }
-        panels["stage-text"] = stage.orders_table(results, token)
-    elif view.stage:
-        before = [logits, *filtered.outputs.values()][settings.order.index(view.stage)]
-        if before.max() == -np.inf:
-            panels["stage-text"] = "<p>No token is left to enter this stage.</p>"
-        else:
-            work = stage.StageWork(view.stage, settings, filtered.context, before, filtered.outputs[view.stage], token)
-            panels["stage-text"], figures["stage-chart"] = stage.explain_stage(work, width)
+        chains = {name: Sampling.read(engine.with_numbers(dict(decoder.settings))) for name, engine in ENGINES.items()}
+        results = {name: decoder.under(chain).filter(path, filtered.logits).scores for name, chain in chains.items()}
+        panels["stage-text"] = orders_table(results, token)
+    elif (work := filtered.works.get(view.stage or "")) and not work.entering:
+        panels["stage-text"] = "<p>No token is left to enter this stage.</p>"
+    elif work:
+        explanation = explanation_of(work)
+        panels["stage-text"] = stage_text(work, explanation)
+        figures["stage-chart"] = stage_chart(work, explanation.picture, width)
+        if work.stage.name in filtered.updates:
+            chart = memory_chart(
+                _memories(view, decoder, work.stage.name), explanation.memory, view.position + 1, width
+            )
+            figures |= {"memory-chart": chart} if chart else {}
     return panels, figures
+
+
+def _memories(view: View, decoder: Decoder, stage: str) -> dict[int, Any]:
+    """What the stage remembered after each token near the one shown."""
+    last = min(len(view.tokens), max(view.position + _MEMORY_TOKENS // 2, _MEMORY_TOKENS))
+    decoder.memory(view.tokens[:last])  # the whole fold at once
+    lengths = range(max(1, last - _MEMORY_TOKENS + 1), last + 1)
+    return {length: decoder.memory(view.tokens[:length]).get(stage) for length in lengths}

@@ -1,103 +1,89 @@
-"""Explore under best-of-N and speculative sampling: run rounds, and draw one of them."""
+"""Explore under a strategy that works in rounds: run some, and draw one of them by what its record holds."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
-from playground.algorithms.strategies.best_of_n import best_of_n
-from playground.algorithms.strategies.speculative import speculate
-from playground.algorithms.strategies.together import Reply, grow_together
-from playground.base.tokens import Tokens
-from playground.core.decoder import Decoder
-from playground.core.run import build_trace
-from playground.core.scenario import BestOfN, Speculative
+from playground.algorithms.strategies.sample import Sample
+from playground.core.recorder import build_trace
+from playground.core.rounds import Round, record_round
+from playground.core.run import Run
+from playground.core.scenario import Scenario
 from playground.model.function import Model
 from playground.server import jobs
+from playground.server.explore import beam_screen
 from playground.server.explore.records import reply_steps
 from playground.server.explore.screen import Screen
 from playground.server.explore.view import View
-from playground.views import captions, rounds
+from playground.views import captions
+from playground.views import rounds as views
+from playground.views.captions import Caption
 from playground.views.reply import reply_strip, reply_text
+from playground.views.text import code
 
-Item = TypeVar("Item")
-
-
-def _rounds(
-    view: View, decoder: Decoder, start: Callable[[], Iterator[Item]], seconds: float | None
-) -> tuple[list[Item], int]:
-    """The rounds to show, and the current one. `seconds` is None to add none, and 0 to add one."""
-    wanted = max(1, view.rounds + (seconds is not None))
-    made, _ = jobs.advance(("rounds", decoder.model, decoder.scenario), start, 60_000, wanted, seconds or 0)
-    made = made if seconds else made[:wanted]
-    return made, min(view.position, len(made) - 1) if seconds is None else len(made) - 1
+_ROUND_BYTES = 80_000
 
 
-def _screen(
-    view: View,
-    decoder: Decoder,
-    tokens: Tokens,
-    round_of: list[int],
-    current: int,
-    count: int,
-    done: bool,
-    panels: dict[str, str],
-) -> Screen:
-    forced = len(view.scenario.path)
-    steps = reply_steps(decoder, tokens, range(forced))
-    trace = build_trace(decoder, steps, None)
-    prefill = trace.prefill_tokens + [step.chosen for step in steps[:forced]]
-    if done and decoder.is_finished(tokens) and (ending := captions.ending(trace)):
+def paint(view: View, run: Run, seconds: float | None) -> Screen:
+    """`seconds` is None to add no round, and 0 to add one."""
+    decoder, forced = run.decoder, len(run.start)
+    rounds = _rounds(run, max(1, view.rounds + (seconds is not None)), seconds or 0)
+    latest, current = rounds[-1], min(view.position, len(rounds) - 1) if seconds is None else len(rounds) - 1
+    steps = reply_steps(decoder, latest.tokens, range(forced))
+    round_of: list[int] = []  # for each token, where rounds and tokens do not go in step
+
+    if latest.candidates is not None:
+        search = beam_screen.search_of(run, rounds)
+        if seconds and latest.last and (parting := beam_screen.parting(search)) is not None:
+            current = parting
+        panels = beam_screen.panels(search, current, steps[forced:], decoder.settings)
+    elif latest.samples:
+        ranked = rounds[current].samples, latest.ranked_by, rounds[current].last
+        panels = {"caption": views.ranking_caption(*ranked).html(), "round": views.ranking_panel(*ranked)}
+    elif drafts := [round_.speculation for round_ in rounds if round_.speculation]:
+        round_of = [number for number, draft in enumerate(drafts) for _ in draft.token_ids]
+        caption = views.round_caption(drafts[current], current + 1)
+        panels = {"caption": caption.html(), "round": views.round_panel(drafts, current)}
+    else:
+        so_far = f"The reply stands at {code(decoder.text(rounds[current].tokens))}."
+        panels = {"caption": Caption("plain", f"Round {current + 1}.", so_far).html()}
+
+    trace = build_trace(decoder, steps, None, run.bill)
+    if latest.last and decoder.is_finished(latest.tokens) and (ending := captions.ending(trace)):
         panels["caption"] += ending.html()
+    prefill = trace.prefill_tokens + [step.chosen for step in steps[:forced]]
     strip = reply_strip(prefill, steps[forced:], current, decoder.masks is not None, positions=round_of)
     panels |= {"reply": strip, "reply-text": reply_text(trace), "tried": ""}
-    status = f"round {current + 1} of {count} · {'finished' if done else 'more to come'}"
-    return Screen(view.replace(tokens=tokens, rounds=count, position=current), count, done, status, panels)
+    status = f"round {current + 1} of {len(rounds)} · {'finished' if latest.last else 'more to come'}"
+    shown = view.replace(tokens=latest.tokens, rounds=len(rounds), position=current)
+    return Screen(shown, len(rounds), latest.last, status, panels)
 
 
-def paint_best_of_n(view: View, decoder: Decoder, strategy: BestOfN, seconds: float | None) -> Screen:
-    made, current = _rounds(view, decoder, lambda: best_of_n(decoder, strategy, view.scenario.path), seconds)
-    (ranking, final), (latest, done) = made[current], made[-1]
-    panels = {
-        "caption": rounds.ranking_caption(ranking, strategy, final).html(),
-        "round": rounds.ranking_panel(ranking, strategy, final),
-    }
-    tokens = tuple(latest[0].token_ids)
-    return _screen(view, decoder, tokens, list(range(len(tokens))), current, len(made), done, panels)
+def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:
+    scenario = run.decoder.scenario
+    # Without what the strategy ignores, so that moving such a slider starts no new job.
+    essence = scenario.replace(sampling=run.decoder.settings, seed=scenario.seed * scenario.strategy.draws)
+
+    def start() -> Iterator[Round]:
+        return (record_round(run.decoder, move) for move in run.moves())
+
+    made, _ = jobs.advance(("rounds", run.decoder.model, essence), start, _ROUND_BYTES, wanted, seconds)
+    return made if seconds else made[:wanted]
 
 
-def paint_speculative(
-    view: View, decoder: Decoder, draft: Model, strategy: Speculative, seconds: float | None
-) -> Screen:
-    drafter, start = decoder.drafted_by(draft), view.scenario.path
-    made, current = _rounds(view, decoder, lambda: speculate(decoder, drafter, strategy.k, start), seconds)
-    tokens = start + tuple(token for round_ in made for token in round_.token_ids)
-    round_of = [number for number, round_ in enumerate(made) for _ in round_.token_ids]
-    panels = {
-        "caption": rounds.round_caption(made[current], current + 1).html(),
-        "round": rounds.round_panel(made, current),
-    }
-    done = made[-1].dead_end or decoder.is_finished(tokens)
-    return _screen(view, decoder, tokens, round_of, current, len(made), done, panels)
-
-
-def time_speculation(decoder: Decoder, draft: Model, strategy: Speculative) -> Iterator[str]:
-    """Time the run with and without the draft, past the cache of logits. The last item is the report."""
-    start, drafter = decoder.scenario.path, decoder.drafted_by(draft)
-    for warmed in (decoder, drafter):  # neither side pays for the prompt
-        warmed.peek([start])
-    decoder.cost.uncached = True
-    walks = (
-        (len(round_.token_ids) for round_ in speculate(decoder, drafter, strategy.k, start)),
-        (1 for _ in grow_together([Reply(decoder, 0, start)])),
-    )
+def time_against_sampling(scenario: Scenario, models: Sequence[Model]) -> Iterator[str]:
+    """Time the run, and plain sampling from its first model, past the cache of logits. The last item is the report."""
+    own, plain = Run.of(scenario, *models), Run.of(scenario.replace(strategy=Sample()), models[0])
+    for model in models:  # neither side pays for the prompt
+        own.decoder.drafted_by(model).logits([own.start])
     measured = []
-    for walk in walks:
+    for run in (own, plain):
+        run.bill.cost.uncached = True
         seconds, tokens, began = 0.0, 0, time.perf_counter()
-        for added in walk:
-            seconds, tokens = seconds + time.perf_counter() - began, tokens + added
+        for move in run.moves():
+            seconds, tokens = seconds + time.perf_counter() - began, len(move.tokens) - len(run.start)
             yield ""
             began = time.perf_counter()
         measured.append((seconds, tokens))
-    yield rounds.timing(measured[0], measured[1], decoder.model.description)
+    yield views.timing(measured[0], measured[1], models[0].description)

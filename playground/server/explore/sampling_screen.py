@@ -1,16 +1,14 @@
-"""Explore under the sampling strategy: extend the reply, and draw one position of it."""
+"""Explore under a stepwise strategy: extend the reply, and draw one position of it."""
 
 from __future__ import annotations
 
 import time
 
-from playground.algorithms.strategies.sample import sample
-from playground.algorithms.strategies.together import Reply, grow_together
 from playground.base.sequences import shared_length
 from playground.constraints.language import last_word
 from playground.core.decoder import Decoder
-from playground.core.run import build_trace
-from playground.core.scenario import Sample
+from playground.core.recorder import build_trace
+from playground.core.run import Run
 from playground.core.trace import Position, Step
 from playground.server.explore.branches import TreeBuilder
 from playground.server.explore.inspector import inspect
@@ -42,25 +40,20 @@ def settle(view: View, decoder: Decoder) -> View:
     )
 
 
-def extend(view: View, decoder: Decoder, seconds: float) -> View:
-    """Add at least one token, and go on for `seconds`."""
-    deadline, tokens, stuck = time.monotonic() + seconds, view.tokens, True
-    if view.scenario.strategy == Sample():  # the same tokens as `sample`, without records that no one would read
-        walk = (reply.tokens for [reply] in grow_together([Reply(decoder, 0, tokens)]) if not reply.stuck)
-    else:
-        walk = ((*tokens, step.token_id) for step in sample(decoder, tokens))
-    while longer := next(walk, None):
-        tokens = longer
+def extend(view: View, run: Run, seconds: float) -> View:
+    """Add one token or, given any `seconds`, go on for that long."""
+    deadline, tokens, stuck = time.monotonic() + seconds, view.tokens, False
+    for move in run.resumed(tokens).moves():
+        tokens = move.tokens if seconds else move.tokens[: len(tokens) + 1]  # a jump is stepped through too
+        stuck = move.last and tokens == move.tokens and not run.decoder.is_finished(tokens)
         if time.monotonic() >= deadline:
-            stuck = False
             break
-    open_end = stuck and not decoder.is_finished(tokens)
+    open_end = stuck and (bool(seconds) or tokens == view.tokens)
     return view.replace(tokens=tokens, open_end=open_end, position=len(tokens) + open_end - 1)
 
 
 def steps_of(view: View, decoder: Decoder) -> list[Step]:
-    strategy = view.scenario.strategy
-    return reply_steps(decoder, view.tokens, view.forced, isinstance(strategy, Sample) and strategy.jump_forward)
+    return reply_steps(decoder, view.tokens, view.forced)
 
 
 def most_telling_position(view: View, decoder: Decoder) -> int:
@@ -72,7 +65,8 @@ def most_telling_position(view: View, decoder: Decoder) -> int:
     return first_choice if (trap := telling_trap(steps)) is None else trap
 
 
-def paint(view: View, decoder: Decoder, chart_width: int, full_width: int) -> Screen:
+def paint(view: View, run: Run, chart_width: int, full_width: int) -> Screen:
+    decoder = run.decoder
     settings, masked = view.scenario.sampling, decoder.masks is not None
     steps, path = steps_of(view, decoder), view.tokens[: view.position]
     here, drawn = refiltered(decoder, path, steps[view.position] if view.position < len(steps) else None)
@@ -80,7 +74,7 @@ def paint(view: View, decoder: Decoder, chart_width: int, full_width: int) -> Sc
     if view.open_end:
         last = here if view.position == len(steps) else refiltered(decoder, view.tokens, None)[0]
         dead_end = last if fatal_stage(last) else None
-    trace = build_trace(decoder, steps, dead_end)
+    trace = build_trace(decoder, steps, dead_end, run.bill)
     done = decoder.is_finished(view.tokens) or dead_end is not None
     tree = TreeBuilder(view, decoder).build(here)
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from playground.base import limits
 from playground.base.formats import Format, Version, between, text_up_to
 from playground.base.tokens import TokenId
-from playground.core.scenario import Scenario, StageName
+from playground.core.scenario import Scenario
 
 Index = Annotated[int, between(0, limits.MAX_TOKENS, whole=True)]
 Path = Annotated[tuple[TokenId, ...], Field(max_length=limits.MAX_TOKENS)]
@@ -30,7 +30,7 @@ class View(Branch):
     branches: tuple[Branch, ...] = Field(default=(), max_length=limits.BRANCHES)
     expanded: tuple[Path, ...] = Field(default=(), max_length=limits.TREE_EXPANSIONS)
     selected: Path | None = None
-    stage: StageName | Literal["orders"] | None = None  # the one explained under the funnel
+    stage: Annotated[str, text_up_to(1000)] | None = None  # the one explained under the funnel, or "orders"
     follow: Annotated[str, text_up_to(100)] = ""  # a token searched for
 
     def active_scenario(self) -> Scenario:

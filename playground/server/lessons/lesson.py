@@ -13,7 +13,8 @@ from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Version, between
 from playground.base.resources import examples
-from playground.core.scenario import Scenario, StageName
+from playground.core.sampler import SAMPLERS
+from playground.core.scenario import Scenario
 from playground.server.lessons.measures import MEASURES, Value
 
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
@@ -32,7 +33,7 @@ class Setting(Format):
 
 class Card(Setting):
     look: Panel = "reply"
-    stage: StageName | Literal["orders"] | None = None
+    stage: str | None = None  # one to open under the funnel, or "orders"
     comparison: str | None = None  # one of the Compare tab's own, for look = "compare"
     control: bool = False  # a control or counterexample
     expect: dict[str, str | tuple[float, float]] = Field(default_factory=dict)  # text that it holds, or a range
@@ -76,6 +77,8 @@ class Lesson(Format):
         named |= {name for card in self.cards for name in PLACEHOLDER.findall(card.text)}
         if unknown := sorted(named - MEASURES.keys()):
             raise ValueError(f"names the measure {unknown[0]!r}; the measures are {', '.join(MEASURES)}")
+        if unknown := [card.stage for card in self.cards if card.stage and card.stage not in (*SAMPLERS, "orders")]:
+            raise ValueError(f"names the stage {unknown[0]!r}; the stages are {', '.join(SAMPLERS)} and orders")
         if self.question.card > len(self.cards):
             raise ValueError(f"has no card {self.question.card} for its question to start from")
         for number, setting in enumerate(settings, 1):

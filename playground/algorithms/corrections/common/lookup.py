@@ -14,7 +14,7 @@ from playground.base.errors import InputError
 from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
 from playground.core.draw import draw
-from playground.core.scores import Scores, softmax
+from playground.core.scores import Scores, from_weights, softmax
 
 BATCH = 64
 
@@ -58,7 +58,7 @@ class Lookup:
         missing = [p for p in dict.fromkeys(paths) if p not in found and len(self.start + p) < self.decoder.room]
         for first in range(0, len(missing), BATCH):
             batch = missing[first : first + BATCH]
-            for path, logits in zip(batch, self.decoder.scores([self.start + p for p in batch]), strict=True):
+            for path, logits in zip(batch, self.decoder.logits([self.start + p for p in batch]), strict=True):
                 probabilities = softmax(logits)
                 tokens = np.flatnonzero(self.decoder.allowed(self.start + path) & (probabilities > 0))
                 found[path] = options = Options(tokens, probabilities[tokens], float(probabilities[tokens].sum()))
@@ -68,8 +68,7 @@ class Lookup:
 
     def pick(self, weights: Scores, sample: int, position: int) -> int:
         """An index, drawn in proportion to `weights`."""
-        with np.errstate(divide="ignore"):
-            return draw(np.log(weights), self.decoder.scenario.seed, sample, position)
+        return draw(from_weights(weights), self.decoder.scenario.seed, sample, position)
 
     def has_ended(self, path: Tokens) -> bool:
         return self.decoder.has_ended(path)

@@ -8,12 +8,22 @@ from __future__ import annotations
 import numpy as np
 
 from playground.algorithms.corrections.common.attempt import Attempt, Method, in_batches
+from playground.algorithms.corrections.common.correction import correction
 from playground.algorithms.corrections.common.lookup import Lookup, Options
 from playground.algorithms.corrections.shim.corrector import Corrector, Predictor
+from playground.algorithms.corrections.shim.training import Trainer, Training
 from playground.core.scores import Scores
 
 
+@correction(
+    "SHIM",
+    exact="only as far as its predictor is",
+    price="training; then no extra model pass",
+    rank=5,
+    trainer=lambda scenario, model: Trainer(Training(scenario=scenario), model),
+)
 def shim(lookup: Lookup, corrector: Corrector) -> Method:
+    """Multiplies each token by a gamma that a small model, trained beforehand, predicts."""
     predictor = Predictor(corrector, lookup.language)
 
     def weigh(attempt: Attempt, options: Options) -> Scores:

@@ -1,0 +1,82 @@
+"""Write the manual's tables of algorithms from their own descriptions: `python docs/tables.py [--check]`."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from playground.algorithms.corrections.common.correction import corrections
+from playground.base.formats import describe_range
+from playground.core.sampler import SAMPLERS, STAGES, Sampler
+from playground.core.settings import Setting, meaning_of
+from playground.core.strategy import strategies
+from playground.views.text import listing
+
+DOCS = Path(__file__).parent
+
+
+def described(setting: Setting) -> str:
+    allowed = describe_range(**setting.bounds) if setting.bounds else " or ".join(f"`{c}`" for c in setting.choices)
+    facts = "; ".join(
+        filter(
+            None,
+            [
+                f"`{json.dumps(setting.default)}`",
+                allowed.removeprefix("a number ").removeprefix("a ").removeprefix("of "),
+            ],
+        )
+    )
+    return f"`{setting.name}` ({facts}). {setting.help}".strip()
+
+
+def table(headings: list[str], rows: Iterable[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def sampler_row(stage: Sampler) -> list[str]:
+    place = f"before `{stage.before}`" if stage.before else "last"
+    if stage.after:
+        rest = ["the seven"] * (set(STAGES) <= set(stage.after))
+        place = "after " + listing(rest + [f"`{name}`" for name in stage.after if not rest or name not in STAGES])
+    origin = [] if stage.name in STAGES else [stage.home, place]
+    return [f"`{stage.name}`", stage.meaning, "<br>".join(map(described, stage.settings.values())), *origin]
+
+
+def tables() -> dict[str, str]:
+    headings = ["stage", "does", "settings (default; range)"]
+    added = [stage for name, stage in SAMPLERS.items() if name not in STAGES]
+    return {
+        "first stages": table(headings, (sampler_row(SAMPLERS[name]) for name in STAGES)),
+        "added stages": table([*headings, "as in", "goes"], map(sampler_row, added)),
+        "strategies": table(
+            ["`kind`", *headings[1:]],
+            (
+                [f"`{kind}`", meaning_of(one), "<br>".join(map(described, one.settings().values()))]
+                for kind, one in strategies().items()
+            ),
+        ),
+        "corrections": table(
+            ["method", "does", "exact?", "pays with"],
+            (
+                [f"`{name}`", one.meaning, one.exact, one.price]
+                for name, one in corrections().items()
+                if not one.baseline
+            ),
+        ),
+    }
+
+
+if __name__ == "__main__":
+    unused, stale = tables(), []
+    for page in DOCS.glob("*.md"):
+        old = page.read_text(encoding="utf-8")
+        new = re.sub(r"(<!-- tables\.py: (.+?) -->\n)(\|.*\n)*", lambda found: found[1] + unused.pop(found[2]), old)
+        if new != old and "--check" in sys.argv:
+            stale.append(page.name)
+        elif new != old:
+            page.write_text(new, encoding="utf-8")
+    if stale or unused:
+        sys.exit(f"Out of date: {[*stale, *unused]}. Run python docs/tables.py.")

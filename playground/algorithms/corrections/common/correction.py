@@ -1,0 +1,64 @@
+"""How a correction describes itself, and the register of all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator
+
+from playground.algorithms.corrections.common.attempt import Method
+from playground.base.formats import brief
+from playground.core.scenario import Scenario
+from playground.core.settings import meaning_of
+from playground.model.function import Model
+
+Start = TypeVar("Start", bound=Callable[..., Method])
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Its name and its meaning are its function's name and the first paragraph of its docstring."""
+
+    name: str
+    label: str
+    meaning: str
+    start: Callable[..., Method]  # takes a `Lookup` and, if it has a trainer, a `corrector`
+    exact: str = "no"  # whether its samples follow the true distribution
+    price: str = "nothing"  # what it pays with
+    rank: int = 99  # its place in lists
+    baseline: bool = False  # it corrects nothing, and runs in every race
+    rejects: bool = False  # it throws tries away, so its acceptance rate matters
+    batch: int = 1  # its samples count only in whole batches of this many
+    trainer: Callable[[Scenario, Model], Any] | None = None  # makes its corrector, where none is given
+
+
+_CORRECTIONS: dict[str, Correction] = {}
+
+
+def correction(label: str, **traits: Any) -> Callable[[Start], Start]:
+    def register(start: Start) -> Start:
+        _CORRECTIONS[start.__name__] = Correction(start.__name__, label, meaning_of(start), start, **traits)
+        return start
+
+    return register
+
+
+def corrections() -> dict[str, Correction]:
+    """By name, the baseline first."""
+    return dict(sorted(_CORRECTIONS.items(), key=lambda entry: entry[1].rank))
+
+
+def method_names() -> list[str]:
+    """Those that can be asked for."""
+    return [name for name, method in corrections().items() if not method.baseline]
+
+
+def _known(name: str) -> str:
+    if name not in method_names():
+        raise ValueError(f"must be one of {', '.join(map(repr, method_names()))}, not {brief(name)}")
+    return name
+
+
+MethodName = Annotated[str, AfterValidator(_known)]

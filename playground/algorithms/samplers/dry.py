@@ -1,0 +1,98 @@
+"""DRY, "don't repeat yourself": penalise a token by the length of the repeat that it would extend.
+
+A short repeat, such as a name, costs nothing. A line break, colon, quotation mark or asterisk ends a repeat, which
+spares the skeleton of a chat or of JSON.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Explanation, Moved, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores
+from playground.core.settings import Slider
+
+_BREAKERS = frozenset(b'\n:"*')
+_LOG_OF_LARGEST = 88.7228  # of a float32, where llama.cpp caps the power
+
+
+@sampler("DRY", "penalty", home="llama.cpp", switches=("dry_multiplier",), after=("penalties",))
+def dry(
+    scores: Scores,
+    context: Context,
+    dry_multiplier: Annotated[
+        float,
+        Field(ge=0, le=100, title="Multiplier", description="The penalty for the shortest repeat that counts."),
+        Slider(0, 5, 0.05, start=0.8),
+    ] = 0.0,
+    dry_base: Annotated[
+        float,
+        Field(
+            ge=1, le=100, title="Base", description="Each further token of the repeat multiplies the penalty by this."
+        ),
+        Slider(1, 4, 0.05),
+    ] = 1.75,
+    dry_allowed_length: Annotated[
+        int,
+        Field(ge=0, title="Free length", description="A repeat may grow to this many tokens at no cost."),
+        Slider(1, 10, 1),
+    ] = 2,
+    dry_penalty_last_n: Annotated[
+        int,
+        Field(ge=-1, title="Window", description="How many last tokens it searches, prompt included. −1 is all."),
+        Slider(0, 512, 8, words={-1: "all"}),
+    ] = -1,
+) -> Scores:
+    """Lowers a token that would extend a repeated run of tokens: the longer the run, the more."""
+    longest = int(_LOG_OF_LARGEST / math.log(dry_base)) if dry_base > 1 else 0
+    result = scores.copy()
+    for token, length in _repeats(context, dry_penalty_last_n, dry_allowed_length).items():
+        result[token] -= dry_multiplier * dry_base ** min(length - dry_allowed_length, longest)
+    return result
+
+
+def _repeats(context: Context, window: int, shortest: int) -> dict[int, int]:
+    """For each token: the longest ending of the text that came earlier too, and was then followed by that token."""
+
+    def breaks(token: int) -> bool:
+        return not _BREAKERS.isdisjoint(context.vocabulary.pieces[token])
+
+    text = np.array(context.last_tokens(window), dtype=np.intp)
+    matched = np.zeros(len(text), dtype=int)  # by place: how much of the ending stands just before it
+    places = np.arange(1, len(text))
+    for length in range(1, len(text)):
+        if breaks(text[-length]) or not len(places):
+            break
+        places = places[(places >= length) & (text[places - length] == text[-length])]
+        matched[places] = length
+    counted = [place for place in np.argsort(matched) if place and matched[place] >= shortest]
+    return {int(text[place]): int(matched[place]) for place in counted if not breaks(text[place])}  # the longest last
+
+
+@explains(dry)
+def _(work: Work) -> Explanation:
+    settings, free = work.settings, work.settings.dry_allowed_length
+    lengths = _repeats(work.context, settings.dry_penalty_last_n, free)
+    tokens = work.tokens[np.isin(work.tokens, list(lengths))].tolist()
+    rule, picture = "score′ = score − multiplier × base^(repeat − free length). ", Moved("repeating", tokens)
+    if not tokens:
+        return Explanation(rule + "No token here would extend a repeat of {free:tokens} or more.", picture, free=free)
+    token = tokens[0]
+    return Explanation(
+        rule + "{token:token} would extend a repeat of {length:tokens}: {before:.2f} − {multiplier:g} × "
+        "{base:g}^({length} − {free}) = {after:.6g}.",
+        picture,
+        token=token,
+        length=lengths[token],
+        before=work.before[token],
+        multiplier=settings.dry_multiplier,
+        base=settings.dry_base,
+        free=free,
+        after=round(work.after[token], 2),
+    )

@@ -1,0 +1,72 @@
+"""Dynamic temperature: cold where the model is sure, and hot where it is not."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Explanation, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, entropy
+from playground.core.settings import Slider
+
+
+@sampler(
+    "Dynamic temperature",
+    "scale",
+    home="llama.cpp",
+    switches=("dynatemp_range",),
+    after=("temperature",),
+    replaces=lambda other: other.name == "temperature",
+)
+def dynatemp(
+    scores: Scores,
+    context: Context,
+    dynatemp_range: Annotated[
+        float,
+        Field(ge=0, le=100, title="Range", description="How far it may go on each side of the temperature."),
+        Slider(0, 2, 0.05, start=0.5),
+    ] = 0.0,
+    dynatemp_exponent: Annotated[
+        float,
+        Field(ge=0, le=100, title="Exponent", description="Above 1, it stays cold for longer."),
+        Slider(0.1, 4, 0.1),
+    ] = 1.0,
+) -> Scores:
+    """Picks a temperature for each step, within a range around the one set: the higher the entropy, the hotter."""
+    if context.listed < 2:
+        return scores
+    *_, value = _choose(scores, context, dynatemp_range, dynatemp_exponent)
+    return (scores - float(scores.max())) / max(value, 1e-100)
+
+
+def _choose(scores: Scores, context: Context, reach: float, exponent: float) -> tuple[float, float, float]:
+    """The lowest and the highest temperature, and this step's."""
+    low, high = max(0, context.settings.temperature - reach), context.settings.temperature + reach
+    return low, high, low + (high - low) * (entropy(scores) / math.log(context.listed)) ** exponent
+
+
+@explains(dynatemp)
+def _(work: Work) -> Explanation:
+    if work.listed < 2:
+        return Explanation("Only one token enters, so there is nothing to reshape.")
+    exponent = work.settings.dynatemp_exponent
+    low, high, value = _choose(work.before, work.context, work.settings.dynatemp_range, exponent)
+    masked = " As in llama.cpp, n counts tokens that were masked or banned, though not those that were cut."
+    return Explanation(
+        "T = low + (high − low) × (entropy ÷ ln n)^exponent = {low:g} + ({high:g} − {low:g}) × ({entropy:.2f} ÷ ln "
+        "{n:,})^{exponent:g} = {value:.2f}: {best:token} goes from {before:percent} to {after:percent}."
+        + (masked if work.listed > work.entering else ""),
+        low=low,
+        high=high,
+        entropy=abs(entropy(work.before)),
+        n=work.listed,
+        exponent=exponent,
+        value=value,
+        best=work.tokens[0],
+        before=work.p[0],
+        after=work.p_after[0],
+    )

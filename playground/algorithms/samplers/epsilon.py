@@ -1,0 +1,38 @@
+"""Epsilon sampling (Hewitt et al., 2022): a fixed floor."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, explains
+from playground.core.sampler import STAGES, sampler
+from playground.core.scores import Scores, keep, softmax
+from playground.core.settings import Slider
+
+
+@sampler(
+    "Epsilon", "tail", home="transformers", after=STAGES, listed=lambda work: work.left, processor="EpsilonLogitsWarper"
+)
+def epsilon(
+    scores: Scores,
+    context: Context,
+    epsilon_cutoff: Annotated[float, Field(ge=0, lt=1, title="Epsilon"), Slider(0, 0.02, 0.0001, start=0.003)] = 0.0,
+) -> Scores:
+    """Keeps the tokens with at least this probability, and always the best one."""
+    probabilities = softmax(scores)
+    return keep(scores, probabilities >= min(epsilon_cutoff, probabilities.max()))
+
+
+@explains(epsilon)
+def _(work: Work) -> Explanation:
+    floor = work.settings.epsilon_cutoff
+    return Explanation(
+        "Keep p ≥ ε = {floor:g}, and always the best token. That leaves {left:tokens}, which held {held:percent}.",
+        Dots(levels={"the floor": floor}),
+        floor=floor,
+        left=work.left,
+        held=work.p[work.kept].sum(),
+    )

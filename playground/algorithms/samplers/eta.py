@@ -1,0 +1,51 @@
+"""Eta sampling (Hewitt et al., 2022): epsilon's floor, lowered where many tokens are plausible."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, explains
+from playground.core.sampler import STAGES, sampler
+from playground.core.scores import Scores, entropy, keep, softmax
+from playground.core.settings import Slider
+
+
+@sampler(
+    "Eta",
+    "tail",
+    home="transformers",
+    after=(*STAGES, "epsilon"),
+    listed=lambda work: work.left,
+    processor="EtaLogitsWarper",
+)
+def eta(
+    scores: Scores,
+    context: Context,
+    eta_cutoff: Annotated[float, Field(ge=0, lt=1, title="Eta"), Slider(0, 0.02, 0.0001, start=0.003)] = 0.0,
+) -> Scores:
+    """Keeps the tokens above a floor that is at most this probability, and sinks as the entropy rises."""
+    probabilities = softmax(scores)
+    return keep(scores, probabilities >= min(_floor(scores, eta_cutoff), probabilities.max()))
+
+
+def _floor(scores: Scores, cutoff: float) -> float:
+    return min(cutoff, math.sqrt(cutoff) * math.exp(-entropy(scores)))
+
+
+@explains(eta)
+def _(work: Work) -> Explanation:
+    cutoff = work.settings.eta_cutoff
+    floor = _floor(work.before, cutoff)
+    return Explanation(
+        "Keep p ≥ min(ε, √ε × exp(−entropy)) = min({cutoff:g}, √{cutoff:g} × exp(−{entropy:.2f})) = {floor:.3g}, "
+        "with the entropy in nats. That leaves {left:tokens}.",
+        Dots(levels={"the floor": floor}),
+        cutoff=cutoff,
+        entropy=abs(entropy(work.before)),
+        floor=floor,
+        left=work.left,
+    )

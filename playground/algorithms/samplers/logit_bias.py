@@ -1,0 +1,96 @@
+"""Logit bias: add a number to chosen tokens' scores. As in llama.cpp, `false` in place of a number bans the token."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, PlainValidator
+
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.formats import brief, check_range
+from playground.core.chain import Context, Work
+from playground.core.explanation import Explanation, Moved, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores
+from playground.core.settings import Control
+
+Biases = Mapping[int, float | bool]
+_MOST = 100
+
+
+def _read(given: Any) -> Biases:
+    """JSON gives the ids as strings."""
+    if not isinstance(given, dict) or len(given) > limits.BIASED_TOKENS:
+        raise ValueError(
+            f"must be an object from at most {limits.BIASED_TOKENS:,} token ids to numbers, not {brief(given)}"
+        )
+    biases: dict[int, float | bool] = {}
+    for key, bias in given.items():
+        if not re.fullmatch("[0-9]{1,10}", str(key)):
+            raise ValueError(f"has the key {brief(key)}, which is not a token id")
+        try:
+            biases[int(key)] = False if bias is False else float(check_range(bias, -_MOST, _MOST))
+        except ValueError as error:
+            raise ValueError(f"for token {key} {error}; false bans a token") from None
+    return dict(sorted(biases.items()))
+
+
+def _as_sequence_bias(scenario: Any) -> str:
+    biases = scenario.sampling.logit_bias.items()
+    return "{" + ", ".join(f"({token},): {'-torch.inf' if bias is False else bias}" for token, bias in biases) + "}"
+
+
+@sampler(
+    "Logit bias",
+    "ban",
+    home="OpenAI, vLLM",
+    before="penalties",
+    processor="SequenceBiasLogitsProcessor",
+    processor_arguments=_as_sequence_bias,
+)
+def logit_bias(
+    scores: Scores,
+    context: Context,
+    logit_bias: Annotated[
+        Biases,
+        PlainValidator(_read),
+        Field(description=f"Token ids, each with a number from −{_MOST} to {_MOST}, or false for a ban."),
+        Control("tokens"),
+    ] = {},  # noqa: B006 (it is never changed)
+) -> Scores:
+    """Adds a number to the scores of chosen tokens, or bans them."""
+    result = scores.copy()
+    for token, bias in logit_bias.items():
+        if token >= len(scores):
+            raise InputError(f"logit_bias names token {token}, but this model's end at {len(scores) - 1}.", "sampling")
+        result[token] += -np.inf if bias is False else bias
+    return result
+
+
+@explains(logit_bias)
+def _(work: Work) -> Explanation:
+    biases = work.settings.logit_bias
+    ranks = np.flatnonzero(np.isin(work.tokens, list(biases)))
+    tokens = work.tokens[ranks].tolist()
+    if not tokens:
+        return Explanation("None of its tokens enters this stage.", Moved("biased", tokens))
+    token = tokens[0]
+    case = (
+        "{token:token} is banned"
+        if biases[token] is False
+        else "For {token:token}: {score:.2f} {bias:+g} = {biased:.2f}"
+    )
+    return Explanation(
+        "score′ = score + bias. " + case + ", so it goes from {before:percent} to {after:percent}.",
+        Moved("biased", tokens),
+        token=token,
+        score=work.before[token],
+        bias=biases[token],
+        biased=work.after[token],
+        before=work.p[ranks[0]],
+        after=work.p_after[ranks[0]],
+    )

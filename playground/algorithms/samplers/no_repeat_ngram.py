@@ -1,0 +1,47 @@
+"""The n-gram ban (Paulus et al., 2018): no run of n tokens may come twice."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from playground.base.tokens import Tokens
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, Moved, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, remove
+from playground.core.settings import Slider
+
+
+@sampler("N-gram ban", "ban", home="transformers", after=("penalties",), processor="NoRepeatNGramLogitsProcessor")
+def no_repeat_ngram(
+    scores: Scores,
+    context: Context,
+    no_repeat_ngram_size: Annotated[int, Field(ge=0, title="N-gram ban"), Slider(0, 10, 1, start=3)] = 0,
+) -> Scores:
+    """Removes any token that would complete a run of n tokens which the prompt or the reply already has."""
+    return remove(scores, _banned(context.prompt + context.reply, no_repeat_ngram_size))
+
+
+def _banned(text: Tokens, n: int) -> set[int]:
+    ending = text[len(text) - n + 1 :]
+    return {text[start + n - 1] for start in range(len(text) - n + 1) if text[start : start + n - 1] == ending}
+
+
+@explains(no_repeat_ngram)
+def _(work: Work) -> Explanation:
+    n, text = work.settings.no_repeat_ngram_size, work.context.prompt + work.context.reply
+    banned = work.tokens[~work.kept].tolist()
+    if not banned:
+        return Explanation("No token here would repeat a run of {n:tokens}.", Dots(), n=n)
+    return Explanation(
+        "Remove what would repeat a run of {n:tokens}. Here that bans {count:tokens}. The likeliest, {token:token} at "
+        "{share:percent}, would repeat {run:text}.",
+        Moved("banned", banned),
+        n=n,
+        count=len(banned),
+        token=banned[0],
+        share=work.p[~work.kept][0],
+        run=work.context.vocabulary.data((*text[len(text) - n + 1 :], banned[0])),
+    )

@@ -1,0 +1,98 @@
+"""The repetition penalty of CTRL (Keskar et al., 2019), and OpenAI's frequency and presence penalties."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Explanation, Moved, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores
+from playground.core.settings import Slider
+
+
+@sampler(
+    "Penalties",
+    "penalty",
+    switches=("repetition_penalty", "frequency_penalty", "presence_penalty"),
+    processor="RepetitionPenaltyLogitsProcessor",
+)
+def penalties(
+    scores: Scores,
+    context: Context,
+    repetition_penalty: Annotated[
+        float,
+        Field(
+            ge=0.01,
+            le=100,
+            title="Repetition",
+            description="Divides the score of a token in the prompt or the reply, once.",
+        ),
+        Slider(1, 2, 0.01),
+    ] = 1.0,
+    frequency_penalty: Annotated[
+        float,
+        Field(ge=-100, le=100, title="Frequency", description="Is subtracted for each use of a token in the reply."),
+        Slider(0, 2, 0.05),
+    ] = 0.0,
+    presence_penalty: Annotated[
+        float,
+        Field(ge=-100, le=100, title="Presence", description="Is subtracted once from a token in the reply."),
+        Slider(0, 2, 0.05),
+    ] = 0.0,
+    repeat_last_n: Annotated[
+        int | None,
+        Field(
+            ge=-1,
+            title="Window",
+            description="As in llama.cpp: all three count just this many last tokens, prompt included. −1 is all.",
+        ),
+        Slider(0, 256, 8, words={None: "off", -1: "all"}),
+    ] = None,
+) -> Scores:
+    """Lowers the scores of tokens that have already appeared."""
+    seen, counted = _histories(context, repeat_last_n)
+    result = scores.copy()
+    tokens = np.unique(seen)
+    # Dividing a negative score would raise it, so those are multiplied.
+    result[tokens] = np.where(
+        scores[tokens] < 0, scores[tokens] * repetition_penalty, scores[tokens] / repetition_penalty
+    )
+    tokens, uses = np.unique(counted, return_counts=True)
+    result[tokens] -= frequency_penalty * uses + presence_penalty
+    return result
+
+
+def _histories(context: Context, window: int | None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The tokens that the repetition penalty looks at, and those that the other two count."""
+    seen = np.array(context.last_tokens(-1 if window is None else window), dtype=np.intp)
+    return seen, np.array(context.reply, dtype=np.intp) if window is None else seen
+
+
+@explains(penalties)
+def _(work: Work) -> Explanation:
+    settings, window = work.settings, work.settings.repeat_last_n
+    seen, counted = _histories(work.context, window)
+    tokens = work.tokens[np.isin(work.tokens, seen)].tolist()
+    if not tokens:
+        return Explanation("No token that enters this stage has been seen before.", Moved("seen", tokens))
+    token, uses = tokens[0], int(np.sum(counted == tokens[0]))
+    return Explanation(
+        "score′ = score ÷ repetition (× if it is negative) − frequency × uses − presence, with uses counted in "
+        "{where}. For {token:token}: {before:.2f} {sign} {repetition:g} − {frequency:g} × {uses} − {presence:g} = "
+        "{after:.2f}.",
+        Moved("seen", tokens),
+        where="the reply" if window is None else f"the last {len(seen):,} tokens, prompt included",
+        token=token,
+        before=work.before[token],
+        sign="×" if work.before[token] < 0 else "÷",
+        repetition=settings.repetition_penalty,
+        frequency=settings.frequency_penalty,
+        uses=uses,
+        presence=settings.presence_penalty * bool(uses),
+        after=work.after[token],
+    )

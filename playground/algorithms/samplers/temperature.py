@@ -1,0 +1,44 @@
+"""Temperature, and at 0 greedy decoding."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Explanation, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, keep
+from playground.core.settings import Slider
+
+
+@sampler(
+    "Temperature", "scale", leaves_one=lambda settings: settings.temperature == 0, processor="TemperatureLogitsWarper"
+)
+def temperature(
+    scores: Scores,
+    context: Context,
+    temperature: Annotated[float, Field(ge=0, le=100), Slider(0, 3, 0.05, words={0: "greedy", 1: "1: off"})] = 1.0,
+) -> Scores:
+    """Below 1 sharpens the distribution and above 1 flattens it. 0 is greedy: always the best token."""
+    if temperature == 0:
+        return keep(scores, np.arange(len(scores)) == scores.argmax())  # the lowest id wins a tie
+    return scores / max(temperature, 1e-100)  # anything smaller would overflow, to the same effect
+
+
+@explains(temperature)
+def _(work: Work) -> Explanation:
+    value, score = work.settings.temperature, work.before.max()
+    formula = "p′ ∝ exp(score ÷ T). The best score is {score:.2f}, and ÷ {value:g} = {scaled:.2f}: "
+    return Explanation(
+        (formula if value else "At T = 0 the best token takes everything: ")
+        + "{best:token} goes from {before:percent} to {after:percent}.",
+        score=score,
+        value=value,
+        scaled=work.after.max(),
+        best=work.tokens[0],
+        before=work.p[0],
+        after=work.p_after[0],
+    )

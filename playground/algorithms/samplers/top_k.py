@@ -1,0 +1,40 @@
+"""Top-k sampling (Fan et al., 2018)."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, keep
+from playground.core.settings import Slider
+
+
+@sampler(
+    "Top-k",
+    "tail",
+    leaves_one=lambda settings: settings.top_k == 1,
+    listed=lambda work: min(work.settings.top_k, work.listed),
+    processor="TopKLogitsWarper",
+)
+def top_k(
+    scores: Scores, context: Context, top_k: Annotated[int, Field(ge=0, le=10**9, title="Top-k"), Slider(0, 100, 1)] = 0
+) -> Scores:
+    """Keeps the k most likely tokens."""
+    kth_best = np.sort(scores)[-min(top_k, len(scores))]
+    return keep(scores, scores >= kth_best)  # so those that tie with it stay too
+
+
+@explains(top_k)
+def _(work: Work) -> Explanation:
+    return Explanation(
+        "Keep rank ≤ {k:,}. The last token kept is {last:token}, at {share:percent}.",
+        Dots(cut=True),
+        k=work.settings.top_k or work.entering,
+        last=work.tokens[work.left - 1],
+        share=work.p[work.left - 1],
+    )

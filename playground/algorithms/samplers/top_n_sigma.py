@@ -1,0 +1,44 @@
+"""Top-nσ (Tang et al., 2024). It cuts by logits, not probabilities, so no temperature changes what it keeps."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, alive, keep
+from playground.core.settings import Slider
+
+
+@sampler("Top-n-sigma", "tail", home="llama.cpp", before="top_k")
+def top_n_sigma(
+    scores: Scores,
+    context: Context,
+    top_n_sigma: Annotated[
+        float,
+        Field(ge=-1, le=100, title="Top-n-sigma"),
+        AfterValidator(lambda n: n if n > 0 else -1.0),
+        Slider(0.05, 4, 0.05, start=1),
+    ] = -1.0,
+) -> Scores:
+    """Keeps the tokens whose scores are within n standard deviations of the best. 0 or less is off."""
+    return keep(scores, scores >= scores.max() - top_n_sigma * scores[alive(scores)].std())
+
+
+@explains(top_n_sigma)
+def _(work: Work) -> Explanation:
+    n, scores = work.settings.top_n_sigma, work.before[work.tokens]
+    floor = scores[0] - n * scores.std()
+    return Explanation(
+        "Keep score ≥ best − n × σ = {best:.2f} − {n:g} × {sigma:.2f} = {floor:.2f}, where σ is the standard "
+        "deviation of the scores that enter. That leaves {left:tokens}.",
+        Dots(scores, "score entering", "linear", levels={"the floor": floor}, band=(floor, scores[0])),
+        best=scores[0],
+        n=n,
+        sigma=scores.std(),
+        floor=floor,
+        left=work.left,
+    )

@@ -1,0 +1,46 @@
+"""Top-p, or nucleus, sampling (Holtzman et al., 2020)."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, keep, softmax
+from playground.core.settings import Slider
+
+
+@sampler("Top-p", "tail", listed=lambda work: work.left, processor="TopPLogitsWarper")
+def top_p(
+    scores: Scores,
+    context: Context,
+    top_p: Annotated[float, Field(ge=0, le=1, title="Top-p"), Slider(0, 1, 0.01)] = 1.0,
+) -> Scores:
+    """Keeps the fewest top tokens whose probabilities add up to p."""
+    ascending = np.sort(scores)
+    tail_length = int(np.sum(np.cumsum(softmax(ascending))[:-1] <= 1 - top_p))
+    worst_kept = ascending[tail_length]
+    wanted = scores >= worst_kept
+    # Among tokens tied at the cut, the lowest ids go first, as in transformers.
+    tied_in_tail = int(np.sum(ascending[:tail_length] == worst_kept))
+    wanted[np.flatnonzero(scores == worst_kept)[:tied_in_tail]] = False
+    return keep(scores, wanted)
+
+
+@explains(top_p)
+def _(work: Work) -> Explanation:
+    p, left, totals = work.settings.top_p, work.left, np.minimum(np.cumsum(work.p), 1)
+    short = "{fewer:,} add up to {short:.4f}, and " if left > 1 else ""
+    return Explanation(
+        "Keep the fewest top tokens with Σp ≥ {p:g}: " + short + "{left:,} to {enough:.4f}.",
+        Dots(totals, "running total", "share", levels={"top-p": p}, stairs=True),
+        p=p,
+        fewer=left - 1,
+        short=totals[left - 2],
+        left=left,
+        enough=totals[left - 1],
+    )

@@ -1,0 +1,48 @@
+"""Locally typical sampling (Meister et al., 2022)."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, alive, entropy, keep, log_softmax
+from playground.core.settings import Slider
+
+
+@sampler("Typical", "cut", listed=lambda work: work.left, processor="TypicalLogitsWarper")
+def typical(
+    scores: Scores,
+    context: Context,
+    typical_p: Annotated[float, Field(gt=0, le=1, title="Typical"), Slider(0.01, 1, 0.01)] = 1.0,
+) -> Scores:
+    """Keeps the tokens nearest to the average surprise, until they add up to p."""
+    surprisal = -log_softmax(scores[alive(scores)])
+    distance = np.abs(surprisal - entropy(scores))
+    nearest_first = np.argsort(distance)
+    last = int(np.sum(np.cumsum(np.exp(-surprisal)[nearest_first])[:-1] < typical_p))
+    wanted = alive(scores)
+    wanted[wanted] = distance <= distance[nearest_first[last]]
+    return keep(scores, wanted)
+
+
+@explains(typical)
+def _(work: Work) -> Explanation:
+    bits, mean = -log_softmax(work.before)[work.tokens] / math.log(2), entropy(work.before) / math.log(2)
+    reach = float(abs(bits[work.kept] - mean).max())
+    return Explanation(
+        "Entropy H = −Σ p log₂ p = {mean:.2f} bits. Keep the tokens with surprisal nearest H until Σp ≥ {p:g}: those "
+        "within H ± {reach:.2f}, {left:tokens}."
+        + ("" if work.kept[0] else " The best token, {best:token}, is too unsurprising to stay."),
+        Dots(bits, "surprisal, −log₂ p", "linear", levels={"entropy": mean}, band=(max(0, mean - reach), mean + reach)),
+        mean=mean,
+        p=work.settings.typical_p,
+        reach=reach,
+        left=work.left,
+        best=work.tokens[0],
+    )

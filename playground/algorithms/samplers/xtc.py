@@ -1,0 +1,73 @@
+"""XTC, "exclude top choices": now and then, remove the obvious tokens instead of the unlikely ones."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from playground.core.chain import Context, Work
+from playground.core.explanation import Dots, Explanation, explains
+from playground.core.sampler import sampler
+from playground.core.scores import Scores, alive, remove, softmax
+from playground.core.settings import Slider
+
+
+@sampler(
+    "XTC",
+    "cut",
+    home="llama.cpp",
+    switches=("xtc_probability",),
+    after=("top_k", "typical", "top_p", "min_p"),
+    by_chance=True,
+    listed=lambda work: work.listed - (work.entering - work.left),
+)
+def xtc(
+    scores: Scores,
+    context: Context,
+    xtc_probability: Annotated[
+        float, Field(ge=0, le=1, title="Chance", description="How often it acts."), Slider(0, 1, 0.05, start=0.5)
+    ] = 0.0,
+    xtc_threshold: Annotated[
+        float,
+        Field(
+            ge=0,
+            le=1,
+            title="Threshold",
+            description="A token this likely is a top choice. Above 0.5 there cannot be two.",
+        ),
+        Slider(0.01, 0.5, 0.01),
+    ] = 0.1,
+) -> Scores:
+    """By chance, removes every token at or above the threshold but the least likely of them."""
+    if context.rng.random() >= xtc_probability:
+        return scores
+    return remove(scores, _top_choices(scores, xtc_threshold)[:-1])
+
+
+def _top_choices(scores: Scores, threshold: float) -> list[int]:
+    """Best first."""
+    tokens = np.flatnonzero(alive(scores) & (softmax(scores) >= threshold))
+    return list(tokens[np.argsort(-scores[tokens], kind="stable")].tolist())
+
+
+@explains(xtc)
+def _(work: Work) -> Explanation:
+    chance, threshold = work.settings.xtc_probability, work.settings.xtc_threshold
+    luck, top = work.context.fresh_rng().random(), _top_choices(work.before, threshold)
+    if luck >= chance:
+        case = "This step drew {luck:.3f}, which is not below {chance:g}, so it does nothing."
+    elif len(top) < 2:
+        case = "This step drew {luck:.3f}, below {chance:g}. But it needs two such tokens to remove any."
+    else:
+        case = "This step drew {luck:.3f}, below {chance:g}, so of those only the least likely, {last:token}, stays."
+    return Explanation(
+        "With p ≥ {threshold:g}: {top:tokens}. " + case,
+        Dots(levels={"the threshold": threshold}),
+        threshold=threshold,
+        top=len(top),
+        luck=luck,
+        chance=chance,
+        last=top[-1] if top else None,
+    )

@@ -1,0 +1,76 @@
+"""How a sampler explains one position: a formula with this step's numbers, and which picture suits it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from playground.core.chain import Work
+from playground.core.sampler import SAMPLERS
+from playground.core.scores import Scores
+
+
+@dataclass(frozen=True)
+class Dots:
+    """A dot for each token by rank, kept or removed. Its height is the probability entering, unless given."""
+
+    heights: Scores | None = None
+    axis: str = "probability entering"
+    scale: Literal["log", "share", "linear"] = "log"
+    levels: Mapping[str, float] = field(default_factory=dict)  # horizontal lines, by name
+    band: tuple[float, float] | None = None
+    cut: bool = False  # an upright line after the last token kept
+    stairs: bool = False
+
+
+@dataclass(frozen=True)
+class Moved:
+    """The few tokens that a stage acts on, before and after, against all the rest."""
+
+    name: str
+    tokens: Sequence[int]
+
+
+@dataclass(frozen=True)
+class MemoryPlot:
+    """The numbers that a stage remembers are plotted along the reply."""
+
+    axis: str = "remembered"
+    levels: Mapping[str, float] = field(default_factory=dict)
+
+
+class Explanation:
+    """`formula` is a format string. Beside Python's own, it has the specs `token`, `text`, `percent` and `tokens`."""
+
+    def __init__(
+        self, formula: str, picture: Dots | Moved | None = None, memory: MemoryPlot | None = None, **values: Any
+    ) -> None:
+        self.formula, self.picture, self.memory, self.values = formula, picture, memory or MemoryPlot(), values
+
+
+Explainer = Callable[[Work], Explanation]
+
+
+def explains(function: Callable[..., Any]) -> Callable[[Explainer], Explainer]:
+    """Give a sampler its own explanation."""
+
+    def attach(explainer: Explainer) -> Explainer:
+        SAMPLERS[function.__name__].explain = explainer
+        return explainer
+
+    return attach
+
+
+def before_and_after(work: Work) -> Explanation:
+    """For a sampler with no explanation of its own."""
+    return Explanation(
+        "Of {entering:tokens}, it leaves {left:,}, which held {held:percent}. "
+        "The best entering, {best:token}, goes from {before:percent} to {after:percent}.",
+        entering=work.entering,
+        left=work.left,
+        held=work.p[work.kept].sum(),
+        best=work.tokens[0],
+        before=work.p[0],
+        after=work.p_after[0],
+    )

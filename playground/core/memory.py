@@ -1,0 +1,67 @@
+"""What the samplers remember is a fold over the path, so a step, a branch, a batch and a restart all agree.
+
+The fold's results are cached. Where they are lost, the chain is run again along the path.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+import threading
+from array import array
+from collections.abc import Callable, Iterator
+
+from playground.base.caches import Budgeted
+from playground.base.tokens import Tokens
+from playground.core.chain import Filtered, Memory
+from playground.core.scores import Scores
+
+Learner = Callable[[int], Memory]
+
+_known: Budgeted[Memory] = Budgeted("memories", lambda memory: 600 + sum(map(sys.getsizeof, memory.values())))
+_lock = threading.Lock()
+
+
+class Memories:
+    def __init__(self, key: object) -> None:
+        """`key` is all that a memory depends on but the path and the sample."""
+        self._key = key
+        self._latest: dict[int, tuple[Tokens, Learner]] = {}  # by sample
+
+    def heard(self, path: Tokens, filtered: Filtered) -> None:
+        """A position is usually followed by the next, which then needs no second run of the chain."""
+        if filtered.updates:
+            self._latest[filtered.place.sample] = path, filtered.learner()
+
+    def at(
+        self,
+        path: Tokens,
+        sample: int,
+        rows: Callable[[list[Tokens]], Iterator[Scores]],
+        refilter: Callable[[Tokens, Scores, Memory], Filtered],
+    ) -> Memory:
+        known = len(path)
+        while (memory := self._get(path[:known], sample)) is None:
+            latest = self._latest.get(sample)
+            if latest and latest[0] == path[: known - 1]:
+                memory = self._put(path[:known], sample, latest[1](path[known - 1]))
+                break
+            known -= 1
+        prefixes = [path[:length] for length in range(known, len(path))]
+        for prefix, logits in zip(prefixes, rows(prefixes), strict=True):
+            learn = refilter(prefix, logits, memory).learner()
+            memory = self._put(path[: len(prefix) + 1], sample, learn(path[len(prefix)]))
+        return memory
+
+    def _entry(self, path: Tokens, sample: int) -> object:
+        # A digest, or the keys along one long reply would fill the cache.
+        return self._key, sample, hashlib.blake2b(array("q", path), digest_size=16).digest()
+
+    def _get(self, path: Tokens, sample: int) -> Memory | None:
+        with _lock:
+            return _known.get(self._entry(path, sample)) if path else {}
+
+    def _put(self, path: Tokens, sample: int, memory: Memory) -> Memory:
+        with _lock:
+            _known[self._entry(path, sample)] = memory
+        return memory

@@ -1,0 +1,69 @@
+"""What a strategy yields after each round: the bare facts of what it decided. The recorder does the rest."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+
+from playground.base.tokens import Tokens
+from playground.core.scores import Scores
+
+
+@dataclass(frozen=True)
+class Move:
+    """Enough for any strategy. The kinds below add what their own screens show."""
+
+    tokens: Tokens  # the reply as it now stands, forced path included
+    last: bool
+    _: KW_ONLY
+    sample: int = 0  # whose luck the chain had along these tokens
+    jumped: range = range(0)  # the places that were just filled without asking the model
+    total: float | None = None  # the model's own log-probability of the tokens after the path, if it is at hand
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A reply among rivals."""
+
+    tokens: Tokens
+    total: float  # its log-probability
+    score: float  # what it is ranked by
+    stuck: bool = False
+    passed: bool | None = None  # by a validator
+
+
+@dataclass(frozen=True)
+class Ranked(Move):
+    ranking: list[Scored]  # best first
+    by: str  # what the score is
+
+
+@dataclass(frozen=True)
+class Extension:
+    """A beam, with its newest token."""
+
+    tokens: Tokens
+    total: float  # the sum of its step scores
+    parent: int = 0  # its place among the beams of the round before
+    step_score: float = 0.0
+
+
+@dataclass(frozen=True)
+class Searched(Move):
+    candidates: list[Extension]  # best first; none at a dead end
+    kept: list[Extension]
+    ended: list[Extension]
+    finished: list[Scored]  # the best of all rounds so far, best first
+    length_penalty: float
+
+
+@dataclass(frozen=True)
+class Verified(Move):
+    """A draft, checked by the target. `p` and `q` have a distribution for each drafted place."""
+
+    start: int  # the steps before this round
+    drafted: Tokens
+    p: list[Scores]
+    q: list[Scores]
+    luck: list[float]  # one draw for each token tested
+    accepted: int  # how many
+    residual: Scores | None  # what the token after those was drawn from

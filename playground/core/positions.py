@@ -1,0 +1,123 @@
+"""Write down what the chain did at one position. Nothing here affects a choice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from playground.base.tokens import Tokens
+from playground.constraints.language import last_word
+from playground.constraints.masks import Mask
+from playground.core.chain import Filtered
+from playground.core.decoder import Decoder
+from playground.core.moves import Move
+from playground.core.scores import Scores, alive, best, keep, log_softmax, probabilities_or_zeros, softmax
+from playground.core.trace import Candidate, Position, Stage, Step
+
+TOP_RAW = 8
+TOP_SURVIVING = 10
+TOP_ALLOWED = 6
+
+
+def record_position(decoder: Decoder, filtered: Filtered, also: Iterable[int] = ()) -> Position:
+    logits, allowed, shown = filtered.logits, filtered.place.allowed, _shown_scores(filtered)
+    probabilities, after = softmax(logits), probabilities_or_zeros(shown)
+    tokens = {*best(logits, TOP_RAW), *best(shown, TOP_SURVIVING), *also}
+    if decoder.masks:  # what the constraint would have liked, even if another stage cut it
+        tokens.update(best(keep(logits, allowed), TOP_ALLOWED))
+    rest = np.ones(len(shown), dtype=bool)
+    rest[list(tokens)] = False
+
+    candidates = [_candidate(filtered, token, probabilities[token], after[token]) for token in tokens]
+    return Position(
+        stages=_stages(filtered, probabilities),
+        candidates=sorted(candidates, key=lambda candidate: candidate.rank),
+        vocabulary_size=len(shown),
+        mask_kept=int(np.count_nonzero(allowed)),
+        mask_mass=_mass(probabilities, allowed),
+        after_kept=int(np.count_nonzero(alive(shown))),
+        rest_probability=_mass(probabilities, rest),
+        rest_after=_mass(after, rest),
+    )
+
+
+def record_step(
+    decoder: Decoder, filtered: Filtered, token: int, by_visitor: bool = False, jumped: bool = False, also: Tokens = ()
+) -> Step:
+    had_choice, real_choice, settles = True, True, ""
+    before = decoder.vocabulary.data(filtered.place.reply)
+    if decoder.masks:
+        language = decoder.masks.language
+        piece = None if token in decoder.vocabulary.end_tokens else decoder.vocabulary.pieces[token]
+        had_choice, real_choice = language.choices(before, piece)
+        settles = language.settled_word(before + piece) if piece else ""
+    return Step(
+        **dict(record_position(decoder, filtered, also=(token, *also))),
+        token_id=token,
+        logprob=float(log_softmax(filtered.logits)[token]),
+        by="visitor" if by_visitor else "sampler" if had_choice else "grammar",
+        jumped=jumped,
+        real_choice=real_choice,
+        begun=last_word(before),
+        settles=settles,
+    )
+
+
+def replay(decoder: Decoder, move: Move, by_visitor: int = 0, first: int = 0) -> list[Step]:
+    """The steps of a reply from place `first` on. Its first `by_visitor` tokens were the visitor's."""
+    paths = [move.tokens[:place] for place in range(first, len(move.tokens))]
+    return [
+        record_step(
+            decoder,
+            decoder.filter(path, row, move.sample),
+            move.tokens[place],
+            place < by_visitor,
+            place in move.jumped,
+        )
+        for place, (path, row) in enumerate(zip(paths, decoder.rows(paths), strict=True), first)
+    ]
+
+
+def _shown_scores(filtered: Filtered) -> Scores:
+    """Greedy leaves one token at 100%, which shows nothing, so show what it chose from."""
+    stage, second = filtered.settings.greedy_stage(), filtered.second_try
+    if stage is None:
+        return filtered.scores
+    return (second if second and stage in second.works else filtered).works[stage].before
+
+
+def _stages(filtered: Filtered, probabilities: Scores) -> list[Stage]:
+    stages, previous, kept, mass = [], None, 0, 0.0
+    for name, work in filtered.works.items():
+        if work.after is not previous:
+            previous, kept, mass = work.after, work.left, _mass(probabilities, alive(work.after))
+        stages.append(Stage(name=name, kept=kept, kept_mass=mass))
+    return stages
+
+
+def _candidate(filtered: Filtered, token: int, probability: float, after: float) -> Candidate:
+    logits = filtered.logits
+    ahead = np.count_nonzero(logits[:token] >= logits[token]) + np.count_nonzero(logits[token:] > logits[token])
+    return Candidate(
+        **dict(filtered.place.vocabulary.token(token)),
+        rank=int(ahead) + 1,
+        probability=float(probability),
+        after=float(after),
+        removed_by=_remover(filtered, token),
+        allowed=bool(filtered.place.allowed[token]),
+    )
+
+
+def _remover(filtered: Filtered, token: int) -> str | None:
+    """The stage that removed a token. After a second try, it is that try's: the first has not had the last word."""
+    if filtered.scores[token] > -np.inf:
+        return None
+    works = list(filtered.works.values())
+    if second := filtered.second_try:
+        works = (list(second.works.values()) if filtered.place.allowed[token] else []) + works[len(second.works) :]
+    return next(work.stage.name for work in works if work.after[token] == -np.inf)
+
+
+def _mass(probabilities: Scores, tokens: Mask) -> float:
+    return 1.0 if tokens.all() and probabilities.any() else min(1.0, float((probabilities * tokens).sum()))

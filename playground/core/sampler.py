@@ -1,0 +1,143 @@
+"""How a sampler describes itself, and the register of all that are loaded.
+
+A sampler is a function: scores in, scores out, removed tokens at minus infinity. Its name is its stage's, its
+docstring's first paragraph is its meaning, and each parameter after `context` is a key of `sampling`.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
+
+from playground.base.errors import InputError
+from playground.core.settings import Setting, describe_setting, meaning_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Role = Literal[
+    "constraint",  # removes what the constraint forbids
+    "ban",  # may remove some tokens, whatever the scores are
+    "penalty",  # moves some tokens' scores, each by itself
+    "scale",  # sharpens or flattens, and keeps the ranks
+    "tail",  # cuts the tail, and never the best token
+    "cut",  # may cut the best token
+    "own",  # a user's, of which nothing is known
+]
+
+MASK = "mask"
+# Every scenario's order names these, and by default runs them in this order.
+STAGES = ("penalties", MASK, "temperature", "top_k", "top_p", "min_p", "typical")
+
+
+@dataclass(eq=False)
+class Sampler:
+    """The functions among its fields take the scenario's `Sampling`, unless they say otherwise."""
+
+    name: str
+    label: str
+    meaning: str
+    function: Callable[..., Any]
+    settings: dict[str, Setting]
+    reader: TypeAdapter[Any]  # of its settings
+    role: Role = "own"
+    home: str = ""  # the engine whose names, defaults and meaning it has
+    switches: tuple[str, ...] = ()  # the settings that turn it on, if not all of them do
+    after: tuple[str, ...] = ()  # where no order names it, it follows the last of these,
+    before: str = ""  # or else comes just before this, or else comes last
+    by_chance: bool = False  # it uses `context.rng`
+    leaves_one: Callable[[Any], bool] = lambda _settings: False
+    replaces: Callable[[Sampler], bool] | None = None  # while it is on, those stages do not run,
+    instead: str = ""  # and if their settings are then lost, this ends the sentence "Top-k has no effect …"
+    listed: Callable[[Any], int] = lambda work: work.listed  # of a `Work`: see `Context.listed`
+    processor: str = ""  # transformers' own class for it, which takes the first setting,
+    processor_arguments: Callable[[Any], str] | None = None  # or else this code, made from the scenario
+    explain: Callable[[Any], Any] | None = None  # see `explains`
+
+    @property
+    def short_name(self) -> str:
+        """For the middle of a sentence."""
+        if self.role == "constraint":
+            return "grammar"
+        return self.label if self.label.isupper() else self.label.lower()
+
+
+SAMPLERS: dict[str, Sampler] = {}
+
+
+def sampler(label: str, role: Role, **traits: Any) -> Callable[[Function], Function]:
+    """Register a built-in sampler. `traits` are fields of `Sampler`."""
+    return partial(register, label=label, role=role, **traits)
+
+
+def register(function: Function, **traits: Any) -> Function:
+    """A user's own sampler may be registered again, as when a notebook's cell is run twice."""
+    name = getattr(function, "__name__", "")
+    if not inspect.isfunction(function) or not name.isidentifier():
+        raise InputError("A sampler must be a function with a name, made with def.")
+    if name == "orders" or (name in SAMPLERS and SAMPLERS[name].role != "own"):
+        raise InputError(f"The sampler {name!r} has the name of a built-in stage. Give it another.")
+    try:
+        settings, reader = _settings_of(function)
+    except (TypeError, NameError) as error:
+        raise InputError(f"The sampler {name!r} cannot be used: {error}.") from None
+    if not settings and "role" not in traits:
+        raise InputError(f"The sampler {name!r} needs a setting after `context`, with a default that leaves it off.")
+    for key in settings:
+        if key == "order" or ((owner := owner_of(key)) and owner.name != name):
+            raise InputError(f"The sampler {name!r} has the setting {key!r}, which `sampling` has already. Rename it.")
+    traits = {"label": name.replace("_", " ").strip().capitalize(), **traits}
+    SAMPLERS[name] = Sampler(
+        name, meaning=meaning_of(function), function=function, settings=settings, reader=reader, **traits
+    )
+    return function
+
+
+def _settings_of(function: Callable[..., Any]) -> tuple[dict[str, Setting], TypeAdapter[Any]]:
+    parameters = list(inspect.signature(function).parameters.values())
+    if len(parameters) < 2 or any(p.default is not p.empty or p.kind > p.POSITIONAL_OR_KEYWORD for p in parameters[:2]):
+        raise TypeError("its first two parameters must be `scores` and `context`")
+    hints, settings, checked = get_type_hints(function, include_extras=True), {}, dict[str, Any]()
+    for parameter in parameters[2:]:
+        name = parameter.name
+        if parameter.default is parameter.empty or parameter.kind is parameter.POSITIONAL_ONLY:
+            raise TypeError(f"its setting {name!r} needs a default that leaves it off")
+        info = FieldInfo.from_annotated_attribute(hints.get(name, type(parameter.default)), parameter.default)
+        try:
+            settings[name] = describe_setting(name, info)
+            checked[name] = Annotated[info.rebuild_annotation(), BeforeValidator(settings[name].check)]
+            TypeAdapter(checked[name]).validate_python(info.default)
+        except TypeError as error:
+            raise TypeError(f"its setting {name!r} {error}") from None
+        except ValidationError:
+            raise TypeError(f"the default of its setting {name!r} does not fit its own annotation") from None
+    return settings, TypeAdapter(TypedDict("Settings", checked, total=False))  # type: ignore[operator]
+
+
+def owner_of(key: str) -> Sampler | None:
+    """The sampler that has this setting."""
+    return next((known for known in SAMPLERS.values() if key in known.settings), None)
+
+
+def sampler_named(name: str) -> Sampler:
+    """A stored trace can name a sampler that is not loaded here. It is then known by its name alone."""
+    return SAMPLERS.get(name) or _absent(name)
+
+
+@lru_cache(maxsize=64)
+def _absent(name: str) -> Sampler:
+    return Sampler(name, name, "A sampler that is not loaded here.", lambda: None, {}, TypeAdapter(dict))
+
+
+def placed(order: Sequence[str], names: Iterable[str]) -> tuple[str, ...]:
+    """The order, with each of `names` that it lacks at that stage's own place."""
+    result, missing = list(order), set(names) - set(order)
+    for new in (known for known in SAMPLERS.values() if known.name in missing):
+        followed = [result.index(name) + 1 for name in new.after if name in result]
+        result.insert(max(followed) if followed else result.index(new.before) if new.before else len(result), new.name)
+    return tuple(result)

@@ -1,0 +1,117 @@
+"""A scenario's `sampling`: the settings of every sampler that is loaded, and the order of their stages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from pydantic import ConfigDict, ValidationInfo, model_validator
+
+from playground.base.formats import Format, brief, unknown_key
+from playground.core.sampler import SAMPLERS, STAGES, Sampler, owner_of, placed, sampler_named
+
+# Every scenario lists these. It lists any other setting only if that is set, or its stage was added.
+_ALWAYS_LISTED = (
+    *("temperature", "top_k", "top_p", "min_p", "typical_p"),
+    *("repetition_penalty", "frequency_penalty", "presence_penalty"),
+)
+_HOW_TO_LOAD = "Load its file with --samplers FOLDER, or import it in Python"
+
+
+class Sampling(Format):
+    """Each setting is an attribute. Every default leaves its stage off."""
+
+    model_config = ConfigDict(extra="allow")
+
+    order: tuple[str, ...] = STAGES
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_keys(cls, given: Any, info: ValidationInfo) -> Any:
+        """In place of `Format`'s own, since the samplers say which keys there are."""
+        if not isinstance(given, dict):
+            return given
+        order = given.get("order", STAGES)
+        if not isinstance(order, list | tuple) or not all(isinstance(name, str) for name in order):
+            return given  # its field gives the message
+        if len(set(order)) < len(order) or set(STAGES) - set(order):
+            raise ValueError(f"has an order that must name each of these stages once: {', '.join(STAGES)}")
+
+        defaults = {key: setting.default for known in SAMPLERS.values() for key, setting in known.settings.items()}
+        values = {key: value for key, value in given.items() if key != "order"}
+        # A record of a run is only read, so it may name samplers that are not loaded here.
+        if not getattr((info.context or {}).get("reading"), "holds_a_past_run", False):
+            _check_loaded(order, values, defaults)
+        for known in SAMPLERS.values():
+            if own := {key: values[key] for key in known.settings if key in values}:
+                values |= known.reader.validate_python(own)
+
+        changed = {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
+        order = placed(order, [known.name for known in SAMPLERS.values() if _is_on(known, changed)])
+        added = [key for name in order if name not in STAGES for key in sampler_named(name).settings]
+        return {key: defaults[key] for key in (*_ALWAYS_LISTED, *added)} | changed | {"order": order}
+
+    def __getattr__(self, name: str) -> Any:
+        if owner := owner_of(name):
+            return self.values_for(owner)[name]
+        return super().__getattr__(name)  # type: ignore[misc]
+
+    def __hash__(self) -> int:
+        return hash((self.order, frozenset(map(repr, (self.model_extra or {}).items()))))
+
+    def replace(self, **changes: Any) -> Self:
+        return self.read({**dict(self), **changes})
+
+    def check_loaded(self) -> None:
+        """Settings that came out of a stored trace were not held to this."""
+        self.read(dict(self))
+
+    def values_for(self, known: Sampler) -> dict[str, Any]:
+        listed = self.model_extra or {}
+        return {key: listed.get(key, setting.default) for key, setting in known.settings.items()}
+
+    def is_on(self, stage: str) -> bool:
+        """Whether its settings turn it on. One with none, as the mask, is always on."""
+        known = sampler_named(stage)
+        return not known.settings or _is_on(known, self.model_extra or {})
+
+    def replaced(self) -> dict[str, Sampler]:
+        """The stages that are kept from running, each with the stage that does so."""
+        stages = [sampler_named(name) for name in self.order]
+        rulers = [(known, known.replaces) for known in stages if known.replaces and self.is_on(known.name)]
+        rulers = [(known, rule) for known, rule in rulers if not any(other(known) for _, other in rulers)]
+        return {stage.name: ruler for ruler, rule in rulers for stage in stages if rule(stage)}
+
+    def running(self, masked: bool = True) -> list[Sampler]:
+        """The stages that do something, in order."""
+        replaced = self.replaced()
+        on = [sampler_named(name) for name in self.order if name not in replaced and self.is_on(name)]
+        return [known for known in on if masked or known.role != "constraint"]
+
+    def greedy_stage(self) -> str | None:
+        """The stage that hands everything to the best token, if there is one."""
+        return next((known.name for known in self.running() if known.role == "scale" and known.leaves_one(self)), None)
+
+    def is_deterministic(self) -> bool:
+        return self.greedy_stage() is not None and not any(known.by_chance for known in self.running())
+
+    def only(self, wanted: Callable[[Sampler], bool]) -> Sampling:
+        """With every other stage off."""
+        kept = [known for known in map(sampler_named, self.order) if wanted(known)]
+        values = {key: value for known in kept for key, value in self.values_for(known).items()}
+        order = [name for name in self.order if name in STAGES or sampler_named(name) in kept]
+        return self.read(values | {"order": order})
+
+
+def _is_on(known: Sampler, values: dict[str, Any]) -> bool:
+    return any(key in values and values[key] != known.settings[key].default for key in known.switches or known.settings)
+
+
+def _check_loaded(order: Sequence[str], values: dict[str, Any], defaults: dict[str, Any]) -> None:
+    for name in order:
+        if name not in SAMPLERS:
+            raise ValueError(f"needs the sampler {brief(name)}, which is not loaded here. {_HOW_TO_LOAD}")
+    for key in values:
+        if key not in defaults:
+            cause = unknown_key(key, [*defaults, "order"])
+            raise ValueError(f"{cause}{'' if cause.endswith('?') else '.'} Is it a sampler's own? {_HOW_TO_LOAD}")

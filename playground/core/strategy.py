@@ -1,0 +1,83 @@
+"""How a strategy describes itself, and the register of all of them."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, ClassVar
+
+from pydantic import ValidationInfo, field_validator
+
+from playground.base.errors import InputError
+from playground.base.formats import Format, brief
+from playground.core.sampler import Sampler
+from playground.core.sampling import Sampling
+from playground.core.settings import Kind, Setting, describe_setting
+
+DEFAULT_STRATEGY = "sample"
+STRATEGIES: dict[str, type[Strategy]] = {}
+
+
+class Strategy(Format):
+    """A subclass is a scenario's `strategy`: `kind` is its name, its fields its settings, its docstring its meaning.
+
+    Its loop is a function beside it, registered with `playground.core.run.walk`.
+    """
+
+    label: ClassVar[str]
+    rank: ClassVar[int] = 99  # its place in lists
+    stepwise: ClassVar[bool] = False  # it never takes a token back and can go on from any path, so it has a tree
+    draws: ClassVar[bool] = True  # the seed matters
+    rounds_are_tokens: ClassVar[bool] = False  # round n is about token n of the reply
+    unused: ClassVar[str] = ""  # why `uses` leaves stages out; it ends the sentence "Top-k has no effect …"
+
+    kind: str
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        STRATEGIES[cls.model_fields["kind"].default] = cls
+
+    @classmethod
+    @cache
+    def settings(cls) -> dict[str, Setting]:
+        return {name: describe_setting(name, info) for name, info in cls.model_fields.items() if name != "kind"}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _check(cls, value: Any, info: ValidationInfo) -> Any:
+        setting = cls.settings().get(info.field_name or "")
+        return setting.check(value) if setting else value
+
+    def values_of(self, kind: Kind) -> dict[str, Any]:
+        """Its settings of one kind, such as the other models that it needs."""
+        return {name: getattr(self, name) for name, setting in self.settings().items() if setting.kind == kind}
+
+    @classmethod
+    def uses(cls, stage: Sampler) -> bool:
+        return True
+
+    @property
+    def jumps(self) -> bool:
+        """Whether it appends forced text without asking the model."""
+        return False
+
+    def remarks(self, settings: Sampling, masked: bool) -> list[str]:
+        """A sentence for each of its own settings that can do nothing as things stand."""
+        return []
+
+    def generate_arguments(self, sampling: bool) -> tuple[dict[str, Any], str]:
+        """What `transformers.generate` needs to do the same, as code, and a comment on how it differs."""
+        raise InputError(f"transformers has no strategy like {self.label}.")
+
+
+def strategies() -> dict[str, type[Strategy]]:
+    return dict(sorted(STRATEGIES.items(), key=lambda entry: entry[1].rank))
+
+
+def read_strategy(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given  # a strategy already, or else its field gives the message
+    if "kind" not in given:
+        raise ValueError("needs a 'kind'")
+    if not isinstance(given["kind"], str) or given["kind"] not in STRATEGIES:
+        raise ValueError(f"has the kind {brief(given['kind'])}; it must be one of {', '.join(map(repr, strategies()))}")
+    return STRATEGIES[given["kind"]].model_validate(given)

@@ -1,0 +1,78 @@
+"""The events of the sidebar's chain: where a new stage goes, presets, and finding tokens to bias."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from playground.algorithms.presets import ENGINES, RULES, TASKS
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.formats import Format, brief, text_up_to
+from playground.base.tokens import TokenId
+from playground.core.sampler import SAMPLERS, STAGES, placed
+from playground.core.scenario import Scenario
+from playground.model.registry import Models
+from playground.server.events.dispatch import Handler
+from playground.server.explore.inspector import search_tokens
+from playground.views.text import button, code
+
+Name = Annotated[str, text_up_to(1000)]
+
+
+class PlaceRequest(Format):
+    order: tuple[Name, ...] = Field(max_length=1000)
+    stage: Name
+
+
+def place(_models: Models, data: Any) -> dict[str, Any]:
+    request = PlaceRequest.read(data)
+    if request.stage not in SAMPLERS or set(STAGES) - set(request.order):
+        raise InputError(f"This server has no sampler {brief(request.stage)}. Reload the page.", "sampling")
+    return {"order": placed(request.order, [request.stage])}
+
+
+class PresetRequest(Format):
+    group: Literal["engines", "orders", "tasks"]
+    name: Name
+    sampling: dict[str, Any]  # as typed: a preset that replaces a bad number must not be refused for it
+
+
+def preset(_models: Models, data: Any) -> dict[str, Any]:
+    request = PresetRequest.read(data)
+    if request.name not in (TASKS if request.group == "tasks" else ENGINES):
+        raise InputError("This server has no such preset. Reload the page.", "sampling")
+    if request.group == "tasks":  # it sets the numbers, and leaves the order and an engine's rules alone
+        order = [name for name in request.sampling.get("order", STAGES) if name in STAGES]
+        rules = {key: value for key, value in request.sampling.items() if key in RULES}
+        fields = TASKS[request.name][0] | rules | {"order": order}
+    else:
+        engine = ENGINES[request.name]
+        fields = engine.with_numbers(engine.defaults if request.group == "engines" else request.sampling)
+    return {"sampling": Scenario.read({"prompt": "", "sampling": fields}).sampling.to_dict()}
+
+
+class TokensRequest(Format):
+    model: Name
+    ids: tuple[TokenId, ...] = Field(max_length=limits.BIASED_TOKENS)
+    query: Annotated[str, text_up_to(100)]
+
+
+def tokens(models: Models, data: Any) -> dict[str, Any]:
+    """Markup for the tokens that are biased already, and a button for each that fits the query."""
+    request = TokensRequest.read(data)
+    vocabulary = models.vocabulary(request.model)
+    names = {token: code(vocabulary.token(token)) for token in request.ids if token < len(vocabulary)}
+    # Lower ids are commoner, as a rule.
+    found, hint = search_tokens(vocabulary, request.query, -np.arange(len(vocabulary), dtype=float)), ""
+    if not found and request.query[:1] != "#":
+        found = list(dict.fromkeys(vocabulary.encode_if_possible(f" {request.query.strip()}".encode()) or ()))[:8]
+        hint = "No one token spells that. Its parts are:"
+    hint = hint if found else "This model has no such token."
+    buttons = "".join(button(code(vocabulary.token(token)), "bias", "small", token=token) for token in found)
+    return {"names": names, "found": (f'<span class="hint">{hint}</span>' * bool(hint) + buttons) * bool(request.query)}
+
+
+EVENTS: dict[str, Handler] = {"place": place, "preset": preset, "tokens": tokens}

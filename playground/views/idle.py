@@ -1,0 +1,44 @@
+"""Controls that are set but cannot change the choice, each with the reason."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from playground.core.sampler import Sampler, sampler_named
+from playground.core.sampling import Sampling
+from playground.core.scenario import Scenario
+from playground.views.text import listing
+
+
+def idle_controls(scenario: Scenario) -> list[str]:
+    """Plain sentences."""
+    strategy, chain, masked = scenario.strategy, scenario.chain(), scenario.constraint is not None
+    on = [sampler_named(name) for name in scenario.sampling.order if scenario.sampling.is_on(name)]
+    on = [stage for stage in on if masked or stage.role != "constraint"]
+    reasons = {stage: strategy.unused for stage in on if not strategy.uses(stage)}
+    replaced = chain.replaced()
+    reasons |= {stage: replaced[stage.name].instead for stage in on if stage.name in replaced}
+    reasons |= _around_a_lone_token(chain, masked)
+
+    sentences = []
+    for reason in filter(None, dict.fromkeys(reasons.values())):
+        first, *rest = (stage for stage in reasons if reasons[stage] == reason)
+        verb = "have" if rest or first.label.endswith("ies") else "has"
+        sentences.append(f"{listing([first.label, *(stage.short_name for stage in rest)])} {verb} no effect {reason}.")
+    return sentences + strategy.remarks(chain, masked)
+
+
+def _around_a_lone_token(chain: Sampling, masked: bool) -> dict[Sampler, str]:
+    running = chain.running(masked)
+    lone = [stage for stage in running if stage.leaves_one(chain)]
+    if not lone:
+        return {}
+    cause = next((stage for stage in lone if stage.name == chain.greedy_stage()), lone[0])
+    place = running.index(cause)
+    # A mask, a ban or a user's sampler can still remove the one token.
+    idle = [stage for stage in running[place + 1 :] if stage.role not in ("constraint", "ban", "own")]
+    if cause.role != "scale":
+        return dict.fromkeys(idle, f"after {cause.short_name} 1, which leaves one token")
+    # A cut of the tail never removes the best token, so it matters only if a later stage dethrones that.
+    harmless = list(takewhile(lambda stage: stage.role == "tail", reversed(running[:place])))
+    return dict.fromkeys([*reversed(harmless), *idle], "under greedy decoding: raise the temperature above 0")

@@ -1,0 +1,61 @@
+import re
+
+import chromium
+import pytest
+from driving import Server, settle, toy_app
+from places import CASES
+from playwright.sync_api import sync_playwright
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as running:
+        yield running
+    assert "Traceback" not in running.output, running.output
+
+
+@pytest.fixture(scope="session")
+def chromium_browser():
+    path = chromium.find_or_install()
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def visit(chromium_browser):
+    """Opens a page, and fails the test if it throws or asks anything of another host."""
+    contexts, faults = [], []
+
+    def open_page(url, width=1440, height=900, wait=True, **options):
+        contexts.append(chromium_browser.new_context(viewport={"width": width, "height": height}, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on(
+            "request",
+            lambda r: re.match(r"http://(127\.0\.0\.1|localhost)|data:|blob:|file:", r.url) or faults.append(r.url),
+        )
+        page.goto(url)
+        return settle(page) if wait else page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(visit, server):
+    return visit(server.url)
+
+
+@pytest.fixture(scope="session")
+def toy_server():
+    with toy_app("--samplers", str(CASES / "samplers")) as running:
+        yield running
+    assert "Traceback" not in running.output, running.output
+
+
+@pytest.fixture
+def toy_page(visit, toy_server):
+    """For tests of interaction, which need no real weights."""
+    return visit(toy_server.url)

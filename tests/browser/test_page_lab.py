@@ -1,0 +1,75 @@
+"""The Trap lab, in Chromium, on the real model."""
+
+import json
+
+from driving import OVERLAPS, choose, click, reply, settle
+from gradio_client import Client
+from playwright.sync_api import expect
+
+
+def test_measuring_remedies_and_the_race(page):
+    click(page, "text=Measure the bias")
+    assert all(part in page.inner_text("#bias-headline") for part in ("sunny", "48.1%", "21.4%"))
+    assert page.inner_text("#bias-summary").startswith("Exact: all 145")
+    assert page.locator("#deciding td:first-child").all_text_contents() == ["s", "cloud", "cl", "c", "sun", "su"]
+    assert page.locator("#letters .node.masked").first.get_attribute("aria-label").startswith("t:")
+    assert page.evaluate(OVERLAPS, "#letters text, #bias-bars text") == []
+
+    page.locator("#group-by").press_sequentially("tag\n")
+    assert "gives sunny 48.1%" in settle(page).inner_text("#bias-headline")
+    assert "stormy" in click(page, "text=Add the wanted option").inner_text("#remedy-option tbody tr:last-child")
+    assert "after" in click(page, "text=List the options in the prompt").inner_text("#remedy-prompt")
+    assert "the reply is" in click(page, "text=Try beam search").inner_text("#remedy-beam")
+
+    click(page, "text=Try the corrections")
+    table = page.inner_text("#race-table")
+    assert "Hopeless" in table and "Training took" in table and page.locator("#race-table tbody tr").count() == 7
+    expect(page.locator("#race-chart")).to_contain_text("SHIM, training included")
+    assert "upper bound on gamma" in page.inner_text("#watch")
+    assert "particles" in click(page, "[name=watch][value=smc]").inner_text("#watch")
+
+    assert reply(click(page, "#remedy-option button")).endswith('"stormy"}⟨end⟩')
+
+
+def test_the_finder_finds_the_delayed_trap(page):
+    choose(page, "delayed")
+    click(page, "#tabs [value=lab]")
+    assert "The mask bends" in page.inner_text("#bias-headline")
+    assert "Delayed trap" in click(page, "#scan").inner_text("#findings tbody tr")
+    assert "Kingdom" in click(page, "text=Measure here").inner_text("#bias-headline")
+
+
+def test_long_work_can_be_stopped(page):
+    click(page, "#start").click("#tabs [value=lab]")
+    expect(page.locator("#measure-job")).to_contain_text("Searching")
+    click(page, "#measure-job button")
+    assert page.inner_text("#measure-job") == "Stopped." and not page.is_visible("#bias-results")
+
+
+def test_a_corrector_is_trained_downloaded_uploaded_and_shown(page, visit, server, tmp_path):
+    click(choose(page, "seam"), "#tabs [value=lab]")
+    page.select_option("#labels", "parsed")
+    assert "nothing to learn" in click(page, "#train").inner_text("#train-job")
+    page.select_option("#labels", "kept_mass")
+    assert "An MLP corrector" in click(page, "#train").inner_text("#corrector-about")
+    with page.expect_download() as download:
+        page.click("#download-corrector")
+    download.value.save_as(tmp_path / "corrector.json")
+    assert json.loads((tmp_path / "corrector.json").read_text())["version"] == 1
+
+    other = choose(visit(server.url), "seam")
+    other.set_input_files("#corrector-file", tmp_path / "corrector.json")
+    expect(other.locator("#chart-card")).to_have_class("card with-gamma")
+    gamma = {
+        t: float(settle(other).get_attribute(f'#chart-rows [aria-label^="{t}:"]', "data-gamma"))
+        for t in ("storm", "s", "sun")
+    }
+    assert gamma["storm"] == 0 < 100 * gamma["s"] < gamma["sun"]
+    assert "another constraint" in choose(other, "yes-no").text_content("#corrector-about")
+
+
+def test_the_route(server, traps):
+    report = Client(server.url, verbose=False).predict(
+        traps["seam"]["scenario"], ["cars"], 50, api_name="/measure_bias"
+    )
+    assert report["exact"] and report["methods"]["cars"]["samples"] == 50

@@ -1,0 +1,165 @@
+"""Lessons, presenting, links, exports, access and deployment, in Chromium."""
+
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree import ElementTree
+
+import httpx
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from driving import Server, choose, click, reply, settle
+from places import CASES
+from playwright.sync_api import expect
+
+
+def test_a_lesson_from_prediction_to_question(page):
+    click(click(page, "#tabs [value=lessons]"), "text=Top-p and min-p adapt")
+    assert "How many" in page.inner_text("#lesson-text") and not page.is_visible("#funnel")
+    assert "needs 283 tokens" in click(page, "#lesson-next").inner_text("#lesson-text")
+    assert page.input_value("#top_p") == "0.9" and "283 tokens" in page.inner_text(".pointed")
+    for _ in range(4):
+        click(page, "#lesson-next")
+    page.fill("#lesson-answer", "3")
+    verdict = click(page, "#lesson-form button").inner_text("#lesson-verdict")
+    assert verdict.startswith("✕ Not quite")
+    page.fill("#lesson-answer", page.inner_text("#lesson-verdict b"))
+    assert click(page, "#lesson-form button").inner_text("#lesson-verdict").startswith("✓ Right")
+
+
+def test_presenting_by_keyboard(page):
+    click(click(page, "#present"), "#guess")
+    assert not page.is_visible("#form") and not page.is_visible("#caption") and not page.is_visible("#reply .trap")
+    page.keyboard.press("r")
+    assert page.is_visible("#caption") and page.is_visible("#reply .trap") and not page.is_visible("#reply >> text=ny")
+    page.keyboard.press("ArrowLeft")
+    assert "token 21" in settle(page).inner_text("#status") and not page.is_visible("#caption")
+    page.keyboard.press("p")
+    expect(page.locator("#status")).to_contain_text("token 23")
+    page.keyboard.press("p")
+    expect(page.locator("#stop")).to_be_disabled()
+    assert "Storm log" in page.inner_text(".given") and click(page, "#present").is_visible("#caption")
+
+
+def test_links(page, visit, server):
+    page.locator('#chart-rows [aria-label^="cloud:"]').press("Enter")
+    click(settle(page), "#tabs [value=compare]").click("#copy-link")
+    expect(page.locator("#link-note")).to_contain_text("nothing is stored")
+    link = page.input_value("#link")
+    other = visit(link)
+    assert other.is_visible("#compare") and reply(other) == reply(page) and "cloudy" in reply(other)
+    assert other.text_content("#caption") == page.text_content("#caption")
+
+    other.goto(server.url + (CASES / "link-v1.txt").read_text().strip())
+    expect(other.locator("#status")).to_contain_text("token 8 of 26")
+    for bad, message in [
+        (link[:-30], "damaged"),
+        (link.replace("#v1.", "#v2."), "newer"),
+        (link + "A" * 30_000, "too large"),
+    ]:
+        other.goto(bad)
+        expect(other.locator("#page-error")).to_contain_text(message)
+    assert "sunny" in reply(other)
+
+
+def test_exports_open_again(page, visit, tmp_path):
+    for what in ("scenario", "json", "csv", "html", "tree", "charts"):
+        with page.expect_download() as download:
+            click(page, "#export summary").click(f"#export [value={what}]")
+        download.value.save_as(tmp_path / download.value.suggested_filename)
+    assert len((tmp_path / "steps.csv").read_text(encoding="utf-8-sig").splitlines()) == 27
+    assert all(
+        "storm" in "".join(ElementTree.parse(tmp_path / name).getroot().itertext())
+        for name in ("tree.svg", "chart.svg")
+    )
+
+    replay = visit((tmp_path / "replay.html").as_uri(), wait=False, offline=True)
+    assert "Grammar trap" in replay.inner_text("#frame")
+    replay.click("#step")
+    assert "Forced by the grammar" in replay.inner_text("#frame")
+
+    trace = json.loads((tmp_path / "trace.json").read_text())
+    trace["scenario"]["model"] = "not/on-this-server"  # so no model can have drawn it
+    (tmp_path / "trace.json").write_text(json.dumps(trace))
+    choose(page, "peaky").set_input_files("#scenario-file", tmp_path / "trace.json")
+    expect(page.frame_locator("#replay-frame").locator("#frame")).to_contain_text("77.8%")
+    page.set_input_files("#scenario-file", tmp_path / "scenario.json")
+    expect(page.locator("#caption")).to_contain_text("77.8%")
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
+def test_axe_finds_nothing_serious(visit, server, scheme, width):
+    page, found = visit(server.url, width, color_scheme=scheme), set()
+    tour = [
+        lambda: click(click(page, "#tree .node.masked"), "#funnel button"),
+        lambda: click(page, "#tabs [value=lab]"),
+        lambda: click(page, "#tabs [value=compare]"),
+        lambda: click(click(page, "#tabs [value=lessons]"), "#lesson-list button"),
+        lambda: choose(click(page, "#tabs [value=explore]"), "beam"),
+    ]
+    for go in tour:
+        violations = Axe().run(go(), context="#dp").response["violations"]
+        found |= {(v["id"], v["nodes"][0]["html"][:150]) for v in violations if v["impact"] in ("serious", "critical")}
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert found == set()
+
+
+def test_in_a_frame_on_another_origin_under_a_path_prefix(visit, server):
+    class Course(BaseHTTPRequestHandler):
+        """A course site that frames the page, and a proxy that serves it under /tools/decoding/."""
+
+        def do_GET(self):
+            host = f"127.0.0.1:{self.server.server_port}"
+            if self.path.startswith("/tools/decoding/"):
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                headers = {"content-type": self.headers.get("content-type", ""), "x-forwarded-host": host}
+                found = client.request(
+                    self.command, self.path.removeprefix("/tools/decoding"), content=body, headers=headers
+                )
+                status, kind, body = found.status_code, found.headers.get("content-type", ""), found.content
+            else:
+                status, kind = 200, "text/html"
+                body = f'<iframe src="http://{host}/tools/decoding/" width=1400 height=880></iframe>'.encode()
+            self.send_response(status)
+            self.send_header("content-type", kind)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    site = ThreadingHTTPServer(("127.0.0.1", 0), Course)
+    threading.Thread(target=site.serve_forever, daemon=True).start()
+    with (
+        Server(env={"GRADIO_ROOT_PATH": "/tools/decoding", "HF_HUB_OFFLINE": "1"}) as app,
+        httpx.Client(base_url=app.url, timeout=120) as client,
+    ):
+        frame = visit(f"http://localhost:{site.server_port}/", wait=False).frame_locator("iframe").first
+        expect(frame.locator("#status")).to_contain_text("token 22 of 26 · finished", timeout=60_000)
+        frame.locator("#copy-link").click()
+        expect(frame.locator("#link-note")).to_contain_text("Copy this link")
+        assert "/tools/decoding/#v1." in frame.locator("#link").input_value()
+    site.shutdown()
+
+
+def test_a_password_own_lessons_and_no_other_file(visit, tmp_path):
+    shutil.copy(CASES / "lesson-v1.toml", tmp_path)
+    with (
+        Server("--password", "sésame", "--lessons", str(tmp_path), cwd=tmp_path) as app,
+        httpx.Client(base_url=app.url) as client,
+    ):
+        for route in ("gradio_api/component_server/", "gradio_api/call/run"):
+            assert client.post(route, json={"data": []}).status_code == 401
+        assert client.post("login", data={"username": "a", "password": "wrong"}).status_code == 400
+        client.post("login", data={"username": "a", "password": "sésame"}).raise_for_status()
+        assert client.get("config").json()["components"][0]["props"]["value"].count("Top-p and min-p adapt") == 2
+        for route in (
+            "gradio_api/file=lesson-v1.toml",
+            f"gradio_api/file={CASES}/traps.json",
+            "playground/js/%2e%2e/page.html",
+        ):
+            assert client.get(route).status_code in (403, 404)
+        assert client.post("gradio_api/upload", files={"files": b"some bytes"}).status_code == 413

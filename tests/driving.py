@@ -1,0 +1,94 @@
+"""A real server and a real browser."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+
+from places import ROOT
+
+
+class Server:
+    def __init__(self, *arguments, command=(sys.executable, str(ROOT / "app.py")), cwd=None, env=None):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{port}/"
+        self.command, self.cwd = [*command, *arguments], cwd
+        self.env = {**os.environ, "GRADIO_SERVER_PORT": str(port), **(env or {})}
+
+    def __enter__(self):
+        self.log = tempfile.TemporaryFile()
+        self.process = subprocess.Popen(self.command, cwd=self.cwd, env=self.env, stdout=self.log, stderr=self.log)
+        for _ in range(3000):
+            if self.process.poll() is not None:
+                break
+            try:
+                urllib.request.urlopen(self.url, timeout=5).close()
+                return self
+            except OSError:
+                time.sleep(0.2)
+        self.__exit__()
+        raise RuntimeError(f"The server did not start:\n{self.output}")
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        with self.log:
+            self.log.seek(0)
+            self.output = self.log.read().decode(errors="replace")
+
+
+def toy_app(*arguments, **options):
+    return Server(*arguments, command=(sys.executable, str(ROOT / "tests" / "toy_server.py")), **options)
+
+
+def settle(page):
+    """Wait until the page has had no request in flight for a moment."""
+    page.wait_for_function(
+        """async () => {
+            const idle = () => document.querySelector("#playground")?.dataset.waiting === "0"
+                && !document.querySelector("[data-running=true]");
+            for (let look = 0; look < 4; look++) {
+                await new Promise((resolve) => setTimeout(resolve, 30));
+                if (!idle()) look = -1;
+            }
+            return true;
+        }""",
+        timeout=120_000,
+    )
+    return page
+
+
+def choose(page, example):
+    page.select_option("#example", example)
+    return settle(page)
+
+
+def click(page, selector):
+    page.locator(selector).first.click()
+    return settle(page)
+
+
+def slide(page, name, value):
+    page.locator(f"#{name}").fill(str(value))
+    return settle(page)
+
+
+def reply(page):
+    return "".join(page.locator("#reply .token b").all_text_contents()).replace("·", " ").replace("␣", " ")
+
+
+def node(page, text):
+    return page.locator(f'#tree .node[aria-label^="{text}:"]').first
+
+
+OVERLAPS = """(selector) => {
+    const boxes = [...document.querySelectorAll(selector)].filter((e) => e.textContent.trim())
+        .map((e) => [e.textContent, e.getBoundingClientRect()]);
+    const hit = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
+    return boxes.flatMap(([s, a], i) => boxes.slice(0, i).filter(([, b]) => hit(a, b)).map(([t]) => [s, t]));
+}"""

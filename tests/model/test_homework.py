@@ -1,0 +1,35 @@
+"""The graders in the manual, run as a teacher would."""
+
+import json
+import re
+import subprocess
+import sys
+
+from places import CASES, ROOT
+
+
+def test_the_homework_grader_in_the_manual_runs(tmp_path, monkeypatch, capsys, traps):
+    grader = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8"), re.DOTALL)[
+        1
+    ]
+    (tmp_path / "submissions").mkdir()
+    (tmp_path / "submissions" / "trap.json").write_text(json.dumps(traps["seam"]["scenario"]))
+    (tmp_path / "submissions" / "broken.json").write_text('{"promt": ""}')
+    monkeypatch.chdir(tmp_path)
+    exec(grader, {})
+    broken, trap = capsys.readouterr().out.splitlines()
+    assert broken.startswith("broken: 0") and trap.startswith("trap: 2")
+
+
+def test_the_sampler_homework_is_marked(tmp_path):
+    grader = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8"), re.DOTALL)[
+        1
+    ]
+    right = (CASES / "samplers" / "top_a.py").read_text(encoding="utf-8")
+    (tmp_path / "grade.py").write_text(grader, encoding="utf-8")
+    (tmp_path / "submissions").mkdir()
+    for name, text in {"broken": "def top_a(:", "min-p": right.replace(" ** 2", ""), "right": right}.items():
+        (tmp_path / "submissions" / f"{name}.py").write_text(text, encoding="utf-8")
+    broken, min_p, right = subprocess.check_output([sys.executable, "grade.py"], cwd=tmp_path, text=True).splitlines()
+    assert broken.startswith("broken: 0 (SyntaxError") and right == "right: 4 of 4"
+    assert min_p == "min-p: 2 of 4 (wrong: the rule) (wrong: on the model)"

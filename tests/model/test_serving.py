@@ -1,0 +1,73 @@
+"""Running out of memory, ZeroGPU, and the recorded first screen."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tiny_models
+import torch
+from places import ROOT
+from toy import constraint
+
+import playground
+from playground.model.function import Cost
+from playground.model.registry import Models
+from playground.server.explore import recorded
+
+
+def test_running_out_of_memory_is_retried_smaller_and_then_explained(tmp_path):
+    tiny_models.save(tmp_path)
+    model = Models().model(str(tmp_path))
+    tree, most = model._advance.tree_pass, [8]
+    expected = model.logits([tuple(range(4, 44))], Cost())[0]
+
+    def cramped(batch, layers=tree.layers):
+        if batch.tokens.numel() > most[0]:
+            raise torch.OutOfMemoryError
+        return layers(batch)
+
+    tree.layers = cramped
+    tree.tree.clear()
+    np.testing.assert_allclose(model.logits([tuple(range(4, 44))], Cost(uncached=True))[0], expected, atol=1e-4)
+    most[0] = 0
+    with pytest.raises(playground.InputError, match="ran out of memory"):
+        model.logits([(9, 9)], Cost())
+    most[0] = 8
+    assert len(model.logits([(9, 9)], Cost())) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU forks, and runs only on Linux")
+def test_on_zero_gpu_a_whole_run_is_one_call(tmp_path):
+    tiny_models.save(tmp_path)
+    base = {"model": str(tmp_path), "constraint": constraint("regex", "[abc]{6}"), "max_tokens": 8}
+    strategies = [
+        {"kind": "sample"},
+        {"kind": "beam"},
+        {"kind": "speculative", "draft_model": str(tmp_path)},
+        {"kind": "sample"},
+    ]
+    scenarios = [{**base, "prompt": "ab" * n, "strategy": strategy} for n, strategy in enumerate(strategies, 1)]
+    scenarios[-1]["constraint"] = None
+    output = subprocess.check_output(
+        [sys.executable, ROOT / "tests" / "fake_zero_gpu.py", json.dumps(scenarios)], timeout=200
+    )
+    *traces, stepped = map(playground.run, scenarios)
+    expected = [[trace.text, calls, 0] for calls, trace in enumerate(traces, 1)]
+    assert json.loads(output) == [*expected, [[step.token_id for step in stepped.steps], 4]]
+
+
+def test_the_recorded_trace_is_what_the_model_gives_today():
+    stored, live = recorded.recorded_trace(), recorded.record()
+    again = "Record it again: python -m playground.server.explore.recorded"
+    assert (stored.scenario, stored.text) == (live.scenario, live.text), again
+    for old, new in zip(stored.steps, live.steps, strict=True):
+        assert {c.token_id: pytest.approx(c.probability, rel=2e-3) for c in old.candidates[:4]} == {
+            c.token_id: c.probability for c in new.candidates[:4]
+        }, again
+        assert (old.by, old.mask_kept, old.mask_mass) == (
+            new.by,
+            new.mask_kept,
+            pytest.approx(new.mask_mass, rel=2e-3),
+        ), again

@@ -1,0 +1,34 @@
+"""Run as a script: the real server and its flags, with every model a toy. It starts without torch."""
+
+import sys
+import zlib
+
+import numpy as np
+
+from playground import cli
+from playground.model.batching import SharedModel
+from playground.model.registry import Models
+from playground.model.vocabulary import Vocabulary
+
+WORDS = [
+    f" {word}".encode() for word in ("the", "a", "cat", "dog", "sat", "ran", "on", "to", "mat", "sea", "and", "red")
+]
+VOCABULARY = Vocabulary([bytes([byte]) for byte in range(256)] + WORDS + [b"<end>"], [256 + len(WORDS)])
+
+
+def logits_after(path):
+    """Arbitrary but fixed by the last two tokens. It likes words, then closing a string, and seldom ends."""
+    row = np.random.default_rng(zlib.crc32(repr(path[-2:]).encode())).normal(0, 1, len(VOCABULARY))
+    row[256:-1] += 7
+    row[ord('"')] += 7
+    return row.astype(np.float32)
+
+
+def advance(groups):
+    return [{path: logits_after(path) for paths in groups for path in paths}]
+
+
+if __name__ == "__main__":
+    Models.vocabulary = lambda self, name: self.resolve(name) and VOCABULARY
+    Models._load = lambda self, name, cache_bytes: SharedModel(advance, VOCABULARY, 2048, cache_bytes, "toy")
+    sys.exit(cli.main())

@@ -1,0 +1,96 @@
+"""The truth and the corrections, against brute force on toy models."""
+
+import math
+from collections import Counter
+
+import pytest
+from toy import ToyModel, constraint
+from toy_bias import COINS, PIECES, SEVENTEEN, WORDS, lab_of
+
+import playground
+
+
+def brute_force(model, language):
+    """Every tokenisation of every text, walked with nothing of ours."""
+    pieces = [piece.decode() for piece in model.vocabulary.pieces[:-1]]
+    true, masked = Counter(), Counter()
+
+    def walk(reply, text, own, sampled):
+        row = model.table(reply)
+        fitting = [t for t, piece in enumerate(pieces) if any(word.startswith(text + piece) for word in language)]
+        kept = sum(row[t] for t in fitting) + row[-1] * (text in language)
+        if text in language:
+            true[text] += own * row[-1]
+            masked[text] += sampled * row[-1] / kept
+        for token in fitting:
+            walk((*reply, token), text + pieces[token], own * row[token], sampled * row[token] / kept)
+
+    walk((), "", 1.0, 1.0)
+    return {text: (true[text] / true.total(), masked[text]) for text in true}
+
+
+def test_the_seventeen_binary_strings():
+    report = lab_of(COINS, SEVENTEEN).report()
+    assert report.exact and len(report.outcomes) == 17 and "bounds" not in report.to_dict()["outcomes"][0]
+    assert report.outcomes[0].text == "00000"
+    assert report.outcomes[0].probability == pytest.approx({"true": 1 / 17, "masked": 1 / 2})
+    assert report.valid_mass == pytest.approx(17 / 32)
+    assert report.kl == pytest.approx(0.5 * math.log(17 / 2) + 0.5 * math.log(17 / 32))
+    assert report.total_variation == pytest.approx(1 / 2 - 1 / 17)
+    assert {s.data: (s.gamma, s.end, s.rightful) for s in report.deciding.shares} == {
+        b"0": pytest.approx((1 / 16, 1, 1 / 17)),
+        b"1": pytest.approx((1, 1, 16 / 17)),
+    }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_exact_figures_match_brute_force_and_bounds_contain_them(seed):
+    model, given = ToyModel(PIECES, seed=seed), constraint("choices", "\n".join(WORDS))
+    expected = brute_force(model, WORDS)
+    report = lab_of(model, given).report()
+    assert report.exact and report.dead_end_mass == pytest.approx(1 - sum(m for _, m in expected.values()), abs=1e-6)
+    assert {o.text: tuple(o.probability.values()) for o in report.outcomes} == {
+        text: pytest.approx(pair, rel=1e-5) for text, pair in expected.items()
+    }
+    for budget in (1, 2, 5, 12, 25, report.prefixes - 1):
+        partial = lab_of(model, given, budget=budget).report()
+        assert not partial.exact and partial.precision != "exact" and partial.outcomes
+        assert partial.valid_mass_bounds[0] - 1e-9 <= report.valid_mass <= partial.valid_mass_bounds[1] + 1e-9
+        for outcome in partial.outcomes:
+            for key, truth in zip(("true", "masked"), expected[outcome.text], strict=True):
+                low, high = outcome.bounds[key]
+                assert low - 1e-6 <= truth <= high + 1e-6 and low <= outcome.probability[key] <= high
+
+
+def test_asap_bounds_only_tighten_and_end_at_gamma():
+    runner = lab_of(COINS, SEVENTEEN, methods=["asap"], samples=200).runners["asap"]
+    history = [glimpse.bounds.get(0, 1) for _, glimpse in runner.glimpses]
+    assert history == sorted(history, reverse=True) and history[-1] == pytest.approx(1 / 16)
+
+
+def test_rejection_stops_when_hopeless_where_cars_learns():
+    model = ToyModel("abx", lambda reply: [0.001, 0.002, 0.996, 0.001])
+    report = lab_of(model, constraint("regex", "aa|bb"), methods=["rejection", "cars"], samples=300).report()
+    assert report.methods["rejection"].stopped.startswith("Hopeless") and report.methods["rejection"].kl is None
+    assert report.methods["cars"].attempts < 320
+    assert report.outcomes[0].probability["cars"] == pytest.approx(0.8, abs=0.07)
+
+
+def test_grouping_and_bad_input():
+    given = constraint(
+        "json_schema", '{"enum": [{"a": [1, "x"]}, {"a": [2, "x"]}, {"a": [1, "y"]}]}', whitespace="compact"
+    )
+    model = ToyModel('{}[]":,a12xy')
+    assert {group.text for group in lab_of(model, given, group_by="a.1").report().groups} == {"x", "y"}
+    for options, message in [
+        ({"group_by": "/(/"}, "not a valid regex"),
+        ({"group_by": "nosuch"}, "No reply can be grouped by 'nosuch': no such field"),
+        ({"methods": ["luck"]}, "'rejection'"),
+        ({"samples": 0}, "from 1 to 20000"),
+    ]:
+        with pytest.raises(playground.InputError, match=message):
+            lab_of(model, given, **options).report()
+    with pytest.raises(playground.InputError, match="needs one"):
+        lab_of(model, None)
+    with pytest.raises(playground.InputError, match="no way to a valid reply"):
+        lab_of(model, constraint("regex", "z"))

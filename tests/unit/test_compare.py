@@ -1,0 +1,105 @@
+"""The Compare tab's counting, on toy models and against textbook intervals."""
+
+import json
+import re
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+from toy import ToyModel, chain, constraint
+
+from playground import InputError
+from playground.analysis.compare.experiment import Comparison, Experiment, parse_questions
+from playground.analysis.compare.metrics import in_loop, mean, summarise, wilson
+from playground.analysis.compare.runs import Result
+from playground.core.sampler import STAGES
+from playground.views.stage import explanation_of, stage_chart, stage_text
+from playground.views.terminal import plain
+
+
+def compared(model, **fields):
+    comparison = Comparison(Experiment.read(fields), lambda scenario: [model])
+    list(comparison.run())
+    return comparison.columns
+
+
+def test_intervals_and_counts_on_paper():
+    assert wilson(0.8, 10).interval == pytest.approx((0.4902, 0.9433), abs=1e-3)
+    assert mean(range(10)).interval == pytest.approx((4.5 - 2.166, 4.5 + 2.166), abs=0.01)
+    assert in_loop((9, 1, 2, 1, 2, 1, 2, 8)) == [False] * 3 + [True] * 4 + [False]
+    found = summarise([[Result("", (1, 1, 1, 1, 1), True, -5, 5)], [Result("", (1, 2, 3), False, -9, 3)]])
+    assert {name: e.value for name, e in found.items()} == {
+        "valid": 0.5,
+        "distinct": 0.5,
+        "repetition": 0.25,
+        "logprob": -2,
+        "calls": 4,
+    }
+
+
+@pytest.mark.parametrize("strategy", [{"kind": "sample"}, {"kind": "best_of_n", "n": 2}])
+def test_a_batch_of_seeds_equals_running_each(strategy):
+    model = ToyModel("abc")
+    fields = {"constraint": constraint("regex", "[ab]+c"), "max_tokens": 3, "strategy": strategy}
+    greedy, column = compared(
+        model, variants=[{"prompt": "", "sampling": {"temperature": 0}}, {"prompt": "", **fields}], seeds=40
+    )
+    traces = [model.run(seed=seed, **fields) for seed in range(40)]
+    assert sorted(column.outcomes.elements()) == sorted(trace.text for trace in traces)
+    assert 0 < column.metrics["valid"].value == pytest.approx(np.mean([trace.valid for trace in traces]))
+    assert column.metrics["calls"].value == pytest.approx(np.mean([trace.model_calls for trace in traces]))
+    assert greedy.runs == 1 and greedy.metrics["logprob"].interval is None
+
+
+def test_a_sweep_questions_and_limits():
+    echo = ToyModel("ab", lambda reply: [0.9, 0.1, 0] if reply[-1:] == (0,) else [0.1, 0.9, 0])
+    variant = {"prompt": "b{input}", "max_tokens": 1}
+    sweep = {"setting": "temperature", "values": [0, 100]}
+    cold, hot = compared(echo, variants=[variant], questions="a => a\nb => b\nab\ta", sweep=sweep, seeds=100)
+    assert cold.metrics["right"].value == pytest.approx(2 / 3) and hot.metrics["right"].value == pytest.approx(
+        0.5, abs=0.12
+    )
+    assert parse_questions('{"prompt": "x\\n", "expected": 4}\r\n\r\n') == [("x\n", "4")]
+    for fields, message in [
+        ({"seeds": 201}, "1 to 200"),
+        ({"seeds": 200, "questions": "a => a\n" * 11}, "limit is 2,000"),
+        ({"questions": "a => a\nb"}, "Line 2"),
+        ({"sweep": {"setting": "dry_base", "values": [1, 2]}}, "DRY does not run"),
+        ({"sweep": {"setting": "top_p", "values": [0.5, 2]}}, "from 0 to 1"),
+        ({"sweep": {"setting": "beam.width", "values": [1, 2]}}, "strategy beam"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            compared(echo, variants=[variant], **fields)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "said"),
+    [
+        ("top_k", {"top_k": 2}, "Keep rank ≤ 2. The last token kept is `b`, at 30.0%"),
+        ("min_p", {"min_p": 0.4}, "0.4 × 50.0% = 20.0%. That leaves 2 tokens"),
+        ("top_p", {"top_p": 0.9}, "2 add up to 0.8000, and 3 to 0.9500"),
+        ("typical", {"typical_p": 0.2}, "= 1.65 bits"),
+        ("temperature", {"temperature": 0.5}, "from 50.0% to 68.5%"),
+        ("penalties", {"repetition_penalty": 2, "frequency_penalty": 0.5}, "-1.20 × 2 − 0.5 × 2 − 0 = -3.41"),
+        ("mask", {}, "3 tokens hold 50.0%"),
+        ("redraw", {"redraw": True}, "For `b`: 30.0% + 50.0% × 60.0% = 60.0%"),
+        ("xtc", {"xtc_probability": 1, "xtc_threshold": 0.2}, "only the least likely, `b`, stays"),
+        ("dry", {"dry_multiplier": 2, "dry_allowed_length": 0}, "repeat of 1 token: -1.20 − 2 × 1.75^(1 − 0) = -4.7"),
+        ("top_n_sigma", {"top_n_sigma": 1}, "-0.69 − 1 × 0.86 = -1.56"),
+        ("dynatemp", {"dynatemp_range": 0.5}, "0.5 + (1.5 − 0.5) × (1.14 ÷ ln 4)^1 = 1.32"),
+        ("mirostat", {"mirostat": 2, "mirostat_tau": 1}, "μ = 2.00 bits, and always the best token. That leaves 2"),
+        ("mirostat", {"mirostat": 1, "mirostat_tau": 1}, "s = 1.31, so μ = 2.00 bits gives k"),
+        ("epsilon", {"epsilon_cutoff": 0.1}, "leaves 3 tokens, which held 95.0%"),
+        ("eta", {"eta_cutoff": 0.25}, "min(0.25, √0.25 × exp(−1.14)) = 0.16"),
+        ("no_repeat_ngram", {"no_repeat_ngram_size": 2}, "`b` at 30.0%, would repeat `bb`"),
+        ("logit_bias", {"logit_bias": {2: 1}}, "For `c`: -1.90 +1 = -0.90, so it goes from 15.0% to 32.4%"),
+        ("min_tokens", {"min_tokens": 3}, "2 tokens, fewer than 3, so it may not end. Entering, the end had 5.0%"),
+    ],
+)
+def test_each_formula_shows_this_steps_numbers(name, setting, said):
+    order = [name, *(stage for stage in STAGES if stage != name)]
+    filtered = chain(np.log([0.5, 0.3, 0.15, 0.05]), (), (1, 1), [0, 1, 1, 1], order=order, **setting)
+    work = filtered.works[name]
+    assert said in plain(stage_text(work, explanation_of(work)))
+    figure = json.dumps(stage_chart(work, explanation_of(work).picture, 500), allow_nan=False)
+    assert any(len(line.x) for line in go.Figure(json.loads(re.sub(r"var\(--[\w-]+\)", "red", figure))).data)

@@ -1,0 +1,41 @@
+"""Stored formats, exports, and what a Space needs."""
+
+import csv
+import html
+import json
+import re
+import tomllib
+
+import pytest
+from places import CASES, ROOT
+from toy import ToyModel
+
+import playground
+from playground.model.registry import SERVED_MODELS
+from playground.views.replay import replay_page, steps_csv
+
+
+def test_stored_files_of_version_1_open_whole():
+    for name, kind in (("scenario", playground.Scenario), ("trace", playground.Trace), ("bias", playground.BiasReport)):
+        stored = json.loads((CASES / f"{name}-v1.json").read_text(encoding="utf-8"))
+        assert kind.read(stored).to_dict() == stored
+        with pytest.raises(playground.InputError, match="reads version 1"):
+            kind.read({**stored, "version": 2})
+
+
+def test_text_stays_text_in_exports_and_notebooks():
+    pieces = ["=cmd()", "</template><script>x", '@",\n']
+    trace = ToyModel(pieces).run(path=[0, 1, 2], max_tokens=3)
+    rows = list(csv.DictReader(steps_csv(trace).splitlines()))
+    assert [row["token"] for row in rows] == ["'=cmd()", pieces[1], "'@\",⏎"]
+    assert [float(row["logprob"]) for row in rows] == [step.logprob for step in trace.steps]
+    page = replay_page(trace)
+    assert page.count("<script") == 1 and page.count("</template>") == 3
+    assert html.unescape(re.search(r'srcdoc="([^"]*)"', trace._repr_html_())[1]) == page
+
+
+def test_the_repo_is_a_space():
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert (ROOT / "requirements.txt").read_text().splitlines()[1:] == dependencies
+    front_matter = (ROOT / "README.md").read_text(encoding="utf-8").split("---\n")[1]
+    assert "app_file: app.py" in front_matter and all(f"- {model} " in front_matter for model in SERVED_MODELS)

@@ -1,0 +1,110 @@
+"""An algorithm is one file: no other tests its name, and a new one needs no other change."""
+
+import ast
+import re
+import subprocess
+import sys
+from typing import Literal
+
+import numpy as np
+import pytest
+from places import ROOT
+from pydantic import Field
+from toy import ToyModel, constraint
+
+from playground.algorithms.corrections.common import correction as register
+from playground.algorithms.corrections.common.attempt import in_batches
+from playground.algorithms.corrections.common.correction import corrections
+from playground.analysis.bias.lab import Lab, Measurement
+from playground.analysis.compare.experiment import Comparison, Experiment
+from playground.core.moves import Move
+from playground.core.run import Run, walk
+from playground.core.sampler import SAMPLERS
+from playground.core.scenario import Scenario
+from playground.core.scores import best
+from playground.core.strategy import STRATEGIES, Strategy
+from playground.model.registry import Models
+from playground.server.events import explore
+from playground.server.page import page_markup
+from playground.views.race import race_table, watch
+
+
+def test_no_file_outside_the_algorithms_tests_a_name():
+    names = {*SAMPLERS, *STRATEGIES, *corrections(), *(strategy.__name__ for strategy in STRATEGIES.values())}
+
+    found = []
+    for path in (ROOT / "playground").rglob("*.py"):
+        for node in [] if "algorithms" in path.parts else ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            is_test = isinstance(node, ast.Compare | ast.pattern)
+            is_test |= isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance"
+            # A variable may be called `sample`; a string or a class may not.
+            found += [(path.name, node.lineno) for part in ast.walk(node) if is_test and is_name(part, names)]
+    for path in (ROOT / "assets" / "js").glob("*.js"):
+        found += re.findall(rf"""[=!]== *["'](?:{"|".join(names)})["']""", path.read_text(encoding="utf-8"))
+    assert found == []
+
+
+def is_name(node, names):
+    if isinstance(node, ast.Name):
+        return node.id in names and node.id[0].isupper()
+    return isinstance(node, ast.Constant) and node.value in names
+
+
+class OneToy(Models):
+    toy = ToyModel("ab", lambda reply: [0.7, 0.2, 0.1])
+
+    def model(self, name):
+        return self.toy
+
+
+def test_a_new_strategy_needs_only_its_own_file(request):
+    request.addfinalizer(lambda: STRATEGIES.pop("contrary"))
+
+    class Contrary(Strategy):
+        """Takes the token of a given rank."""
+
+        label = "Contrary"
+        kind: Literal["contrary"] = "contrary"
+        place: int = Field(default=2, ge=1, le=3)
+
+    @walk.register
+    def _(strategy: Contrary, run: Run):
+        path = run.start
+        while not run.decoder.is_finished(path):
+            path += (best(run.ask(run.decoder, [path])[0], 3)[strategy.place - 1],)
+            yield Move(path, run.decoder.is_finished(path))
+
+    scenario = {"prompt": "", "strategy": {"kind": "contrary"}, "max_tokens": 3}
+    trace = OneToy.toy.run(**scenario)
+    assert (trace.text, trace.model_calls, trace.to_dict()["scenario"]["strategy"]["place"]) == ("bbb", 3, 2)
+    screen = explore.paint(OneToy(), {"view": {"scenario": scenario}, "generate": "run"})
+    assert screen["view"]["tokens"] == [1, 1, 1] and screen["status"] == "round 3 of 3 · finished"
+    markup = page_markup(["toy"], [])
+    assert all(part in markup for part in ('value="contrary"', 'data-option="place"', 'value="contrary.place"'))
+    sweep = {"setting": "contrary.place", "values": [1, 2]}
+    comparison = Comparison(
+        Experiment.read({"variants": [scenario], "sweep": sweep, "seeds": 1}), lambda _: [OneToy.toy]
+    )
+    list(comparison.run())
+    assert [list(column.outcomes) for column in comparison.columns] == [["aaa"], ["bbb"]]
+
+
+def test_a_new_correction_needs_only_its_own_file(request):
+    request.addfinalizer(lambda: register._CORRECTIONS.pop("evenly"))
+
+    @register.correction("Evenly")
+    def evenly(lookup):
+        """Ignores the model."""
+        return in_batches(lookup, lambda attempt, options: np.ones(len(options.tokens)))
+
+    scenario = Scenario(prompt="", constraint=constraint("regex", "a|b"))
+    lab = Lab(Measurement(scenario=scenario, methods=["evenly"], samples=400), OneToy.toy)
+    list(lab.run())
+    report = lab.report()
+    assert report.outcomes[0].probability["evenly"] == pytest.approx(0.5, abs=0.08)
+    assert "Evenly" in race_table(report) and "Ignores the model" in watch(lab.runners["evenly"], report)
+    assert 'name="watch" value="evenly"' in page_markup(["toy"], [])
+
+
+def test_the_manuals_tables_are_what_the_algorithms_say():
+    assert subprocess.run([sys.executable, ROOT / "docs" / "tables.py", "--check"]).returncode == 0
