@@ -10,7 +10,7 @@ run: .venv/installed
 
 test: lint
 	$(BIN)/python tests/chromium.py
-	$(BIN)/pytest -q $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 test-fast: .venv/installed-for-tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 tests/unit $(ARGS)

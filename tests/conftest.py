@@ -8,6 +8,13 @@ from playground.core.sampler import SAMPLERS
 from playground.model.registry import DEFAULT_MODEL
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` runs the browser's tests beside the rest, so that no model or server is started twice."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("browser" if item.path.parent.name == "browser" else "rest"))
+
+
 @pytest.fixture(autouse=True)
 def _forget_own_samplers():
     built_in = dict(SAMPLERS)

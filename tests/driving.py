@@ -73,6 +73,11 @@ def click(page, selector):
     return settle(page)
 
 
+def add_stage(page, stage):
+    page.select_option("#add-stage", stage)
+    return settle(page)
+
+
 def slide(page, name, value):
     page.locator(f"#{name}").fill(str(value))
     return settle(page)

@@ -2,7 +2,7 @@
 // The sidebar's sampler chain: its stages, adding, removing and reordering them, and presets.
 
 import { readBiases, writeBiases } from "./biases.js";
-import { addActions, same } from "./dom.js";
+import { addActions, reveal, same } from "./dom.js";
 import { ask, boot, showError } from "./server.js";
 import { isAtDefault, readSetting, watchSetting, writeSetting } from "./settings.js";
 import { each, one } from "./typed.js";
@@ -42,7 +42,8 @@ const settingsOf = (row) =>
 export function readSampling() {
   const values = rows()
     .flatMap(settingsOf)
-    .map(({ key, control, facts }) => [key, readSetting(control, facts)]);
+    .map(({ key, control, facts }) => [key, readSetting(control, facts)])
+    .filter(([, value]) => value !== null); // not set, and so not listed
   return { ...Object.fromEntries(values), ...foreign, order: rows().map(nameOf) };
 }
 
@@ -149,7 +150,7 @@ function watchMenus(changed) {
     }
     each("input, select", row)[0]?.focus({ preventScroll: true });
     help(row.title);
-    row.scrollIntoView({ block: "nearest" });
+    for (const part of [one("#stage-help", HTMLElement), row]) part.scrollIntoView({ block: "nearest" });
     changed();
   });
   onMenu("#presets", async (value) => {
@@ -173,6 +174,7 @@ function watchBans(changed) {
     if (row && !before) writeBiases(control, {}); // a ban must not bring back biases that were removed
     if (!row || !(await add(row))) return;
     writeBiases(control, { ...readBiases(control), [token]: false });
+    reveal(one(".fields", HTMLElement), row, 4);
     changed();
   }
   addActions({

@@ -74,6 +74,9 @@ class Context:
         """`update(token)` is what the next step will recall, if that token is chosen."""
         self._chain.updates[self._stage.name] = update
 
+    def remembered(self, token: int) -> Any:
+        return self._chain.updates[self._stage.name](token)
+
     def rerun(self, logits: Scores) -> Scores:
         """What the stages before this one make of other logits."""
         chain = self._chain
@@ -99,6 +102,7 @@ class Work:
     before: Scores
     after: Scores  # the very same array, if it did not run
     ran: bool
+    chosen: int | None = None  # the token that the reply has here, for explanations
 
     @property
     def settings(self) -> Sampling:

@@ -33,6 +33,16 @@ class Moved:
 
 
 @dataclass(frozen=True)
+class Bars:
+    """Whole distributions side by side, at their likeliest tokens."""
+
+    distributions: Mapping[str, Scores]
+
+
+Picture = Dots | Moved | Bars | None  # with none, a stage is drawn before and after
+
+
+@dataclass(frozen=True)
 class MemoryPlot:
     """The numbers that a stage remembers are plotted along the reply."""
 
@@ -43,9 +53,7 @@ class MemoryPlot:
 class Explanation:
     """`formula` is a format string. Beside Python's own, it has the specs `token`, `text`, `percent` and `tokens`."""
 
-    def __init__(
-        self, formula: str, picture: Dots | Moved | None = None, memory: MemoryPlot | None = None, **values: Any
-    ) -> None:
+    def __init__(self, formula: str, picture: Picture = None, memory: MemoryPlot | None = None, **values: Any) -> None:
         self.formula, self.picture, self.memory, self.values = formula, picture, memory or MemoryPlot(), values
 
 

@@ -22,7 +22,7 @@ def funnel(position: Position, settings: Sampling, masked: bool, selected: str |
         nothing_to_mask = not masked and position.mask_kept == position.vocabulary_size
         if not settings.is_on(stage.name) or (sampler_named(stage.name).role == "constraint" and nothing_to_mask):
             return "off"
-        return f"left to {replaced[stage.name].label.lower()}" if stage.name in replaced else ""
+        return f"replaced by {replaced[stage.name].label.lower()}" if stage.name in replaced else ""
 
     boxes = [_box("Model", "Every token, with the model's own probability.", position.vocabulary_size, 1.0, "")]
     entering = position.vocabulary_size
@@ -36,6 +36,7 @@ def funnel(position: Position, settings: Sampling, masked: bool, selected: str |
             masks = known.role == "constraint"
             title = "Ids with no token" if masks and not masked else _titled(known, settings)
             style = "dead" if stage.kept == 0 < entering else "mask" if masks else "on"
+            title += ": a second draw brings tokens back" * (stage.kept > entering)
             boxes.append(_box(name(stage, title), known.meaning, stage.kept, stage.kept_mass, style))
             entering = stage.kept
     return f'<ol class="funnel">{"".join(boxes)}</ol>'

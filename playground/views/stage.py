@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping
 from html import escape
@@ -13,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.core.chain import Work
-from playground.core.explanation import Dots, Explainer, Explanation, MemoryPlot, Moved, before_and_after
+from playground.core.explanation import Bars, Dots, Explainer, Explanation, MemoryPlot, Moved, Picture, before_and_after
 from playground.core.sampler import STAGES
-from playground.core.scores import Scores
+from playground.core.scores import Scores, best, from_weights
 from playground.model.vocabulary import Vocabulary
-from playground.views.figures import Figure, axis, line, make_figure, plotly_text
+from playground.views.figures import HATCHED, Figure, axis, line, make_figure, plotly_text
 from playground.views.text import code, count, label, percent
 
 _REMOVED, _KEPT, _GUIDE = 0, 1, 5  # series
@@ -39,7 +40,7 @@ def explanation_of(work: Work) -> Explanation:
 def stage_text(work: Work, explanation: Explanation) -> str:
     stage, state = work.stage, ""
     if ruler := work.settings.replaced().get(stage.name):
-        state = f" Its work is left to {ruler.label.lower()} now."
+        state = f" It is replaced by {ruler.label.lower()} now."
     elif not work.ran:
         state = " It is off now, so it changes nothing."
     formula = _Formula(work.context.vocabulary).format(escape(explanation.formula, quote=False), **explanation.values)
@@ -63,7 +64,9 @@ class _Formula(Formatter):
         return escape(format(value, format_spec))
 
 
-def stage_chart(work: Work, picture: Dots | Moved | None, width: int) -> Figure:
+def stage_chart(work: Work, picture: Picture, width: int) -> Figure:
+    if isinstance(picture, Bars):
+        return _bars(work, picture, width)
     # Every rank near the top, both sides of each early cut, and ever fewer down the tail.
     cuts = np.flatnonzero(np.diff(work.kept))[:40]
     spread = np.geomspace(1, work.entering, 260).astype(int) - 1
@@ -75,7 +78,9 @@ def stage_chart(work: Work, picture: Dots | Moved | None, width: int) -> Figure:
             lines, layout = _moved(work, picture, ranks)
         case None:
             lines, layout = _before_and_after(work, ranks)
-    x_axis = axis(f"rank among the {work.entering:,} tokens that enter", type="log", dtick=1, tickformat=",")
+    ends = [-0.08, math.log10(max(2, work.entering)) + 0.08]
+    title = f"rank among the {count(work.entering, 'token')} entering"
+    x_axis = axis(title, type="log", dtick=1, tickformat=",", range=ends)
     return make_figure(lines, 300, width=width, showlegend=True, xaxis=x_axis, **layout)
 
 
@@ -133,6 +138,21 @@ def _before_and_after(work: Work, ranks: Ranks) -> Drawing:
         _over("removed", ranks[~work.kept[ranks]], work.p, _REMOVED, mode="markers"),
     ]
     return lines, {"yaxis": axis("probability", tickformat=".0%", rangemode="tozero")}
+
+
+def _bars(work: Work, picture: Bars, width: int) -> Figure:
+    peak = np.max(list(picture.distributions.values()), axis=0)
+    tokens = best(from_weights(peak), 8 if width > 500 else 4)
+    names = [plotly_text(label(work.context.vocabulary.token(token), 9)) for token in tokens]
+    looks = (HATCHED, {"color": "var(--kept-soft)"}, {"color": "var(--kept)"})
+    bars = [
+        {"type": "bar", "name": name, "x": list(range(len(tokens))), "y": shares[tokens].tolist(), "marker": look}
+        for (name, shares), look in zip(picture.distributions.items(), itertools.cycle(looks))
+    ]
+    x_axis = axis(tickvals=list(range(len(tokens))), ticktext=names, tickfont={"family": "var(--mono)"})
+    return make_figure(
+        bars, 300, width=width, showlegend=True, xaxis=x_axis, yaxis=axis("probability", tickformat=".0%")
+    )
 
 
 def memory_chart(memories: Mapping[int, Any], plot: MemoryPlot, current: int, width: int) -> Figure | None:

@@ -4,7 +4,9 @@ import chromium
 import pytest
 from driving import Server, settle, toy_app
 from places import CASES
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)  # the other tests share the cores
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ def test_a_stage_a_followed_token_presets_and_the_call(page):
     assert "283 tokens" in settle(page).inner_text("#funnel")
     assert re.search(r"TopP.*Temperature", click(page, "#call-box summary").inner_text("#call"), re.DOTALL)
     page.locator("[data-stage=temperature] .grip").press("ArrowUp")
-    assert settle(page).locator("#chain > li").last.get_attribute("data-stage") == "min_p"
+    assert settle(page).locator("#chain > li").nth(-2).get_attribute("data-stage") == "min_p"
     page.select_option("#presets", "tasks:extraction")
     assert settle(page).input_value("#temperature-value") == "greedy" and "one right answer" in page.inner_text(
         "#stage-help"

@@ -13,7 +13,8 @@ def test_the_open_terminal_is_lit_and_the_reply_is_parsed(page):
     assert page.locator("#lit .open").last.inner_text().startswith("TEXT")
 
 
-def test_would_this_be_accepted(page):
+def test_would_this_be_accepted(toy_page):
+    page = toy_page
     click(page, "#try-box summary")
     page.fill("#try-text", '{"desc": "Wet", "tag": "stormy"}')
     expect(page.locator("#try-result")).to_contain_text("Rejected at character 26")
@@ -22,7 +23,8 @@ def test_would_this_be_accepted(page):
     expect(page.locator("#try-result")).to_have_text("✓ Accepted.")
 
 
-def test_uploading_and_larks_default_lexer(page, tmp_path):
+def test_uploading_and_larks_default_lexer(toy_page, tmp_path):
+    page = toy_page
     source = '```\r\nstart: WORD "s"\r\nWORD: /dogs?/\r\n```'
     (tmp_path / "plural.lark").write_text(source, encoding="utf-16", newline="")
     page.select_option("#kind", "regex")
@@ -46,7 +48,8 @@ def test_the_ways_masks_go_wrong(page, example, said):
     assert said in choose(page, example).inner_text("#caption")
 
 
-def test_a_cut_off_reply_is_called_invalid(page):
+def test_a_cut_off_reply_is_called_invalid(toy_page):
+    page = toy_page
     click(page, "#more summary").fill("#max_tokens", "9")
     assert "Cut off, and so invalid" in click(page, "#run").inner_text("#caption")
 
@@ -67,7 +70,8 @@ def test_the_options_go_into_the_prompt_and_out_again(page):
     assert "SKY:" in click(page, "text=Put the constraint in the prompt").input_value("#prompt")
 
 
-def test_a_schemas_warnings_and_narrowing_are_shown(page):
+def test_a_schemas_warnings_and_narrowing_are_shown(toy_page):
+    page = toy_page
     page.select_option("#kind", "json_schema")
     page.fill("#source", '{"properties": {"a": {"tpye": "null"}}}')
     expect(page.locator("#remarks")).to_contain_text("Did you mean 'type'?")

@@ -17,7 +17,7 @@ def test_it_opens_on_the_trap(page, traps):
     assert all(part in caption for part in ("Grammar trap", "storm (77.8%)", "1.4%", "only sunny"))
     assert "6 tokens · 1.4%" in page.inner_text("#funnel")
     expect(page.locator("#chart")).to_contain_text("49,142 others")
-    assert page.locator("#chart-rows button").count() == 10
+    assert page.locator(".chart-row").count() == 10
     assert "Forced by the grammar" in click(page, "#start").inner_text("#caption")
 
 
@@ -39,10 +39,12 @@ def test_clicking_the_tree(page):
     assert reply(page).endswith('"sunny"}⟨end⟩') and page.is_checked("#mask-on")
 
 
-def test_a_branch_remembers_its_mask_and_a_reload_keeps_it(page):
+def test_a_branch_remembers_its_mask_and_a_reload_keeps_it(toy_page):
+    page = toy_page
+    masked = reply(page)
     click(click(page, "#mask-on"), "#run").reload()
     assert "no grammar" not in settle(page).inner_text("#tried button:has(code)") and not page.is_checked("#mask-on")
-    assert reply(click(page, "#tried button:has(code)")).endswith('sunny"}⟨end⟩') and page.is_checked("#mask-on")
+    assert reply(click(page, "#tried button:has(code)")) == masked and page.is_checked("#mask-on")
 
 
 def test_clicking_the_chart_forces_a_token(page):
@@ -95,7 +97,8 @@ def test_stepping_a_beam(page):
     assert page.evaluate(OVERLAPS, "#lattice text") == []
 
 
-def test_errors_stand_beside_their_cause_and_nothing_is_lost(page):
+def test_errors_stand_beside_their_cause_and_nothing_is_lost(toy_page):
+    page = toy_page
     before = reply(page)
     page.fill("#source", 'start: "a"\n  | oops')
     expect(page.locator("[data-error=constraint]")).to_contain_text("Line 2, column 5")
@@ -120,7 +123,8 @@ def test_a_dead_end_and_its_cure_by_reordering(page):
     assert "Next token" in settle(page).inner_text("#caption")
 
 
-def test_text_stays_text(page):
+def test_text_stays_text(toy_page):
+    page = toy_page
     attack = '<img src=x onerror="window.hit=1">${1+1}{{x}}<b>'
     page.fill("#prompt", attack)
     page.select_option("#kind", "choices")
@@ -131,7 +135,8 @@ def test_text_stays_text(page):
     assert page.evaluate("window.hit") is None and page.locator("#dp img, #dp script").count() == 0
 
 
-def test_a_tree_of_200_nodes_has_no_overlap(page):
+def test_a_tree_of_200_nodes_has_no_overlap(toy_page):
+    page = toy_page
     click(choose(page, "flat"), "#start")
     click(page, "#tree .more")
     while (nodes := page.locator("#tree .node[role=button]")).count() < 200:
@@ -158,7 +163,7 @@ def test_the_routes(server, traps):
     with pytest.raises(Exception, match="not offered by this server"):
         client.predict({"prompt": "x", "model": "some/other-model"}, api_name="/run")
     routes = client.view_api(return_format="dict")["named_endpoints"]
-    assert set(routes) == {f"/{name}" for name in playground.__all__ if name.islower()}
+    assert set(routes) == {f"/{name}" for name in playground.__all__ if name.islower() and name != "sampler"}
 
 
 def test_opening_a_scenario_file(page, traps, tmp_path):

@@ -19,7 +19,8 @@ def test_measuring_remedies_and_the_race(page):
     assert "gives sunny 48.1%" in settle(page).inner_text("#bias-headline")
     assert "stormy" in click(page, "text=Add the wanted option").inner_text("#remedy-option tbody tr:last-child")
     assert "after" in click(page, "text=List the options in the prompt").inner_text("#remedy-prompt")
-    assert "the reply is" in click(page, "text=Try beam search").inner_text("#remedy-beam")
+    beam = click(page, "text=Try beam search").inner_text("#remedy-beam")
+    assert "the reply is cloudy (true share 78.6%). Greedy gives sunny (true share 21.4%)." in beam
 
     click(page, "text=Try the corrections")
     table = page.inner_text("#race-table")

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import httpx
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from driving import Server, choose, click, reply, settle
+from driving import choose, click, reply, settle, toy_app
 from places import CASES
 from playwright.sync_api import expect
 
@@ -93,6 +93,7 @@ def test_axe_finds_nothing_serious(visit, server, scheme, width):
     page, found = visit(server.url, width, color_scheme=scheme), set()
     tour = [
         lambda: click(click(page, "#tree .node.masked"), "#funnel button"),
+        lambda: click(click(page, ".ban"), "#chain summary:has-text('Penalties')"),
         lambda: click(page, "#tabs [value=lab]"),
         lambda: click(page, "#tabs [value=compare]"),
         lambda: click(click(page, "#tabs [value=lessons]"), "#lesson-list button"),
@@ -105,7 +106,7 @@ def test_axe_finds_nothing_serious(visit, server, scheme, width):
     assert found == set()
 
 
-def test_in_a_frame_on_another_origin_under_a_path_prefix(visit, server):
+def test_in_a_frame_on_another_origin_under_a_path_prefix(visit):
     class Course(BaseHTTPRequestHandler):
         """A course site that frames the page, and a proxy that serves it under /tools/decoding/."""
 
@@ -134,11 +135,11 @@ def test_in_a_frame_on_another_origin_under_a_path_prefix(visit, server):
     site = ThreadingHTTPServer(("127.0.0.1", 0), Course)
     threading.Thread(target=site.serve_forever, daemon=True).start()
     with (
-        Server(env={"GRADIO_ROOT_PATH": "/tools/decoding", "HF_HUB_OFFLINE": "1"}) as app,
+        toy_app(env={"GRADIO_ROOT_PATH": "/tools/decoding", "HF_HUB_OFFLINE": "1"}) as app,
         httpx.Client(base_url=app.url, timeout=120) as client,
     ):
         frame = visit(f"http://localhost:{site.server_port}/", wait=False).frame_locator("iframe").first
-        expect(frame.locator("#status")).to_contain_text("token 22 of 26 · finished", timeout=60_000)
+        expect(frame.locator("#status")).to_contain_text("finished", timeout=60_000)
         frame.locator("#copy-link").click()
         expect(frame.locator("#link-note")).to_contain_text("Copy this link")
         assert "/tools/decoding/#v1." in frame.locator("#link").input_value()
@@ -148,7 +149,7 @@ def test_in_a_frame_on_another_origin_under_a_path_prefix(visit, server):
 def test_a_password_own_lessons_and_no_other_file(visit, tmp_path):
     shutil.copy(CASES / "lesson-v1.toml", tmp_path)
     with (
-        Server("--password", "sésame", "--lessons", str(tmp_path), cwd=tmp_path) as app,
+        toy_app("--password", "sésame", "--lessons", str(tmp_path), cwd=tmp_path) as app,
         httpx.Client(base_url=app.url) as client,
     ):
         for route in ("gradio_api/component_server/", "gradio_api/call/run"):

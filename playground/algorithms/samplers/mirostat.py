@@ -54,7 +54,7 @@ def mirostat(
         kept = keep(scores, (_bits(scores) <= mu) | (scores == scores.max()))
 
     def steer(token: int) -> dict[str, float]:
-        surprise = float(_bits(kept)[token])
+        surprise = abs(float(_bits(kept)[token]))  # abs, for the sign of 0
         if surprise == math.inf:  # a forced token that it had cut: like the prompt, that was no draw of its own
             return {"μ": mu}
         return {"μ": mu - mirostat_eta * (surprise - mirostat_tau), "surprise": surprise}
@@ -95,9 +95,12 @@ def _(work: Work) -> Explanation:
     else:
         rule = "Keep surprise ≤ μ = {mu:.2f} bits, and always the best token."
         picture = Dots(_bits(work.before)[work.tokens], "surprise, −log₂ p", "linear", levels={"μ": mu})
+    rule += " That leaves {left:tokens}. Then μ′ = μ − η × (surprise − τ), with the surprise in bits after the cut."
+    after = {} if work.chosen is None else work.context.remembered(work.chosen)
+    if "surprise" in after:
+        rule += " For {token:token}: {mu:.2f} − {eta:g} × ({after[surprise]:.2f} − {tau:g}) = {after[μ]:.2f}."
     return Explanation(
-        rule + " That leaves {left:tokens}. Then μ′ = μ − η × (surprise − τ) = {mu:.2f} − {eta:g} × (surprise − "
-        "{tau:g}), with the drawn token's surprise in bits after the cut.",
+        rule,
         picture,
         memory=MemoryPlot("bits", {"target τ": tau}),
         s=s,
@@ -107,4 +110,6 @@ def _(work: Work) -> Explanation:
         left=work.left,
         eta=work.settings.mirostat_eta,
         tau=tau,
+        token=work.chosen,
+        after=after,
     )

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
 from playground.core.chain import Context, Work
-from playground.core.explanation import Explanation, explains
+from playground.core.explanation import Bars, Explanation, explains
 from playground.core.sampler import MASK, sampler
 from playground.core.scores import Scores, from_weights, keep, probabilities_or_zeros, softmax
 from playground.core.settings import Control
@@ -40,18 +39,18 @@ def redraw(
 
 @explains(redraw)
 def _(work: Work) -> Explanation:
-    first, allowed = softmax(work.before), work.context.allowed
-    invalid, token = float(first[~allowed].sum()), int(work.after.argmax())
-    rule = "p′ = p(first draw), if valid, + P(it is invalid) × p(second draw). "
-    if not invalid or not work.left:
-        case = "No valid token is left for either draw." if invalid else "Here the first draw is always valid."
-        return Explanation(rule + case)
-    total = float(np.exp(work.after[token]))
+    context, first = work.context, softmax(work.before)
+    second = probabilities_or_zeros(context.rerun(keep(context.logits, context.allowed)))
+    invalid, token = first[~context.allowed].sum(), int(work.after.argmax())
+    result = probabilities_or_zeros(work.after)
+    case = "For {token:token}: {first:percent} + {invalid:percent} × {second:percent} = {result:percent}."
     return Explanation(
-        rule + "For {token:token}: {first:percent} + {invalid:percent} × {second:percent} = {total:percent}.",
+        "For a valid token, p′ = p(first draw) + P(the first draw is invalid) × p(second draw). "
+        + (case if work.left else "No valid token is left for either draw."),
+        Bars({"first draw, with no mask": first, "second draw, as if masked first": second, "result": result}),
         token=token,
         first=first[token],
         invalid=invalid,
-        second=max(0.0, total - first[token]) / invalid,
-        total=total,
+        second=second[token],
+        result=result[token],
     )

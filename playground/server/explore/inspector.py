@@ -46,6 +46,7 @@ def inspect(view: View, decoder: Decoder, width: int) -> tuple[dict[str, str], d
     elif (work := filtered.works.get(view.stage or "")) and not work.entering:
         panels["stage-text"] = "<p>No token is left to enter this stage.</p>"
     elif work:
+        work.chosen = next(iter(view.tokens[view.position :]), None)
         explanation = explanation_of(work)
         panels["stage-text"] = stage_text(work, explanation)
         figures["stage-chart"] = stage_chart(work, explanation.picture, width)

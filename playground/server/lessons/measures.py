@@ -50,6 +50,7 @@ MEASURES: dict[str, Callable[[Subject], Value]] = {
     "tokens": lambda s: len(s.trace.steps),
     "total": lambda s: sum(step.logprob for step in s.trace.steps),
     "repetition": lambda s: 100 * fmean(repeated(tuple(step.token_id for step in s.trace.steps)) or [0]),
+    "deepest_rank": lambda s: max((step.chosen.rank for step in s.trace.steps), default=0),
     "passed": lambda s: sum(bool(sample.passed) for sample in s.trace.samples),
     "acceptance": lambda s: 100 * s.trace.speculation.acceptance_rate if s.trace.speculation else 0,
     "favourite": lambda s: label(s.here.candidates[0]).replace("·", " ").strip(),
