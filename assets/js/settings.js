@@ -27,7 +27,7 @@ export function readSetting(row, facts) {
     case "choice":
       return JSON.parse(one("select", HTMLSelectElement, row).value || "null");
     case "text":
-      return box(row).value;
+      return box(row).value || (facts.default === null ? null : "");
   }
   const text = box(row).value.trim().toLowerCase();
   const named = facts.words.find(([, word]) => word === text);

@@ -105,7 +105,10 @@ function refresh() {
 
 /** @param {string} text */
 function help(text) {
-  one("#stage-help", HTMLElement).textContent = text;
+  const line = one("#stage-help", HTMLElement);
+  // It never shrinks, or the sidebar would scroll between the press and the release of a click.
+  line.style.minHeight = `${line.offsetHeight}px`;
+  line.textContent = text;
 }
 
 /**

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import math
-import sys
 from collections.abc import Collection
 from typing import Annotated, Any, Self
 
@@ -34,7 +33,7 @@ def check_range(
     value: Any, low: float, high: float, *, above: bool = False, below: bool = False, whole: bool = False
 ) -> Any:
     """A finite number from `low` (excluded if `above`) to `high` (excluded if `below`)."""
-    is_number = hasattr(value, "__float__") and not isinstance(value, bool) and abs(value) < sys.float_info.max
+    is_number = hasattr(value, "__float__") and not isinstance(value, bool) and abs(value) < math.inf
     excluded = [low] * above + [high] * below
     if not is_number or not low <= value <= high or value in excluded or (whole and value % 1):
         allowed = describe_range(low, high, above=above, below=below, whole=whole)

@@ -166,7 +166,7 @@ class Filtered:
     def learner(self) -> Callable[[int], Memory]:
         """From the token chosen to the next position's memory. It holds less than the whole chain does."""
         memory, first, second = self.place.memory, self.updates, self.second_try
-        again = second.updates if second else first
+        again = first | second.updates if second else first  # the stages after the second try ran only once
         # A token is put down to the first try if that could have drawn it.
         in_first = alive(list(self.works.values())[len(second.works)].before) if second else None
 

@@ -18,14 +18,15 @@ from playground.core.scores import Scores, alive, keep
 
 def load_samplers(folder: Path) -> None:
     """Run each Python file in the folder. They are the operator's code, and run with the server's rights."""
-    sources: dict[str, Path] = {}
+    sources: dict[str, str] = {}
+    sys.path.append(str(folder.absolute()))  # so that a file can import one beside it
     for path in sorted(folder.glob("[!.]*.py")):
         known = dict(SAMPLERS)
         _run_file(path)
         for name in (name for name, loaded in SAMPLERS.items() if loaded is not known.get(name)):
-            if name in sources:
-                raise InputError(f"{sources[name]} and {path} both define the sampler {name!r}. Rename one.")
-            sources[name] = path
+            file = SAMPLERS[name].function.__code__.co_filename
+            if sources.setdefault(name, file) != file:
+                raise InputError(f"{sources[name]} and {file} both define the sampler {name!r}. Rename one.")
     if not sources:
         raise InputError(f"{folder} holds no sampler (a .py file with a function marked @playground.sampler).")
 

@@ -84,7 +84,9 @@ def _shown_scores(filtered: Filtered) -> Scores:
     stage, second = filtered.settings.greedy_stage(), filtered.second_try
     if stage is None:
         return filtered.scores
-    return (second if second and stage in second.works else filtered).works[stage].before
+    entering = (second if second and stage in second.works else filtered).works[stage].before
+    masked_later = any(ruler.role == "constraint" for ruler in filtered.settings.replaced().values())
+    return keep(entering, filtered.place.allowed) if masked_later else entering
 
 
 def _stages(filtered: Filtered, probabilities: Scores) -> list[Stage]:

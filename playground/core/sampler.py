@@ -89,7 +89,7 @@ def register(function: Function, **traits: Any) -> Function:
     if not settings and "role" not in traits:
         raise InputError(f"The sampler {name!r} needs a setting after `context`, with a default that leaves it off.")
     for key in settings:
-        if key == "order" or ((owner := owner_of(key)) and owner.name != name):
+        if key in ("order", "keys") or ((owner := owner_of(key)) and owner.name != name):
             raise InputError(f"The sampler {name!r} has the setting {key!r}, which `sampling` has already. Rename it.")
     traits = {"label": name.replace("_", " ").strip().capitalize(), **traits}
     SAMPLERS[name] = Sampler(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import dropwhile
 from typing import Any, Self
 
 from pydantic import ConfigDict, ValidationInfo, model_validator
@@ -91,6 +92,11 @@ class Sampling(Format):
     def greedy_stage(self) -> str | None:
         """The stage that hands everything to the best token, if there is one."""
         return next((known.name for known in self.running() if known.role == "scale" and known.leaves_one(self)), None)
+
+    def after_greedy(self) -> list[Sampler]:
+        """The stages that are given just one token."""
+        greedy = self.greedy_stage()
+        return list(dropwhile(lambda known: known.name != greedy, self.running()))[1:]
 
     def is_deterministic(self) -> bool:
         return self.greedy_stage() is not None and not any(known.by_chance for known in self.running())

@@ -69,6 +69,12 @@ def describe_setting(name: str, info: FieldInfo) -> Setting:
     kind: Kind
     if isinstance(given, Control):
         kind = given.kind
+    elif not types:
+        raise TypeError("needs an annotation, such as float | None")
+    elif isinstance(info.default, float) and not math.isfinite(info.default):
+        raise TypeError(f"cannot default to {info.default}, which JSON cannot hold. Make it float | None = None")
+    elif types == {bool} and info.default is None:
+        raise TypeError("is a switch, so its default must be True or False")
     elif choices:
         kind = "choice"
     elif get_origin(info.annotation) in (None, Union, UnionType) and types in ({bool}, {str}):

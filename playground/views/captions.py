@@ -121,8 +121,10 @@ def _dead_end(position: Position, stage: str) -> Caption:
             "Move the mask earlier in the chain.",
         )
     advice = f"Loosen {culprit}" + " or the constraint" * (position.mask_kept < position.vocabulary_size)
-    if cutter is not last and cutter.role != "ban":
-        advice = f"Move {escape(last.short_name)} earlier in the chain"
+    passed_over = any(c.allowed and c.removed_by and is_greedy(c.removed_by) for c in position.candidates)
+    if passed_over or (cutter is not last and cutter.role != "ban"):
+        advice = "Temperature 0 had left no other. " * (passed_over and cutter is last)
+        advice += f"Move {escape(last.short_name)} earlier in the chain"
     return Caption("warning", "Dead end: the chain left no token.", f"{which} was removed by {culprit}. {advice}.")
 
 

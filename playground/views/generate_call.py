@@ -20,6 +20,8 @@ def generate_call(scenario: Scenario, forced: Tokens) -> str:
     greedy = settings.greedy_stage()
     sampling = scenario.strategy.draws and not greedy
     on = list(takewhile(lambda stage: stage.name != greedy, settings.running(masked=False)))  # then one token is left
+    if late := [stage for stage in settings.after_greedy() if stage.role in ("ban", "own")]:
+        raise InputError(f"generate runs nothing after its greedy choice, and here {late[0].short_name} does.")
     values = {stage: _first_setting(stage, settings) for stage in on}
 
     # generate fills in what is not given from the model's own defaults, and top_k with 50.

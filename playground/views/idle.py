@@ -25,7 +25,7 @@ def idle_controls(scenario: Scenario) -> list[str]:
         first, *rest = (stage for stage in reasons if reasons[stage] == reason)
         verb = "have" if rest or first.label.endswith("ies") else "has"
         sentences.append(f"{listing([first.label, *(stage.short_name for stage in rest)])} {verb} no effect {reason}.")
-    return sentences + strategy.remarks(chain, masked)
+    return sentences + _starved(chain) + strategy.remarks(chain, masked)
 
 
 def _around_a_lone_token(chain: Sampling, masked: bool) -> dict[Sampler, str]:
@@ -42,3 +42,12 @@ def _around_a_lone_token(chain: Sampling, masked: bool) -> dict[Sampler, str]:
     # A cut of the tail never removes the best token, so it matters only if a later stage dethrones that.
     harmless = list(takewhile(lambda stage: stage.role == "tail", reversed(running[:place])))
     return dict.fromkeys([*reversed(harmless), *idle], "under greedy decoding: raise the temperature above 0")
+
+
+def _starved(chain: Sampling) -> list[str]:
+    """A ban or a user's sampler after greedy can do nothing but end the reply."""
+    return [
+        f"{stage.label} comes after temperature 0, so it is given just one token. Move it above the temperature."
+        for stage in chain.after_greedy()
+        if stage.role in ("ban", "own")
+    ]

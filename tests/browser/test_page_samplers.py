@@ -85,6 +85,7 @@ def test_a_students_sampler_has_its_sliders_its_stage_and_its_place_in_compare(t
 
 def test_an_awkward_sampler_keeps_to_itself(toy_page):
     page = add_stage(choose(toy_page, "flat"), "awkward")
+    assert page.inner_text("[data-stage=awkward] .state") == "off"
     slide(page, "top_p", 1).fill("#own-step-value", "258")
     page.select_option("#own-k", label="<b>")
     page.fill("#own-prompt", "<i>mine")
@@ -121,3 +122,11 @@ def test_the_llama_cpp_preset_redraws(page):
     assert re.search(r"For s: 0% \+ 100% × (4\d\.\d%) = \1", formula)
     page.select_option("#presets", "engines:transformers")
     assert order(settle(page)) == list(STAGES) and exported(page)["sampling"] == Sampling(top_k=50).to_dict()
+
+
+def test_the_first_click_after_a_preset_is_not_lost(visit, toy_server):
+    page = choose(visit(toy_server.url, 1280, 720), "yes-no")
+    page.select_option("#presets", "engines:llama.cpp")
+    box = settle(page).locator("#mask-on").bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, delay=100)
+    assert not settle(page).is_checked("#mask-on")

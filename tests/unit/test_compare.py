@@ -9,10 +9,11 @@ import pytest
 from toy import ToyModel, chain, constraint
 
 from playground import InputError
-from playground.analysis.compare.experiment import Comparison, Experiment, parse_questions
+from playground.analysis.compare.experiment import Comparison, Experiment, Sweep, parse_questions
 from playground.analysis.compare.metrics import in_loop, mean, summarise, wilson
 from playground.analysis.compare.runs import Result
 from playground.core.sampler import STAGES
+from playground.core.scenario import Scenario
 from playground.views.stage import explanation_of, stage_chart, stage_text
 from playground.views.terminal import plain
 
@@ -103,3 +104,10 @@ def test_each_formula_shows_this_steps_numbers(name, setting, said):
     assert said in plain(stage_text(work, explanation_of(work)))
     figure = json.dumps(stage_chart(work, explanation_of(work).picture, 500), allow_nan=False)
     assert any(len(line.x) for line in go.Figure(json.loads(re.sub(r"var\(--[\w-]+\)", "red", figure))).data)
+
+
+def test_a_temperature_can_be_swept_under_dynamic_temperature_but_top_k_not_under_mirostat():
+    scenario = Scenario(prompt="", sampling={"dynatemp_range": 0.5})
+    assert len(Sweep(setting="temperature", values=(0.5, 2)).apply(scenario)) == 2
+    with pytest.raises(InputError, match="top-k does not run"):
+        Sweep(setting="top_k", values=(1, 2)).apply(Scenario(prompt="", sampling={"mirostat": 2}))

@@ -1,6 +1,8 @@
 """A user's own sampler: its contract, its errors, and loading a folder of them."""
 
+import math
 import re
+import shutil
 import sys
 from typing import Annotated
 
@@ -18,6 +20,9 @@ from playground.core.own_samplers import load_samplers
 from playground.core.recorder import run_scenario
 from playground.core.sampler import SAMPLERS, STAGES
 from playground.core.scenario import Scenario
+from playground.views.captions import explain
+from playground.views.generate_call import generate_call
+from playground.views.idle import idle_controls
 from playground.views.replay import replay_page
 
 FIXED = ToyModel("abc", lambda reply: [0.6, 0.3, 0.08, 0.02])
@@ -99,6 +104,38 @@ def test_it_can_neither_undo_the_mask_nor_spoil_what_it_is_given():
     assert trace.steps[0].candidates[0].probability == pytest.approx(0.6)
 
 
+def test_its_memory_goes_on_through_a_redraw():
+    @playground.sampler
+    def counter(scores, context, counting=False):
+        steps = context.recall(0)
+        context.remember(lambda token: steps + 1)
+        assert steps == len(context.reply)
+        return scores
+
+    sampling = {"counting": True, "redraw": True, "top_k": 1}
+    assert FIXED.run(sampling=sampling, constraint=constraint("regex", "abab")).text == "abab"
+
+
+def test_after_greedy_the_page_says_where_to_move_it():
+    @playground.sampler
+    def never_a(scores, context, never=False):
+        return np.where(np.arange(4) == 0, -np.inf, scores)
+
+    trace = FIXED.run(sampling={"never": True, "temperature": 0})
+    assert "Move never a earlier" in explain(trace.dead_end_position, trace.scenario.sampling).body
+    assert "Move it above the temperature" in idle_controls(trace.scenario)[0]
+    with pytest.raises(InputError, match="nothing after its greedy choice"):
+        generate_call(trace.scenario, ())
+
+
+def test_a_file_can_import_one_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    shutil.copy(CASES / "samplers" / "top_a.py", tmp_path / "z_shared.py")
+    (tmp_path / "a.py").write_text("from z_shared import top_a")
+    load_samplers(tmp_path)
+    assert "top_a" in SAMPLERS
+
+
 def test_defining_it_again_replaces_it_and_its_memory():
     def define(token):
         @playground.sampler
@@ -116,6 +153,9 @@ def no_context(scores, x=0): ...
 def no_default(scores, context, x): ...
 def a_list(scores, context, x: list[int] = ()): ...
 def bad_default(scores, context, x: Annotated[float, Field(gt=0)] = 0.0): ...
+def endless(scores, context, x=math.inf): ...
+def untyped(scores, context, x=None): ...
+def undecided(scores, context, x: bool | None = None): ...
 def taken(scores, context, top_k=0): ...
 def min_p(scores, context, x=0): ...
 
@@ -128,6 +168,9 @@ def min_p(scores, context, x=0): ...
         (no_default, "'x' needs a default"),
         (a_list, "'x' must be a float"),
         (bad_default, "default of its setting 'x'"),
+        (endless, "'x' cannot default to inf"),
+        (untyped, "'x' needs an annotation"),
+        (undecided, "must be True or False"),
         (taken, "'top_k', which `sampling` has already"),
         (min_p, "name of a built-in stage"),
     ],

@@ -108,6 +108,8 @@ def test_the_redraw_is_shown_exactly():
         assert [cut_by(candidate) is not None for candidate in step.candidates[:3]] == [True, False, False]
     [step] = model.run(sampling={"temperature": 0, **LLAMA}, **fields).steps
     assert (step.chosen.data, step.chosen.after) == (b"A", pytest.approx(0.6))
+    [step] = model.run(sampling={"temperature": 0, **LLAMA}, constraint=constraint("regex", "[xA]"), max_tokens=1).steps
+    assert (step.chosen.data, step.chosen.after, step.after_kept) == (b"x", pytest.approx(0.625), 2)  # no second draw
 
 
 def test_the_window_counts_the_last_tokens_prompt_included():

@@ -22,32 +22,36 @@ _BREAKERS = frozenset(b'\n:"*')
 _LOG_OF_LARGEST = 88.7228  # of a float32, where llama.cpp caps the power
 
 
+Multiplier = Annotated[
+    float,
+    Field(ge=0, le=100, title="Multiplier", description="The penalty for the shortest repeat that counts."),
+    Slider(0, 5, 0.05, start=0.8),
+]
+Base = Annotated[
+    float,
+    Field(ge=1, le=100, title="Base", description="Each further token of the repeat multiplies the penalty by this."),
+    Slider(1, 4, 0.05),
+]
+FreeLength = Annotated[
+    int,
+    Field(ge=0, title="Free length", description="A repeat may grow to this many tokens at no cost."),
+    Slider(1, 10, 1),
+]
+Window = Annotated[
+    int,
+    Field(ge=-1, title="Window", description="How many last tokens it searches, prompt included. −1 is all."),
+    Slider(0, 512, 8, words={-1: "all"}),
+]
+
+
 @sampler("DRY", "penalty", home="llama.cpp", switches=("dry_multiplier",), after=("penalties",))
 def dry(
     scores: Scores,
     context: Context,
-    dry_multiplier: Annotated[
-        float,
-        Field(ge=0, le=100, title="Multiplier", description="The penalty for the shortest repeat that counts."),
-        Slider(0, 5, 0.05, start=0.8),
-    ] = 0.0,
-    dry_base: Annotated[
-        float,
-        Field(
-            ge=1, le=100, title="Base", description="Each further token of the repeat multiplies the penalty by this."
-        ),
-        Slider(1, 4, 0.05),
-    ] = 1.75,
-    dry_allowed_length: Annotated[
-        int,
-        Field(ge=0, title="Free length", description="A repeat may grow to this many tokens at no cost."),
-        Slider(1, 10, 1),
-    ] = 2,
-    dry_penalty_last_n: Annotated[
-        int,
-        Field(ge=-1, title="Window", description="How many last tokens it searches, prompt included. −1 is all."),
-        Slider(0, 512, 8, words={-1: "all"}),
-    ] = -1,
+    dry_multiplier: Multiplier = 0.0,
+    dry_base: Base = 1.75,
+    dry_allowed_length: FreeLength = 2,
+    dry_penalty_last_n: Window = -1,
 ) -> Scores:
     """Lowers a token that would extend a repeated run of tokens: the longer the run, the more."""
     longest = int(_LOG_OF_LARGEST / math.log(dry_base)) if dry_base > 1 else 0

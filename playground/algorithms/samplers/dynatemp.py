@@ -13,6 +13,15 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, entropy
 from playground.core.settings import Slider
 
+Range = Annotated[
+    float,
+    Field(ge=0, le=100, title="Range", description="How far it may go on each side of the temperature."),
+    Slider(0, 2, 0.05, start=0.5),
+]
+Exponent = Annotated[
+    float, Field(ge=0, le=100, title="Exponent", description="Above 1, it stays cold for longer."), Slider(0.1, 4, 0.1)
+]
+
 
 @sampler(
     "Dynamic temperature",
@@ -23,18 +32,7 @@ from playground.core.settings import Slider
     replaces=lambda other: other.name == "temperature",
 )
 def dynatemp(
-    scores: Scores,
-    context: Context,
-    dynatemp_range: Annotated[
-        float,
-        Field(ge=0, le=100, title="Range", description="How far it may go on each side of the temperature."),
-        Slider(0, 2, 0.05, start=0.5),
-    ] = 0.0,
-    dynatemp_exponent: Annotated[
-        float,
-        Field(ge=0, le=100, title="Exponent", description="Above 1, it stays cold for longer."),
-        Slider(0.1, 4, 0.1),
-    ] = 1.0,
+    scores: Scores, context: Context, dynatemp_range: Range = 0.0, dynatemp_exponent: Exponent = 1.0
 ) -> Scores:
     """Picks a temperature for each step, within a range around the one set: the higher the entropy, the hotter."""
     if context.listed < 2:

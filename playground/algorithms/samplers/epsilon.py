@@ -12,15 +12,13 @@ from playground.core.sampler import STAGES, sampler
 from playground.core.scores import Scores, keep, softmax
 from playground.core.settings import Slider
 
+Cutoff = Annotated[float, Field(ge=0, lt=1, title="Epsilon"), Slider(0, 0.02, 0.0001, start=0.003)]
+
 
 @sampler(
     "Epsilon", "tail", home="transformers", after=STAGES, listed=lambda work: work.left, processor="EpsilonLogitsWarper"
 )
-def epsilon(
-    scores: Scores,
-    context: Context,
-    epsilon_cutoff: Annotated[float, Field(ge=0, lt=1, title="Epsilon"), Slider(0, 0.02, 0.0001, start=0.003)] = 0.0,
-) -> Scores:
+def epsilon(scores: Scores, context: Context, epsilon_cutoff: Cutoff = 0.0) -> Scores:
     """Keeps the tokens with at least this probability, and always the best one."""
     probabilities = softmax(scores)
     return keep(scores, probabilities >= min(epsilon_cutoff, probabilities.max()))

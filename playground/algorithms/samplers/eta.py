@@ -13,6 +13,8 @@ from playground.core.sampler import STAGES, sampler
 from playground.core.scores import Scores, entropy, keep, softmax
 from playground.core.settings import Slider
 
+Cutoff = Annotated[float, Field(ge=0, lt=1, title="Eta"), Slider(0, 0.02, 0.0001, start=0.003)]
+
 
 @sampler(
     "Eta",
@@ -22,11 +24,7 @@ from playground.core.settings import Slider
     listed=lambda work: work.left,
     processor="EtaLogitsWarper",
 )
-def eta(
-    scores: Scores,
-    context: Context,
-    eta_cutoff: Annotated[float, Field(ge=0, lt=1, title="Eta"), Slider(0, 0.02, 0.0001, start=0.003)] = 0.0,
-) -> Scores:
+def eta(scores: Scores, context: Context, eta_cutoff: Cutoff = 0.0) -> Scores:
     """Keeps the tokens above a floor that is at most this probability, and sinks as the entropy rises."""
     probabilities = softmax(scores)
     return keep(scores, probabilities >= min(_floor(scores, eta_cutoff), probabilities.max()))

@@ -44,6 +44,14 @@ def _as_sequence_bias(scenario: Any) -> str:
     return "{" + ", ".join(f"({token},): {'-torch.inf' if bias is False else bias}" for token, bias in biases) + "}"
 
 
+Given = Annotated[
+    Biases,
+    PlainValidator(_read),
+    Field(description=f"Token ids, each with a number from −{_MOST} to {_MOST}, or false for a ban."),
+    Control("tokens"),
+]
+
+
 @sampler(
     "Logit bias",
     "ban",
@@ -52,16 +60,7 @@ def _as_sequence_bias(scenario: Any) -> str:
     processor="SequenceBiasLogitsProcessor",
     processor_arguments=_as_sequence_bias,
 )
-def logit_bias(
-    scores: Scores,
-    context: Context,
-    logit_bias: Annotated[
-        Biases,
-        PlainValidator(_read),
-        Field(description=f"Token ids, each with a number from −{_MOST} to {_MOST}, or false for a ban."),
-        Control("tokens"),
-    ] = {},  # noqa: B006 (it is never changed)
-) -> Scores:
+def logit_bias(scores: Scores, context: Context, logit_bias: Given = {}) -> Scores:  # noqa: B006 (it is never changed)
     """Adds a number to the scores of chosen tokens, or bans them."""
     result = scores.copy()
     for token, bias in logit_bias.items():

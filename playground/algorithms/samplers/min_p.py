@@ -12,13 +12,11 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, keep, softmax
 from playground.core.settings import Slider
 
+Share = Annotated[float, Field(ge=0, le=1, title="Min-p"), Slider(0, 1, 0.01)]
+
 
 @sampler("Min-p", "tail", listed=lambda work: work.left, processor="MinPLogitsWarper")
-def min_p(
-    scores: Scores,
-    context: Context,
-    min_p: Annotated[float, Field(ge=0, le=1, title="Min-p"), Slider(0, 1, 0.01)] = 0.0,
-) -> Scores:
+def min_p(scores: Scores, context: Context, min_p: Share = 0.0) -> Scores:
     """Keeps the tokens at least this share as likely as the best one."""
     probabilities = softmax(scores)
     return keep(scores, probabilities >= min_p * probabilities.max())

@@ -14,6 +14,8 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, remove
 from playground.core.settings import Slider
 
+Length = Annotated[int, Field(ge=0, le=limits.MAX_TOKENS), Slider(0, 100, 1, start=20)]
+
 
 @sampler(
     "Min tokens",
@@ -25,11 +27,7 @@ from playground.core.settings import Slider
         f"ids.shape[1] - {len(scenario.path)}, {scenario.sampling.min_tokens}, model.generation_config.eos_token_id"
     ),
 )
-def min_tokens(
-    scores: Scores,
-    context: Context,
-    min_tokens: Annotated[int, Field(ge=0, le=limits.MAX_TOKENS), Slider(0, 100, 1, start=20)] = 0,
-) -> Scores:
+def min_tokens(scores: Scores, context: Context, min_tokens: Length = 0) -> Scores:
     """Removes the end token until the reply has this many tokens, not counting a prefill."""
     return remove(scores, context.vocabulary.end_tokens) if context.position < min_tokens else scores
 

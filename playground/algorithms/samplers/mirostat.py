@@ -22,6 +22,15 @@ _ZIPF_TOKENS = 100
 _SPARED = ("logit_bias", "min_tokens", "temperature", "mirostat")
 
 
+Version = Annotated[int, Field(ge=0, le=2, title="Version"), Slider(0, 2, 1, start=2)]
+Target = Annotated[
+    float, Field(ge=0, le=100, title="Target τ", description="The surprise to aim for, in bits."), Slider(0, 10, 0.1)
+]
+Rate = Annotated[
+    float, Field(ge=0, le=100, title="Rate η", description="How far each error moves the limit."), Slider(0, 1, 0.01)
+]
+
+
 @sampler(
     "Mirostat",
     "tail",
@@ -32,19 +41,7 @@ _SPARED = ("logit_bias", "min_tokens", "temperature", "mirostat")
     instead="under mirostat, which as in llama.cpp replaces the chain but for the biases, the mask and the temperature",
 )
 def mirostat(
-    scores: Scores,
-    context: Context,
-    mirostat: Annotated[int, Field(ge=0, le=2, title="Version"), Slider(0, 2, 1, start=2)] = 0,
-    mirostat_tau: Annotated[
-        float,
-        Field(ge=0, le=100, title="Target τ", description="The surprise to aim for, in bits."),
-        Slider(0, 10, 0.1),
-    ] = 5.0,
-    mirostat_eta: Annotated[
-        float,
-        Field(ge=0, le=100, title="Rate η", description="How far each error moves the limit."),
-        Slider(0, 1, 0.01),
-    ] = 0.1,
+    scores: Scores, context: Context, mirostat: Version = 0, mirostat_tau: Target = 5.0, mirostat_eta: Rate = 0.1
 ) -> Scores:
     """Cuts the tail at a limit that it steers, token by token, to hold the reply's surprise near a target."""
     mu = _limit(context)

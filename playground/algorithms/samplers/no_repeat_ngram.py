@@ -13,13 +13,11 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, remove
 from playground.core.settings import Slider
 
+Size = Annotated[int, Field(ge=0, title="N-gram ban"), Slider(0, 10, 1, start=3)]
+
 
 @sampler("N-gram ban", "ban", home="transformers", after=("penalties",), processor="NoRepeatNGramLogitsProcessor")
-def no_repeat_ngram(
-    scores: Scores,
-    context: Context,
-    no_repeat_ngram_size: Annotated[int, Field(ge=0, title="N-gram ban"), Slider(0, 10, 1, start=3)] = 0,
-) -> Scores:
+def no_repeat_ngram(scores: Scores, context: Context, no_repeat_ngram_size: Size = 0) -> Scores:
     """Removes any token that would complete a run of n tokens which the prompt or the reply already has."""
     return remove(scores, _banned(context.prompt + context.reply, no_repeat_ngram_size))
 

@@ -14,6 +14,36 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores
 from playground.core.settings import Slider
 
+Repetition = Annotated[
+    float,
+    Field(
+        ge=0.01,
+        le=100,
+        title="Repetition",
+        description="Divides the score of a token in the prompt or the reply, once.",
+    ),
+    Slider(1, 2, 0.01),
+]
+Frequency = Annotated[
+    float,
+    Field(ge=-100, le=100, title="Frequency", description="Is subtracted for each use of a token in the reply."),
+    Slider(0, 2, 0.05),
+]
+Presence = Annotated[
+    float,
+    Field(ge=-100, le=100, title="Presence", description="Is subtracted once from a token in the reply."),
+    Slider(0, 2, 0.05),
+]
+Window = Annotated[
+    int | None,
+    Field(
+        ge=-1,
+        title="Window",
+        description="As in llama.cpp: all three count just this many last tokens, prompt included. −1 is all.",
+    ),
+    Slider(0, 256, 8, words={None: "off", -1: "all"}),
+]
+
 
 @sampler(
     "Penalties",
@@ -24,35 +54,10 @@ from playground.core.settings import Slider
 def penalties(
     scores: Scores,
     context: Context,
-    repetition_penalty: Annotated[
-        float,
-        Field(
-            ge=0.01,
-            le=100,
-            title="Repetition",
-            description="Divides the score of a token in the prompt or the reply, once.",
-        ),
-        Slider(1, 2, 0.01),
-    ] = 1.0,
-    frequency_penalty: Annotated[
-        float,
-        Field(ge=-100, le=100, title="Frequency", description="Is subtracted for each use of a token in the reply."),
-        Slider(0, 2, 0.05),
-    ] = 0.0,
-    presence_penalty: Annotated[
-        float,
-        Field(ge=-100, le=100, title="Presence", description="Is subtracted once from a token in the reply."),
-        Slider(0, 2, 0.05),
-    ] = 0.0,
-    repeat_last_n: Annotated[
-        int | None,
-        Field(
-            ge=-1,
-            title="Window",
-            description="As in llama.cpp: all three count just this many last tokens, prompt included. −1 is all.",
-        ),
-        Slider(0, 256, 8, words={None: "off", -1: "all"}),
-    ] = None,
+    repetition_penalty: Repetition = 1.0,
+    frequency_penalty: Frequency = 0.0,
+    presence_penalty: Presence = 0.0,
+    repeat_last_n: Window = None,
 ) -> Scores:
     """Lowers the scores of tokens that have already appeared."""
     seen, counted = _histories(context, repeat_last_n)

@@ -16,6 +16,8 @@ from playground.core.sampler import MASK, sampler
 from playground.core.scores import Scores, from_weights, keep, probabilities_or_zeros, softmax
 from playground.core.settings import Control
 
+Switch = Annotated[bool, Field(title="Mask on redraw"), Control("switch", start=True)]
+
 
 @sampler(
     "Mask on redraw",
@@ -23,11 +25,7 @@ from playground.core.settings import Control
     home="llama.cpp",
     replaces=lambda other: other.name == MASK,
 )
-def redraw(
-    scores: Scores,
-    context: Context,
-    redraw: Annotated[bool, Field(title="Mask on redraw"), Control("switch", start=True)] = False,
-) -> Scores:
+def redraw(scores: Scores, context: Context, redraw: Switch = False) -> Scores:
     """Draws with no mask. If that token is invalid, masks the model's logits, runs the chain again and redraws."""
     first = softmax(scores)
     invalid = first[~context.allowed].sum()

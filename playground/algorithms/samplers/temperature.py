@@ -13,15 +13,13 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, keep
 from playground.core.settings import Slider
 
+Temperature = Annotated[float, Field(ge=0, le=100), Slider(0, 3, 0.05, words={0: "greedy", 1: "1: off"})]
+
 
 @sampler(
     "Temperature", "scale", leaves_one=lambda settings: settings.temperature == 0, processor="TemperatureLogitsWarper"
 )
-def temperature(
-    scores: Scores,
-    context: Context,
-    temperature: Annotated[float, Field(ge=0, le=100), Slider(0, 3, 0.05, words={0: "greedy", 1: "1: off"})] = 1.0,
-) -> Scores:
+def temperature(scores: Scores, context: Context, temperature: Temperature = 1.0) -> Scores:
     """Below 1 sharpens the distribution and above 1 flattens it. 0 is greedy: always the best token."""
     if temperature == 0:
         return keep(scores, np.arange(len(scores)) == scores.argmax())  # the lowest id wins a tie

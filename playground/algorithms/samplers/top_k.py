@@ -13,6 +13,8 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, keep
 from playground.core.settings import Slider
 
+Count = Annotated[int, Field(ge=0, le=10**9, title="Top-k"), Slider(0, 100, 1)]
+
 
 @sampler(
     "Top-k",
@@ -21,9 +23,7 @@ from playground.core.settings import Slider
     listed=lambda work: min(work.settings.top_k, work.listed),
     processor="TopKLogitsWarper",
 )
-def top_k(
-    scores: Scores, context: Context, top_k: Annotated[int, Field(ge=0, le=10**9, title="Top-k"), Slider(0, 100, 1)] = 0
-) -> Scores:
+def top_k(scores: Scores, context: Context, top_k: Count = 0) -> Scores:
     """Keeps the k most likely tokens."""
     kth_best = np.sort(scores)[-min(top_k, len(scores))]
     return keep(scores, scores >= kth_best)  # so those that tie with it stay too

@@ -12,18 +12,16 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, alive, keep
 from playground.core.settings import Slider
 
+Sigmas = Annotated[
+    float,
+    Field(ge=-1, le=100, title="Top-n-sigma"),
+    AfterValidator(lambda n: n if n > 0 else -1.0),
+    Slider(0.05, 4, 0.05, start=1, words={0: "off"}),
+]
+
 
 @sampler("Top-n-sigma", "tail", home="llama.cpp", before="top_k")
-def top_n_sigma(
-    scores: Scores,
-    context: Context,
-    top_n_sigma: Annotated[
-        float,
-        Field(ge=-1, le=100, title="Top-n-sigma"),
-        AfterValidator(lambda n: n if n > 0 else -1.0),
-        Slider(0.05, 4, 0.05, start=1),
-    ] = -1.0,
-) -> Scores:
+def top_n_sigma(scores: Scores, context: Context, top_n_sigma: Sigmas = -1.0) -> Scores:
     """Keeps the tokens whose scores are within n standard deviations of the best. 0 or less is off."""
     return keep(scores, scores >= scores.max() - top_n_sigma * scores[alive(scores)].std())
 

@@ -13,13 +13,11 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, keep, softmax
 from playground.core.settings import Slider
 
+Mass = Annotated[float, Field(ge=0, le=1, title="Top-p"), Slider(0, 1, 0.01)]
+
 
 @sampler("Top-p", "tail", listed=lambda work: work.left, processor="TopPLogitsWarper")
-def top_p(
-    scores: Scores,
-    context: Context,
-    top_p: Annotated[float, Field(ge=0, le=1, title="Top-p"), Slider(0, 1, 0.01)] = 1.0,
-) -> Scores:
+def top_p(scores: Scores, context: Context, top_p: Mass = 1.0) -> Scores:
     """Keeps the fewest top tokens whose probabilities add up to p."""
     ascending = np.sort(scores)
     tail_length = int(np.sum(np.cumsum(softmax(ascending))[:-1] <= 1 - top_p))

@@ -14,13 +14,11 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, alive, entropy, keep, log_softmax
 from playground.core.settings import Slider
 
+Mass = Annotated[float, Field(gt=0, le=1, title="Typical"), Slider(0.01, 1, 0.01)]
+
 
 @sampler("Typical", "cut", listed=lambda work: work.left, processor="TypicalLogitsWarper")
-def typical(
-    scores: Scores,
-    context: Context,
-    typical_p: Annotated[float, Field(gt=0, le=1, title="Typical"), Slider(0.01, 1, 0.01)] = 1.0,
-) -> Scores:
+def typical(scores: Scores, context: Context, typical_p: Mass = 1.0) -> Scores:
     """Keeps the tokens nearest to the average surprise, until they add up to p."""
     surprisal = -log_softmax(scores[alive(scores)])
     distance = np.abs(surprisal - entropy(scores))

@@ -13,6 +13,17 @@ from playground.core.sampler import sampler
 from playground.core.scores import Scores, alive, remove, softmax
 from playground.core.settings import Slider
 
+Chance = Annotated[
+    float, Field(ge=0, le=1, title="Chance", description="How often it acts."), Slider(0, 1, 0.05, start=0.5)
+]
+Threshold = Annotated[
+    float,
+    Field(
+        ge=0, le=1, title="Threshold", description="A token this likely is a top choice. Above 0.5 there cannot be two."
+    ),
+    Slider(0.01, 0.5, 0.01),
+]
+
 
 @sampler(
     "XTC",
@@ -23,23 +34,7 @@ from playground.core.settings import Slider
     by_chance=True,
     listed=lambda work: work.listed - (work.entering - work.left),
 )
-def xtc(
-    scores: Scores,
-    context: Context,
-    xtc_probability: Annotated[
-        float, Field(ge=0, le=1, title="Chance", description="How often it acts."), Slider(0, 1, 0.05, start=0.5)
-    ] = 0.0,
-    xtc_threshold: Annotated[
-        float,
-        Field(
-            ge=0,
-            le=1,
-            title="Threshold",
-            description="A token this likely is a top choice. Above 0.5 there cannot be two.",
-        ),
-        Slider(0.01, 0.5, 0.01),
-    ] = 0.1,
-) -> Scores:
+def xtc(scores: Scores, context: Context, xtc_probability: Chance = 0.0, xtc_threshold: Threshold = 0.1) -> Scores:
     """By chance, removes every token at or above the threshold but the least likely of them."""
     if context.rng.random() >= xtc_probability:
         return scores

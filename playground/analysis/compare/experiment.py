@@ -19,7 +19,8 @@ from playground.base.errors import InputError
 from playground.base.formats import Format, Text, between, brief, text_up_to
 from playground.core.recorder import unfold
 from playground.core.run import Run
-from playground.core.sampler import SAMPLERS, STAGES, owner_of, placed
+from playground.core.sampler import SAMPLERS, STAGES, Sampler, owner_of, placed
+from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
 from playground.core.settings import Setting
 from playground.core.strategy import strategies
@@ -41,11 +42,17 @@ class Sweep(Format):
             raise InputError(f"To sweep {key}, variant A must use the strategy {kind}.")
         fields, part = scenario.to_dict(), "strategy" if kind else "sampling"
         swept = [Scenario.read({**fields, part: {**fields[part], key: value}}) for value in self.values]
-        if not kind and (stage := owner_of(key)) and not any(stage in one.chain().running() for one in swept):
+        if not kind and (stage := owner_of(key)) and not any(_counts(stage, one.chain()) for one in swept):
             raise InputError(
                 f"Sweeping {key} would change nothing, since {stage.short_name} does not run in variant A."
             )
         return swept
+
+
+def _counts(stage: Sampler, chain: Sampling) -> bool:
+    """It runs, or the stage that replaces it reads its settings."""
+    ruler = chain.replaced().get(stage.name)
+    return chain.is_on(stage.name) and not (ruler and ruler.instead)
 
 
 def sweepable() -> dict[str, dict[str, Setting]]:

@@ -6,7 +6,7 @@ import playground
 
 
 @playground.sampler
-def awkward(scores, context, step: int = 0, prompt: str = "", fail: bool = False, k: Literal[1, 2, "<b>"] = 1):
+def awkward(scores, context, step: int = 0, prompt: str | None = None, fail: bool = False, k: Literal[1, 2, "<b>"] = 1):
     """Favours <b>token</b> "step", and counts how often it won."""
     if fail:
         raise ValueError("<i>on purpose</i>")
