@@ -154,13 +154,21 @@ class _Lexer:
             if isinstance(expr, Repeat) and expr.most != 1:
                 edges[expr.item, True].append((expr.item, False))
 
+        # Numbered, since a large grammar walks this graph half a million steps.
+        points = [(expr, after) for expr in order for after in (False, True)]
+        number = {point: n for n, point in enumerate(points)}
+        targets = [[number[target] for target in edges[point]] for point in points]
+        starts = {number[expr, False] for expr in order if expr in lexemes}
+
         def lexemes_from(point: tuple[Expr, bool]) -> set[Expr]:
-            reached, waiting = {point}, [point]
-            while waiting:
-                waiting += (new := [target for target in edges[waiting.pop()] if target not in reached])
-                reached.update(new)
+            reached, waiting = {number[point]}, [number[point]]
+            for source in waiting:
+                for target in targets[source]:
+                    if target not in reached:
+                        reached.add(target)
+                        waiting.append(target)
             self._spend(len(reached) // 4)
-            return {expr for expr, after in reached if not after and expr in lexemes}
+            return {points[n][0] for n in reached & starts}
 
         return lexemes_from((start, False)), {e: lexemes_from((e, True)) for e in order if e in lexemes}
 

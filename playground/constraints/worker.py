@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import pickle
 import sys
 from contextlib import suppress
@@ -33,9 +32,6 @@ def main() -> None:
 
         resource.setrlimit(resource.RLIMIT_DATA, (2 * limits.WORKER_BYTES, 2 * limits.WORKER_BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # Reading a grammar makes many small objects that all stay alive, so frequent collections only spend its time.
-    gc.freeze()
-    gc.set_threshold(50_000)
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
     reply: Any = "ready"
