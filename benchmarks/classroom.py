@@ -17,7 +17,7 @@ import httpx
 import psutil
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from browser import Server
+from driving import Server
 
 WORDS = [
     "storm",

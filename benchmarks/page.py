@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import chromium
-from browser import Server, settle
+from driving import Server, settle
 
 # From the slider's event until the chart, the last panel to be drawn, has changed and the frame is painted.
 SLIDE = """async (value) => {

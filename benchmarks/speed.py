@@ -79,7 +79,7 @@ def tree():
 def late_token():
     scenario = playground.Scenario(prompt=fresh_prompt(), constraint=ENDLESS, max_tokens=520)
     filler = model.vocabulary.encode(b" The sea was calm, and the light went round." * 60)
-    early, late = (recorded_steps(Run.of(scenario, model), filler[:start]) for start in (42, 492))
+    early, late = (recorded_steps(Run.of(scenario, model).resumed(filler[:start])) for start in (42, 492))
     times = [(seconds(next, late), seconds(next, early)) for _ in range(16)][1:]
     return tuple(statistics.median(column) for column in zip(*times, strict=True))
 

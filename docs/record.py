@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent / "tests"))
 import chromium  # noqa: E402
-from browser import Server, click, node, settle, slide  # noqa: E402
+from driving import Server, click, node, settle, slide  # noqa: E402
 
 path, frames = chromium.find_or_install(), []
 with Server() as server, sync_playwright() as playwright:

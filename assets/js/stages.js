@@ -53,7 +53,14 @@ export function writeSampling({ order, ...values }) {
   for (const { key, control, facts } of settings)
     writeSetting(control, facts, key in values ? values[key] : facts.default);
   foreign = Object.fromEntries(Object.entries(values).filter(([key]) => !settings.some((known) => known.key === key)));
+  const before = rows();
   arrange(order);
+  for (const row of rows().filter((shown) => !before.includes(shown))) unfold(row);
+}
+
+/** @param {HTMLElement} row */
+function unfold(row) {
+  for (const details of row.querySelectorAll("details")) details.open = true;
 }
 
 /**
@@ -125,7 +132,7 @@ async function add(row) {
     }
     if (same(order, rows().map(nameOf))) arrange(reply.order); // else the chain changed meanwhile, so ask again
   }
-  for (const details of row.querySelectorAll("details")) details.open = true;
+  unfold(row);
   return true;
 }
 

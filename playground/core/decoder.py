@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from typing import Any
@@ -86,7 +87,9 @@ class Decoder:
         """All that the chain's work after a path depends on, for caches."""
         stages = self.settings.running()  # a user's sampler may have been defined again
         seed = self.scenario.seed * any(stage.by_chance for stage in stages)
-        return self.model, self.prompt, self.prefill, self.scenario.constraint, self.settings, tuple(stages), seed
+        # A digest, since it is looked up once for each token of a reply.
+        inputs = repr((self.prompt, self.prefill, self.scenario.constraint, self.settings, seed))
+        return self.model, tuple(stages), hashlib.blake2b(inputs.encode(), digest_size=16).digest()
 
     def under(self, settings: Sampling) -> Decoder:
         """The same, with another chain."""

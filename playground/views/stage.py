@@ -79,7 +79,7 @@ def stage_chart(work: Work, picture: Picture, width: int) -> Figure:
         case None:
             lines, layout = _before_and_after(work, ranks)
     ends = [-0.08, math.log10(max(2, work.entering)) + 0.08]
-    title = f"rank among the {count(work.entering, 'token')} entering"
+    title = f"rank among {count(work.entering, 'token')}"
     x_axis = axis(title, type="log", dtick=1, tickformat=",", range=ends)
     return make_figure(lines, 300, width=width, showlegend=True, xaxis=x_axis, **layout)
 
