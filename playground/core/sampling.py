@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import dropwhile
 from typing import Any, Self
 
-from pydantic import ConfigDict, ValidationInfo, model_validator
+from pydantic import ConfigDict, TypeAdapter, ValidationInfo, model_validator
 
 from playground.base.formats import Format, brief, unknown_key
 from playground.core.sampler import SAMPLERS, STAGES, Sampler, owner_of, placed, sampler_named
@@ -16,6 +16,7 @@ _ALWAYS_LISTED = (
     *("temperature", "top_k", "top_p", "min_p", "typical_p"),
     *("repetition_penalty", "frequency_penalty", "presence_penalty"),
 )
+_ORDER = TypeAdapter(dict[str, tuple[str, ...]])  # under its key, so that an error names it
 _HOW_TO_LOAD = "Load its file with --samplers FOLDER, or import it in Python"
 
 
@@ -30,11 +31,9 @@ class Sampling(Format):
     @classmethod
     def _name_unknown_keys(cls, given: Any, info: ValidationInfo) -> Any:
         """In place of `Format`'s own, since the samplers say which keys there are."""
-        if not isinstance(given, dict):
+        if not isinstance(given, Mapping):
             return given
-        order = given.get("order", STAGES)
-        if not isinstance(order, list | tuple) or not all(isinstance(name, str) for name in order):
-            return given  # its field gives the message
+        order = _ORDER.validate_python({"order": given.get("order", STAGES)})["order"]
         if len(set(order)) < len(order) or set(STAGES) - set(order):
             raise ValueError(f"has an order that must name each of these stages once: {', '.join(STAGES)}")
 

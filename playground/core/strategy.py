@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar
 
@@ -74,7 +75,7 @@ def strategies() -> dict[str, type[Strategy]]:
 
 
 def read_strategy(given: Any) -> Any:
-    if not isinstance(given, dict):
+    if not isinstance(given, Mapping):
         return given  # a strategy already, or else its field gives the message
     if "kind" not in given:
         raise ValueError("needs a 'kind'")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import MappingProxyType
 
 import pytest
 from toy import ToyModel, constraint
@@ -69,3 +70,13 @@ def test_importing_loads_neither_torch_nor_gradio():
         "print({'torch', 'gradio'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_any_mapping_and_any_iterable_order_will_do():
+    sampling, strategy = {"top_k": 3, "order": STAGES[::-1]}, {"kind": "beam", "width": 2}
+    given = {
+        "sampling": MappingProxyType(sampling | {"order": reversed(STAGES)}),
+        "strategy": MappingProxyType(strategy),
+    }
+    expected = playground.Scenario(prompt="", sampling=sampling, strategy=strategy)
+    assert playground.Scenario(prompt="", **given).to_dict() == expected.to_dict()
