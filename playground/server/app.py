@@ -49,7 +49,7 @@ def build(models: Models, lessons: list[Lesson]) -> Any:
 
     def page_event(request: Any) -> Any:
         # Encoded here, because FastAPI's own walk over a figure takes longer than drawing it.
-        return Response(json.dumps(dispatch(events, models, request)), media_type="application/json")
+        return Response(json.dumps(dispatch(events, models, request), default=vars), media_type="application/json")
 
     def with_default_model(scenario: Any) -> Any:
         return {"model": default_model, **scenario} if isinstance(scenario, dict) else scenario

@@ -60,7 +60,7 @@ def advance(
         return list(job.items), job.done
 
 
-def latest(key: object, start: Callable[[], Iterator[Item]], size: int) -> tuple[Item, bool]:
+def latest(key: object, start: Callable[[], Iterator[Item]], size: int, go_on: bool = True) -> tuple[Item, bool]:
     """For a job whose newest item says it all: that item after one more slice, and whether it is done."""
 
     def slices() -> Iterator[Item]:
@@ -72,5 +72,5 @@ def latest(key: object, start: Callable[[], Iterator[Item]], size: int) -> tuple
                 deadline = time.monotonic() + _LONG_SLICE_SECONDS
         yield from last
 
-    items, done = advance(key, slices, 0, seconds=_LONG_SLICE_SECONDS / 2, base_bytes=size)
+    items, done = advance(key, slices, 0, at_least=1, seconds=go_on * _LONG_SLICE_SECONDS / 2, base_bytes=size)
     return items[-1], done

@@ -15,6 +15,7 @@ from typing import Any
 from playground.base.tokens import Token
 
 _MARKS = {" ": "·", "\n": "⏎", "\t": "⇥", "\r": "␍"}
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @lru_cache(maxsize=8192)
@@ -23,10 +24,10 @@ def _token_markup(data: bytes) -> str:
 
 
 def _markup(data: bytes) -> str:
-    return "".join(f'<span class="mark">{escape(text)}</span>' if mark else escape(text) for text, mark in _runs(data))
+    return "".join(f'<span class="mark">{escape(text)}</span>' if mark else escape(text) for text, mark in runs(data))
 
 
-def _runs(data: bytes) -> list[tuple[str, bool]]:
+def runs(data: bytes) -> list[tuple[str, bool]]:
     """Stretches of text, each flagged if it stands in for something invisible."""
     shown = []
     for character in codecs.decode(data, "utf-8", "surrogateescape"):
@@ -46,7 +47,7 @@ def _runs(data: bytes) -> list[tuple[str, bool]]:
 
 def visible(data: bytes | str) -> str:
     """Plain text, not yet escaped, with whitespace and partial characters spelt out."""
-    return "".join(text for text, _ in _runs(data.encode() if isinstance(data, str) else data))
+    return "".join(text for text, _ in runs(data.encode() if isinstance(data, str) else data))
 
 
 @lru_cache(maxsize=8192)
@@ -89,7 +90,7 @@ def code(shown: Token | bytes | str) -> str:
 
 
 def percent(probability: float) -> str:
-    """Never 0% or 100% for anything in between."""
+    """Never 0% or 100% for anything in between. Below 0.01% it is written as odds, "1 in 25,000"."""
     value = 100 * probability
     if probability == 0 or probability > 1 - 1e-14:  # a sum that is 1 but for rounding
         return f"{value:.0f}%"
@@ -97,9 +98,18 @@ def percent(probability: float) -> str:
         return ">99.9%"
     if value >= 0.995:
         return f"{value:.1f}%"
-    if value >= 1e-4:
-        return f"{value:.{2 if value >= 0.1 else -math.floor(math.log10(value))}f}%"
-    return f"{value:.0e}%".replace("e-0", "e-")
+    return f"{value:.2f}%" if value >= 0.01 else f"1 in {round_number(1 / max(probability, 1e-308))}"
+
+
+def round_number(number: float) -> str:
+    """To two digits, in words where there are any."""
+    rounded = float(f"{number:.2g}")
+    if rounded >= 1e15:
+        return "10" + f"{math.log10(rounded):.0f}".translate(_SUPERSCRIPTS)
+    for size, name in ((1e12, "trillion"), (1e9, "billion"), (1e6, "million")):
+        if rounded >= size:
+            return f"{rounded / size:g} {name}"
+    return f"{rounded:,.0f}"
 
 
 def count(number: int, noun: str) -> str:

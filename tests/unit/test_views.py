@@ -23,7 +23,7 @@ def test_labels_hide_nothing():
     assert visible(b"\xf0\x9f") == "‹F0 9F›" and visible("🦊") == "🦊"
     assert marked_up("<b>") == "&lt;b&gt;"
     assert [percent(p) for p in (0, 1e-12, 6e-5, 0.0053, 0.778, 0.99999, 1)] == [
-        "0%", "1e-10%", "0.006%", "0.53%", "77.8%", ">99.9%", "100%",
+        "0%", "1 in 1 trillion", "1 in 17,000", "0.53%", "77.8%", ">99.9%", "100%",
     ]  # fmt: skip
 
 

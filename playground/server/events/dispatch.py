@@ -6,15 +6,22 @@ import logging
 from collections.abc import Callable
 from typing import Annotated, Any
 
+from pydantic import StrictBool
+
 from playground.base.errors import InputError
-from playground.base.formats import between, text_up_to
+from playground.base.formats import Format, between, text_up_to
 from playground.model.registry import Models
 
 log = logging.getLogger(__name__)
 
 Width = Annotated[int, between(240, 4000, whole=True)]  # of a chart, in pixels
-JobName = Annotated[str, text_up_to(64)]  # random, so that no two pages share a job that is changing
-Handler = Callable[[Models, Any], dict[str, Any]]
+JobName = Annotated[str, text_up_to(64)]
+Handler = Callable[[Models, Any], Any]
+
+
+class JobRequest(Format):
+    job: JobName  # random, so that no two pages share a job that is changing
+    advance: StrictBool = True  # false only draws the job again as it stands
 
 
 def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> dict[str, Any]:

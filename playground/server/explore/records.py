@@ -41,12 +41,12 @@ def records(decoder: Decoder, wanted: Sequence[Wanted]) -> list[Position]:
     return [found[want] for want in wanted]
 
 
-def reply_steps(decoder: Decoder, tokens: Tokens, forced: Sequence[int]) -> list[Step]:
-    """The reply's steps under the mask alone, which no slider changes."""
-    wanted = [Wanted(tokens[:index], token) for index, token in enumerate(tokens)]
+def reply_steps(decoder: Decoder, tokens: Tokens, forced: Sequence[int], first: int = 0) -> list[Step]:
+    """The reply's steps from place `first` on, under the mask alone, which no slider changes."""
+    wanted = [Wanted(tokens[:index], token) for index, token in enumerate(tokens[first:], first)]
     steps = [step for step in records(decoder.under(Sampling()), wanted) if isinstance(step, Step)]
     for index, step in enumerate(steps):
-        if index in forced:
+        if first + index in forced:
             steps[index] = step.model_copy(update={"by": "visitor"})
         elif decoder.scenario.strategy.jumps and step.by == "grammar":
             steps[index] = step.model_copy(update={"jumped": True})

@@ -12,15 +12,13 @@ from playground.core.run import Run
 from playground.core.scenario import Scenario
 from playground.model.function import Model
 from playground.server import jobs
-from playground.server.explore import beam_screen
+from playground.server.explore import round_panels
 from playground.server.explore.records import reply_steps
 from playground.server.explore.screen import Screen
 from playground.server.explore.view import View
 from playground.views import captions
 from playground.views import rounds as views
-from playground.views.captions import Caption
 from playground.views.reply import reply_strip, reply_text
-from playground.views.text import code
 
 _ROUND_BYTES = 80_000
 
@@ -31,23 +29,11 @@ def paint(view: View, run: Run, seconds: float | None) -> Screen:
     rounds = _rounds(run, max(1, view.rounds + (seconds is not None)), seconds or 0)
     latest, current = rounds[-1], min(view.position, len(rounds) - 1) if seconds is None else len(rounds) - 1
     steps = reply_steps(decoder, latest.tokens, range(forced))
-    round_of: list[int] = []  # for each token, where rounds and tokens do not go in step
-
-    if latest.candidates is not None:
-        search = beam_screen.search_of(run, rounds)
-        if seconds and latest.last and (parting := beam_screen.parting(search)) is not None:
-            current = parting
-        panels = beam_screen.panels(search, current, steps[forced:], decoder.settings)
-    elif latest.samples:
-        ranked = rounds[current].samples, latest.ranked_by, rounds[current].last
-        panels = {"caption": views.ranking_caption(*ranked).html(), "round": views.ranking_panel(*ranked)}
-    elif drafts := [round_.speculation for round_ in rounds if round_.speculation]:
-        round_of = [number for number, draft in enumerate(drafts) for _ in draft.token_ids]
-        caption = views.round_caption(drafts[current], current + 1)
-        panels = {"caption": caption.html(), "round": views.round_panel(drafts, current)}
-    else:
-        so_far = f"The reply stands at {code(decoder.text(rounds[current].tokens))}."
-        panels = {"caption": Caption("plain", f"Round {current + 1}.", so_far).html()}
+    if seconds and latest.last:
+        current = round_panels.telling_round(run, rounds)
+    panels = {name: str(markup) for name, markup in round_panels.panels(run, rounds, current).items()}
+    drafts = [round_.speculation for round_ in rounds if round_.speculation]
+    round_of = [number for number, draft in enumerate(drafts) for _ in draft.token_ids]
 
     trace = build_trace(decoder, steps, None, run.bill)
     if latest.last and decoder.is_finished(latest.tokens) and (ending := captions.ending(trace)):
