@@ -16,11 +16,10 @@ from playground.algorithms.corrections.common.correction import method_names
 from playground.algorithms.corrections.shim.corrector import Labels, Variant
 from playground.base import caches, files, limits
 from playground.base.errors import InputError
-from playground.base.resources import ASSETS
 from playground.constraints.source import ConstraintKind, Whitespace
 from playground.core.own_samplers import load_samplers
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
-from playground.server.lessons.lesson import read_lessons
+from playground.server.lessons.catalogue import catalogue
 from playground.views.constraint import acceptance
 from playground.views.terminal import bias_table, plain, trace_table
 
@@ -151,7 +150,7 @@ def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) 
 
 def _serve(arguments: argparse.Namespace) -> int:
     models = _models(arguments, arguments.models)
-    lessons = (read_lessons(arguments.lessons) if arguments.lessons else []) + read_lessons(ASSETS / "lessons")
+    lessons = catalogue(arguments.lessons, models)
     from playground.server.app import serve
 
     serve(models, lessons, arguments.host, arguments.port, arguments.password)
@@ -210,7 +209,7 @@ def _check(arguments: argparse.Namespace) -> int:
             "accepted": answer.accepted,
             "first_bad": None if verdict.accepted else verdict.good_length,
         }
-        lines.append(plain(acceptance(text, verdict, answer.accepted).replace("<mark>", "⟦").replace("</mark>", "⟧")))
+        lines.append(plain(acceptance(text, verdict, answer.accepted)))
     print(json.dumps(report) if arguments.json else "\n".join(lines))
     return 0 if report.get("accepted", True) else 1
 

@@ -1,5 +1,7 @@
 """Toy cases for the Trap lab."""
 
+from collections import Counter
+
 import pytest
 from toy import ToyModel, constraint
 
@@ -24,6 +26,25 @@ PIECES = ["a", "b", "ab", "ba", "aa", "c"]
 
 
 WORDS = ["a", "ab", "aba", "abab", "bb", "baab", "aaab", "aabaab", "bad"]  # "bad" leads into a dead end
+
+
+def brute_force(model, language):
+    """Every tokenisation of every text, walked with nothing of ours."""
+    pieces = [piece.decode() for piece in model.vocabulary.pieces[:-1]]
+    true, masked = Counter(), Counter()
+
+    def walk(reply, text, own, sampled):
+        row = model.table(reply)
+        fitting = [t for t, piece in enumerate(pieces) if any(word.startswith(text + piece) for word in language)]
+        kept = sum(row[t] for t in fitting) + row[-1] * (text in language)
+        if text in language:
+            true[text] += own * row[-1]
+            masked[text] += sampled * row[-1] / kept
+        for token in fitting:
+            walk((*reply, token), text + pieces[token], own * row[token], sampled * row[token] / kept)
+
+    walk((), "", 1.0, 1.0)
+    return {text: (true[text] / true.total(), masked[text]) for text in true}
 
 
 def assert_converges(method):

@@ -12,7 +12,8 @@ from playground.base import limits
 
 Value = TypeVar("Value")
 
-SHARES = {"models": 0.70, "jobs": 0.14, "masks": 0.07, "languages": 0.05, "records": 0.03, "memories": 0.01}
+SHARES = {"models": 0.70, "jobs": 0.13, "masks": 0.07, "languages": 0.05, "records": 0.03}
+SHARES |= {"memories": 0.01, "lists": 0.01}
 _budget = limits.CACHE_MB * limits.MB
 
 

@@ -56,6 +56,7 @@ PRECISION_TOKENS = 512
 
 # The page
 TREE_EXPANSIONS = 120
+TREE_NODES = 400  # that Grow adds
 BRANCHES = 24
 
 # Caches and passes

@@ -28,3 +28,8 @@ def examples() -> dict[str, dict[str, Any]]:
 def comparisons() -> dict[str, dict[str, Any]]:
     """The Compare tab's ready comparisons by id: `title`, `variants`, and perhaps `questions` and `answer`."""
     return dict(json.loads((ASSETS / "comparisons.json").read_text(encoding="utf-8"))["comparisons"])
+
+
+def styles() -> str:
+    """The page's style sheets, the base one first."""
+    return "".join(sheet.read_text(encoding="utf-8") for sheet in sorted((ASSETS / "css").glob("*.css")))

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress, count
+from operator import ne
 
 
 def shared_length(*sequences: Sequence[object]) -> int:
     """How many items from the start are the same in all of them."""
-    columns = enumerate(zip(*sequences, strict=False))
-    return next((n for n, items in columns if len(set(items)) > 1), min(map(len, sequences), default=0))
+    forks = (
+        next(compress(count(), map(ne, sequences[0], other)), min(len(sequences[0]), len(other))) for other in sequences
+    )
+    return min(forks, default=0)

@@ -37,7 +37,7 @@ class Masks:
     def valid_length(self, reply: Tokens) -> int:
         """How many tokens from the start of `reply` the masks allow."""
         vocabulary = self._vocabulary
-        texts = next((n for n, token in enumerate(reply) if not vocabulary.is_text[token]), len(reply))
+        texts = min(map(reply.index, vocabulary.not_text.intersection(reply)), default=len(reply))
         length = self._walker.valid_length(reply[:texts])
         return length + int(length == texts < len(reply) and self.allowed(reply[:texts])[reply[texts]])
 

@@ -139,10 +139,12 @@ class Decoder:
         return self.masks.valid_length(self.prefill + path) - len(self.prefill) if self.masks else len(path)
 
     def check_tokens(self, path: Tokens) -> None:
-        for index, token in enumerate(path):
+        plain = max(path, default=0) < len(self.vocabulary) and self.vocabulary.not_text.isdisjoint(path[:-1])
+        first = max(0, len(path) - 1) if plain else 0  # the page asks about the whole reply at every event
+        for index, token in enumerate(path[first:], first):
             if token >= len(self.vocabulary) or not self.vocabulary.exists[token]:
                 raise InputError(f"path.{index} is {token}, which is not a token of this model.", field="path")
-            if self.has_ended(path[:index][-1:]):
+            if self.has_ended(path[max(0, index - 1) : index]):
                 raise InputError(f"path.{index} comes after an end token.", field="path")
 
     def check_path(self, path: Tokens) -> None:

@@ -21,7 +21,7 @@ TOP_ALLOWED = 6
 
 
 def record_position(decoder: Decoder, filtered: Filtered, also: Iterable[int] = ()) -> Position:
-    logits, allowed, shown = filtered.logits, filtered.place.allowed, _shown_scores(filtered)
+    logits, allowed, shown = filtered.logits, filtered.place.allowed, shown_scores(filtered)
     probabilities, after = softmax(logits), probabilities_or_zeros(shown)
     tokens = {*best(logits, TOP_RAW), *best(shown, TOP_SURVIVING), *also}
     if decoder.masks:  # what the constraint would have liked, even if another stage cut it
@@ -79,7 +79,7 @@ def replay(decoder: Decoder, move: Move, by_visitor: int = 0, first: int = 0) ->
     ]
 
 
-def _shown_scores(filtered: Filtered) -> Scores:
+def shown_scores(filtered: Filtered) -> Scores:
     """Greedy leaves one token at 100%, which shows nothing, so show what it chose from."""
     stage, second = filtered.settings.greedy_stage(), filtered.second_try
     if stage is None:

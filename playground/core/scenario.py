@@ -30,6 +30,7 @@ class Scenario(Format):
     prefill: Text = ""
     path: tuple[TokenId, ...] = Field(default=(), max_length=limits.MAX_TOKENS)
     constraint: Constraint | None = None
+    constraint_off: Constraint | None = Field(default=None, exclude_if=lambda kept: kept is None)  # never applied
     sampling: Sampling = Field(default_factory=lambda: Sampling.read({}))
     strategy: Annotated[SerializeAsAny[Strategy], BeforeValidator(read_strategy)] = Field(
         default_factory=lambda: read_strategy({"kind": DEFAULT_STRATEGY})

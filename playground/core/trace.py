@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
@@ -13,7 +14,7 @@ from playground.constraints.runaway import Runaway
 from playground.core.scenario import Scenario
 
 Finish = Literal["eos", "length", "dead_end"]
-Chooser = Literal["sampler", "visitor", "grammar"]
+Chooser = Literal["sampler", "visitor", "grammar", "earlier"]  # earlier: by other settings, or another strategy
 
 
 class Candidate(Token):
@@ -32,6 +33,15 @@ class Stage(Record):
     kept_mass: float  # the model's own probability of the tokens still alive
 
 
+class Others(Record):
+    """All the tokens of a position but some."""
+
+    count: int
+    probability: float
+    left: int  # how many of them the chain left
+    after: float
+
+
 class Position(Record):
     """The next-token distribution at one place in a reply, and what each stage did to it."""
 
@@ -47,6 +57,16 @@ class Position(Record):
     def candidate(self, token_id: int) -> Candidate:
         return next(candidate for candidate in self.candidates if candidate.token_id == token_id)
 
+    def others(self, listed: Sequence[Candidate]) -> Others:
+        ids = {candidate.token_id for candidate in listed}
+        unlisted = [candidate for candidate in self.candidates if candidate.token_id not in ids]
+        return Others(
+            count=self.vocabulary_size - len(listed),
+            probability=min(1, self.rest_probability + sum(candidate.probability for candidate in unlisted)),
+            left=self.after_kept - sum(candidate.after > 0 for candidate in listed),
+            after=min(1, self.rest_after + sum(candidate.after for candidate in unlisted)),
+        )
+
 
 class Step(Position):
     token_id: int
@@ -60,6 +80,10 @@ class Step(Position):
     @property
     def chosen(self) -> Candidate:
         return self.candidate(self.token_id)
+
+    def lead_over(self, rival: Candidate) -> float:
+        """In logits, as they enter the draw."""
+        return math.log(self.chosen.after / rival.after)
 
 
 class BeamCandidate(Token):

@@ -6,6 +6,7 @@ import queue
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
@@ -15,6 +16,9 @@ from playground.base.errors import BusyError
 from playground.base.tokens import Tokens
 from playground.model.function import Cost, Logits
 from playground.model.vocabulary import Vocabulary
+
+# Long work that was let in waits for its turn, since a refusal halfway would cost it all that it has done.
+PATIENT = ContextVar("patient", default=False)
 
 Advance = Callable[[Sequence[Sequence[Tokens]]], list[dict[Tokens, Logits]]]
 
@@ -56,7 +60,7 @@ class SharedModel:
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
         request = _Request(list(dict.fromkeys(paths)), cost)
         if not self._fill_from_cache(request):
-            if not self._places.acquire(blocking=False):
+            if not self._places.acquire(blocking=PATIENT.get()):
                 raise BusyError("The server is busy: too many people are waiting for the model. Try again in a moment.")
             try:
                 self._queue.put(request)

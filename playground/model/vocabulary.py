@@ -21,6 +21,8 @@ class Vocabulary:
         self.exists = np.array([bool(piece) for piece in self.pieces])
         self.is_text = self.exists.copy()
         self.is_text[list(self.special)] = False
+        self._spelt = [b"" if token in self.end_tokens else piece for token, piece in enumerate(self.pieces)]
+        self.not_text = frozenset(np.flatnonzero(~self.is_text).tolist())
         self._ids = {self.pieces[token]: int(token) for token in np.flatnonzero(self.is_text)}
         # Every event of the page asks for these again.
         self.token = lru_cache(8192)(self._token)
@@ -38,7 +40,7 @@ class Vocabulary:
 
     def data(self, tokens: Iterable[int]) -> bytes:
         """The bytes of a reply, end token left out."""
-        return b"".join(self.pieces[token] for token in tokens if token not in self.end_tokens)
+        return b"".join(map(self._spelt.__getitem__, tokens))
 
     def text(self, tokens: Iterable[int]) -> str:
         return self.data(tokens).decode(errors="replace")

@@ -9,10 +9,14 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from playground.base import limits
 from playground.base.caches import Budgeted
+from playground.base.errors import BusyError
+from playground.model.batching import PATIENT
 
 Item = TypeVar("Item")
 SLICE_SECONDS = 0.15
@@ -30,6 +34,7 @@ class _Job:
 
 _jobs: Budgeted[_Job] = Budgeted("jobs", lambda job: job.size)
 _lock = threading.Lock()
+_places = threading.Semaphore(limits.WAITING_REQUESTS // 2)
 
 
 def advance(
@@ -44,20 +49,38 @@ def advance(
     with _lock:
         job = _jobs.get(key) or _jobs.setdefault(key, _Job(start()))
     with job.lock:
-        deadline = time.monotonic() + seconds
-        try:
-            while not job.done and (len(job.items) < at_least or time.monotonic() < deadline):
-                job.items.append(next(job.iterator))
-        except StopIteration:
-            job.done = True
-        except BaseException:
-            # A generator that raised is finished; without this, its next caller would take that for success.
-            job.iterator, job.items = start(), []
-            raise
+        if not job.done and (len(job.items) < at_least or seconds):
+            with _admitted():
+                _work(job, start, at_least, time.monotonic() + seconds)
         with _lock:
             job.size = base_bytes + item_bytes * len(job.items)
             _jobs[key] = job
         return list(job.items), job.done
+
+
+@contextmanager
+def _admitted() -> Iterator[None]:
+    """A slice is refused before it starts or not at all, so that "busy" leaves the job as it was."""
+    if not _places.acquire(blocking=False):
+        raise BusyError("The server is busy with other people's work. Try again in a moment.")
+    before = PATIENT.set(True)
+    try:
+        yield
+    finally:
+        PATIENT.reset(before)
+        _places.release()
+
+
+def _work(job: _Job, start: Callable[[], Iterator[Any]], at_least: int, deadline: float) -> None:
+    try:
+        while len(job.items) < at_least or time.monotonic() < deadline:
+            job.items.append(next(job.iterator))
+    except StopIteration:
+        job.done = True
+    except BaseException:
+        # A generator that raised is finished; without this, its next caller would take that for success.
+        job.iterator, job.items = start(), []
+        raise
 
 
 def latest(key: object, start: Callable[[], Iterator[Item]], size: int, go_on: bool = True) -> tuple[Item, bool]:

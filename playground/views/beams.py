@@ -1,161 +1,182 @@
-"""The beam view: every round's candidates and their parents, beside the greedy path."""
+"""A beam search in words and tables: one round's candidates, the finished replies, and why the winner won."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Callable, Sequence
 
+from markupsafe import Markup
+
+from playground.analysis.beams import Search, ids
 from playground.base.tokens import Token
-from playground.core.trace import BeamCandidate, Hypothesis, Step
-from playground.views.captions import Caption
-from playground.views.text import action, button, can_strike, code, columns, count, label, shorten, table
+from playground.views.digits import apart
+from playground.views.inline import block, styled
+from playground.views.markup import NOTHING, Caption, button, code, paragraph, say, say_counted, table
+from playground.views.text import shorten
 
-_ROW, _BOX, _GAP, _TOP = 32, 26, 44, 26
-_AROUND = 14  # rounds drawn on each side of the current one
-_FATES = {"kept": "● kept", "pruned": "✕ pruned", "finished": "✓ finished"}
-
-_DUPLICATE = ' <span class="warn" title="A better one has the same text, in other tokens.">= duplicate</span>'
-
-Lineage = tuple[BeamCandidate, ...]
+Style = Callable[[float], str]
 
 
-@dataclass(frozen=True)
-class Search:
-    length_penalty: float
-    rounds: Sequence[Sequence[BeamCandidate]]
-    finished: Sequence[Hypothesis]
-    greedy: Sequence[Step]  # from the same start, for as many rounds
-    leader: tuple[int, ...]  # the tokens that the rounds added to the best beam
-    done: bool
-
-    def lineages(self) -> list[list[Lineage]]:
-        """For each round, each candidate with its ancestors."""
-        found: list[list[Lineage]] = []
-        running: list[Lineage] = [()]
-        for candidates in self.rounds:
-            found.append([(*running[candidate.parent], candidate) for candidate in candidates])
-            running = [lineage for lineage in found[-1] if lineage[-1].fate == "kept"]
-        return found
+def totals_style(search: Search, index: int) -> Style:
+    """With enough digits to show why one round's candidates stand in that order."""
+    return apart(candidate.total for candidate in search.rounds[index])
 
 
-def _ids(tokens: Sequence[Token | Step]) -> tuple[int, ...]:
-    return tuple(token.token_id for token in tokens)
+def _scores_style(search: Search) -> Style:
+    return apart([*(one.score for one in search.finished), *filter(None, [search.greedy_score])])
 
 
-def _data(tokens: Sequence[Token]) -> bytes:
-    return b"".join(token.data for token in tokens if token.role != "end")
+def _quoted(text: str, most: int = 40) -> Markup:
+    return code(shorten(text, most, keep_end=True)) if text else say("(empty)")
 
 
-def lattice(search: Search, current: int) -> str:
-    lineages, greedy = search.lineages(), _ids(search.greedy)
-    greedy_y = _TOP + _ROW * (max(map(len, lineages)) + 1.1)
-    edges, boxes = [], []
-    right_edges: dict[tuple[int, ...], tuple[float, float]] = {}
-    x = 10.0
-    for index in range(max(0, current - _AROUND), min(len(lineages), current + _AROUND + 1)):
-        tokens: list[Token] = [
-            *search.rounds[index],
-            *(step.chosen for step in search.greedy[index : index + 1]),
-        ]
-        width = 88 + 8.6 * max((columns(label(token, 12)) for token in tokens), default=0)
-        column = (
-            f'<g class="round{" current" * (index == current)}" {action("go", position=index)}>'
-            f'<rect class="band" x="{x - 8:.0f}" y="0" width="{width + 16:.0f}" height="{greedy_y + 20:.0f}" rx="8"/>'
-            f'<text class="lane" x="{x:.0f}" y="14">token {index + 1}</text>'
-        )
-        for rank, lineage in enumerate(lineages[index]):
-            candidate, path, y = lineage[-1], _ids(lineage), _TOP + _ROW * (rank + 0.5)
-            style = "shown" if path == search.leader[: len(path)] else candidate.fate
-            if parent := right_edges.get(path[:-1]):
-                middle = (parent[0] + x) / 2
-                curve = (
-                    f"M{parent[0]:.0f} {parent[1]:.0f} C{middle:.0f} {parent[1]:.0f} {middle:.0f} {y:.0f} "
-                    f"{x:.0f} {y:.0f}"
-                )
-                edges.append(f'<path class="edge {style}" d="{curve}"/>')
-            right_edges[path] = (x + width, y)
-            mark = (
-                "=" * candidate.duplicate + "✓" * (candidate.fate == "finished") + "◆" * (path == greedy[: len(path)])
-            )
-            column += _box(x, y, width, candidate, f"{mark} {candidate.total:.2f}", style)
-        if index < len(greedy):
-            total = sum(step.logprob for step in search.greedy[: index + 1])
-            column += _box(x, greedy_y, width, search.greedy[index].chosen, f"◆ {total:.2f}", "greedy")
-            column += f'<text class="lane" x="{x:.0f}" y="{greedy_y - 17:.0f}">greedy</text>'
-        elif index == current and greedy:
-            column += f'<text class="lane" x="{x:.0f}" y="{greedy_y}">greedy has ended</text>'
-        boxes.append(column + "</g>")
-        x += width + _GAP
+def _reply(search: Search, tokens: Sequence[Token], most: int = 40) -> Markup:
+    return _quoted(search.text(tokens), most) if search.text(tokens) else code(tokens[-1])
+
+
+def _duplicate(is_one: bool) -> Markup:
     return (
-        f'<svg class="tree lattice" width="{x - _GAP + 12:.0f}" height="{greedy_y + 22:.0f}" role="img" '
-        f'aria-label="Beam search; the table below lists the current round">{"".join(edges)}{"".join(boxes)}</svg>'
+        styled(say("= duplicate"), "warn", say("A better one has the same text, in other tokens."))
+        if is_one
+        else NOTHING
     )
 
 
-def _box(x: float, y: float, width: float, token: Token, score: str, style: str) -> str:
-    style += " struck" * (style == "pruned" and can_strike(token))
-    return (
-        f'<g class="node {style}"><rect x="{x:.0f}" y="{y - _BOX / 2:.0f}" width="{width:.0f}" height="{_BOX}" rx="6"/>'
-        f'<text class="word" x="{x + 8:.0f}" y="{y:.0f}">{escape(label(token, 12))}</text>'
-        f'<text class="score" x="{x + width - 7:.0f}" y="{y:.0f}">{score}</text></g>'
-    )
-
-
-def candidates_table(search: Search, current: int) -> str:
+def candidates_table(search: Search, current: int) -> Markup:
+    fates = {"kept": say("● kept"), "pruned": say("✕ pruned"), "finished": say("✓ finished")}
+    write = totals_style(search, current)
     rows = [
         [
-            code(shorten(_data(lineage[:-1]).decode(errors="replace"), 22, keep_end=True))
-            if lineage[:-1]
-            else "the prompt",
-            code(lineage[-1]),
-            f"{lineage[-1].step_score:.2f}",
-            f"{lineage[-1].total:.2f}",
-            f'<span class="fate {lineage[-1].fate}">{_FATES[lineage[-1].fate]}</span>'
-            + _DUPLICATE * lineage[-1].duplicate,
+            _quoted(search.text(before), 22) if before or search.opening else say("the prompt"),
+            code(last),
+            f"{last.step_score:.2f}",
+            write(last.total),
+            paragraph(styled(fates[last.fate], f"fate {last.fate}"), _duplicate(last.duplicate)),
         ]
-        for lineage in search.lineages()[current]
+        for *before, last in search.lineages[current]
     ]
-    return table(["parent", "token", "step", "total", "fate"], rows)
+    return table([say("parent"), say("token"), say("step"), say("total"), say("fate")], rows)
 
 
-def results_table(search: Search) -> str:
+def results_table(search: Search) -> Markup:
+    write, greedy = _scores_style(search), search.greedy
+    finishes = {"eos": NOTHING, "length": say("(cut off)"), "dead_end": say("(dead end)"), None: say("(so far)")}
     rows = [
         [
-            code(hypothesis.text) + " (cut off)" * (hypothesis.finish == "length") + _DUPLICATE * hypothesis.duplicate,
-            f"{hypothesis.total:.2f}",
-            f"{hypothesis.score:.2f}",
-            button("Explore", "adopt", "small", tokens=hypothesis.token_ids),
+            paragraph(code(one.text), finishes[one.finish], _duplicate(one.duplicate)),
+            write(one.total),
+            write(one.score),
+            button(say("Explore"), "adopt", "small", tokens=one.token_ids),
         ]
-        for hypothesis in search.finished
+        for one in search.finished
     ]
-    if search.greedy:
-        total = sum(step.logprob for step in search.greedy)
-        score = total / len(search.greedy) ** search.length_penalty
-        text = code(_data([step.chosen for step in search.greedy]))
-        rows.append([f"◆ greedy: {text}", f"{total:.2f}", f"{score:.2f}", ""])
-    waiting = "" if search.finished else '<p class="hint">No beam has finished yet.</p>'
-    return waiting + table(["reply", "total", "score", "open"], rows, "wrap")
+    if greedy.tokens:
+        text = paragraph(say("◆ greedy: {text}", text=code(search.text(greedy.tokens))), finishes[greedy.finish])
+        score = search.greedy_score
+        rows.append([text, write(greedy.totals[-1]), "–" if score is None else write(score), NOTHING])
+    waiting = NOTHING if search.finished else block(say("No beam has finished yet."), "hint")
+    return waiting + table([say("reply"), say("total"), say("score"), say("open")], rows, "wrap")
 
 
 def beam_caption(search: Search, current: int) -> Caption:
-    lineages = search.lineages()[current]
+    lineages = search.lineages[current]
     if not lineages:
-        return Caption("warning", "Dead end.", "The mask, or a ban, removed the last token of every beam.")
-    fates = [lineage[-1].fate for lineage in lineages]
-    top = lineages[0]
-    body = (
-        f"Of the best {count(len(fates), 'extension')}, {fates.count('kept')} kept, "
-        f"{fates.count('finished')} finished and {fates.count('pruned')} pruned. "
-        f"The leader so far is {code(shorten(_data(top).decode(errors='replace'), 40, keep_end=True) or top[-1])}, "
-        f"with a total log-probability of {top[-1].total:.2f}."
+        return Caption("warning", say("Dead end."), say("The mask, or a ban, removed the last token of every beam."))
+    fates, write = [lineage[-1].fate for lineage in lineages], totals_style(search, current)
+    counted = say_counted(
+        "Of the best {count} extension, {kept} kept, {finished} finished and {pruned} pruned.",
+        "Of the best {count} extensions, {kept} kept, {finished} finished and {pruned} pruned.",
+        len(fates),
+        **{fate: fates.count(fate) for fate in ("kept", "finished", "pruned")},
     )
-    if current < len(search.greedy):
-        greedy = _ids(search.greedy[: current + 1])
-        place = next((n for n, lineage in enumerate(lineages) if _ids(lineage) == greedy), None)
-        if place is None or fates[place] == "pruned":
-            total = sum(step.logprob for step in search.greedy[: current + 1])
-            body += f" Greedy's path ({total:.2f}) has dropped out of the beam."
-        else:
-            body += " That is greedy's path too." if place == 0 else f" Greedy's path is only number {place + 1}."
-    return Caption("plain", f"Beam search, token {current + 1}.", body)
+    first = say(
+        "The best total in this round is {total}, for {text}.",
+        text=_reply(search, lineages[0]),
+        total=write(lineages[0][-1].total),
+    )
+    body = paragraph(counted, first, _greedy_in_round(search, current, write), _pruned_though_complete(search, current))
+    return Caption("plain", say("Beam search, token {number}.", number=current + 1), body)
+
+
+def _greedy_in_round(search: Search, current: int, write: Style) -> Markup:
+    if current >= len(search.greedy.tokens):
+        return NOTHING
+    place = search.greedy_place(current)
+    if place is None:
+        return say("Greedy's path ({total}) has dropped out of the beam.", total=write(search.greedy.totals[current]))
+    return say("Greedy's path is only number {place}.", place=place + 1) if place else say("That is greedy's path too.")
+
+
+def _pruned_though_complete(search: Search, current: int) -> Markup:
+    for place, lineage in enumerate(search.lineages[current], 1):
+        if lineage[-1].role == "end" and lineage[-1].fate == "pruned":
+            return say(
+                "{text} is complete, but only number {place}: a reply that ends counts only among the best {width}.",
+                text=_reply(search, lineage),
+                place=place,
+                width=search.beam.width,
+            )
+    return NOTHING
+
+
+def winner_caption(search: Search) -> Caption | None:
+    """None until there is a winner."""
+    if not search.done or not search.finished:
+        return None
+    (winner, *others), write = search.finished, _scores_style(search)
+    won = say(
+        "{text} has the best score: total ÷ length^penalty = {total} ÷ {length}^{penalty:g} = {score}.",
+        text=_quoted(winner.text),
+        total=write(winner.total),
+        length=len(search.leader),
+        penalty=search.beam.length_penalty,
+        score=write(winner.score),
+    )
+    second = NOTHING
+    if others:
+        second = say(
+            "The runner-up, {text}, scores {score}.", text=_quoted(others[0].text), score=write(others[0].score)
+        )
+    body = paragraph(won, second, _against_greedy(search, write), _passed_over(search))
+    return Caption("plain", say("Why the winner won."), body)
+
+
+def _against_greedy(search: Search, write: Style) -> Markup:
+    score, dropped = search.greedy_score, search.greedy_dropped
+    if score is None:
+        return say("Greedy hits a dead end.")
+    if search.greedy.finish is None:
+        return say("Greedy has still not ended after {count:,} tokens.", count=len(search.greedy.tokens))
+    if ids(search.greedy.tokens) == search.leader:
+        return say("Greedy writes the same reply.")
+    if score <= search.finished[0].score:
+        return say("Greedy's reply scores {score}.", score=write(score))
+    if dropped is None:
+        return say("Greedy's reply scores better, {score}, but the search stopped before it ended.", score=write(score))
+    return say(
+        "Greedy's reply scores better, {score}, but the search dropped its path at token {number}.",
+        score=write(score),
+        number=dropped + 1,
+    )
+
+
+def _passed_over(search: Search) -> Markup:
+    if not (better := search.passed_over):
+        return NOTHING
+    last, winner = better.lineage[-1], search.finished[0]
+    values = {"text": _reply(search, better.lineage), "total": apart([last.total, winner.total])(last.total)}
+    if last.fate == "pruned":
+        return say(
+            "{text} was complete with a better total, {total}, but was only number {place} at token {length}: a "
+            "reply that ends counts only among the best {width} of its round.",
+            place=better.place,
+            length=len(better.lineage),
+            width=search.beam.width,
+            **values,
+        )
+    return say(
+        "{text} has a better total, {total}, but lost on score: {total} ÷ {length}^{penalty:g} = {score}.",
+        length=len(better.lineage),
+        penalty=search.beam.length_penalty,
+        score=apart([better.score, winner.score])(better.score),
+        **values,
+    )

@@ -2,71 +2,80 @@
 
 from __future__ import annotations
 
-import math
-from html import escape
+from markupsafe import Markup
 
 from playground.analysis.bias.finder import Finding
 from playground.analysis.bias.letters import Letter
+from playground.analysis.bias.readings import bias_fell, is_clearly_favoured, most_favoured
 from playground.analysis.bias.report import BiasReport, Deciding, Outcome
 from playground.base.sequences import shared_length
 from playground.core.sampler import MASK
 from playground.core.trace import Candidate
-from playground.views.captions import Caption
 from playground.views.figures import HATCHED, Figure, axis, make_figure, plotly_text
-from playground.views.text import button, code, count, percent, shorten, table, visible
+from playground.views.inline import block, bold
+from playground.views.markup import NOTHING, Caption, button, code, joined, paragraph, say, say_counted, table
+from playground.views.text import percent, round_number, shorten, visible
 from playground.views.tree import Node, Tree, draw_tree
 
 _SHOWN = 6
 _PRECISION_MARKS = {"exact": "", "bounded": "≥ ", "estimated": "≈ "}
 
 
+def roughly(figure: str, exact: bool) -> str:
+    return figure if exact else f"≈ {figure}"
+
+
+def _about(figure: str, exact: bool) -> str:
+    """The same, inside a sentence."""
+    return figure if exact else say("about {figure}", figure=figure)
+
+
 def figure(outcome: Outcome, key: str) -> str:
-    """A probability that says what it is: exact, between bounds, or an estimate with its error."""
-    value = percent(outcome.probability[key])
-    if not outcome.bounds:
+    """Plain text for a probability that says what it is: exact, between bounds, or an estimate with its interval."""
+    value, ranges = percent(outcome.probability[key]), outcome.interval or outcome.bounds
+    if not ranges:
         return value
-    low, high = map(percent, outcome.bounds[key])
+    low, high = map(percent, ranges[key])
     if low == high:
-        return f"≈ {value}"
-    if not outcome.error:
-        return f"{low} to {high}"
-    visible_error = outcome.error[key] > 0.001 * outcome.probability[key]
-    return f"≈ {value}" + f" ± {percent(outcome.error[key])}" * visible_error
+        return roughly(value, exact=False)
+    if outcome.interval:
+        return say("≈ {value} ({low} to {high})", value=value, low=low, high=high).unescape()
+    return say("{low} to {high}", low=low, high=high).unescape()
 
 
-def chance(value: float) -> str:
-    return percent(value) if value >= 1e-4 or not value else f"1 in {_round_number(1 / value)}"
-
-
-def _round_number(number: float) -> str:
-    for size, name in ((1e12, "trillion"), (1e9, "billion"), (1e6, "million")):
-        if size <= number < 1e15:
-            return f"{float(f'{number / size:.2g}'):g} {name}"
-    return f"{float(f'{number:.2g}'):,.0f}" if number < 1e6 else f"10^{math.log10(number):.0f}"
-
-
-def summary(report: BiasReport) -> str:
-    prefixes = f"{report.prefixes:,} token prefixes"
+def summary(report: BiasReport) -> Markup:
     how = {
-        "exact": f"<b>Exact:</b> all {prefixes} were explored.",
-        "bounded": (
-            f"<b>Bounded:</b> the likeliest {prefixes} were explored, and the rest could move no share by more "
-            "than 1%. Where the bounds agree to the digits shown, ≈ stands for them."
+        "exact": say("<b>Exact:</b> all {count:,} token prefixes were explored.", count=report.prefixes),
+        "bounded": say(
+            "<b>Bounded:</b> the likeliest {count:,} token prefixes were explored, and the rest could move no share "
+            "by more than 1%. Where the bounds agree to the digits shown, ≈ stands for them.",
+            count=report.prefixes,
         ),
-        "estimated": (
-            f"<b>Estimated:</b> the likeliest {prefixes} were explored and the rest sampled; ± is one standard error."
+        "estimated": say(
+            "<b>Estimated:</b> the likeliest {count:,} token prefixes were explored and the rest sampled; brackets "
+            "hold 95% intervals.",
+            count=report.prefixes,
         ),
     }[report.precision]
-    about = "" if report.exact else "about "
-    sentences = [how, f"Left alone, the model's chance of a valid reply is {about}{chance(report.valid_mass)}."]
+    valid = _about(percent(report.valid_mass), report.exact)
+    sentences = [how, say("Left alone, the model's chance of a valid reply is {chance}.", chance=valid)]
     if report.kl is not None and report.total_variation is not None:
         sentences.append(
-            f"KL(masked ‖ true) is {about}{report.kl:.3f} nats (0 is no bias); total variation, the share of "
-            f"replies that masking moves, is {about}{percent(report.total_variation)}."
+            say(
+                "KL(masked ‖ true) is {kl} nats (0 is no bias); total variation, the share of replies that masking "
+                "moves, is {moved}.",
+                kl=_about(f"{report.kl:.3f}", report.exact),
+                moved=_about(percent(report.total_variation), report.exact),
+            )
         )
     if report.dead_end_mass:
-        sentences.append(f"Masked sampling hits a dead end {about}{percent(report.dead_end_mass)} of the time.")
-    return " ".join(sentences)
+        share = _about(percent(report.dead_end_mass), report.exact)
+        sentences.append(say("Masked sampling hits a dead end {share} of the time.", share=share))
+    return paragraph(*sentences)
+
+
+def summary_panel(report: BiasReport) -> Markup:
+    return block(summary(report)) + joined(block(note, "warn") for note in report.notes)
 
 
 def short_names(report: BiasReport, most: int = 34) -> list[tuple[str, Outcome]]:
@@ -76,26 +85,29 @@ def short_names(report: BiasReport, most: int = 34) -> list[tuple[str, Outcome]]
     shared = shared_length(*texts) if max(map(len, texts), default=0) > most and len(texts) > 1 else 0
     while shared and texts[0][shared - 1].isalnum():
         shared -= 1
-    return [("…" * bool(shared) + shorten(o.text[shared:], most) or "(empty)", o) for o in listed]
+    cut = "…" if shared else ""
+    return [(cut + shorten(o.text[shared:], most) or say("(empty)").unescape(), o) for o in listed]
 
 
 def headline(report: BiasReport) -> Caption:
     names = short_names(report)
     if not names:
-        return Caption("warning", "No valid reply was found.", summary(report))
+        return Caption("warning", say("No valid reply was found."), summary(report))
     if report.exact and len(report.outcomes) == 1 and not report.dead_end_mass:
-        return Caption(
-            "plain", "Nothing to measure here.", "Only one reply is possible from this token. Move to an earlier one."
-        )
-    name, worst = max(names, key=lambda entry: entry[1].probability["masked"] - entry[1].probability["true"])
-    gap = worst.probability["masked"] - worst.probability["true"]
-    body = (
-        f"Masking gives {code(name)} {escape(figure(worst, 'masked'))} of the time. Among the model's own valid "
-        f"replies, its share is {escape(figure(worst, 'true'))}."
+        only_one = say("Only one reply is possible from this token. Move to an earlier one.")
+        return Caption("plain", say("Nothing to measure here."), only_one)
+    worst = most_favoured([outcome for _, outcome in names])
+    body = say(
+        "Masking gives {reply} {masked} of the time. Among the model's own valid replies, its share is {true}.",
+        reply=code(next(name for name, outcome in names if outcome is worst)),
+        masked=figure(worst, "masked"),
+        true=figure(worst, "true"),
     )
-    if gap > max(0.02, 2 * sum((worst.error or {}).values())):
-        return Caption("trap", "The mask bends the answer.", body)
-    return Caption("plain", "Little bias here." if not worst.error else "No clear bias at this precision.", body)
+    if is_clearly_favoured(worst):
+        return Caption("trap", say("The mask bends the answer."), body)
+    return Caption(
+        "plain", say("No clear bias at this precision.") if worst.interval else say("Little bias here."), body
+    )
 
 
 def paired_bars(report: BiasReport, width: int) -> Figure:
@@ -108,7 +120,7 @@ def paired_bars(report: BiasReport, width: int) -> Figure:
             "name": title,
             "y": rows,
             "x": [outcome.probability[key] for _, outcome in names],
-            "text": [escape(figure(outcome, key)) for _, outcome in names],
+            "text": [plotly_text(figure(outcome, key)) for _, outcome in names],
             "textposition": "outside",
             "textfont": {"size": 14},
             "constraintext": "none",
@@ -116,17 +128,18 @@ def paired_bars(report: BiasReport, width: int) -> Figure:
             "marker": marker,
         }
         for key, title, marker in (
-            ("masked", "under masking", HATCHED),
-            ("true", "true: the model's own, given validity", {"color": "var(--kept)"}),
+            ("masked", say("under masking"), HATCHED),
+            ("true", say("true: the model's own, given validity"), {"color": "var(--kept)"}),
         )
     ]
     longest = max((o.probability[key] for _, o in names for key in ("true", "masked")), default=1) or 1
     labels = [plotly_text(visible(name)) for name, _ in names]
+    room = 1.35 if report.exact and width > 450 else 2.8 if report.probes else 1.9  # for the bars' labels
     return make_figure(
         bars,
         70 + 56 * max(2, len(names)),
         width=width,
-        xaxis={"range": [0, longest * (1.35 if report.exact and width > 450 else 1.9)], "visible": False},
+        xaxis={"range": [0, longest * room], "visible": False},
         yaxis=axis(
             tickvals=rows,
             ticktext=labels,
@@ -138,42 +151,46 @@ def paired_bars(report: BiasReport, width: int) -> Figure:
     )
 
 
-def deciding_table(deciding: Deciding | None) -> str:
+def deciding_table(deciding: Deciding | None) -> Markup:
     if deciding is None:
-        return '<p class="hint">The constraint leaves no choice of text from here.</p>'
-    rows = []
+        return block(say("The constraint leaves no choice of text from here."), "hint")
+    rows, all_exact = [], all(share.precision == "exact" for share in deciding.shares)
     for share in deciding.shares:
         mark = _PRECISION_MARKS[share.precision]
-        near = "≈ " * any(other.precision != "exact" for other in deciding.shares)
         rows.append(
             [
                 code(share),
-                escape(percent(share.probability)),
-                f"{mark}{escape(chance(share.reach))}",
-                f"× {'≈ ' * bool(mark)}{escape(chance(share.end))}",
-                f"{mark or '= '}{escape(chance(share.gamma))}",
-                f"<b>{near}{escape(percent(share.rightful))}</b>",
-                escape(percent(share.masked)),
+                percent(share.probability),
+                f"{mark}{percent(share.reach)}",
+                f"× {roughly(percent(share.end), not mark)}",
+                f"{mark or '= '}{percent(share.gamma)}",
+                bold(roughly(percent(share.rightful), all_exact)),
+                percent(share.masked),
             ]
         )
-    where = f"After {code(shorten(deciding.text, 24, keep_end=True))}" if deciding.text else "At the start"
     headings = [
-        "token",
-        "model's probability",
-        "completes the text",
-        "× then ends",
-        "= gamma",
-        "rightful share (probability × gamma)",
-        "masked share",
+        say("token"),
+        say("model's probability"),
+        say("completes the text"),
+        say("× then ends"),
+        say("= gamma"),
+        say("rightful share (probability × gamma)"),
+        say("masked share"),
     ]
-    return (
-        f"<p>{where}, the mask keeps {escape(percent(deciding.kept_mass))} and shares it out by probability alone. "
-        "A token's rightful share is its probability × <b>gamma</b>, the chance that the model goes on from it "
-        f"to a valid finish, scaled to add up to 100%.</p>{table(headings, rows)}"
+    values = {"text": code(shorten(deciding.text, 24, keep_end=True)), "kept": percent(deciding.kept_mass)}
+    where = (
+        say("After {text}, the mask keeps {kept} and shares it out by probability alone.", **values)
+        if deciding.text
+        else say("At the start, the mask keeps {kept} and shares it out by probability alone.", **values)
     )
+    rightful = say(
+        "A token's rightful share is its probability × <b>gamma</b>, the chance that the model goes on from it "
+        "to a valid finish, scaled to add up to 100%."
+    )
+    return block(paragraph(where, rightful)) + table(headings, rows)
 
 
-def letters_tree(letters: list[Letter], context: str) -> str:
+def letters_tree(letters: list[Letter], context: str) -> Markup:
     def node(letter: Letter, path: tuple[int, ...]) -> Node:
         candidate = Candidate(
             token_id=letter.byte,
@@ -190,64 +207,96 @@ def letters_tree(letters: list[Letter], context: str) -> str:
         return Node(candidate, path, "kept" if letter.allowed else "masked", children, leads_to=bytes(path))
 
     if not letters:
-        return ""
+        return NOTHING
     return draw_tree(Tree(context.encode(), (), [node(letter, ()) for letter in letters], 0), None, clickable=False)
 
 
-def cause(finding: Finding) -> str:
-    """Why masking chose wrongly here, in a sentence."""
-    shift = finding.masked - finding.rightful
-    over, under = int(shift.argmax()), int(shift.argmin())
+def cause(finding: Finding) -> Markup:
+    """Why masking chose wrongly here."""
     if finding.distortion < 0.02:
-        return "No distortion was found here."
-    about, top = "" if finding.exact else "about ", finding.step.candidates[0]
-    gets = (
-        f"{code(finding.tokens[over])} gets {escape(percent(finding.masked[over]))} but deserves "
-        f"{about}{escape(percent(finding.rightful[over]))}"
-    )
-    ratio = finding.gamma[under] / finding.gamma[over] if finding.gamma[over] else float("inf")
-    times = "far" if ratio > 1e12 else f"{about}{_round_number(ratio) if ratio >= 10 else f'{ratio:.1f}'} times"
-    why = f"a valid finish is {times} likelier after {code(finding.tokens[under])}"
-    kept = escape(percent(finding.step.mask_mass))
+        return say("No distortion was found here.")
+    top, kept, over = finding.step.candidates[0], percent(finding.step.mask_mass), finding.favoured
     if finding.delayed:
-        return f"<b>Delayed trap.</b> The mask keeps {kept} here and looks harmless. Yet {gets}: {why}."
-    if not top.allowed:
-        return (
-            f"The mask removes {code(top)} ({escape(percent(top.probability))}) and keeps {kept}. Of that, "
-            f"{gets}: {why}."
+        mask = say("<b>Delayed trap.</b> The mask keeps {kept} here and looks harmless.", kept=kept)
+    elif top.allowed:
+        mask = say("The mask keeps {kept}.", kept=kept)
+    else:
+        removed = {"token": code(top), "chance": percent(top.probability)}
+        mask = say("The mask removes {token} ({chance}) and keeps {kept}.", kept=kept, **removed)
+    values = {
+        "token": code(finding.tokens[over]),
+        "masked": percent(finding.masked[over]),
+        "rightful": _about(percent(finding.rightful[over]), finding.exact),
+        "other": code(finding.tokens[finding.slighted]),
+    }
+    if (ratio := finding.gamma_ratio) > 1e12:
+        why = say(
+            "{token} gets {masked} but deserves {rightful}: a valid finish is far likelier after {other}.", **values
         )
-    return f"The mask keeps {kept}. {gets}: {why}."
+    else:
+        why = say(
+            "{token} gets {masked} but deserves {rightful}: a valid finish is {ratio} times likelier after {other}.",
+            ratio=_about(round_number(ratio) if ratio >= 10 else f"{ratio:.1f}", finding.exact),
+            **values,
+        )
+    return paragraph(mask, why)
 
 
-def findings_table(findings: list[Finding], total: int) -> str:
-    ranked = sorted(findings, key=lambda finding: -finding.distortion)[:8]
+def findings_table(findings: list[Finding], total: int) -> Markup:
     rows = [
         [
             cause(finding),
-            f"{finding.position + 1}: {code(finding.step.chosen)}",
-            f"{'' if finding.exact else '≈ '}{finding.distortion:.0%}",
-            button("Measure here", "measureAt", "small", position=finding.position),
+            paragraph(f"{finding.position + 1}:", code(finding.step.chosen)),
+            roughly(f"{finding.distortion:.0%}", finding.exact),
+            button(say("Measure here"), "measureAt", "small", position=finding.position),
         ]
-        for finding in ranked
+        for finding in sorted(findings, key=lambda finding: -finding.distortion)[:8]
     ]
-    scanned = (
-        f'<p class="hint">{len(findings)} of {count(total, "real choice")} scanned. A figure marked ≈ counts '
-        "only what a few sampled endings all agree on, so it errs low.</p>"
+    scanned = paragraph(
+        say_counted(
+            "{done} of {count:,} real choice scanned.",
+            "{done} of {count:,} real choices scanned.",
+            total,
+            done=len(findings),
+        ),
+        say("A figure marked ≈ counts only what a few sampled endings all agree on, so it errs low."),
     )
-    return table(["cause", "token", "choice moved", "go"], rows, "wrap") * bool(rows) + scanned
+    ranked = table([say("cause"), say("token"), say("choice moved"), say("go")], rows, "wrap") if rows else NOTHING
+    return ranked + block(scanned, "hint")
 
 
-def remedy_result(title: str, before: BiasReport, after: BiasReport, extra: str = "") -> str:
-    def row(name: str, report: BiasReport) -> list[str]:
-        near = "" if report.exact else "≈ "
-        leaders = sorted(short_names(report, 22), key=lambda entry: -entry[1].probability["masked"])[:3]
-        return [
-            f"{name}: " + ", ".join(f"{code(text)} {escape(figure(outcome, 'masked'))}" for text, outcome in leaders),
-            escape(percent(report.deciding.kept_mass)) if report.deciding else "–",
-            "–" if report.kl is None else f"{near}{report.kl:.3f}",
-        ]
+def remedy_result(title: Markup, before: BiasReport, after: BiasReport, extra: Markup = NOTHING) -> Markup:
+    def leaders(report: BiasReport) -> Markup:
+        first = sorted(short_names(report, 22), key=lambda entry: -entry[1].probability["masked"])[:3]
+        return Markup(", ").join(paragraph(code(text), figure(outcome, "masked")) for text, outcome in first)
 
-    if before.kl is not None and after.kl is not None:
-        title += " The bias fell." if after.kl < before.kl else " It did not reduce the bias."
-    rows = [row("before", before), row("after", after)]
-    return f"<p><b>{title}</b> {extra}</p>{table(['what masking gives', 'mask keeps', 'KL, nats'], rows, 'wrap')}"
+    def figures(report: BiasReport) -> list[str]:
+        kept = percent(report.deciding.kept_mass) if report.deciding else "–"
+        return [kept, "–" if report.kl is None else roughly(f"{report.kl:.3f}", report.exact)]
+
+    verdicts = {None: NOTHING, True: say("The bias fell."), False: say("It did not reduce the bias.")}
+    rows = [
+        [say("before: {replies}", replies=leaders(before)), *figures(before)],
+        [say("after: {replies}", replies=leaders(after)), *figures(after)],
+    ]
+    heading = block(paragraph(bold(paragraph(title, verdicts[bias_fell(before, after)])), extra))
+    return heading + table([say("what masking gives"), say("mask keeps"), say("KL, nats")], rows, "wrap")
+
+
+def beam_remedy(report: BiasReport, width: int, found: str | None, greedy: str) -> Markup:
+    """`found` and `greedy` are each a reply, or its group's name."""
+
+    def described(name: str) -> Markup:
+        text = code(shorten(name, 30, keep_end=True))
+        if known := next((outcome for outcome in report.groups or report.outcomes if outcome.text == name), None):
+            return say("{text} (true share {share})", text=text, share=figure(known, "true"))
+        return say("{text} (not among the replies measured)", text=text)
+
+    beam = say("<b>With beam search</b> of width {width}, no reply is found.", width=width)
+    if found is not None:
+        beam = say(
+            "<b>With beam search</b> of width {width}, which does not renormalise after the mask, the reply is {reply}.",
+            width=width,
+            reply=described(found),
+        )
+    return block(paragraph(beam, say("Greedy gives {reply}.", reply=described(greedy))))

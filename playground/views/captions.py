@@ -2,194 +2,233 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
-from html import escape
-from typing import Literal
+from markupsafe import Markup
 
+from playground.constraints.runaway import Runaway
 from playground.core.sampler import sampler_named
 from playground.core.sampling import Sampling
 from playground.core.trace import Position, Step, Trace
+from playground.views.dead_ends import dead_end
+from playground.views.markup import Caption, code, paragraph, say, say_counted
 from playground.views.reading import cut_by, fatal_stage, is_greedy, is_trap, near_tie, short_name
-from playground.views.text import code, count, percent, shorten
-
-Tone = Literal["plain", "trap", "warning"]
+from playground.views.text import percent, shorten
 
 
-@dataclass(frozen=True)
-class Caption:
-    tone: Tone
-    title: str
-    body: str  # markup
-
-    def html(self, extra: str = "") -> str:
-        return f'<div class="caption {self.tone}"><p><strong>{self.title}</strong> {self.body}</p>{extra}</div>'
-
-
-def explain(position: Position, settings: Sampling, beam: bool = False) -> Caption:
+def explain(position: Position, settings: Sampling, beam: bool = False, lender: str | None = None) -> Caption:
+    """`lender` is the label of the strategy that chose the reply's earlier tokens, if another did."""
     if stage := fatal_stage(position):
-        return _dead_end(position, stage)
-    top = position.candidates[0]
+        return dead_end(position, stage)
     if not isinstance(position, Step):
-        favourite = f"{code(top)} ({percent(top.probability)})"
-        return Caption("plain", "Next token.", f"The model's favourite is {favourite}. Press Step to choose one.")
+        top = position.candidates[0]
+        body = say(
+            "The model's favourite is {token} ({probability}). Press Step to choose one.",
+            token=code(top),
+            probability=percent(top.probability),
+        )
+        return Caption("plain", say("Next token."), body)
+    if position.by == "visitor":
+        return _picked(position)
+    if is_trap(position):
+        return _trap(position, settings, beam)
+    if position.by == "grammar":
+        return _forced(position)
+    return _chosen(position, settings, beam, lender)
 
-    step, chosen = position, position.chosen
-    continues_a_word = step.begun and top.role == "text" and top.data[:1].isalnum()
-    making = f", making {code(step.begun.encode() + top.data)}" if continues_a_word else ""
-    wanted = f"The model wanted {code(top)} ({percent(top.probability)}{making})"
-    if step.by == "visitor":
-        body = f"You picked {code(chosen)}, the model's number {chosen.rank:,} at {percent(chosen.probability)}."
-        if stage := cut_by(chosen):
-            body += f" {escape(sampler_named(stage).label)} would have removed it."
-        return Caption("plain", "Forced by you.", body + _then_only(step))
-    if is_trap(step):
-        how = "was taken from that" if beam or settings.greedy_stage() else "was drawn from that"
-        how = "is the best of that" if not beam and chosen.after == max(c.after for c in step.candidates) else how
-        body = (
-            f"{wanted}, which the grammar forbids. Only {percent(step.mask_mass)} of its probability survives "
-            f"the mask; {code(chosen)} {how}."
-        )
-        return Caption("trap", "Grammar trap.", body + _then_only(step))
-    if step.by == "grammar":
-        what = "the reply is complete, and may only end" if chosen.role == "end" else f"{code(chosen)} had to come next"
-        if step.jumped:
-            return Caption(
-                "plain",
-                "Jumped forward.",
-                f"The grammar left no choice of text: {what}. The model was not asked.",
-            )
-        view = (
-            f"The model agreed ({percent(top.probability)})."
-            if top.allowed
-            else f"{wanted}, but no decision was lost here."
-        )
-        return Caption("plain", "Forced by the grammar.", f"There was no choice of text: {what}. {view}")
 
-    note = (
-        ""
-        if top.allowed
-        else (
-            f" The mask removed its favourite, {code(top)} ({percent(top.probability)}), and kept "
-            f"{percent(step.mask_mass)} of its probability."
-        )
+def _picked(step: Step) -> Caption:
+    chosen, stage = step.chosen, cut_by(step.chosen)
+    body = say(
+        "You picked {token}, the model's number {rank:,} at {probability}.",
+        token=code(chosen),
+        rank=chosen.rank,
+        probability=percent(chosen.probability),
     )
-    rank = "the model's favourite" if chosen.rank == 1 else f"the model's number {chosen.rank:,}"
-    own = f"{code(chosen)} is {rank}, at {percent(chosen.probability)}"
+    removed = say("{stage} would have removed it.", stage=sampler_named(stage).label) if stage else None
+    return Caption("plain", say("Forced by you."), paragraph(body, removed, _then_only(step)))
+
+
+def _wanted(step: Step) -> Markup:
+    top = step.candidates[0]
+    values = {"token": code(top), "probability": percent(top.probability)}
+    if step.begun and top.role == "text" and top.data[:1].isalnum():
+        word = code(step.begun.encode() + top.data)
+        return say(
+            "The model wanted {token} ({probability}, making {word}), which the grammar forbids.", word=word, **values
+        )
+    return say("The model wanted {token} ({probability}), which the grammar forbids.", **values)
+
+
+def _trap(step: Step, settings: Sampling, beam: bool) -> Caption:
+    values = {"kept": percent(step.mask_mass), "token": code(step.chosen)}
+    if not beam and step.chosen.after == max(candidate.after for candidate in step.candidates):
+        rest = say("Only {kept} of its probability survives the mask; {token} is the best of that.", **values)
+    elif beam or step.by == "earlier" or settings.greedy_stage():
+        rest = say("Only {kept} of its probability survives the mask; {token} was taken from that.", **values)
+    else:
+        rest = say("Only {kept} of its probability survives the mask; {token} was drawn from that.", **values)
+    return Caption("trap", say("Grammar trap."), paragraph(_wanted(step), rest, _then_only(step)))
+
+
+def _forced(step: Step) -> Caption:
+    top = step.candidates[0]
+    if step.chosen.role == "end":
+        what = say("There was no choice of text: the reply is complete, and may only end.")
+    else:
+        what = say("There was no choice of text: {token} had to come next.", token=code(step.chosen))
+    if step.jumped:
+        return Caption("plain", say("Jumped forward."), paragraph(what, say("The model was not asked.")))
+    if top.allowed:
+        view = say("The model agreed ({probability}).", probability=percent(top.probability))
+    else:
+        view = paragraph(_wanted(step), say("No decision was lost here."))
+    return Caption("plain", say("Forced by the grammar."), paragraph(what, view))
+
+
+def _chosen(step: Step, settings: Sampling, beam: bool, lender: str | None) -> Caption:
+    top, chosen = step.candidates[0], step.chosen
+    values = {"token": code(chosen), "rank": chosen.rank, "probability": percent(chosen.probability)}
+    if chosen.rank == 1:
+        own = say("{token} is the model's favourite, at {probability}.", **values)
+    else:
+        own = say("{token} is the model's number {rank:,}, at {probability}.", **values)
+    masked = None
+    if not top.allowed:
+        masked = say(
+            "The mask removed its favourite, {token} ({probability}), and kept {kept} of its probability.",
+            token=code(top),
+            probability=percent(top.probability),
+            kept=percent(step.mask_mass),
+        )
+    if step.by == "earlier" and lender:
+        return Caption("plain", say("From {strategy}.", strategy=lender), paragraph(own, masked))
+    if step.by == "earlier":
+        earlier = say("It was chosen under other settings than these, or by another strategy.")
+        return Caption("plain", say("Chosen earlier."), paragraph(own, earlier, masked))
     if beam:
-        return Caption("plain", "On the best beam.", f"{own}.{note}")
+        return Caption("plain", say("On the best beam."), paragraph(own, masked))
     if settings.greedy_stage():
-        return Caption("plain", "Greedy.", f"{own}. Temperature 0 takes the best token left.{note}{_near_tie(step)}")
-    draw = f"It had a {percent(chosen.after)} chance among the {count(step.after_kept, 'token')} left."
-    draw = "The chain left no other token." if step.after_kept == 1 else draw
-    return Caption("plain", "Sampled.", f"{own}. {draw}{note}")
+        rule = say("Temperature 0 takes the best token left.")
+        return Caption("plain", say("Greedy."), paragraph(own, rule, masked, _near_tie(step)))
+    draw = say_counted(
+        "The chain left no other token.",
+        "It had a {chance} chance among the {count:,} tokens left.",
+        step.after_kept,
+        chance=percent(chosen.after),
+    )
+    return Caption("plain", say("Sampled."), paragraph(own, draw, masked))
 
 
-def _near_tie(step: Step) -> str:
+def _near_tie(step: Step) -> Markup | None:
     if not (rival := near_tie(step)):
-        return ""
-    return (
-        f" <b>Near-tie:</b> {code(rival)} is only {math.log(step.chosen.after / rival.after):.3f} behind in logits, "
-        "so another batch or precision could flip this token."
+        return None
+    return say(
+        "<b>Near-tie:</b> {token} is only {gap:.3f} behind in logits, so another batch or precision could flip this "
+        "token.",
+        token=code(rival),
+        gap=step.lead_over(rival),
     )
 
 
-def _then_only(step: Step) -> str:
-    return f" After {code(step.chosen)} the grammar leaves only {code(shorten(step.settles, 40))}." * bool(step.settles)
-
-
-def _dead_end(position: Position, stage: str) -> Caption:
-    if position.mask_kept == 0:
-        return Caption(
-            "warning",
-            "Dead end: no valid token in the vocabulary.",
-            f"The grammar mask removed the last of the {position.vocabulary_size:,} tokens: "
-            "the constraint asks for a byte that this model has no token for.",
-        )
-    valid = next(candidate for candidate in position.candidates if candidate.allowed)
-    last, cutter = sampler_named(stage), sampler_named(valid.removed_by or stage)
-    culprit = "temperature 0" if is_greedy(cutter.name) else escape(cutter.short_name)
-    which = (
-        "The only valid token" if position.mask_kept == 1 else f"The best of {count(position.mask_kept, 'valid token')}"
+def _then_only(step: Step) -> Markup | None:
+    if not step.settles:
+        return None
+    return say(
+        "After {token} the grammar leaves only {word}.", token=code(step.chosen), word=code(shorten(step.settles, 40))
     )
-    which += f", {code(valid)} (number {valid.rank:,}, {percent(valid.probability)}),"
-    if last.role == "constraint" and cutter.role != "ban":
-        return Caption(
-            "warning",
-            f"Dead end: {culprit} ran ahead of the mask.",
-            f"The grammar mask removed the last token. {which} had already been cut by {culprit}. "
-            "Move the mask earlier in the chain.",
-        )
-    advice = f"Loosen {culprit}" + " or the constraint" * (position.mask_kept < position.vocabulary_size)
-    passed_over = any(c.allowed and c.removed_by and is_greedy(c.removed_by) for c in position.candidates)
-    if passed_over or (cutter is not last and cutter.role != "ban"):
-        advice = "Temperature 0 had left no other. " * (passed_over and cutter is last)
-        advice += f"Move {escape(last.short_name)} earlier in the chain"
-    return Caption("warning", "Dead end: the chain left no token.", f"{which} was removed by {culprit}. {advice}.")
 
 
 def second_thoughts(step: Step, drawn_now: int | None) -> Caption | None:
     """What to say when the settings have changed under a token that is already shown."""
-    if step.by == "visitor" or step.jumped or drawn_now in (None, step.token_id):
+    if step.by == "visitor" or step.jumped or drawn_now is None or drawn_now == step.token_id:
         return None
-    title, now = "No longer the choice.", f"As things stand, {code(step.candidate(drawn_now or 0))} would be chosen."
-    if step.chosen.removed_by and is_greedy(step.chosen.removed_by):
-        return Caption(
-            "warning", title, f"{code(step.chosen)} would now be removed by greedy, as it is not the best. {now}"
-        )
-    if stage := step.chosen.removed_by:
-        return Caption(
-            "warning", title, f"{code(step.chosen)} would now be removed by {escape(short_name(stage))}. {now}"
-        )
-    return Caption("plain", title, f"{code(step.chosen)} still survives the chain. {now}")
+    token, stage = code(step.chosen), step.chosen.removed_by
+    if not stage:
+        fate = say("{token} still survives the chain.", token=token)
+    elif is_greedy(stage):
+        fate = say("{token} would now be removed by greedy, as it is not the best.", token=token)
+    else:
+        fate = say("{token} would now be removed by {stage}.", token=token, stage=short_name(stage))
+    now = say("As things stand, {token} would be chosen.", token=code(step.candidate(drawn_now)))
+    return Caption("warning" if stage else "plain", say("No longer the choice."), paragraph(fate, now))
 
 
-_RUNAWAYS = {
-    "whitespace": "It is stuck in whitespace, which the constraint allows at any length. Bound the whitespace.",
-    "digits": "It is stuck in a run of digits, which the constraint lets go on and on. Limit their number.",
-    "list": "It keeps adding to a list, which the constraint lets go on and on. Limit its length.",
-    "text": "It is running on, or repeating itself, in text that the constraint lets go on and on. Limit its length.",
-}
+def guess() -> Caption:
+    return Caption("plain", say("What comes next?"), say("Make your guess, and then press Reveal, or R."))
 
 
 def ending(trace: Trace) -> Caption | None:
-    """Why a reply that was cut off is, or is not, a problem."""
     if trace.finish != "length":
         return None
-    limit = (
-        "the token limit (max_tokens)"
-        if len(trace.steps) >= trace.scenario.max_tokens
-        else "the model's context window"
+    return cut_off(len(trace.steps) >= trace.scenario.max_tokens, trace.valid, trace.runaway)
+
+
+def cut_off(by_max_tokens: bool, valid: bool | None, runaway: Runaway | None) -> Caption | None:
+    """Why a reply that was cut off is, or is not, a problem."""
+    if by_max_tokens:
+        limit = say("The reply reached the token limit (max_tokens).")
+    else:
+        limit = say("The reply reached the model's context window.")
+    broken = None
+    if valid is False:
+        broken = say(
+            "It is not complete, so it breaks the constraint. A mask keeps every prefix valid, but cannot make the "
+            "model finish."
+        )
+    if runaway:
+        return Caption("warning", say("Valid for ever, and never ending."), paragraph(limit, _stuck(runaway), broken))
+    if broken:
+        return Caption("warning", say("Cut off, and so invalid."), paragraph(limit, broken))
+    return None if by_max_tokens else Caption("warning", say("Out of room."), limit)
+
+
+def _stuck(runaway: Runaway) -> Markup:
+    match runaway:
+        case "whitespace":
+            return say("It is stuck in whitespace, which the constraint allows at any length. Bound the whitespace.")
+        case "digits":
+            return say("It is stuck in a run of digits, which the constraint lets go on and on. Limit their number.")
+        case "list":
+            return say("It keeps adding to a list, which the constraint lets go on and on. Limit its length.")
+    return say(
+        "It is running on, or repeating itself, in text that the constraint lets go on and on. Limit its length."
     )
-    if trace.valid is False:
-        body = (
-            f"The reply reached {limit} before it was complete, so it breaks the constraint. A mask keeps every "
-            "prefix valid, but cannot make the model finish."
-        )
-        if trace.runaway:
-            return Caption("warning", "Valid for ever, and never ending.", f"{_RUNAWAYS[trace.runaway]} {body}")
-        return Caption("warning", "Cut off, and so invalid.", body)
-    if trace.runaway:
-        return Caption(
-            "warning",
-            "Valid for ever, and never ending.",
-            f"{_RUNAWAYS[trace.runaway]} It was cut off by {limit}.",
-        )
-    return None if "max_tokens" in limit else Caption("warning", "Out of room.", f"The reply reached {limit}.")
+
+
+def prompted(options: bool, position: int, before: float, after: float) -> Caption:
+    title = say("The prompt now holds the options.") if options else say("The prompt now holds the constraint.")
+    kept = say(
+        "At token {number}, after the same reply, the mask kept {before} of the model's probability before and keeps "
+        "{after} now.",
+        number=position + 1,
+        before=percent(before),
+        after=percent(after),
+    )
+    no_gain = say("That is no gain: a small model often ignores an instruction.") if after <= before else None
+    return Caption("plain", title, paragraph(kept, no_gain, say("Press Run for a fresh reply.")))
 
 
 def jump_report(jumped: list[Step], plain: list[Step] | None) -> Caption:
     """What jump-forward saved, and whether it changed the answer. `plain` is the run without it."""
-    saved = sum(step.jumped for step in jumped)
-    title = f"Jump-forward saved {saved} of {count(len(jumped), 'model call')}."
+    title = say_counted(
+        "Jump-forward saved {saved} of {count:,} model call.",
+        "Jump-forward saved {saved} of {count:,} model calls.",
+        len(jumped),
+        saved=sum(step.jumped for step in jumped),
+    )
     if plain is None:
-        return Caption("plain", title, "Running without it, to compare…")
+        return Caption("plain", title, say("Running without it, to compare…"))
     pairs = enumerate(zip(jumped, plain, strict=False))
     fork = next((index for index, (one, other) in pairs if one.token_id != other.token_id), None)
     if fork is None:
-        return Caption("plain", title, "Without it the model takes the very same tokens.")
-    cut = f"token {fork + 1} is {code(jumped[fork].chosen)} here and {code(plain[fork].chosen)} without it"
+        return Caption("plain", title, say("Without it the model takes the very same tokens."))
+    cut = say(
+        "Token {number} is {here} here and {without} without it.",
+        number=fork + 1,
+        here=code(jumped[fork].chosen),
+        without=code(plain[fork].chosen),
+    )
     one, other = (b"".join(s.chosen.data for s in steps if s.chosen.role != "end") for steps in (jumped, plain))
     if one == other:
-        return Caption("plain", title, f"The token boundaries differ ({cut}), but the answer is the same.")
-    return Caption("warning", title, f"It changed the answer: {cut}, and from there the model writes {code(other)}.")
+        return Caption("plain", title, paragraph(cut, say("Only the token boundaries differ: the answer is the same.")))
+    changed = say("That changed the answer: without it the model writes {text}.", text=code(other))
+    return Caption("warning", title, paragraph(cut, changed))

@@ -3,51 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from html import escape
 
-import numpy as np
+from markupsafe import Markup
 
+from playground.analysis.stages import follow, survivors
 from playground.base.tokens import Token
 from playground.core.chain import Filtered
-from playground.core.scores import Scores, probabilities_or_zeros, softmax
-from playground.views.text import button, code, percent, table
+from playground.core.scores import Scores
+from playground.views.inline import block, styled
+from playground.views.markup import button, code, say, table
+from playground.views.text import percent
 
 
-def followed_table(tokens: list[Token], filtered: Filtered) -> str:
+def followed_table(tokens: list[Token], filtered: Filtered) -> Markup:
     """Each token's probability after each stage that changed anything."""
     if not tokens:
-        return '<p class="hint">No token starts with that. A word is often several tokens: try its first letters.</p>'
-    logits = filtered.logits
-    changed = [work for work in filtered.works.values() if not np.array_equal(work.before, work.after)]
-    headings = ["model", *(escape(f"after {work.stage.label.lower()}") for work in changed)]
-    columns = [softmax(logits), *(probabilities_or_zeros(work.after) for work in changed)]
+        return block(say("No token starts with that. A word is often several tokens: try its first letters."), "hint")
+    stages, ways = follow([token.token_id for token in tokens], filtered)
     rows = []
-    for token in tokens:
-        shares = [float(column[token.token_id]) for column in columns]
+    for token, way in zip(tokens, ways, strict=True):
         cells = [
-            escape(percent(share)) if share else '<span class="bad">✕ removed</span>' if earlier else ""
-            for share, earlier in zip(shares, [1.0, *shares], strict=False)
+            percent(share) if share else styled(say("✕ removed"), "bad") if earlier else ""
+            for share, earlier in zip(way.shares, [1.0, *way.shares], strict=False)
         ]
-        rank = int(np.count_nonzero(logits > logits[token.token_id])) + 1
-        rows.append(
-            [code(token), str(token.token_id), f"{rank:,}", *cells, button("Ban", "ban", "small", token=token.token_id)]
-        )
-    return table(["token", "id", "rank", *headings, "bias"], rows)
+        ban = button(say("Ban"), "ban", "small", token=token.token_id)
+        rows.append([code(token), token.token_id, f"{way.rank:,}", *cells, ban])
+    after = [say("after {stage}", stage=stage.label.lower()) for stage in stages]
+    return table([say("token"), say("id"), say("rank"), say("model"), *after, say("bias")], rows)
 
 
-def orders_table(results: dict[str, Scores], token: Callable[[int], Token]) -> str:
+def orders_table(results: dict[str, Scores], token: Callable[[int], Token]) -> Markup:
     """The same numbers under each engine's order and rules."""
-    rows = []
-    for name, scores in results.items():
-        left = np.flatnonzero(scores > -np.inf)
-        ends = (
-            [code(token(int(left[pick(scores[left])]))) for pick in (np.argmax, np.argmin)] if len(left) else ["–"] * 2
-        )
-        rows.append(
-            [name, f"{len(left):,}", ends[0], escape(percent(softmax(scores).max())) if len(left) else "–", ends[1]]
-        )
-    hint = (
-        "<p>The same numbers, under each engine's order and rules. "
-        "Set a temperature and a cut such as top-p to see them differ.</p>"
+    rows = [
+        [name, f"{left.count:,}", code(token(left.best)), percent(left.chance), code(token(left.worst))]
+        if (left := survivors(scores))
+        else [name, "0", "–", "–", "–"]
+        for name, scores in results.items()
+    ]
+    hint = say(
+        "The same numbers, under each engine's order and rules. "
+        "Set a temperature and a cut such as top-p to see them differ."
     )
-    return hint + table(["engine", "tokens kept", "best", "its chance", "least likely kept"], rows)
+    headings = [say("engine"), say("tokens kept"), say("best"), say("its chance"), say("least likely kept")]
+    return block(hint) + table(headings, rows)

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from html import escape
-from statistics import fmean
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from markupsafe import Markup
 
 from playground.analysis.compare.experiment import Column
-from playground.analysis.compare.metrics import METRICS, Estimate, in_loop, wilson
+from playground.analysis.compare.metrics import METRICS, Estimate
+from playground.analysis.compare.precision import Drift, Scoring
+from playground.analysis.compare.surprisal import Surprisal
 from playground.base.sequences import shared_length
 from playground.base.tokens import Token
 from playground.core.sampler import owner_of
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
-from playground.model.function import Logits
-from playground.views.figures import Figure, axis, line, make_figure
-from playground.views.text import action, code, count, label, marked_up, shorten, table
+from playground.views.digits import apart
+from playground.views.figures import Figure, axis, line, make_figure, plotly_text
+from playground.views.inline import block, bold, styled, with_hint
+from playground.views.markup import NOTHING, code, macro, paragraph, say, say_counted, table
+from playground.views.text import label, percent, shorten
 
 LETTERS = "ABCD"
-_SHARES = ("right", "valid", "distinct", "repetition")
+_SHARES = ("right", "valid", "variety", "repetition")
+_tokens, _list, _scored = (macro("compare.html", name) for name in ("strip", "outcomes", "scored"))
 
 
 def _row_name(key: str) -> str:
@@ -47,66 +49,73 @@ def differences(scenarios: Sequence[Scenario]) -> list[list[str]]:
         values = ["–" if one.get(name) is None else str(one[name]) for one in settings]
         if len(set(values)) > 1:
             start = max(0, shared_length(*values) - 12) if max(map(len, values)) > 60 else 0
-            rows.append([escape(name), *(escape("…" * bool(start) + shorten(value[start:], 60)) for value in values)])
+            rows.append([name, *(("…" if start else "") + shorten(value[start:], 60) for value in values)])
     return rows
 
 
-def written(metric: str, estimate: Estimate) -> str:
-    style = ".0%" if metric in _SHARES else ".2f" if metric == "logprob" else ".1f"
-    interval = estimate.interval if estimate.interval and estimate.interval[0] < estimate.interval[1] else None
-    return f"<b>{estimate.value:{style}}</b>" + (
-        f' <span class="hint">({interval[0]:{style}} to {interval[1]:{style}})</span>' if interval else ""
-    )
+def _share(value: float) -> str:
+    """In whole percents, but never 0% or 100% for anything in between."""
+    return f"{value:.0%}" if 0.01 <= value <= 0.99 else percent(value)
 
 
-def _strip(column: int, trace: Trace, fork: int | None) -> str:
-    tokens = "".join(
-        f'<button type="button" class="token {step.by}{" fork" * (index == fork)}" '
-        f'tabindex="{0 if index == (fork or 0) else -1}" '
-        f'title="Open Explore at this token" {action("exploreVariant", column=column, position=index)}><b>'
-        f"{marked_up(step.chosen)}</b></button>"
-        for index, step in enumerate(trace.steps)
-    )
-    return f'<div class="strip">{tokens}</div>' + '<span class="bad">✕ dead end</span>' * (trace.finish == "dead_end")
+def written(metric: str, estimate: Estimate) -> Markup:
+    write = _share if metric in _SHARES else "{:.2f}".format if metric == "logprob" else "{:.1f}".format
+    if not estimate.interval:
+        return bold(write(estimate.value))
+    low, high = map(write, estimate.interval)
+    return paragraph(bold(write(estimate.value)), styled(say("({low} to {high})", low=low, high=high), "hint"))
 
 
-def _outcomes(column: Column) -> str:
-    if len(column.outcomes) == column.runs > 4:
-        return f"all {column.runs} differ"
+def _strip(column: int, trace: Trace, fork: int | None) -> Markup:
+    dead_end = styled(say("✕ dead end"), "bad") if trace.finish == "dead_end" else NOTHING
+    return _tokens(trace.steps, column, fork, say("Open Explore at this token")) + dead_end
+
+
+def _outcomes(column: Column) -> Markup:
+    if len(column.outcomes) == column.runs > len(column.shares):
+        return say("all {count} differ", count=column.runs)
     listed = [
-        f"<li>{code(shorten(text, 60) or '(empty)')} ({count(times, 'run')})"
-        + f" is {written('valid', wilson(times / column.runs, column.runs))}" * (times > 1)
-        + "</li>"
-        for text, times in column.outcomes.most_common(4)
+        say_counted(
+            "{text} ({count} run)",  # its share would say only how few runs there were
+            "{text} ({count:,} runs) is {share}",
+            column.outcomes[text],
+            text=code(shorten(text, 60) or say("(empty)")),
+            share=written("valid", share),
+        )
+        for text, share in column.shares.items()
     ]
     others = len(column.outcomes) - len(listed)
-    return f'<ul class="outcomes">{"".join(listed)}</ul>' + f'<span class="hint">and {others} more</span>' * bool(
-        others
-    )
+    return _list(listed) + (styled(say("and {count} more", count=others), "hint") if others else NOTHING)
 
 
-def columns_table(columns: Sequence[Column]) -> str:
-    rows = differences([column.scenario for column in columns]) or [["settings", *["the same"] * len(columns)]]
+def columns_table(columns: Sequence[Column]) -> Markup:
+    same: list[str] = [say("the same")] * len(columns)
+    rows = differences([column.scenario for column in columns]) or [[say("settings"), *same]]
     if len(prompts := {column.scenario.prompt for column in columns}) == 1:
-        rows.insert(
-            0, ["prompt", escape(shorten(prompts.pop(), 120, keep_end=True)), *["the same"] * (len(columns) - 1)]
-        )
+        rows.insert(0, [say("prompt"), shorten(prompts.pop(), 120, keep_end=True), *same[1:]])
     traces = [column.trace for column in columns if column.trace]
     if len(traces) == len(columns):
         paths = [[step.token_id for step in trace.steps] for trace in traces]
         fork = shared_length(*paths) if any(path != paths[0] for path in paths) else None
-        where = "no token differs" if fork is None else f"first differs at token {fork + 1}"
-        rows.append(
-            [f'one reply<br><span class="hint">{where}</span>', *(_strip(n, t, fork) for n, t in enumerate(traces))]
-        )
+        where = say("no token differs") if fork is None else say("first differs at token {number}", number=fork + 1)
+        rows.append([with_hint(say("one reply"), where), *(_strip(n, trace, fork) for n, trace in enumerate(traces))])
     if any(column.runs for column in columns):
-        rows.append(["runs", *(str(column.runs or "…") for column in columns)])
+        rows.append([say("runs"), *(str(column.runs or "…") for column in columns)])
         for metric, (name, meaning) in METRICS.items():
             if any(metric in column.metrics for column in columns):
                 cells = [written(metric, c.metrics[metric]) if metric in c.metrics else "–" for c in columns]
-                rows.append([f'{name}<br><span class="hint">{meaning}</span>', *cells])
-        rows.append(["commonest outcomes", *map(_outcomes, columns)])
-    return table(["variant", *(f"<b>{letter}</b>" for letter in LETTERS[: len(columns)])], rows, "columns")
+                rows.append([with_hint(name, meaning), *cells])
+        rows.append([say("commonest outcomes"), *map(_outcomes, columns)])
+    return table([say("variant"), *map(bold, LETTERS[: len(columns)])], rows, "columns")
+
+
+def sweep_note(columns: Sequence[Column], metric: str) -> Markup:
+    if all(column.runs for column in columns) and not any(metric in column.metrics for column in columns):
+        return say(
+            "Variant A has nothing to count here: valid needs a constraint, right answers need questions, and "
+            "variety needs two seeds."
+        )
+    return paragraph(METRICS[metric][1], say("Bars are 95% intervals; a deterministic setting has none."))
 
 
 def sweep_chart(setting: str, values: Sequence[float], columns: Sequence[Column], metric: str, width: int) -> Figure:
@@ -122,73 +131,68 @@ def sweep_chart(setting: str, values: Sequence[float], columns: Sequence[Column]
     }
     curve = line(metric, [value for value, _ in points], [y for y, *_ in spans], 1, error_y=bars)
     y_axis = axis(METRICS[metric][0], tickformat=".0%" if metric in _SHARES else "")
-    return make_figure([curve], 320, width=width, xaxis=axis(setting, tickvals=list(values)), yaxis=y_axis)
+    return make_figure([curve], 320, width=width, xaxis=axis(plotly_text(setting), tickvals=list(values)), yaxis=y_axis)
 
 
-def _bits(trace: Trace) -> list[float]:
-    return [-step.logprob / math.log(2) for step in trace.steps]
-
-
-def _loops(trace: Trace) -> list[bool]:
-    return in_loop(tuple(step.token_id for step in trace.steps))
-
-
-def surprisal_chart(traces: dict[str, Trace], width: int) -> Figure:
+def surprisal_chart(texts: Mapping[str, Surprisal], width: int) -> Figure:
     lines, looped = [], []
-    for series, (name, trace) in zip((5, 1, 2, 3), traces.items(), strict=False):
-        bits = _bits(trace)
-        lines.append(line(name, list(range(1, len(bits) + 1)), bits, series))
-        looped += [(index + 1, bits[index]) for index, flag in enumerate(_loops(trace)) if flag]
-    lines.append(line("in a loop", [x for x, _ in looped], [y for _, y in looped], 0, mode="markers"))
-    return make_figure(lines, 340, width=width, showlegend=True, xaxis=axis("token"), yaxis=axis("surprisal, bits"))
+    for series, (name, text) in zip((5, 1, 2, 3), texts.items(), strict=False):
+        lines.append(line(name, list(range(1, len(text.bits) + 1)), text.bits, series))
+        looped += [(index + 1, text.bits[index]) for index, flag in enumerate(text.loops) if flag]
+    lines.append(line(say("in a loop"), [x for x, _ in looped], [y for _, y in looped], 0, mode="markers"))
+    axes = {"xaxis": axis(say("token")), "yaxis": axis(say("surprisal, bits"))}
+    return make_figure(lines, 340, width=width, showlegend=True, **axes)
 
 
-def surprisal_table(traces: dict[str, Trace]) -> str:
+def surprisal_table(texts: Mapping[str, Surprisal]) -> Markup:
     rows = []
-    for name, trace in traces.items():
-        bits, loops = _bits(trace), _loops(trace)
-        words = "".join(
-            f'<span class="{"looped" * loop}" title="{escape(label(step.chosen))}: {value:.1f} bits">'
-            f"{marked_up(step.chosen)}</span><wbr>"
-            for step, value, loop in zip(trace.steps, bits, loops, strict=True)
-        )
-        rows.append(
-            [f"<b>{name}:</b> <code>{words}</code>", f"{fmean(bits):.2f}", f"{np.std(bits):.2f}", f"{fmean(loops):.0%}"]
-        )
-    return table(["text (loops are underlined)", "mean bits", "spread", "in a loop"], rows, "wrap")
-
-
-def precision_table(results: dict[tuple[str, str], Logits], token: Callable[[int], Token]) -> str:
-    rows, reference = [], results["float32", "alone"]
-    for (dtype, company), logits in results.items():
-        own = results[dtype, "alone"]
-        flips = np.flatnonzero(logits.argmax(axis=1) != reference.argmax(axis=1))
-        flipped = [
-            f"token {n + 1}: {code(token(int(reference[n].argmax())))} → {code(token(int(logits[n].argmax())))}"
-            for n in flips[:3]
+    for name, text in texts.items():
+        words = [
+            (token, looped, say("{token}: {bits:.1f} bits", token=label(token), bits=bits))
+            for token, bits, looped in zip(text.tokens, text.bits, text.loops, strict=True)
         ]
-        moved = [f"{abs(logits - other).max():.2g}" for other in (own, reference)]
-        rows.append(
-            [
-                f"{dtype}, {'in a padded batch' if company == 'batched' else company}",
-                *moved,
-                "; ".join(flipped) + f" and {len(flips) - 3} more" * (len(flips) > 3) or "none",
-            ]
+        figures = [f"{text.mean:.2f}", f"{text.spread:.2f}", _share(text.looped)]
+        rows.append([paragraph(bold(f"{name}:"), _scored(words)), *figures])
+    return table([say("text (loops are underlined)"), say("mean bits"), say("spread"), say("in a loop")], rows, "wrap")
+
+
+def _flips(scoring: Scoring, token: Callable[[int], Token]) -> Markup:
+    first = [
+        say(
+            "token {number}: {before} → {after}",
+            number=flip.position + 1,
+            before=code(token(flip.before)),
+            after=code(token(flip.after)),
         )
-    gaps = np.diff(np.sort(reference, axis=1)[:, -2:])[:, 0]
-    closest = (
-        f"<p>Of {count(len(gaps), 'position')}, the closest call is token {int(gaps.argmin()) + 1}: its two "
-        f"best logits are {gaps.min():.3f} apart.</p>"
+        for flip in scoring.flips[:3]
+    ]
+    others = len(scoring.flips) - len(first)
+    return paragraph(Markup("; ").join(first), say("and {count} more", count=others) if others else None) or say("none")
+
+
+def precision_table(drift: Drift, token: Callable[[int], Token]) -> Markup:
+    rows = [
+        [
+            say("{dtype}, in a padded batch", dtype=one.dtype)
+            if one.batched
+            else say("{dtype}, alone", dtype=one.dtype),
+            f"{one.by_batching:.2g}",
+            f"{one.from_reference:.2g}",
+            _flips(one, token),
+        ]
+        for one in drift.scorings
+    ]
+    headings = [
+        say("scored as"),
+        say("most that batching moved a logit"),
+        say("most from float32 alone"),
+        say("the model's favourite changes at"),
+    ]
+    closest = say_counted(
+        "Of {count:,} position, the closest call is token {number}: its two best logits are {gap} apart.",
+        "Of {count:,} positions, the closest call is token {number}: its two best logits are {gap} apart.",
+        drift.positions,
+        number=drift.closest + 1,
+        gap=apart([0, drift.gap], 3)(drift.gap),
     )
-    return (
-        table(
-            [
-                "scored as",
-                "most that batching moved a logit",
-                "most from float32 alone",
-                "the model's favourite changes at",
-            ],
-            rows,
-        )
-        + closest
-    )
+    return table(headings, rows) + block(closest)

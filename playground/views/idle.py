@@ -7,6 +7,7 @@ from itertools import takewhile
 from playground.core.sampler import Sampler, sampler_named
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
+from playground.views.markup import say, say_counted
 from playground.views.text import listing
 
 
@@ -23,8 +24,14 @@ def idle_controls(scenario: Scenario) -> list[str]:
     sentences = []
     for reason in filter(None, dict.fromkeys(reasons.values())):
         first, *rest = (stage for stage in reasons if reasons[stage] == reason)
-        verb = "have" if rest or first.label.endswith("ies") else "has"
-        sentences.append(f"{listing([first.label, *(stage.short_name for stage in rest)])} {verb} no effect {reason}.")
+        sentence = say_counted(
+            "{stages} has no effect {reason}.",
+            "{stages} have no effect {reason}.",
+            1 + len(rest) + first.label.endswith("ies"),  # "Penalties" is plural by itself
+            stages=listing([first.label, *(stage.short_name for stage in rest)]),
+            reason=reason,
+        )
+        sentences.append(sentence.unescape())
     return sentences + _starved(chain) + strategy.remarks(chain, masked)
 
 
@@ -38,16 +45,21 @@ def _around_a_lone_token(chain: Sampling, masked: bool) -> dict[Sampler, str]:
     # A mask, a ban or a user's sampler can still remove the one token.
     idle = [stage for stage in running[place + 1 :] if stage.role not in ("constraint", "ban", "own")]
     if cause.role != "scale":
-        return dict.fromkeys(idle, f"after {cause.short_name} 1, which leaves one token")
+        return dict.fromkeys(idle, say("after {stage} 1, which leaves one token", stage=cause.short_name).unescape())
     # A cut of the tail never removes the best token, so it matters only if a later stage dethrones that.
     harmless = list(takewhile(lambda stage: stage.role == "tail", reversed(running[:place])))
-    return dict.fromkeys([*reversed(harmless), *idle], "under greedy decoding: raise the temperature above 0")
+    return dict.fromkeys(
+        [*reversed(harmless), *idle], say("under greedy decoding: raise the temperature above 0").unescape()
+    )
 
 
 def _starved(chain: Sampling) -> list[str]:
     """A ban or a user's sampler after greedy can do nothing but end the reply."""
     return [
-        f"{stage.label} comes after temperature 0, so it is given just one token. Move it above the temperature."
+        say(
+            "{stage} comes after temperature 0, so it is given just one token. Move it above the temperature.",
+            stage=stage.label,
+        ).unescape()
         for stage in chain.after_greedy()
         if stage.role in ("ban", "own")
     ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from itertools import takewhile
 
 from playground.core.sampler import MASK, sampler_named
@@ -29,7 +28,7 @@ def telling_trap(steps: list[Step]) -> int | None:
 def near_tie(step: Step) -> Candidate | None:
     """Greedy's runner-up, if it is within 0.1 in logits: less than bfloat16 moves them."""
     rivals = [c for c in step.candidates if c.token_id != step.token_id and not cut_by(c)]
-    return next((c for c in rivals if step.chosen.after >= c.after > step.chosen.after * math.exp(-0.1)), None)
+    return next((c for c in rivals if step.chosen.after >= c.after > 0 and step.lead_over(c) < 0.1), None)
 
 
 def cut_by(candidate: Candidate) -> str | None:

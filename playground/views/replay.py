@@ -4,98 +4,76 @@ from __future__ import annotations
 
 import csv
 import io
-from html import escape
-from string import Template
 
-from playground.base.resources import ASSETS
+from markupsafe import Markup
+
+from playground.base.resources import styles
 from playground.core.trace import Position, Step, Trace
 from playground.views.captions import ending, explain
-from playground.views.chart import chart_rows
+from playground.views.chart import token_chart
 from playground.views.funnel import funnel
-from playground.views.reading import after_name, cut_by, short_name, telling_trap
-from playground.views.reply import reply_strip
-from playground.views.text import card, code, label, percent, table
-from playground.views.tree import Node, Tree, draw_tree
+from playground.views.markup import code, macro, render
+from playground.views.reading import after_name, cut_by, telling_trap
+from playground.views.reply import Strip, reply_strip
+from playground.views.text import label
+from playground.views.tree import Node, NodeKind, Tree, draw_tree
+
+_frame = macro("parts.html", "frame")
 
 
 def _positions(trace: Trace) -> list[Position]:
     return [*trace.steps, *filter(None, [trace.dead_end_position])]
 
 
-def _branches(positions: list[Position], width: int) -> list[Node]:
+def _branches(positions: list[Position], width: int, path: tuple[int, ...] = ()) -> list[Node]:
     """The likeliest removed and kept tokens of the first position, with the later ones below the chosen token."""
     candidates, chosen = positions[0].candidates, positions[0].chosen if isinstance(positions[0], Step) else None
     shown = [c for c in candidates if cut_by(c)][:width] + [c for c in candidates if not cut_by(c)][: 2 * width]
     nodes = []
     for candidate in (c for c in candidates if c in shown or c == chosen):
-        node = Node(candidate, (), "masked" if not candidate.allowed else "cut" if cut_by(candidate) else "kept")
+        kind: NodeKind = "masked" if not candidate.allowed else "cut" if cut_by(candidate) else "kept"
+        nodes.append(node := Node(candidate, (*path, candidate.token_id), kind))
         if candidate == chosen:
-            node.kind, node.children = "shown", _branches(positions[1:], 0) if positions[1:] else []
-        nodes.append(node)
+            node.kind, node.children = "shown", _branches(positions[1:], 0, node.path) if positions[1:] else []
     return nodes
 
 
-def recorded_tree(trace: Trace, position: int) -> str:
-    tokens = [*trace.prompt_tokens, *trace.prefill_tokens, *(step.chosen for step in trace.steps[:position])]
-    context = b"".join(token.data for token in tokens[-12:])
-    return draw_tree(
-        Tree(context, (), _branches(_positions(trace)[position : position + 3], 2), 0), None, clickable=False
-    )
-
-
-def _bars(position: Position, after: str) -> str:
-    def bar(share: float) -> str:
-        return f'<i class="weight" style="width:{70 * share:.0f}px"></i> {escape(percent(share))}'
-
-    rows = []
-    for row in chart_rows(position):
-        fate = f'<span class="bad">✕ {escape(short_name(stage))}</span>' if (stage := cut_by(row)) else bar(row.after)
-        chosen = isinstance(position, Step) and row.token_id == position.token_id
-        rows.append([f"{row.rank:,}", code(row), bar(row.probability), fate + " <b>◀</b>" * chosen])
-    return table(["rank", "token", "model's probability", escape(after)], rows)
+def recorded_tree(trace: Trace, position: int) -> Markup:
+    before = [step.chosen for step in trace.steps[max(0, position - 12) : position]]
+    context = b"".join(token.data for token in [*trace.prompt_tokens[-12:], *trace.prefill_tokens[-12:], *before][-12:])
+    ahead: list[Position] = [*trace.steps[position : position + 3], *filter(None, [trace.dead_end_position])]
+    return draw_tree(Tree(context, (), _branches(ahead[:3], 2)), None, clickable=False)
 
 
 def replay_page(trace: Trace) -> str:
     beam, masked = not trace.scenario.strategy.draws, trace.scenario.constraint is not None
     settings = trace.scenario.chain()
-    frames = [
-        "<template>"
-        + explain(position, settings, beam).html()
-        + '<div class="pair">'
-        + card(
-            "Probability tree",
-            "the model's own probabilities",
-            f'<div class="scroll">{recorded_tree(trace, index)}</div>',
-        )
-        + card("Kept and masked", "", _bars(position, after_name(settings, masked)))
-        + "</div>"
-        + card(
-            "What each stage left",
-            "tokens alive, and the model's own probability of them",
-            funnel(position, settings, masked, None),
-        )
-        + "</template>"
+    frames = (
+        {
+            "caption": explain(position, settings, beam).html(),
+            "tree": recorded_tree(trace, index),
+            "chart": token_chart(position, after_name(settings, masked)),
+            "funnel": funnel(position, settings, masked, None),
+        }
         for index, position in enumerate(_positions(trace))
-    ]
-    ranked = [[code(h.text), f"{h.total:.2f}", f"{h.score:.2f}"] for h in trace.beams or trace.samples]
-    closing, constraint = ending(trace), trace.scenario.constraint
-    return Template((ASSETS / "replay.html").read_text(encoding="utf-8")).substitute(
-        styles="".join(sheet.read_text(encoding="utf-8") for sheet in sorted((ASSETS / "css").glob("*.css"))),
-        model=escape(trace.scenario.model),
-        prompt=escape(trace.scenario.prompt),
-        constraint=escape(constraint.source) if constraint else "none",
-        reply=reply_strip(trace.prefill_tokens, trace.steps, 0, masked, "✕ dead end" * bool(trace.dead_end_position)),
-        start=telling_trap(trace.steps) or 0,
-        frames="".join(frames),
-        closing=(closing.html() if closing else "")
-        + card("Ranked replies", "", table(["reply", "total", "score"], ranked, "wrap")) * bool(ranked),
     )
+    slot = "dead_end" if trace.dead_end_position else ""
+    page = render(
+        "replay.html",
+        styles=Markup(styles()),
+        scenario=trace.scenario,
+        reply=reply_strip(Strip(trace.prefill_tokens, list(enumerate(trace.steps)), 0, masked, slot)),
+        start=telling_trap(trace.steps) or 0,
+        frames=frames,
+        closing=ending(trace),
+        ranked=[[code(one.text), f"{one.total:.2f}", f"{one.score:.2f}"] for one in trace.beams or trace.samples],
+    )
+    return str(page)  # as plain text, for whatever embeds it to escape
 
 
 def replay_frame(trace: Trace) -> str:
     """How a notebook shows a trace: the replay, in a frame of its own."""
-    page = escape(replay_page(trace))
-    return f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="width:100%;height:720px;border:0"></iframe>'
+    return str(_frame(replay_page(trace)))
 
 
 def steps_csv(trace: Trace) -> str:

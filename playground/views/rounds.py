@@ -2,119 +2,153 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from html import escape
+from collections.abc import Mapping, Sequence
 
-from playground.core.trace import Hypothesis, Speculation, SpeculativeRound
-from playground.views.captions import Caption
-from playground.views.text import button, card, code, count, percent, table
+from markupsafe import Markup
+
+from playground.analysis.speculation import Pace, acceptance_chance
+from playground.constraints.language import Verdict
+from playground.core.trace import Drafted, Hypothesis, Speculation, SpeculativeRound
+from playground.views.constraint import refusal
+from playground.views.digits import apart, chances_apart
+from playground.views.inline import block, bold, pair, styled
+from playground.views.markup import NOTHING, Caption, button, card, code, paragraph, say, say_counted, table
+from playground.views.text import percent
 
 
 def ranking_caption(ranking: Sequence[Hypothesis], by: str, final: bool) -> Caption:
-    best, title = ranking[0], f"Best of {len(ranking)}."
+    best, title = ranking[0], say("Best of {count}.", count=len(ranking))
     if not final:
-        return Caption("plain", title, f"The replies grow as one batch, ranked so far by {by}.")
-    passed = sum(bool(hypothesis.passed) for hypothesis in ranking)
-    score = f"{by}, {best.score:.2f}"
+        return Caption("plain", title, say("The replies grow as one batch, ranked so far by {measure}.", measure=by))
+    score = {"measure": by, "score": apart(one.score for one in ranking)(best.score)}
     if best.passed is False:
-        body = (
+        body = say(
             "A validator only picks among samples; unlike a mask, it cannot steer them. The reply shown fails "
-            f"it, and merely has the best {score}."
+            "it, and merely has the best {measure}, {score}.",
+            **score,
         )
-        return Caption("warning", f"None of the {len(ranking)} passes.", body)
-    different = len({hypothesis.text for hypothesis in ranking})
-    among = f"{passed} passed the validator. Among those, the" if passed else "The"
-    return Caption("plain", title, f"{count(different, 'different text')}. {among} winner has the best {score}.")
+        return Caption("warning", say("None of the {count} passes.", count=len(ranking)), body)
+    different = say_counted("{count} different text.", "{count} different texts.", len({one.text for one in ranking}))
+    winner = say("The winner has the best {measure}, {score}.", **score)
+    if passed := sum(bool(one.passed) for one in ranking):
+        winner = say(
+            "{count} passed the validator. Among those, the winner has the best {measure}, {score}.",
+            count=passed,
+            **score,
+        )
+    return Caption("plain", title, paragraph(different, winner))
 
 
-def ranking_panel(ranking: Sequence[Hypothesis], by: str, final: bool) -> str:
-    judged = ranking[0].passed is not None
-    verdicts = {None: "", True: '<span class="good">✓ passes</span>', False: '<span class="bad">✕ fails</span>'}
-    rows = [
-        [
-            f"<b>{rank}.</b> {code(h.text)}"
-            + {"dead_end": " (dead end)", "length": " (cut off)" * final}.get(h.finish, ""),
-            str(len(h.token_ids)),
-            f"{h.total:.2f}",
-            f"<b>{h.score:.2f}</b>",
-            *[verdicts[h.passed]] * judged,
-            button("Explore", "adopt", "small", tokens=h.token_ids),
-        ]
-        for rank, h in enumerate(ranking, 1)
-    ]
-    headings = ["reply", "tokens", "total", "score", *["validator"] * judged, "open"]
-    return card("The samples, ranked", f"score: the model's own {by}", table(headings, rows, "wrap"))
+def ranking_panel(
+    ranking: Sequence[Hypothesis], by: str, final: bool, refused: Mapping[int, tuple[str, Verdict]]
+) -> Markup:
+    """`refused` has, by place in the ranking, each text that the validator read and failed, with its verdict."""
+    judged, write = ranking[0].passed is not None, apart(one.score for one in ranking)
+    finishes = {"dead_end": say("(dead end)"), "length": say("(cut off)") if final else NOTHING}
+    rows = []
+    for place, one in enumerate(ranking):
+        verdict = styled(say("✓ passes"), "good") if one.passed else styled(say("✕ fails"), "bad")
+        why = styled(refusal(*refused[place], lead=16), "note") if place in refused else NOTHING
+        rows.append(
+            [
+                paragraph(bold(f"{place + 1}."), code(one.text), finishes.get(one.finish), why),
+                len(one.token_ids),
+                write(one.total) if one.total == one.score else f"{one.total:.2f}",
+                bold(write(one.score)),
+                *([verdict] if judged else []),
+                button(say("Explore"), "adopt", "small", tokens=one.token_ids),
+            ]
+        )
+    headings = [say("reply"), say("tokens"), say("total"), say("score"), *([say("validator")] if judged else [])]
+    hint = say("score: the model's own {measure}", measure=by)
+    return card(say("The samples, ranked"), hint, table([*headings, say("open")], rows, "wrap"))
 
 
 def round_caption(round_: SpeculativeRound, number: int) -> Caption:
     accepted = sum(drafted.accepted for drafted in round_.drafted)
-    body = f"The draft proposed {count(len(round_.drafted), 'token')}, and one call to the target accepted {accepted}."
-    extra = next((code(token) for token in round_.residual if token.token_id == round_.extra), "")
+    body = say_counted(
+        "The draft proposed {count} token, and one call to the target accepted {accepted}.",
+        "The draft proposed {count} tokens, and one call to the target accepted {accepted}.",
+        len(round_.drafted),
+        accepted=accepted,
+    )
     if round_.dead_end:
-        return Caption("warning", "Dead end.", f"{body} Then the target's chain left no token.")
+        return Caption("warning", say("Dead end."), paragraph(body, say("Then the target's chain left no token.")))
+    extra = next((code(token) for token in round_.residual if token.token_id == round_.extra), NOTHING)
+    then = say("The same call gave a bonus token, {token}.", token=extra) if extra else NOTHING
     if accepted < len(round_.drafted):
-        body += f" It rejected {code(round_.drafted[accepted])}, and drew {extra} from the residual instead."
-    elif extra:
-        body += f" The same call gave a bonus token, {extra}."
-    return Caption("plain", f"Round {number}.", body)
+        rejected = code(round_.drafted[accepted])
+        then = say(
+            "It rejected {rejected}, and drew {token} from the residual instead.", rejected=rejected, token=extra
+        )
+    return Caption("plain", say("Round {number}.", number=number), paragraph(body, then))
 
 
-def round_panel(rounds: Sequence[SpeculativeRound], current: int) -> str:
-    round_ = rounds[current]
-    tests = []
-    for drafted in round_.drafted:
-        verdict = '<span class="good">✓ accepted</span>' if drafted.accepted else '<span class="bad">✕ rejected</span>'
-        test = ["–", '<span class="hint">dropped</span>'] if drafted.draw is None else [f"{drafted.draw:.3f}", verdict]
-        shares = [escape(percent(share)) for share in (drafted.q, drafted.p)]
-        tests.append([code(drafted), *shares, f"{min(1, drafted.p / drafted.q):.3f}", *test])
-    leftovers = [
-        [
-            code(r),
-            *(escape(percent(min(1, x))) for x in (r.p, r.q, r.share)),
-            "<b>◀ drawn</b>" * (r.token_id == round_.extra),
-        ]
-        for r in round_.residual
-    ]
+def _test_row(drafted: Drafted) -> list[str]:
+    chance, shares = acceptance_chance(drafted), [code(drafted), percent(drafted.q), percent(drafted.p)]
+    if drafted.draw is None:
+        return [*shares, percent(chance), "–", styled(say("dropped"), "hint")]
+    write = chances_apart([chance, drafted.draw])
+    verdict = styled(say("✓ accepted"), "good") if drafted.accepted else styled(say("✕ rejected"), "bad")
+    return [*shares, write(chance), write(drafted.draw), verdict]
+
+
+def _further_token(round_: SpeculativeRound) -> Markup:
     if not round_.residual:
-        second = card("No further token", "", "<p>The reply stopped within the draft.</p>")
-    elif all(drafted.accepted for drafted in round_.drafted):
-        second = card(
-            "The bonus token",
-            "drawn from the target alone",
-            table(["token", "target p", "result"], [[r[0], r[1], r[4]] for r in leftovers]),
-        )
-    else:
-        headings = ["token", "target p", "draft q", "residual", "result"]
-        second = card(
-            "The residual", "max(0, p − q), scaled to 100%: what the draft left short", table(headings, leftovers)
-        )
-    headings = ["drafted", "draft q", "target p", "min(1, p ÷ q)", "random draw", "verdict"]
-    first = card(
-        "The accept test", "accepted if the draw is below p ÷ q; both are after the chain", table(headings, tests)
-    )
+        return card(say("No further token"), "", block(say("The reply stopped within the draft.")))
+    rows = [
+        [
+            code(token),
+            *(percent(min(1, share)) for share in (token.p, token.q, token.share)),
+            bold(say("◀ drawn")) if token.token_id == round_.extra else "",
+        ]
+        for token in round_.residual
+    ]
+    if all(drafted.accepted for drafted in round_.drafted):
+        bonus = table([say("token"), say("target p"), say("result")], [[*row[:2], row[-1]] for row in rows])
+        return card(say("The bonus token"), say("drawn from the target alone"), bonus)
+    residual = table([say("token"), say("target p"), say("draft q"), say("residual"), say("result")], rows)
+    return card(say("The residual"), say("max(0, p − q), scaled to 100%: what the draft left short"), residual)
 
+
+def round_panel(rounds: Sequence[SpeculativeRound], current: int) -> Markup:
+    headings = [say("drafted"), say("draft q"), say("target p"), "min(1, p ÷ q)", say("random draw"), say("verdict")]
+    tests = card(
+        say("The accept test"),
+        say("accepted if the draw is below p ÷ q; both are after the chain"),
+        table(headings, list(map(_test_row, rounds[current].drafted))),
+    )
     totals = Speculation.of(rounds)
-    summary = (
-        f"<p>In {count(totals.target_calls, 'round')} the draft proposed {count(totals.drafted, 'token')}. The target "
-        f"tested {totals.checked} and accepted <b>{escape(percent(totals.acceptance_rate))}</b> of those. That is "
-        f"<b>{totals.tokens_per_target_call:.2f}</b> tokens of reply for each call to the target.</p>"
+    summary = paragraph(
+        say_counted("There was {count:,} round.", "There were {count:,} rounds.", totals.target_calls),
+        say_counted("The draft proposed {count:,} token.", "The draft proposed {count:,} tokens.", totals.drafted),
+        say(
+            "The target tested {tested} and accepted <b>{rate}</b> of those. That is <b>{gain:.2f}</b> tokens of "
+            "reply for each call to the target.",
+            tested=totals.checked,
+            rate=percent(totals.acceptance_rate),
+            gain=totals.tokens_per_target_call,
+        ),
     )
-    return f'<div class="pair">{first}{second}</div>{card("All the rounds together", "", summary)}'
+    return pair(tests, _further_token(rounds[current])) + card(say("All the rounds together"), "", block(summary))
 
 
-def timing(speculative: tuple[float, int], alone: tuple[float, int], description: str) -> str:
+def timing(speculative: tuple[float, int], alone: tuple[float, int], description: str) -> Markup:
     """Each argument is seconds and tokens."""
-    with_draft, without = (1000 * seconds / max(1, tokens) for seconds, tokens in (speculative, alone))
-    ratio = without / with_draft
-    verdict = (
-        f"{ratio:.2f} times as fast"
-        if ratio > 1.05
-        else "no faster"
-        if ratio > 0.95
-        else f"{1 / ratio:.2f} times as slow"
+    pace = Pace.of(speculative, alone)
+    measured = say(
+        "Measured once, on {machine}: <b>{pace.with_draft:.0f} ms</b> a token with the draft, and "
+        "<b>{pace.alone:.0f} ms</b> with the target alone.",
+        machine=description,
+        pace=pace,
     )
-    why = " The draft's own passes cost more than the target calls that they save." * (ratio <= 0.95)
-    return (
-        f"<p>Measured once, on {escape(description)}: <b>{with_draft:.0f} ms</b> a token with the draft, and "
-        f"<b>{without:.0f} ms</b> with the target alone. Here speculation is <b>{verdict}</b>.{why}</p>"
-    )
+    verdicts = {
+        True: say("Here speculation is <b>{ratio:.2f} times as fast</b>.", ratio=pace.ratio),
+        None: say("Here speculation is <b>no faster</b>."),
+        False: say(
+            "Here speculation is <b>{ratio:.2f} times as slow</b>. The draft's own passes cost more than the target "
+            "calls that they save.",
+            ratio=pace.ratio,
+        ),
+    }
+    return block(paragraph(measured, verdicts[pace.draft_wins]))

@@ -5,21 +5,22 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping
-from html import escape
 from numbers import Real
-from string import Formatter
 from typing import Any
 
 import numpy as np
+from markupsafe import Markup
 from numpy.typing import NDArray
 
 from playground.core.chain import Work
 from playground.core.explanation import Bars, Dots, Explainer, Explanation, MemoryPlot, Moved, Picture, before_and_after
 from playground.core.sampler import STAGES
 from playground.core.scores import Scores, best, from_weights
-from playground.model.vocabulary import Vocabulary
 from playground.views.figures import HATCHED, Figure, axis, line, make_figure, plotly_text
-from playground.views.text import code, count, label, percent
+from playground.views.formula import filled_in
+from playground.views.inline import block, bold
+from playground.views.markup import NOTHING, paragraph, say, say_counted
+from playground.views.text import label
 
 _REMOVED, _KEPT, _GUIDE = 0, 1, 5  # series
 _LOG_PROBABILITY = {"type": "log", "exponentformat": "power"}
@@ -37,31 +38,14 @@ def explanation_of(work: Work) -> Explanation:
     return (own or before_and_after)(work)
 
 
-def stage_text(work: Work, explanation: Explanation) -> str:
-    stage, state = work.stage, ""
+def stage_text(work: Work, explanation: Explanation) -> Markup:
+    stage, state = work.stage, NOTHING
     if ruler := work.settings.replaced().get(stage.name):
-        state = f" It is replaced by {ruler.label.lower()} now."
+        state = say("It is replaced by {stage} now.", stage=ruler.label.lower())
     elif not work.ran:
-        state = " It is off now, so it changes nothing."
-    formula = _Formula(work.context.vocabulary).format(escape(explanation.formula, quote=False), **explanation.values)
-    return f"<p><b>{escape(stage.label)}.</b> {escape(stage.meaning)}{state}</p><p class='formula'>{formula}</p>"
-
-
-class _Formula(Formatter):
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-
-    def format_field(self, value: Any, format_spec: str) -> str:
-        match format_spec:
-            case "token":
-                return code(self._vocabulary.token(int(value)))
-            case "text":
-                return code(value)
-            case "percent":
-                return escape(percent(min(1.0, float(value))))
-            case "tokens":
-                return count(value, "token")
-        return escape(format(value, format_spec))
+        state = say("It is off now, so it changes nothing.")
+    about = paragraph(bold(f"{stage.label}."), stage.meaning, state)
+    return block(about) + block(filled_in(explanation, work.context.vocabulary), "formula")
 
 
 def stage_chart(work: Work, picture: Picture, width: int) -> Figure:
@@ -79,7 +63,7 @@ def stage_chart(work: Work, picture: Picture, width: int) -> Figure:
         case None:
             lines, layout = _before_and_after(work, ranks)
     ends = [-0.08, math.log10(max(2, work.entering)) + 0.08]
-    title = f"rank among {count(work.entering, 'token')}"
+    title = say_counted("rank among {count:,} token", "rank among {count:,} tokens", work.entering)
     x_axis = axis(title, type="log", dtick=1, tickformat=",", range=ends)
     return make_figure(lines, 300, width=width, showlegend=True, xaxis=x_axis, **layout)
 
@@ -100,13 +84,13 @@ def _dots(work: Work, picture: Dots, ranks: Ranks) -> Drawing:
     heights = work.p if picture.heights is None else picture.heights
     steps = _over(picture.axis, ranks, heights, 2, mode="lines")
     lines = [steps | {"line": {"shape": "hv", "color": "var(--field)", "width": 1}}] * picture.stairs
-    lines.append(_over("kept", ranks[work.kept[ranks]], heights, _KEPT, mode="markers"))
-    lines.append(_over("removed", ranks[~work.kept[ranks]], heights, _REMOVED, mode="markers"))
+    lines.append(_over(say("kept"), ranks[work.kept[ranks]], heights, _KEPT, mode="markers"))
+    lines.append(_over(say("removed"), ranks[~work.kept[ranks]], heights, _REMOVED, mode="markers"))
     for name, level in picture.levels.items():
         if level or picture.scale != "log":
             lines.append(_guide(name, [1, max(2, work.entering)], [level] * 2))
     if picture.cut:
-        lines.append(_guide("the cut", [work.left + 0.5] * 2, [work.p[work.p > 0][-1], work.p[0]]))
+        lines.append(_guide(say("the cut"), [work.left + 0.5] * 2, [work.p[work.p > 0][-1], work.p[0]]))
     layout: dict[str, Any] = {"yaxis": axis(picture.axis, **_SCALES[picture.scale])}
     if picture.band:
         wash = {"fillcolor": "var(--kept-wash)", "line": {"width": 0}, "layer": "below"}
@@ -119,25 +103,25 @@ def _moved(work: Work, picture: Moved, ranks: Ranks) -> Drawing:
     marked = np.flatnonzero(np.isin(work.tokens, picture.tokens))
     stay, gone = marked[work.kept[marked]], marked[~work.kept[marked]]
     lines = [
-        _over("all tokens", ranks, work.p, _GUIDE, mode="lines"),
-        _over(f"{picture.name}: before", stay, work.p, _KEPT, mode="markers"),
-        _over(f"{picture.name}: after", stay, work.p_after, 3, mode="markers"),
-        _over("removed", gone, work.p, _REMOVED, mode="markers"),
+        _over(say("all tokens"), ranks, work.p, _GUIDE, mode="lines"),
+        _over(say("{name}: before", name=picture.name).unescape(), stay, work.p, _KEPT, mode="markers"),
+        _over(say("{name}: after", name=picture.name).unescape(), stay, work.p_after, 3, mode="markers"),
+        _over(say("removed"), gone, work.p, _REMOVED, mode="markers"),
     ]
     if len(marked):
         name = plotly_text(label(work.context.vocabulary.token(int(work.tokens[marked[0]])), 10))
         style = {"mode": "text", "text": [name], "textposition": "top right", "showlegend": False, "cliponaxis": False}
         lines.append(_over("", marked[:1], work.p, _KEPT, **style))
-    return lines, {"yaxis": axis("probability", **_LOG_PROBABILITY)}
+    return lines, {"yaxis": axis(say("probability"), **_LOG_PROBABILITY)}
 
 
 def _before_and_after(work: Work, ranks: Ranks) -> Drawing:
     lines = [
-        _over("entering", ranks, work.p, _GUIDE),
-        _over("leaving", ranks[work.kept[ranks]], work.p_after, _KEPT, mode="markers"),
-        _over("removed", ranks[~work.kept[ranks]], work.p, _REMOVED, mode="markers"),
+        _over(say("entering"), ranks, work.p, _GUIDE),
+        _over(say("leaving"), ranks[work.kept[ranks]], work.p_after, _KEPT, mode="markers"),
+        _over(say("removed"), ranks[~work.kept[ranks]], work.p, _REMOVED, mode="markers"),
     ]
-    return lines, {"yaxis": axis("probability", tickformat=".0%", rangemode="tozero")}
+    return lines, {"yaxis": axis(say("probability"), tickformat=".0%", rangemode="tozero")}
 
 
 def _bars(work: Work, picture: Bars, width: int) -> Figure:
@@ -151,7 +135,7 @@ def _bars(work: Work, picture: Bars, width: int) -> Figure:
     ]
     x_axis = axis(tickvals=list(range(len(tokens))), ticktext=names, tickfont={"family": "var(--mono)"})
     return make_figure(
-        bars, 300, width=width, showlegend=True, xaxis=x_axis, yaxis=axis("probability", tickformat=".0%")
+        bars, 300, width=width, showlegend=True, xaxis=x_axis, yaxis=axis(say("probability"), tickformat=".0%")
     )
 
 
@@ -169,5 +153,5 @@ def memory_chart(memories: Mapping[int, Any], plot: MemoryPlot, current: int, wi
     lines += [_guide(name, ends, [level] * 2) for name, level in plot.levels.items()]
     here = {"type": "rect", "yref": "paper", "x0": current - 0.5, "x1": current + 0.5, "y0": 0, "y1": 1}
     here |= {"fillcolor": "var(--kept-wash)", "line": {"width": 0}, "layer": "below"}
-    x_axis = axis("after this token of the reply", dtick=1 if len(memories) < 12 else None)
+    x_axis = axis(say("after this token of the reply"), dtick=1 if len(memories) < 12 else None)
     return make_figure(lines, 260, width=width, showlegend=True, xaxis=x_axis, yaxis=axis(plot.axis), shapes=[here])

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-import html
 import re
 from collections.abc import Sequence
+
+from markupsafe import Markup
 
 from playground.algorithms.corrections.common.correction import method_names
 from playground.analysis.bias.report import BiasReport
 from playground.core.trace import Trace
 from playground.views.bias import figure, summary
-from playground.views.captions import Caption, ending, explain
+from playground.views.captions import ending, explain
+from playground.views.digits import apart
 from playground.views.idle import idle_controls
-from playground.views.race import METHOD_COLUMNS, method_row
+from playground.views.markup import Caption, paragraph, say, say_counted
+from playground.views.race import method_columns, method_row
 from playground.views.reading import is_trap
-from playground.views.text import columns, count, label, percent, shorten, visible
+from playground.views.text import columns, label, percent, shorten, visible
 
 
 def plain(markup: str) -> str:
-    return html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"</?code[^>]*>", "`", markup)))
+    """Code goes between backticks, and a marked character between ⟦ and ⟧."""
+    text = re.sub(r"</?code[^>]*>", "`", str(markup)).replace("<mark>", "⟦").replace("</mark>", "⟧")
+    return Markup(re.sub(r"<[^>]*>", "", text)).unescape()
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -29,13 +34,18 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _sentence(caption: Caption) -> str:
-    return plain(f"{caption.title} {caption.body}")
+def _sentence(caption: Caption) -> Markup:
+    return paragraph(caption.title, caption.body)
+
+
+def _notes(notes: Sequence[str]) -> list[str]:
+    return [plain(say("Note: {note}", note=note)) for note in notes]
 
 
 def trace_table(trace: Trace) -> str:
     settings = trace.scenario.chain()
-    rows = [["step", "token", "by", "model gave", "mask kept", "drawn from", "model's favourite", ""]]
+    headings = [say("step"), say("token"), say("by"), say("model gave"), say("mask kept"), say("drawn from")]
+    rows = [[*map(plain, [*headings, say("model's favourite")]), ""]]
     for index, step in enumerate(trace.steps):
         top = step.candidates[0]
         rows.append(
@@ -47,44 +57,59 @@ def trace_table(trace: Trace) -> str:
                 percent(step.mask_mass) if trace.scenario.constraint else "-",
                 f"{step.after_kept:,}",
                 f"{label(top, 20)} {percent(top.probability)}" if top.token_id != step.token_id else "",
-                "TRAP" * is_trap(step),
+                plain(say("TRAP")) if is_trap(step) else "",
             ]
         )
     lines = [*aligned(rows), ""]
     if ranked := trace.beams or trace.samples:
-        verdicts = {None: "", True: "passes", False: "fails"}
+        verdicts = {None: "", True: plain(say("passes")), False: plain(say("fails"))}
+        write, duplicate = apart((one.score for one in ranked), 3), plain(say("duplicate"))
         listed = [
-            [f"{h.score:.3f}", f"{h.total:.2f}", repr(h.text), "duplicate" * h.duplicate + verdicts[h.passed]]
-            for h in ranked
+            [write(one.score), f"{one.total:.2f}", repr(one.text), duplicate if one.duplicate else verdicts[one.passed]]
+            for one in ranked
         ]
-        lines += [*aligned([["score", "total", "reply", ""], *listed]), ""]
+        lines += [*aligned([[*map(plain, (say("score"), say("total"), say("reply"))), ""], *listed]), ""]
+    remarks = []
     if totals := trace.speculation:
-        rate, gain = percent(totals.acceptance_rate), totals.tokens_per_target_call
-        lines.append(
-            f"Accepted {rate} of {totals.checked} drafted tokens tested: {gain:.2f} tokens for each target call."
+        remarks.append(
+            say(
+                "Accepted {rate} of {tested} drafted tokens tested: {gain:.2f} tokens for each target call.",
+                rate=percent(totals.acceptance_rate),
+                tested=totals.checked,
+                gain=totals.tokens_per_target_call,
+            )
         )
-    for index, step in enumerate(trace.steps):
-        lines += [f"Step {index}: {_sentence(explain(step, settings, bool(trace.beams)))}"] * is_trap(step)
+    remarks += [
+        say("Step {number}: {caption}", number=index, caption=_sentence(explain(step, settings, bool(trace.beams))))
+        for index, step in enumerate(trace.steps)
+        if is_trap(step)
+    ]
     if trace.dead_end_position:
-        lines.append(_sentence(explain(trace.dead_end_position, settings)))
+        remarks.append(_sentence(explain(trace.dead_end_position, settings)))
     if caption := ending(trace):
-        lines.append(_sentence(caption))
-    lines += [f"Note: {note}" for note in trace.notes + idle_controls(trace.scenario)]
+        remarks.append(_sentence(caption))
+    heading = say(
+        "Reply ({finish}; {calls}, {positions}):",
+        finish=trace.finish,
+        calls=say_counted("{count:,} model call", "{count:,} model calls", trace.model_calls),
+        positions=say_counted("{count:,} position", "{count:,} positions", trace.positions),
+    )
     # A model's control characters must not reach the terminal.
     reply = "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in trace.text)
-    cost = f"{count(trace.model_calls, 'model call')}, {count(trace.positions, 'position')}"
-    return "\n".join([*lines, f"Reply ({trace.finish}; {cost}):", reply])
+    notes = _notes(trace.notes + idle_controls(trace.scenario))
+    return "\n".join([*lines, *map(plain, remarks), *notes, plain(heading), reply])
 
 
 def bias_table(report: BiasReport) -> str:
     listed = report.groups or report.outcomes
     methods = [name for name in report.methods if name in method_names()]
-    rows = [[report.group_by or "reply", "masked", "true", *methods]]
+    rows = [[report.group_by or plain(say("reply")), plain(say("masked")), plain(say("true")), *methods]]
     for outcome in listed[:20]:
         sampled = [percent(outcome.probability[name]) if report.methods[name].samples else "-" for name in methods]
         name = shorten(visible(outcome.text), 70, keep_end=True)
         rows.append([name, figure(outcome, "masked"), figure(outcome, "true"), *sampled])
-    lines = [*aligned(rows), *[f"… and {len(listed) - 20:,} more"] * (len(listed) > 20), "", plain(summary(report))]
+    more = [plain(say("… and {count:,} more", count=len(listed) - 20))] if len(listed) > 20 else []
+    lines = [*aligned(rows), *more, "", plain(summary(report))]
     if report.methods:
-        lines += ["", *aligned([METHOD_COLUMNS, *map(method_row, report.methods.items())])]
-    return "\n".join(lines + [f"Note: {note}" for note in report.notes])
+        lines += ["", *aligned([list(map(plain, method_columns())), *map(method_row, report.methods.items())])]
+    return "\n".join(lines + _notes(report.notes))

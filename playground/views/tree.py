@@ -1,33 +1,36 @@
-"""The probability tree. Every leaf has a row of its own. A small tree may shrink a little to fit; a big one scrolls."""
+"""The probability tree. The reply runs along one level; its alternatives hang above and below it, in rank order."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from html import escape
 from typing import Literal
+
+from markupsafe import Markup
 
 from playground.base.tokens import Tokens
 from playground.core.sampler import MASK
 from playground.core.trace import Candidate
+from playground.views.markup import macro, say
 from playground.views.reading import cut_by, short_name
-from playground.views.text import action, can_strike, columns, label, percent, shorten, visible
+from playground.views.text import can_strike, columns, label, percent, shorten, visible
 
-NodeKind = Literal["shown", "kept", "cut", "masked", "ghost"]
+# other: at a position that is drawn under the mask alone. pruned: below a token that the chain cut.
+NodeKind = Literal["shown", "kept", "other", "cut", "pruned", "masked", "ghost", "hidden"]
 
-_ROW, _BOX, _CURVE, _CHARACTER, _THICKEST = 38, 27, 40, 8.6, 15
+_ROW, _CURVE, _CHARACTER, _SMALL_CHARACTER, _THICKEST = 35, 30, 8.6, 7.2, 15
+_draw = macro("tree.html", "tree")
 
 
 @dataclass
 class Node:
-    candidate: Candidate
-    path: Tokens
+    candidate: Candidate | None  # None for a token that the class has yet to guess
+    path: Tokens  # from the tree's root
     kind: NodeKind
     children: list[Node] = field(default_factory=list)
     tried: bool = False
     leads_to: bytes = b""  # the text that it commits to
-    x: float = 0
-    y: float = 0
+    chance: float | None = None  # of the whole path under the chain, in a grown tree
 
     def walk(self) -> Iterator[Node]:
         yield self
@@ -37,106 +40,152 @@ class Node:
 
 @dataclass
 class Tree:
-    context: bytes  # the text before the root position
-    path: Tokens
+    context: bytes  # the text before the root
+    path: Tokens  # the reply up to the root
     branches: list[Node]
-    more: int  # recorded tokens at the root that are folded away
+    here: Tokens = ()  # from the root to the position shown
+    can_expand: bool = False  # that position has more tokens to show
 
     def nodes(self) -> list[Node]:
         return [node for branch in self.branches for node in branch.walk()]
 
 
-def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> str:
+class _Box:
+    """A node as it is drawn. `y` counts rows until the layout is done, and then pixels."""
+
+    def __init__(self, node: Node, here: Tokens) -> None:
+        self.node, self.children = node, [_Box(child, here) for child in node.children]
+        self.is_here = node.path[:-1] == here
+        self.text = label(node.candidate, 16) if node.candidate else "?"
+        self.share, self.tail = _share(node), _tail(node)
+        self.width = _box_width(self.text)
+        weight = node.candidate.probability if node.chance is None and node.candidate else node.chance or 0
+        self.thickness = 1.3 + (_THICKEST - 1.3) * weight
+        self.origin = self.start = self.x = self.y = self.parent_y = 0.0
+
+    def walk(self) -> Iterator[_Box]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    @property
+    def right(self) -> float:
+        return self.x + self.width + (10 + _SMALL_CHARACTER * columns(self.tail) if self.tail else 0)
+
+    @property
+    def struck(self) -> bool:
+        """A node with no rank is a single letter, which a line would hide."""
+        token = self.node.candidate
+        return bool(token and self.node.kind in ("masked", "cut") and can_strike(token) and token.rank > 0)
+
+    @property
+    def about(self) -> Markup:
+        if not (token := self.node.candidate):
+            return say("The next token is hidden")
+        values = {"token": label(token), "own": percent(token.probability)}
+        match self.node.kind:
+            case "shown":
+                return say("{token}: {own}, in the reply", **values)
+            case "kept":
+                return say("{token}: {own}, kept", **values)
+            case "other":
+                return say("{token}: {own}, not taken", **values)
+            case "ghost":
+                return say("{token}: {own}, beyond a masked token", **values)
+            case "pruned":
+                return say("{token}: {own}, beyond a token that the chain removed", **values)
+        return say("{token}: {own}, removed by {stage}", stage=short_name(cut_by(token) or MASK), **values)
+
+
+def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> Markup:
     root_text = shorten(visible(tree.context[-40:].decode(errors="ignore")), 9, keep_end=True) or "start"
-    root_width = _box_width(root_text)
-    rows = _lay_out(tree.branches, root_width + 2)
-    nodes = tree.nodes()
-    root_y = (tree.branches[0].y + tree.branches[-1].y) / 2
+    root_width, tops = _box_width(root_text), [_Box(node, tree.here) for node in tree.branches]
+    _place_columns(tops, root_width + 2, root_width + 2)
+    root_y = _place_rows(tops)
+    boxes = [box for top in tops for box in top.walk()]
+    here = [box for box in boxes if box.is_here]
+    more = (here[0].x, max(b.y for box in here for b in box.walk()) + 0.85) if tree.can_expand and clickable else None
+    while more and any(abs(b.y - more[1]) < 0.8 and b.start < more[0] + 60 and b.right > more[0] for b in boxes):
+        more = more[0], more[1] + 1
 
-    edges = [_edge(root_width + 2, root_y, branch, selected) for branch in tree.branches]
-    edges += [_edge(node.x + _width(node), node.y, child, selected) for node in nodes for child in node.children]
-    marks = [
-        f'<g class="node root"><rect x="2" y="{root_y - _BOX / 2}" width="{root_width}" height="{_BOX}" rx="6"/>'
-        f'<text x="{2 + root_width / 2}" y="{root_y}">{escape(root_text)}</text></g>',
-        *(_node(node, selected, clickable) for node in nodes),
-    ]
-    if tree.more:
-        marks.append(
-            f'<text class="more" role="button" tabindex="0" x="{tree.branches[0].x}" y="{_ROW * (rows + 0.45)}" '
-            f"{action('expand', path=list(tree.path))}>⊕ {tree.more} more</text>"
-        )
-    width = max(tree.branches[0].x + 90, *(node.x + _width(node) + 12 + 7.4 * columns(_tail(node)) for node in nodes))
-    height = _ROW * (rows + 0.7 * bool(tree.more)) + 6
-    fit = f"width:clamp({(0.82 if len(nodes) < 20 or not clickable else 1) * width:.0f}px,100%,{width:.0f}px)"
-    return (
-        f'<svg class="tree" viewBox="0 0 {width:.0f} {height:.0f}" style="{fit}" role="group" '
-        f'aria-label="Probability tree">{"".join(edges)}{"".join(marks)}</svg>'
-    )
+    top = min(box.y for box in boxes) - 0.75
+    for box in boxes:
+        for child in box.children:
+            child.parent_y = box.y
+    for box in tops:
+        box.parent_y = root_y
+    for box in boxes:
+        box.y, box.parent_y = round(_ROW * (box.y - top)), round(_ROW * (box.parent_y - top))
+    more = (more[0], round(_ROW * (more[1] - top))) if more else None
+    size = round(max(box.right for box in boxes) + 24), max(more[1] if more else 0, *(box.y for box in boxes)) + 20
+    lit = selected[len(tree.path) :] if selected and selected[: len(tree.path)] == tree.path else ()
+    root = root_text, root_width, round(_ROW * (root_y - top))
+    return _draw(boxes, root, size, more, len(tree.path), tree.here, lit, clickable, _CURVE)
 
 
-def _lay_out(branches: list[Node], start: float) -> int:
-    """Give each node its place, and return the number of rows. A parent sits level with the middle of its children."""
-    rows = 0
+def _place_columns(siblings: list[_Box], origin: float, start: float) -> None:
+    """Their edges leave the parent at `origin`, and part at `start`."""
+    x = round(start + _CURVE * (len(siblings) > 1) + 10 + _SMALL_CHARACTER * max(len(box.share) for box in siblings))
+    for box in siblings:
+        box.origin, box.start, box.x = origin, start, x
+    # The reply goes on past its rivals before it forks again, so that the next ones can use the same rows.
+    clear = max((box.right + 4 for box in siblings if not box.children), default=0)
+    for box in (box for box in siblings if box.children):
+        forks = box.node.kind == "shown" and len(box.children) > 1 and box.node.chance is None
+        _place_columns(box.children, box.right, round(max(clear, box.right) if forks else box.right))
 
-    def place(siblings: list[Node], left: float) -> None:
-        nonlocal rows
-        x = left + _CURVE * (len(siblings) > 1) + 8 + 7.4 * max(len(percent(n.candidate.probability)) for n in siblings)
-        for node in siblings:
-            node.x = x + 4
-            if node.children:
-                place(node.children, node.x + _width(node))
-                node.y = (node.children[0].y + node.children[-1].y) / 2
-            else:
-                node.y = _ROW * (rows + 0.5) + 8
-                rows += 1
 
-    place(branches, start)
-    return rows
+def _place_rows(siblings: list[_Box]) -> float:
+    """Give each box its row, and return their parent's."""
+    spine = next((n for n, box in enumerate(siblings) if box.node.kind in ("shown", "hidden")), None)
+    if spine is None:
+        _stack(siblings, 0)
+        return (siblings[0].y + siblings[-1].y) / 2
+    chosen = siblings[spine]
+    if chosen.children:
+        shift = _place_rows(chosen.children)
+        for box in chosen.walk():
+            box.y -= shift
+    chosen.y, placed = 0, list(chosen.walk())
+    for side, rivals in ((-1, siblings[:spine][::-1]), (1, siblings[spine + 1 :])):
+        for rival in rivals:
+            rows, block = _stack([rival], 0), list(rival.walk())
+            right = max(box.right for box in block)
+            edge = max(side * box.y for box in placed if box.start < right)
+            for box in block:
+                box.y += edge + 1 if side > 0 else -edge - rows
+            placed += block
+    return 0
+
+
+def _stack(siblings: list[_Box], row: int) -> int:
+    """Every leaf gets a row of its own, and a parent sits level with the middle of its children."""
+    for box in siblings:
+        if box.children:
+            row = _stack(box.children, row)
+            box.y = (box.children[0].y + box.children[-1].y) / 2
+        else:
+            box.y, row = row, row + 1
+    return row
 
 
 def _box_width(text: str) -> float:
     return round(max(34, 16 + _CHARACTER * columns(text)))
 
 
-def _width(node: Node) -> float:
-    return _box_width(label(node.candidate, 16))
-
-
-def _edge(x: float, y: float, child: Node, selected: Tokens | None) -> str:
-    thickness = 1.3 + (_THICKEST - 1.3) * child.candidate.probability
-    lit = " lit" * (selected is not None and selected[: len(child.path)] == child.path)
-    return (
-        f'<path class="edge {child.kind}{lit}" stroke-width="{thickness:.1f}" d="M{x:.0f} {y:.0f} '
-        f"C{x + _CURVE * 0.6:.0f} {y:.0f} {x + _CURVE * 0.4:.0f} {child.y:.0f} {x + _CURVE:.0f} "
-        f'{child.y:.0f} H{child.x:.0f}"/>'
-        f'<text class="share" x="{child.x - 5:.0f}" y="{child.y - thickness / 2 - 3:.0f}">'
-        f"{escape(percent(child.candidate.probability))}</text>"
-    )
+def _share(node: Node) -> str:
+    if not node.candidate or node.chance == 0:
+        return ""
+    return percent(node.candidate.probability if node.chance is None else node.candidate.after)
 
 
 def _tail(node: Node) -> str:
-    if node.children:
+    if not node.candidate or node.children:
         return ""
     stage = cut_by(node.candidate)
     if node.leads_to:
-        return f"{'tried ' * node.tried}→ {shorten(visible(node.leads_to), 14)}"
-    if node.kind == "cut" and stage:
+        text = shorten(visible(node.leads_to), 14)
+        return f"tried → {text}" if node.tried else f"→ {text}"
+    if stage and (node.kind == "cut" or (node.kind == "masked" and node.chance is not None)):
         return f"✕ {short_name(stage)}"
-    return "tried" if node.tried else "" if node.candidate.role == "end" else "⊕"
-
-
-def _node(node: Node, selected: Tokens | None, clickable: bool) -> str:
-    width, stage = _width(node), cut_by(node.candidate)
-    fate = {"shown": "in the reply", "kept": "kept", "ghost": "beyond a masked token"}.get(node.kind)
-    fate = fate or f"removed by {short_name(stage or MASK)}"
-    about = f"{label(node.candidate)}: {percent(node.candidate.probability)}, {fate}"
-    style = f"node {node.kind}{' tried' * node.tried}{' selected' * (node.path == selected)}"
-    # A node with no rank is a single letter, which a line would hide.
-    style += " struck" * (node.kind in ("masked", "cut") and can_strike(node.candidate) and node.candidate.rank > 0)
-    behaviour = f'role="button" tabindex="0" {action("select", path=list(node.path))}' if clickable else 'role="img"'
-    return (
-        f'<g class="{style}" {behaviour} aria-label="{escape(about)}"><title>{escape(about)}</title>'
-        f'<rect x="{node.x:.0f}" y="{node.y - _BOX / 2:.1f}" width="{width}" height="{_BOX}" rx="6"/>'
-        f'<text x="{node.x + width / 2:.0f}" y="{node.y:.0f}">{escape(label(node.candidate, 16))}</text>'
-        f'<text class="tail" x="{node.x + width + 7:.0f}" y="{node.y:.0f}">{escape(_tail(node))}</text></g>'
-    )
+    return "tried" if node.tried else ""

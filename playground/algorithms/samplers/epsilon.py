@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from playground.algorithms.samplers.edge import edge
 from playground.core.chain import Context, Work
 from playground.core.explanation import Dots, Explanation, explains
 from playground.core.sampler import STAGES, sampler
@@ -27,10 +28,14 @@ def epsilon(scores: Scores, context: Context, epsilon_cutoff: Cutoff = 0.0) -> S
 @explains(epsilon)
 def _(work: Work) -> Explanation:
     floor = work.settings.epsilon_cutoff
+    sides, values = edge(work, work.p, "close_percent")
     return Explanation(
-        "Keep p ≥ ε = {floor:g}, and always the best token. That leaves {left:tokens}, which held {held:percent}.",
+        "Keep p ≥ ε = {floor:close_percent}, and always the best token. That leaves {left:tokens}, which held "
+        "{held:percent}." + sides,
         Dots(levels={"the floor": floor}),
+        None,
         floor=floor,
         left=work.left,
         held=work.p[work.kept].sum(),
+        **values,
     )

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from playground.algorithms.samplers.edge import edge
 from playground.core.chain import Context, Work
 from playground.core.explanation import Dots, Explanation, explains
 from playground.core.sampler import STAGES, sampler
@@ -38,12 +39,15 @@ def _floor(scores: Scores, cutoff: float) -> float:
 def _(work: Work) -> Explanation:
     cutoff = work.settings.eta_cutoff
     floor = _floor(work.before, cutoff)
+    sides, values = edge(work, work.p, "close_percent")
     return Explanation(
-        "Keep p ≥ min(ε, √ε × exp(−entropy)) = min({cutoff:g}, √{cutoff:g} × exp(−{entropy:.2f})) = {floor:.3g}, "
-        "with the entropy in nats. That leaves {left:tokens}.",
+        "Keep p ≥ min(ε, √ε × exp(−entropy)) = min({cutoff:g}, √{cutoff:g} × exp(−{entropy:.2f})) = "
+        "{floor:close_percent}, with the entropy in nats. That leaves {left:tokens}." + sides,
         Dots(levels={"the floor": floor}),
+        None,
         cutoff=cutoff,
         entropy=abs(entropy(work.before)),
         floor=floor,
         left=work.left,
+        **values,
     )

@@ -17,7 +17,7 @@ def mask(scores: Scores, context: Context) -> Scores:
 @explains(mask)
 def _(work: Work) -> Explanation:
     mass = min(1.0, float(work.p[work.kept].sum()))
-    scale = "; each is multiplied by 1 ÷ {mass:.3g} = {scale:,.3g}." if mass else "."
+    scale = "; each is multiplied by {scale:factor}." if mass else "."
     return Explanation(
         "p′(token) = p(token) ÷ kept mass, if allowed. Here {left:tokens} hold {mass:percent}" + scale,
         Dots(),

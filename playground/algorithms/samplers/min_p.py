@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from playground.algorithms.samplers.edge import edge
 from playground.core.chain import Context, Work
 from playground.core.explanation import Dots, Explanation, explains
 from playground.core.sampler import sampler
@@ -25,11 +26,15 @@ def min_p(scores: Scores, context: Context, min_p: Share = 0.0) -> Scores:
 @explains(min_p)
 def _(work: Work) -> Explanation:
     floor = work.settings.min_p * work.p[0]
+    sides, values = edge(work, work.p, "close_percent")
     return Explanation(
-        "Keep p ≥ min-p × p(best) = {share:g} × {best:percent} = {floor:percent}. That leaves {left:tokens}.",
+        "Keep p ≥ min-p × p(best) = {share:g} × {best:percent} = {floor:close_percent}. That leaves {left:tokens}."
+        + sides,
         Dots(levels={"the floor": floor}),
+        None,
         share=work.settings.min_p,
         best=work.p[0],
         floor=floor,
         left=work.left,
+        **values,
     )

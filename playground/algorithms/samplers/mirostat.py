@@ -12,6 +12,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from playground.algorithms.samplers.edge import edge
 from playground.core.chain import Context, Work
 from playground.core.explanation import Dots, Explanation, MemoryPlot, explains
 from playground.core.sampler import STAGES, sampler
@@ -85,14 +86,18 @@ def _zipf_fit(scores: Scores, mu: float) -> tuple[float, int]:
 def _(work: Work) -> Explanation:
     mu, tau = _limit(work.context), work.settings.mirostat_tau
     s, k = _zipf_fit(work.before, mu)
+    sides, values = "", dict[str, float]()
     if work.settings.mirostat == 1:
         rule = "The best tokens fit Zipf's law with s = {s:.2f}, so μ = {mu:.2f} bits gives k = "
         rule += "((s − 1) × 2^μ ÷ (1 − {size:,}^(1 − s)))^(1 ÷ s) = {k:,}."
         picture = Dots(cut=True)
     else:
-        rule = "Keep surprise ≤ μ = {mu:.2f} bits, and always the best token."
-        picture = Dots(_bits(work.before)[work.tokens], "surprise, −log₂ p", "linear", levels={"μ": mu})
-    rule += " That leaves {left:tokens}. Then μ′ = μ − η × (surprise − τ), with the surprise in bits after the cut."
+        rule = "Keep surprise ≤ μ = {mu:close2} bits, and always the best token."
+        bits = _bits(work.before)[work.tokens]
+        sides, values = edge(work, bits, "close2")
+        picture = Dots(bits, "surprise, −log₂ p", "linear", levels={"μ": mu})
+    rule += " That leaves {left:tokens}." + sides
+    rule += " Then μ′ = μ − η × (surprise − τ), with the surprise in bits after the cut."
     after = {} if work.chosen is None else work.context.remembered(work.chosen)
     if "surprise" in after:
         rule += " For {token:token}: {mu:.2f} − {eta:g} × ({after[surprise]:.2f} − {tau:g}) = {after[μ]:.2f}."
@@ -109,4 +114,5 @@ def _(work: Work) -> Explanation:
         tau=tau,
         token=work.chosen,
         after=after,
+        **values,
     )

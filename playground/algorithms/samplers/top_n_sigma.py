@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from playground.algorithms.samplers.edge import edge
 from playground.core.chain import Context, Work
 from playground.core.explanation import Dots, Explanation, explains
 from playground.core.sampler import sampler
@@ -30,13 +31,16 @@ def top_n_sigma(scores: Scores, context: Context, top_n_sigma: Sigmas = -1.0) ->
 def _(work: Work) -> Explanation:
     n, scores = work.settings.top_n_sigma, work.before[work.tokens]
     floor = scores[0] - n * scores.std()
+    sides, values = edge(work, scores, "close2")
     return Explanation(
-        "Keep score ≥ best − n × σ = {best:.2f} − {n:g} × {sigma:.2f} = {floor:.2f}, where σ is the standard "
-        "deviation of the scores that enter. That leaves {left:tokens}.",
+        "Keep score ≥ best − n × σ = {best:.2f} − {n:g} × {sigma:.2f} = {floor:close2}, where σ is the standard "
+        "deviation of the scores that enter. That leaves {left:tokens}." + sides,
         Dots(scores, "score entering", "linear", levels={"the floor": floor}, band=(floor, scores[0])),
+        None,
         best=scores[0],
         n=n,
         sigma=scores.std(),
         floor=floor,
         left=work.left,
+        **values,
     )

@@ -32,9 +32,10 @@ def top_p(scores: Scores, context: Context, top_p: Mass = 1.0) -> Scores:
 @explains(top_p)
 def _(work: Work) -> Explanation:
     p, left, totals = work.settings.top_p, work.left, np.minimum(np.cumsum(work.p), 1)
-    short = "{fewer:,} add up to {short:.4f}, and " if left > 1 else ""
+    short = "{fewer:,} add up to {short:close4}, and " if left > 1 else ""
+    sums = "Keep the fewest top tokens with Σp ≥ {p:close4}: " + short + "{left:,} to {enough:close4}."
     return Explanation(
-        "Keep the fewest top tokens with Σp ≥ {p:g}: " + short + "{left:,} to {enough:.4f}.",
+        sums if p < 1 else "Keep the fewest top tokens with Σp ≥ 1: all {left:,}.",
         Dots(totals, "running total", "share", levels={"top-p": p}, stairs=True),
         p=p,
         fewer=left - 1,

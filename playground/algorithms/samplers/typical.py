@@ -32,15 +32,24 @@ def typical(scores: Scores, context: Context, typical_p: Mass = 1.0) -> Scores:
 @explains(typical)
 def _(work: Work) -> Explanation:
     bits, mean = -log_softmax(work.before)[work.tokens] / math.log(2), entropy(work.before) / math.log(2)
-    reach = float(abs(bits[work.kept] - mean).max())
+    distance = abs(bits - mean)
+    reach, held = float(distance[work.kept].max()), work.p[work.kept].sum()
+    formula = (
+        "Entropy H = −Σ p log₂ p = {mean:.2f} bits. Keep the tokens with surprisal nearest H until Σp ≥ {p:close4}: "
+        "those within H ± {reach:close2}, {left:tokens}."
+    )
+    if work.left < work.entering:
+        formula += " They add up to {held:close4}, and without the furthest to {short:close4}."
+        formula += " The nearest removed is {beyond:close2} from H."
     return Explanation(
-        "Entropy H = −Σ p log₂ p = {mean:.2f} bits. Keep the tokens with surprisal nearest H until Σp ≥ {p:g}: those "
-        "within H ± {reach:.2f}, {left:tokens}."
-        + ("" if work.kept[0] else " The best token, {best:token}, is too unsurprising to stay."),
+        formula + ("" if work.kept[0] else " The best token, {best:token}, is too unsurprising to stay."),
         Dots(bits, "surprisal, −log₂ p", "linear", levels={"entropy": mean}, band=(max(0, mean - reach), mean + reach)),
         mean=mean,
         p=work.settings.typical_p,
         reach=reach,
         left=work.left,
+        held=held,
+        short=work.p[work.kept & (distance < reach)].sum(),
+        beyond=distance[~work.kept].min(initial=np.inf),
         best=work.tokens[0],
     )

@@ -52,16 +52,22 @@ def _(work: Work) -> Explanation:
     chance, threshold = work.settings.xtc_probability, work.settings.xtc_threshold
     luck, top = work.context.fresh_rng().random(), _top_choices(work.before, threshold)
     if luck >= chance:
-        case = "This step drew {luck:.3f}, which is not below {chance:g}, so it does nothing."
+        case = "This step drew {luck:close3}, which is not below {chance:close3}, so it does nothing."
     elif len(top) < 2:
-        case = "This step drew {luck:.3f}, below {chance:g}. But it needs two such tokens to remove any."
+        case = "This step drew {luck:close3}, below {chance:close3}. But it needs two such tokens to remove any."
     else:
-        case = "This step drew {luck:.3f}, below {chance:g}, so of those only the least likely, {last:token}, stays."
+        case = "This step drew {luck:close3}, below {chance:close3}, so of those only the least likely, "
+        case += "{last:token}, stays."
+    above, below = work.p[: len(top)], work.p[len(top) :]
+    sides = ", down to {above:close_percent}. " if top else ". "
+    sides += "The best below that has {below:close_percent}. " if len(below) else ""
     return Explanation(
-        "With p ≥ {threshold:g}: {top:tokens}. " + case,
+        "With p ≥ {threshold:close_percent}: {top:tokens}" + sides + case,
         Dots(levels={"the threshold": threshold}),
         threshold=threshold,
         top=len(top),
+        above=above.min(initial=1),
+        below=below.max(initial=0),
         luck=luck,
         chance=chance,
         last=top[-1] if top else None,

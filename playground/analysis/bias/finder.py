@@ -32,6 +32,20 @@ class Finding:
     exact: bool
 
     @property
+    def favoured(self) -> int:
+        """The place in `tokens` of the one that masking gives most beyond its due."""
+        return int((self.masked - self.rightful).argmax())
+
+    @property
+    def slighted(self) -> int:
+        return int((self.masked - self.rightful).argmin())
+
+    @property
+    def gamma_ratio(self) -> float:
+        """How many times likelier a valid finish is after the slighted token than after the favoured one."""
+        return float(self.gamma[self.slighted] / self.gamma[self.favoured]) if self.gamma[self.favoured] else math.inf
+
+    @property
     def delayed(self) -> bool:
         """The mask looks harmless here; only gamma shows that its favourite is doomed."""
         return self.step.mask_mass > 0.9 and self.masked[0] - self.rightful[0] > 0.25

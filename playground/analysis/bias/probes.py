@@ -20,6 +20,14 @@ class Probe:
 
 
 def as_probes(search: Search, draws: list[Draw]) -> list[Probe]:
+    if not draws:
+        return []
+    # The unexplored masses are known, so the draws only say how they divide. Masked sampling's all goes somewhere;
+    # of the model's, at most all is valid.
+    model_left, masked_left = map(sum, zip(*(prefix.unexplored() for prefix in search.prefixes.values()), strict=True))
+    per_masked = masked_left / sum(draw.masked_weight() for draw in draws)
+    valid = sum(draw.weight() for draw in draws if draw.attempt.valid)
+    per_model = min(1 / len(draws), model_left / valid if valid else 1)
     probes = []
     for draw in draws:
         prefix, attempt, steps = draw.prefix, draw.attempt, _steps_to_a_complete_text(search, draw)
@@ -27,11 +35,11 @@ def as_probes(search: Search, draws: list[Draw]) -> list[Probe]:
         probes.append(
             Probe(
                 Leaf(attempt.path, prefix.model * attempt.probability, masked),
-                model=draw.weight() / len(draws) if attempt.valid else 0.0,
-                masked=draw.masked_weight() / len(draws),
+                model=draw.weight() * per_model if attempt.valid else 0.0,
+                masked=draw.masked_weight() * per_masked,
                 valid=bool(attempt.valid),
                 cut_off=attempt.cut_off,
-                reached=0.0 if steps is None else draw.weight(steps) / len(draws),
+                reached=0.0 if steps is None else draw.weight(steps) * per_model,
             )
         )
     return probes

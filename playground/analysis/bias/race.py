@@ -32,6 +32,10 @@ class Runner:
     def done(self) -> bool:
         return self.stopped is not None or len(self.samples) >= self.wanted
 
+    @property
+    def acceptance_rate(self) -> float:
+        return len(self.samples) / (self.attempts or 1)
+
     def step(self) -> None:
         """Go on until the next model call."""
         for event in self._events:

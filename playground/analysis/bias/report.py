@@ -18,6 +18,7 @@ class Outcome(Record):
     probability: dict[str, float]  # true, masked, and each method's sample frequency
     bounds: dict[str, tuple[float, float]] | None = Field(default=None, exclude_if=lambda value: value is None)
     error: dict[str, float] | None = Field(default=None, exclude_if=lambda value: value is None)  # one standard error
+    interval: dict[str, tuple[float, float]] | None = Field(default=None, exclude_if=lambda value: value is None)  # 95%
 
 
 class Share(Token):

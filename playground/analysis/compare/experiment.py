@@ -6,14 +6,13 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from playground.analysis.bias.grouping import Grouping
-from playground.analysis.compare.metrics import Estimate, summarise
-from playground.analysis.compare.runs import is_deterministic, run_many, with_input
+from playground.analysis.compare.metrics import Batch, Estimate
+from playground.analysis.compare.runs import Result, is_deterministic, run_many, with_input
 from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Text, between, brief, text_up_to
@@ -27,6 +26,7 @@ from playground.core.strategy import strategies
 from playground.core.trace import Trace
 from playground.model.function import Model
 
+_COMMONEST = 4
 ModelsFor = Callable[[Scenario], Sequence[Model]]  # its own, then any that its strategy needs
 
 
@@ -78,6 +78,7 @@ class Column:
     trace: Trace | None = None  # of the scenario's own seed and the first prompt
     runs: int = 0
     outcomes: Counter[str] = field(default_factory=Counter)
+    shares: dict[str, Estimate] = field(default_factory=dict)  # of the commonest outcomes
     metrics: dict[str, Estimate] = field(default_factory=dict)
 
 
@@ -113,11 +114,13 @@ class Comparison:
             raise InputError(f"That is {self._total:,} runs; the limit is {limits.RUNS:,}. Use fewer seeds.")
 
     def _groups(self, scenario: Scenario) -> list[list[Scenario]]:
-        seeds = range(1 if is_deterministic(scenario) else self.experiment.seeds)
-        seeded = [scenario.replace(seed=scenario.seed + offset) for offset in seeds]
-        if not self.questions:
-            return [[one] for one in seeded]
-        return [[with_input(one, given) for one in seeded] for given, _ in self.questions]
+        """The runs of each prompt. No two share a seed, since the same noise would make them alike."""
+        seeds = 1 if is_deterministic(scenario) else self.experiment.seeds
+        prompted = [with_input(scenario, given) for given, _ in self.questions] or [scenario]
+        return [
+            [one.replace(seed=(scenario.seed + index * seeds + n) % (limits.SEED + 1)) for n in range(seeds)]
+            for index, one in enumerate(prompted)
+        ]
 
     def run(self) -> Iterator[None]:
         for column in () if self.experiment.sweep else self.columns:
@@ -133,15 +136,19 @@ class Comparison:
                     self.progress = f"{sum(c.runs for c in self.columns) + next(work)} of {self._total} runs done"
                     yield None
             except StopIteration as stop:
-                runs, size = stop.value, len(groups[0])
-
-            if self._answers:
-                self._answers.learn(run.text for run in runs)
-            answers = [(self._answers or str)(run.text) for run in runs]
-            right = [
-                fmean(answer.strip() == expected for answer in answers[index * size : (index + 1) * size])
-                for index, (_, expected) in enumerate(self.questions)
-            ]
-            column.runs, column.outcomes = len(runs), Counter(answers)
-            column.metrics = summarise([runs[start : start + size] for start in range(0, len(runs), size)], right)
+                self._count(column, stop.value)
             yield None
+
+    def _count(self, column: Column, runs: list[Result]) -> None:
+        scenario, prompts = column.scenario, len(self.questions) or 1
+        vocabulary = self._models_for(scenario)[0].vocabulary
+        batch = Batch(runs, prompts, is_deterministic(scenario), scenario.max_tokens, len(vocabulary))
+        if self._answers:
+            self._answers.learn(run.text for run in runs)
+        answers = [(self._answers or str)(run.text) for run in runs]
+        column.runs, column.outcomes, column.metrics = len(runs), Counter(answers), batch.metrics()
+        for outcome, _ in column.outcomes.most_common(_COMMONEST):
+            column.shares[outcome] = batch.share([answer == outcome for answer in answers])
+        if self.questions:
+            expected = [answer for _, answer in self.questions for _ in range(len(runs) // prompts)]
+            column.metrics["right"] = batch.share([a.strip() == e for a, e in zip(answers, expected, strict=True)])

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean
 
+import numpy as np
+
+from playground.analysis import intervals
 from playground.analysis.compare.runs import Result
+from playground.analysis.compare.variety import dissimilarities
 from playground.base.tokens import Tokens
 
-Z = 1.96
 METRICS = {
     "right": ("right answers", "The share of replies whose answer is the expected one."),
     "valid": ("valid", "The share of replies that satisfy the constraint or validator."),
-    "distinct": (
-        "distinct 2-grams",
-        "Different token pairs ÷ all token pairs, over all replies. Higher is more varied.",
-    ),
+    "variety": ("variety", "The share of token pairs that two replies to one prompt do not have in common."),
     "repetition": ("repetition", "The share of a reply's 4-token runs that came earlier in it."),
     "logprob": ("mean log-probability", "The model's own, for each token. Nearer 0 is more predictable."),
     "calls": ("model calls", "What one reply costs."),
@@ -28,33 +27,7 @@ METRICS = {
 @dataclass(frozen=True)
 class Estimate:
     value: float
-    interval: tuple[float, float] | None  # None from a single run
-
-
-def wilson(share: float, count: int) -> Estimate:
-    middle = (share + Z**2 / (2 * count)) / (1 + Z**2 / count)
-    half = Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
-    return Estimate(
-        share, (max(0.0, min(share, middle - half)), min(1.0, max(share, middle + half))) if count > 1 else None
-    )
-
-
-def _student(count: int) -> float:
-    """The 97.5% point of Student's t for `count` values: tabulated for few, else by its expansion in 1/df."""
-    freedom = count - 1
-    expansion = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
-    return {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571}.get(freedom, expansion)
-
-
-def _around(value: float, error: float, count: int, low: float, high: float) -> Estimate:
-    half = _student(count) * error
-    return Estimate(value, (max(low, value - half), min(high, value + half)))
-
-
-def mean(values: Sequence[float], low: float = -math.inf, high: float = math.inf) -> Estimate:
-    if len(values) == 1:
-        return Estimate(values[0], None)
-    return _around(fmean(values), stdev(values) / math.sqrt(len(values)), len(values), low, high)
+    interval: intervals.Interval | None  # None from a single run, and for a figure that is certain
 
 
 def ngrams(tokens: Tokens, size: int) -> list[Tokens]:
@@ -67,35 +40,78 @@ def repeated(tokens: Tokens) -> list[bool]:
     return [first.setdefault(gram, index) < index for index, gram in enumerate(ngrams(tokens, 4))]
 
 
+def repetition(tokens: Tokens) -> float:
+    return fmean(repeated(tokens) or [0])
+
+
 def in_loop(tokens: Tokens) -> list[bool]:
     """For each token, whether it is part of such a run."""
     flags = repeated(tokens)
     return [any(flags[max(0, index - 3) : index + 1]) for index in range(len(tokens))]
 
 
-def _distinct(groups: Sequence[Sequence[Result]]) -> Estimate:
-    """Not a mean over runs, so its error comes from leaving out one group at a time (the jackknife)."""
-    own = [Counter(gram for run in group for gram in ngrams(run.tokens, 2)) for group in groups]
-    pooled = sum(own, Counter[Tokens]())
-    value = len(pooled) / (pooled.total() or 1)
-    if len(groups) == 1:
-        return Estimate(value, None)
-    without = [len(pooled - counts) / ((pooled.total() - counts.total()) or 1) for counts in own]
-    return _around(value, stdev(without) * (len(groups) - 1) / math.sqrt(len(groups)), len(groups), 0, 1)
+@dataclass(frozen=True)
+class Batch:
+    """One variant's runs, prompt after prompt, with as many seeds for each."""
+
+    runs: Sequence[Result]
+    prompts: int
+    deterministic: bool
+    most_tokens: int
+    vocabulary_size: int
+
+    def share(self, values: Sequence[float]) -> Estimate:
+        """The mean of a figure from 0 to 1, given for each run."""
+        return _bounded(self._units(values))
+
+    def metrics(self) -> dict[str, Estimate]:
+        found = {}
+        if self.runs[0].valid is not None:
+            found["valid"] = self.share([bool(run.valid) for run in self.runs])
+        if variety := self._variety():
+            found["variety"] = variety
+        found["repetition"] = self.share([repetition(run.tokens) for run in self.runs])
+        return found | {"logprob": self._logprob(), "calls": self._calls()}
+
+    def _units(self, values: Sequence[float]) -> list[float]:
+        """The independent draws: the runs of a lone prompt, or else each prompt's mean."""
+        table = np.reshape(np.array(values, dtype=float), (self.prompts, -1))
+        return list((table[0] if self.prompts == 1 else table.mean(axis=1)).tolist())
+
+    def _variety(self) -> Estimate | None:
+        seeds = len(self.runs) // self.prompts
+        if seeds == 1:  # no two replies to compare, unless they are bound to be the same
+            return Estimate(0.0, None) if self.deterministic else None
+        replies = [run.tokens for run in self.runs]
+        each = [dissimilarities(replies[start : start + seeds]) for start in range(0, len(replies), seeds)]
+        if self.prompts > 1:
+            return _bounded(list(map(fmean, each)))
+        # The pairs overlap. Their mean is at least as steady as that of seeds ÷ 2 separate ones (Hoeffding, 1948).
+        value = fmean(each[0])
+        return Estimate(value, intervals.from_moments(value, float(np.var(each[0])), seeds // 2))
+
+    def _logprob(self) -> Estimate:
+        lengths = [max(1, len(run.tokens)) for run in self.runs]
+        units = self._units([run.total / length for run, length in zip(self.runs, lengths, strict=True)])
+        # It has no floor. Allow for a reply that falls below the worst seen by their spread, by one token picked
+        # blindly, or by a lone token so rare that this many draws could miss it.
+        worse = max(float(np.std(units)), math.log(self.vocabulary_size) / fmean(lengths), math.log(len(units) + 1))
+        return _open_ended(units, (min(units) - worse, 0), (-math.inf, 0))
+
+    def _calls(self) -> Estimate:
+        units = self._units([run.calls for run in self.runs])
+        if max(run.calls for run in self.runs) <= self.most_tokens:
+            return _bounded(units, self.most_tokens)
+        return _open_ended(units, (0, 2 * max(units)), (0, math.inf))  # it makes several calls for a token
 
 
-def summarise(groups: Sequence[Sequence[Result]], right: Sequence[float] = ()) -> dict[str, Estimate]:
-    """A group is one independent unit: a seed's run or, with many prompts, all the runs of one prompt."""
+def _bounded(units: Sequence[float], high: float = 1) -> Estimate:
+    return Estimate(fmean(units), intervals.of_mean(units, 0, high) if len(units) > 1 else None)
 
-    def each(measure: Callable[[Result], float]) -> list[float]:
-        return [fmean(map(measure, group)) for group in groups]
 
-    found = {"right": wilson(fmean(right), len(right))} if right else {}
-    if groups[0][0].valid is not None:
-        found["valid"] = wilson(fmean(each(lambda run: bool(run.valid))), len(groups))
-    return found | {
-        "distinct": _distinct(groups),
-        "repetition": mean(each(lambda run: fmean(repeated(run.tokens) or [0])), 0, 1),
-        "logprob": mean(each(lambda run: run.total / max(1, len(run.tokens))), high=0),
-        "calls": mean(each(lambda run: run.calls), low=0),
-    }
+def _open_ended(units: Sequence[float], likely: intervals.Interval, possible: intervals.Interval) -> Estimate:
+    """The `likely` range is a guess from the draws, which very few draws make badly. Student's t covers that case."""
+    if len(units) == 1:
+        return Estimate(units[0], None)
+    ends = [*intervals.of_mean(units, *likely), *intervals.student(units)]
+    return Estimate(fmean(units), (max(min(ends), possible[0]), min(max(ends), possible[1])))

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean, pstdev
 
 from playground.algorithms.strategies.beam import Beam
+from playground.analysis.compare.joining import joined
+from playground.analysis.compare.metrics import in_loop
 from playground.base import limits
 from playground.base.errors import InputError
+from playground.base.tokens import Token
 from playground.core.recorder import unfold
 from playground.core.run import Run
 from playground.core.sampling import Sampling
@@ -15,11 +21,25 @@ from playground.core.trace import Trace
 from playground.model.function import Model
 
 
-def continuations(scenario: Scenario, opening: str, passage: str, model: Model) -> Iterator[dict[str, Trace]]:
-    """The traces so far, by who wrote them. Of the scenario, only the model and the seed are used."""
-    opening, passage = opening.rstrip(" "), passage.rstrip()
-    if opening and not opening[-1].isspace() and passage[:1].isalnum():
-        passage = " " + passage
+@dataclass(frozen=True)
+class Surprisal:
+    tokens: list[Token]
+    bits: list[float]  # of each token
+    loops: list[bool]  # whether each is in one
+    mean: float
+    spread: float
+    looped: float  # the share of the tokens
+
+    @classmethod
+    def of(cls, trace: Trace) -> Surprisal:
+        bits = [-step.logprob / math.log(2) for step in trace.steps]
+        loops = in_loop(tuple(step.token_id for step in trace.steps))
+        return cls([step.chosen for step in trace.steps], bits, loops, fmean(bits), pstdev(bits), fmean(loops))
+
+
+def continuations(scenario: Scenario, opening: str, passage: str, model: Model) -> Iterator[dict[str, Surprisal]]:
+    """The texts so far, by who wrote them. Of the scenario, only the model and the seed are used."""
+    opening, passage = joined(opening, passage)
     tokens = model.vocabulary.encode(passage.encode())
     if not 0 < len(tokens) <= limits.PASSAGE_TOKENS:
         raise InputError(f"The passage has {len(tokens):,} tokens; it must have from 1 to {limits.PASSAGE_TOKENS}.")
@@ -30,8 +50,8 @@ def continuations(scenario: Scenario, opening: str, passage: str, model: Model) 
         "greedy": plain.replace(sampling=Sampling().replace(temperature=0)),
         "sampling": plain,
     }
-    traces: dict[str, Trace] = {}
+    texts: dict[str, Surprisal] = {}
     for name, written in writers.items():
         for trace in unfold(Run.of(written, model)):
-            traces |= {name: trace} if trace else {}
-            yield traces
+            texts |= {name: Surprisal.of(trace)} if trace else {}
+            yield texts

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from markupsafe import Markup
 from pydantic import Field
 
 from playground.algorithms.presets import ENGINES, RULES, TASKS
@@ -17,7 +19,9 @@ from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server.events.dispatch import Handler
 from playground.server.explore.inspector import search_tokens
-from playground.views.text import button, code
+from playground.server.replies import Reply
+from playground.views import explore
+from playground.views.markup import NOTHING, button, code, joined, say
 
 Name = Annotated[str, text_up_to(1000)]
 
@@ -27,11 +31,16 @@ class PlaceRequest(Format):
     stage: Name
 
 
-def place(_models: Models, data: Any) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Placed(Reply):
+    order: tuple[str, ...]
+
+
+def place(_models: Models, data: Any) -> Placed:
     request = PlaceRequest.read(data)
     if request.stage not in SAMPLERS or set(STAGES) - set(request.order):
         raise InputError(f"This server has no sampler {brief(request.stage)}. Reload the page.", "sampling")
-    return {"order": placed(request.order, [request.stage])}
+    return Placed(order=tuple(placed(request.order, [request.stage])))
 
 
 class PresetRequest(Format):
@@ -40,7 +49,12 @@ class PresetRequest(Format):
     sampling: dict[str, Any]  # as typed: a preset that replaces a bad number must not be refused for it
 
 
-def preset(_models: Models, data: Any) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Preset(Reply):
+    sampling: dict[str, Any]
+
+
+def preset(_models: Models, data: Any) -> Preset:
     request = PresetRequest.read(data)
     if request.name not in (TASKS if request.group == "tasks" else ENGINES):
         raise InputError("This server has no such preset. Reload the page.", "sampling")
@@ -51,7 +65,7 @@ def preset(_models: Models, data: Any) -> dict[str, Any]:
     else:
         engine = ENGINES[request.name]
         fields = engine.with_numbers(engine.defaults if request.group == "engines" else request.sampling)
-    return {"sampling": Scenario.read({"prompt": "", "sampling": fields}).sampling.to_dict()}
+    return Preset(sampling=Scenario.read({"prompt": "", "sampling": fields}).sampling.to_dict())
 
 
 class TokensRequest(Format):
@@ -60,19 +74,24 @@ class TokensRequest(Format):
     query: Annotated[str, text_up_to(100)]
 
 
-def tokens(models: Models, data: Any) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Named(Reply):
+    names: dict[int, Markup]
+
+
+def tokens(models: Models, data: Any) -> Named:
     """Markup for the tokens that are biased already, and a button for each that fits the query."""
     request = TokensRequest.read(data)
     vocabulary = models.vocabulary(request.model)
     names = {token: code(vocabulary.token(token)) for token in request.ids if token < len(vocabulary)}
     # Lower ids are commoner, as a rule.
-    found, hint = search_tokens(vocabulary, request.query, -np.arange(len(vocabulary), dtype=float)), ""
+    found, hint = search_tokens(vocabulary, request.query, -np.arange(len(vocabulary), dtype=float)), NOTHING
     if not found and request.query[:1] != "#":
         found = list(dict.fromkeys(vocabulary.encode_if_possible(f" {request.query.strip()}".encode()) or ()))[:8]
-        hint = "No one token spells that. Its parts are:"
-    hint = hint if found else "This model has no such token."
-    buttons = "".join(button(code(vocabulary.token(token)), "bias", "small", token=token) for token in found)
-    return {"names": names, "found": (f'<span class="hint">{hint}</span>' * bool(hint) + buttons) * bool(request.query)}
+        hint = explore.hint(say("No one token spells that. Its parts are:"))
+    hint = hint if found else explore.hint(say("This model has no such token."))
+    buttons = joined(button(code(vocabulary.token(token)), "bias", "small", token=token) for token in found)
+    return Named(names=names, panels={"found-tokens": hint + buttons if request.query else NOTHING})
 
 
 EVENTS: dict[str, Handler] = {"place": place, "preset": preset, "tokens": tokens}

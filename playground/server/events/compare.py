@@ -3,89 +3,100 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
 from playground import service
 from playground.analysis.compare.experiment import Column, Comparison, Experiment
 from playground.analysis.compare.metrics import METRICS
+from playground.analysis.compare.precision import drift
 from playground.analysis.compare.surprisal import continuations
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.base.formats import Format, Text, text_up_to
+from playground.base.formats import Text, text_up_to
 from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
-from playground.server.events.dispatch import Handler, JobName, Width
+from playground.server.events.dispatch import Handler, JobRequest, Width
 from playground.server.events.explore import decoder_for
 from playground.server.explore.view import View
+from playground.server.replies import Reply
 from playground.views import compare as views
+from playground.views.markup import say
 
 _JOB_BYTES = 4 * limits.MB
 
 
-class CompareRequest(Format):
-    job: JobName
+class CompareRequest(JobRequest):
     experiment: Experiment
     metric: Annotated[str, text_up_to(20)] = "repetition"
     width: Width = 500
 
 
-def compare(models: Models, data: Any) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Written:
+    """What opens one variant's reply in Explore."""
+
+    scenario: dict[str, Any]
+    tokens: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareReply(Reply):
+    replies: list[Written | None]
+
+
+def compare(models: Models, data: Any) -> Reply:
     request = CompareRequest.read(data)
 
     def running() -> Iterator[Comparison]:
         comparison = Comparison(request.experiment, partial(service.models_for, models))
         return (comparison for _ in comparison.run())
 
-    comparison, done = jobs.latest(("compare", request.job), running, _JOB_BYTES)
-    reply: dict[str, Any] = {"done": done, "progress": comparison.progress}
+    comparison, done = jobs.latest(("compare", request.job), running, _JOB_BYTES, go_on=request.advance)
+    columns, progress = comparison.columns, comparison.progress
     if not (sweep := request.experiment.sweep):
-        traces = [column.trace for column in comparison.columns]
-        reply["replies"] = [
-            t and {"scenario": t.scenario.to_dict(), "tokens": [s.token_id for s in t.steps]} for t in traces
+        replies = [
+            Written(trace.scenario.to_dict(), [step.token_id for step in trace.steps]) if trace else None
+            for trace in (column.trace for column in columns)
         ]
-        return reply | {"panels": {"compare-table": views.columns_table(comparison.columns)}}
+        panels = {"compare-table": views.columns_table(columns)}
+        return CompareReply(done=done, progress=progress, panels=panels, replies=replies)
 
     if request.metric not in METRICS:
         raise InputError(f"The metric must be one of {', '.join(METRICS)}.")
-    note = METRICS[request.metric][1] + " Bars are 95% intervals; a deterministic setting has none."
-    if comparison.columns[0].runs and request.metric not in comparison.columns[0].metrics:
-        note = "Variant A has nothing to count here: valid needs a constraint, and right answers need questions."
-    figure = views.sweep_chart(
-        sweep.setting.rpartition(".")[2], sweep.values, comparison.columns, request.metric, request.width
-    )
-    return reply | {"panels": {"sweep-note": note}, "figures": {"sweep-chart": figure}}
+    figure = views.sweep_chart(sweep.setting.rpartition(".")[2], sweep.values, columns, request.metric, request.width)
+    panels = {"sweep-note": views.sweep_note(columns, request.metric)}
+    return Reply(done=done, progress=progress, panels=panels, figures={"sweep-chart": figure})
 
 
-class SurprisalRequest(Format):
-    job: JobName
+class SurprisalRequest(JobRequest):
     scenario: Scenario
     opening: Text
     passage: Text
     width: Width = 500
 
 
-def surprisal(models: Models, data: Any) -> dict[str, Any]:
+def surprisal(models: Models, data: Any) -> Reply:
     request = SurprisalRequest.read(data)
     start = partial(
         continuations, request.scenario, request.opening, request.passage, models.model(request.scenario.model)
     )
-    traces, done = jobs.latest(("surprisal", request.job), start, _JOB_BYTES)
-    return {
-        "done": done,
-        "progress": f"{len(traces)} of 4 texts scored",
-        "panels": {"surprisal-table": views.surprisal_table(traces)},
-        "figures": {"surprisal-chart": views.surprisal_chart(traces, request.width)},
-    }
+    texts, done = jobs.latest(("surprisal", request.job), start, _JOB_BYTES, go_on=request.advance)
+    return Reply(
+        done=done,
+        progress=say("{count} of 4 texts scored", count=len(texts)).unescape(),
+        panels={"surprisal-table": views.surprisal_table(texts)},
+        figures={"surprisal-chart": views.surprisal_chart(texts, request.width)},
+    )
 
 
-class PrecisionRequest(Format):
-    job: JobName
+class PrecisionRequest(JobRequest):
     view: View
 
 
-def precision(models: Models, data: Any) -> dict[str, Any]:
+def precision(models: Models, data: Any) -> Reply:
     from playground.model.precision import score_four_ways  # imports torch
 
     view = PrecisionRequest.read(data).view
@@ -97,12 +108,12 @@ def precision(models: Models, data: Any) -> dict[str, Any]:
             f"The prompt and reply take {len(tokens):,} tokens; the limit here is {limits.PRECISION_TOKENS}."
         )
     results = score_four_ways(models.resolve(view.scenario.model), models.device, tokens, len(reply) + 1)
-    return {"done": True, "panels": {"precision-table": views.precision_table(results, decoder.vocabulary.token)}}
+    return Reply(panels={"precision-table": views.precision_table(drift(results), decoder.vocabulary.token)})
 
 
-def differences(_models: Models, data: Any) -> dict[str, Any]:
+def differences(_models: Models, data: Any) -> Reply:
     columns = [Column(scenario) for scenario in Experiment.read({"variants": data}).variants]
-    return {"panels": {"compare-table": views.columns_table(columns)}}
+    return Reply(panels={"compare-differences": views.columns_table(columns)})
 
 
 EVENTS: dict[str, Handler] = {

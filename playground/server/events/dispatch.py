@@ -8,15 +8,17 @@ from typing import Annotated, Any
 
 from pydantic import StrictBool
 
-from playground.base.errors import InputError
+from playground.base.errors import BusyError, InputError
 from playground.base.formats import Format, between, text_up_to
 from playground.model.registry import Models
+from playground.server.events.lists import ForgottenError, unpacked
+from playground.server.replies import Failure, Problem, Reply
 
 log = logging.getLogger(__name__)
 
 Width = Annotated[int, between(240, 4000, whole=True)]  # of a chart, in pixels
 JobName = Annotated[str, text_up_to(64)]
-Handler = Callable[[Models, Any], Any]
+Handler = Callable[[Models, Any], Reply]
 
 
 class JobRequest(Format):
@@ -24,14 +26,17 @@ class JobRequest(Format):
     advance: StrictBool = True  # false only draws the job again as it stands
 
 
-def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> dict[str, Any]:
+def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> Reply | Failure:
     """An error comes back as data, so the page can show it beside its cause and keep what was typed."""
     try:
         if not isinstance(request, dict) or str(request.get("event")) not in handlers:
             raise InputError("The page sent a request that this server does not know. Reload it.")
-        return handlers[request["event"]](models, request.get("data"))
+        return handlers[request["event"]](models, unpacked(request.get("data")))
+    except ForgottenError:
+        return Failure(Problem("The server has dropped part of this reply. Try again.", kind="forgotten"))
     except InputError as error:
-        return {"error": {"message": str(error), "field": error.field, "line": error.line, "column": error.column}}
+        kind = "busy" if isinstance(error, BusyError) else "input"
+        return Failure(Problem(str(error), error.field, error.line, error.column, kind))
     except Exception:
         log.exception("A page event failed.")
-        return {"error": {"message": "Something went wrong on the server; its log has the details. Try again."}}
+        return Failure(Problem("Something went wrong on the server; its log has the details. Try again."))

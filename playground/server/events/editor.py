@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import binascii
-from html import escape
 from typing import Any
 
 from playground import service
@@ -13,57 +12,58 @@ from playground.base.errors import InputError
 from playground.constraints import sandbox
 from playground.model.registry import Models
 from playground.server.events.dispatch import Handler
-from playground.server.events.explore import decoder_for
+from playground.server.events.explore import Text, decoder_for
 from playground.server.explore.sampling_screen import settle
 from playground.server.explore.view import View
+from playground.server.replies import Reply
 from playground.views import constraint as views
+from playground.views import explore
+from playground.views.markup import paragraph, say
 
 
-def vet(_models: Models, data: Any) -> dict[str, Any]:
+def vet(_models: Models, data: Any) -> Reply:
     compiled = service.vet(data)
-    return {"html": views.remarks(compiled.warnings, compiled.notes)}
+    return Reply(panels={"remarks": views.remarks(compiled.warnings, compiled.notes)})
 
 
-def try_text(models: Models, data: Any) -> dict[str, Any]:
+def try_text(models: Models, data: Any) -> Reply:
     question = service.Question.read(data)
     answer = service.check(models, question.constraint, question.text, question.model)
-    html = views.acceptance(question.text, answer.verdict, spellable=answer.accepted)
+    verdict = views.acceptance(question.text, answer.verdict, spellable=answer.accepted)
     if question.constraint.kind == "json_schema" and answer.verdict.good_length < len(question.text):
-        html += (
-            ' <span class="hint">If the schema allows this, mind the order of keys: see "Where this mask '
-            'differs".</span>'
-        )
-    return {"html": html}
+        order = say('If the schema allows this, mind the order of keys: see "Where this mask differs".')
+        verdict = paragraph(verdict, explore.hint(order))
+    return Reply(panels={"try-result": verdict})
 
 
-def explain(models: Models, data: Any) -> dict[str, Any]:
-    """The parser's state at the position shown. It is asked for after a repaint, so no slider waits on it."""
+def explain(models: Models, data: Any) -> Reply:
+    """The parser's state after the view's tokens. It is asked for apart from the screen, so no slider waits on it."""
     view = View.read(data)
     decoder = decoder_for(models, view)
     view, constraint = settle(view, decoder), decoder.scenario.constraint
     if not constraint or not decoder.masks:
-        return {"html": "", "lit": ""}
-    language, reply = decoder.masks.language, decoder.data(view.tokens[: view.position])
+        return Reply()
+    language, reply = decoder.masks.language, decoder.data(view.tokens)
     try:
         expectation = sandbox.call("expect", constraint, reply.decode(errors="ignore"))
     except InputError:  # the masks work; only this explanation is too slow
         expectation = None
-    return {
-        "html": views.expects(expectation, language.check(reply), language.forced(reply)),
-        "lit": views.lit_source(files.tidy(constraint.source), expectation) if expectation else "",
-    }
+    panels = {"expects": views.expects(expectation, language.check(reply), language.forced(reply))}
+    lit = {"lit": views.lit_source(files.tidy(constraint.source), expectation)} if expectation else {}
+    return Reply(panels=panels | lit)
 
 
-def parse(models: Models, data: Any) -> dict[str, Any]:
+def parse(models: Models, data: Any) -> Reply:
     view = View.read(data)
     decoder = decoder_for(models, view)
     view, constraint = settle(view, decoder), decoder.scenario.constraint
     if not constraint or constraint.kind != "lark" or not decoder.has_ended(view.tokens):
-        return {"html": ""}
+        return Reply()
     try:
-        return {"html": views.parse_tree(sandbox.call("parse", constraint, decoder.text(view.tokens)))}
+        tree = views.parse_tree(sandbox.call("parse", constraint, decoder.text(view.tokens)))
     except InputError as error:
-        return {"html": f'<p class="hint">No parse tree: lark could not parse the reply. {escape(str(error))}</p>'}
+        tree = explore.hint(say("No parse tree: lark could not parse the reply. {reason}", reason=str(error)))
+    return Reply(panels={"parse": tree})
 
 
 def uploaded(data: Any) -> str:
@@ -73,8 +73,8 @@ def uploaded(data: Any) -> str:
         raise InputError("The upload was damaged. Try again.") from None
 
 
-def read_text(_models: Models, data: Any) -> dict[str, Any]:
-    return {"text": uploaded(data)}
+def read_text(_models: Models, data: Any) -> Text:
+    return Text(text=uploaded(data))
 
 
 EVENTS: dict[str, Handler] = {

@@ -3,81 +3,89 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from playground import service
 from playground.base import files
 from playground.base.errors import InputError
 from playground.base.formats import Format
-from playground.core.bill import Bill
-from playground.core.moves import Move
-from playground.core.positions import replay
-from playground.core.recorder import build_trace
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
-from playground.model.registry import Models
+from playground.model.registry import Models, full_name
 from playground.server.events.dispatch import Handler
 from playground.server.events.editor import uploaded
-from playground.server.events.explore import run_for
+from playground.server.events.explore import Text, run_for
 from playground.server.explore import sampling_screen
+from playground.server.explore.exported import trace_of
 from playground.server.explore.view import View
+from playground.server.replies import Reply
+from playground.views.chart import chart_picture
+from playground.views.reading import after_name, telling_trap
 from playground.views.replay import replay_page, steps_csv
 
 
-def _offered(models: Models, scenario: Scenario) -> Scenario:
-    return scenario.replace(model=models.resolve(scenario.model))
+@dataclass(frozen=True, kw_only=True)
+class Opened(Reply):
+    view: dict[str, Any]
+    replay: str = ""  # of a trace
 
 
-def open_file(models: Models, data: Any) -> dict[str, Any]:
+def _named_in_full(scenario: Scenario, models: Models | None) -> Scenario:
+    """As the page's menus name models. With `models`, one that the server lacks is an error."""
+    name = models.resolve if models else full_name
+    others = {key: name(other) for key, other in scenario.strategy.values_of("model").items()}
+    return scenario.replace(model=name(scenario.model), strategy=scenario.strategy.replace(**others))
+
+
+def open_file(models: Models, data: Any) -> Opened:
     """A scenario, or a trace, which is drawn from the file alone."""
     document = files.parse_json(uploaded(data))
     if not isinstance(document, dict) or "steps" not in document:
-        return {"scenario": _offered(models, Scenario.read(document)).to_dict()}
+        return Opened(view={"scenario": _named_in_full(Scenario.read(document), models).to_dict()})
     trace = Trace.read(document)
-    try:
-        return {"replay": replay_page(trace), "scenario": trace.scenario.to_dict()}
-    except (ArithmeticError, LookupError, ValueError, StopIteration):
-        raise InputError("The trace is damaged: its steps do not hold together.") from None
+    view = {
+        "scenario": _named_in_full(trace.scenario, None).to_dict(),
+        "tokens": [step.token_id for step in trace.steps],
+        "forced": [place for place, step in enumerate(trace.steps) if step.by == "visitor"],
+        "borrowed": max((place + 1 for place, step in enumerate(trace.steps) if step.by == "earlier"), default=0),
+    }
+    replay = _written(trace, "html")
+    return Opened(view=view | {"position": telling_trap(trace.steps) or 0}, replay=replay)
 
 
-def open_link(models: Models, data: Any) -> dict[str, Any]:
+def open_link(models: Models, data: Any) -> Opened:
+    """A link of version 1 holds a view, whose scenario may leave out its defaults."""
     view = View.read(data)
-    return {"view": view.replace(scenario=_offered(models, view.scenario)).to_dict()}
+    return Opened(view=view.replace(scenario=_named_in_full(view.scenario, models)).to_dict())
 
 
 class ExportRequest(Format):
-    view: View
-    format: Literal["json", "csv", "html"]
+    format: Literal["json", "csv", "html", "chart"]
+    view: View | None = None
+    file: str = ""  # an opened trace, as it was uploaded
 
 
-def export(models: Models, data: Any) -> dict[str, Any]:
+def export(models: Models, data: Any) -> Text:
     request = ExportRequest.read(data)
-    trace = _trace_of(models, request.view)
-    writers = {
-        "json": lambda: json.dumps(trace.to_dict()),
-        "csv": lambda: steps_csv(trace),
-        "html": lambda: replay_page(trace),
-    }
-    return {"text": writers[request.format]()}
-
-
-def _trace_of(models: Models, view: View) -> Trace:
-    """The reply on screen, clicks and all, under the current settings. Any other strategy is run to its end."""
-    if not view.scenario.strategy.stepwise:
-        return service.run(models, view.active_scenario())
+    if not (view := request.view):
+        return Text(text=_written(Trace.read(files.parse_json(uploaded(request.file))), request.format))
+    if not view.scenario.strategy.stepwise:  # it is run to its end
+        return Text(text=_written(service.run(models, view.active_scenario()), request.format))
     run = run_for(models, view)
-    decoder = run.decoder
-    view = sampling_screen.settle(view, decoder)
-    labelled = zip(replay(decoder, Move(view.tokens, last=True)), sampling_screen.steps_of(view, decoder), strict=True)
-    steps = [step.model_copy(update={"by": shown.by, "jumped": shown.jumped}) for step, shown in labelled]
-    last = sampling_screen.refiltered(decoder, view.tokens, None) if view.open_end else None
-    dead_end = last[0] if last and last[1] is None else None
-    if not steps and not dead_end:
-        raise InputError("There is no reply to export yet. Press Step or Run.")
-    asked = sum(step.by != "visitor" and not step.jumped for step in steps) + bool(dead_end)
-    trace = build_trace(decoder, steps, dead_end, Bill(asked, asked, run.bill.cost))
-    # Up to the last click the reply is the visitor's, so that running this scenario gives the same reply.
-    return trace.replace(scenario=trace.scenario.replace(path=view.tokens[: max(view.forced, default=-1) + 1]))
+    if request.format != "chart":
+        return Text(text=_written(trace_of(view, run), request.format))
+    here, _ = sampling_screen.position_of(sampling_screen.settle(view, run.decoder), run.decoder)
+    return Text(text=chart_picture(here, after_name(view.scenario.sampling, run.decoder.masks is not None)))
+
+
+def _written(trace: Trace, kind: str) -> str:
+    try:
+        return (
+            json.dumps(trace.to_dict()) if kind == "json" else steps_csv(trace) if kind == "csv" else replay_page(trace)
+        )
+    except (ArithmeticError, LookupError, ValueError, StopIteration):
+        raise InputError("The trace is damaged: its steps do not hold together.") from None
 
 
 EVENTS: dict[str, Handler] = {"open_file": open_file, "open_link": open_link, "export": export}

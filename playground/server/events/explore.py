@@ -2,79 +2,135 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
-from html import escape
 from typing import Any, Literal
 
 from playground import service
 from playground.algorithms.strategies.sample import Sample
+from playground.analysis import growth
+from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format
+from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
 from playground.core.recorder import recorded_steps
 from playground.core.run import Run
+from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
-from playground.server.events.dispatch import Handler, JobName, Width
+from playground.server.events.dispatch import Handler, JobRequest, Width
 from playground.server.explore import options, rounds_screen, sampling_screen
 from playground.server.explore.recorded import paint_recorded, recorded_trace
+from playground.server.explore.records import refiltered
+from playground.server.explore.screen import Screen
 from playground.server.explore.view import View
-from playground.views.captions import Caption, jump_report
+from playground.server.explore.whole_reply import stretches
+from playground.server.replies import Reply
+from playground.views import captions, explore
 from playground.views.generate_call import generate_call
-from playground.views.text import button, percent
+from playground.views.markup import button, say
+from playground.views.reply import prompt_tokens
+from playground.views.reply_map import draw_map
+
+_GROWTH = 30  # nodes for each press of Grow
 
 
 class Request(Format):
     view: View
     # step: one token. run: a slice of time, following the newest token. fill: the same, staying put.
     generate: Literal["none", "step", "run", "fill"] = "none"
-    chart_width: Width = 500
-    full_width: Width = 1000
+    width: Width = 1000
 
 
 def run_for(models: Models, view: View) -> Run:
     scenario = view.active_scenario()
-    return Run.of(scenario, *map(models.model, scenario.model_names()))
+    return Run.of(scenario, *service.models_for(models, scenario))
 
 
 def decoder_for(models: Models, view: View) -> Decoder:
-    return Decoder(view.active_scenario(), models.model(view.scenario.model))
+    scenario = view.active_scenario()
+    return Decoder(scenario, service.model_for(models, scenario))
 
 
-def paint(models: Models, data: Any) -> dict[str, Any]:
+def paint(models: Models, data: Any) -> Screen:
     request = Request.read(data)
-    view, run = request.view, run_for(models, request.view)
-    decoder, stepwise = run.decoder, view.scenario.strategy.stepwise
-    decoder.check_tokens(view.tokens)
+    asked, run = request.view, run_for(models, request.view)
+    decoder, stepwise = run.decoder, asked.scenario.strategy.stepwise
     seconds = {"none": None, "step": 0}.get(request.generate, jobs.SLICE_SECONDS)
-    if not stepwise and decoder.is_finished(view.scenario.path):
+    if not stepwise and decoder.is_finished(asked.scenario.path):
         raise InputError("The forced tokens already finish the reply, so this strategy has nothing to do.", "path")
+    view = sampling_screen.settle(asked, decoder) if stepwise else asked
     if seconds is not None:
-        ahead = view.tokens[: decoder.valid_length(view.tokens)] if stepwise else view.scenario.path
-        models.prefetch(decoder.scenario.replace(path=ahead))
+        models.prefetch(decoder.scenario.replace(path=view.tokens) if stepwise else decoder.scenario)
     if not stepwise:
-        return rounds_screen.paint(view, run, seconds).to_dict(run)
+        return rounds_screen.paint(asked, run, seconds)
 
-    view = sampling_screen.settle(view, decoder)
     if seconds is not None:
         extended = sampling_screen.extend(view, run, seconds)
-        view = extended.replace(position=view.position) if request.generate == "fill" else extended
+        view = (
+            extended.replace(position=min(view.position, extended.position)) if request.generate == "fill" else extended
+        )
         if request.generate == "run" and decoder.is_finished(view.tokens):
             view = view.replace(position=sampling_screen.most_telling_position(view, decoder))
-    return sampling_screen.paint(view, run, request.chart_width, request.full_width).to_dict(run)
+    return sampling_screen.paint(
+        asked, view.replace(grown=()) if view.position != asked.position else view, run, request.width
+    )
 
 
-def compare_jump(models: Models, data: Any) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Grown(Reply):
+    tails: list[Tokens]  # each from the position shown on
+
+
+def grow(models: Models, data: Any) -> Grown:
+    view = View.read(data)
+    decoder = decoder_for(models, view)
+    view = sampling_screen.settle(view, decoder)
+    if not (room := min(_GROWTH, limits.TREE_NODES - len(view.grown))):
+        raise InputError(f"The tree has grown to its limit of {limits.TREE_NODES} nodes.")
+    if not (tails := growth.grow(decoder, view.tokens[: view.position], set(view.grown), room)):
+        raise InputError("Nothing is left to grow: the tree holds every reply that the chain allows from here.")
+    return Grown(tails=tails)
+
+
+def whole_reply(models: Models, data: Any) -> Reply:
+    view = View.read(data)
+    decoder = decoder_for(models, view)
+    view = sampling_screen.settle(view, decoder)
+    return Reply(panels={"map": draw_map(stretches(view, decoder), view.position)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(Reply):
+    text: str
+
+
+def reply_text(models: Models, data: Any) -> Text:
+    view = View.read(data)
+    decoder = decoder_for(models, view)
+    decoder.check_tokens(view.tokens)
+    return Text(text=decoder.text(view.tokens))
+
+
+def tokenised_prompt(models: Models, data: Any) -> Reply:
+    scenario = Scenario.read(data)
+    vocabulary = models.vocabulary(scenario.model)
+    tokens = [vocabulary.token(token) for token in vocabulary.encode_prompt(scenario.prompt, scenario.chat)]
+    return Reply(panels={"prompt-tokens": prompt_tokens(tokens)})
+
+
+def compare_jump(models: Models, data: Any) -> Reply:
     """Run the same scenario without jump-forward, a slice at a time, and say what changed."""
     view = View.read(data)
     decoder = decoder_for(models, view)
     view = sampling_screen.settle(view, decoder)
-    start = view.tokens[: max(view.forced, default=-1) + 1]
+    start = view.tokens[: max(view.borrowed, max(view.forced, default=-1) + 1)]
     plain = decoder.scenario.replace(strategy=Sample())
     walk = partial(recorded_steps, Run.of(plain, decoder.model).resumed(start))
     steps, done = jobs.advance(("plain", decoder.model, plain, start), walk, 30_000, seconds=jobs.SLICE_SECONDS)
     jumped = sampling_screen.steps_of(view, decoder)[len(start) :]
-    return {"done": done, "html": jump_report(jumped, steps if done else None).html()}
+    return Reply(done=done, panels={"jump-report": captions.jump_report(jumped, steps if done else None).html()})
 
 
 class PromptRequest(Format):
@@ -82,7 +138,12 @@ class PromptRequest(Format):
     what: Literal["options", "constraint"]
 
 
-def into_prompt(models: Models, data: Any) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Prompted(Reply):
+    prompt: str
+
+
+def into_prompt(models: Models, data: Any) -> Prompted:
     """A prompt that mentions the constraint, and the mass that this restores at the same position."""
     request = PromptRequest.read(data)
     before = decoder_for(models, request.view)
@@ -99,54 +160,47 @@ def into_prompt(models: Models, data: Any) -> dict[str, Any]:
     after = Decoder(scenario.replace(prompt=prompt), before.model)
     if after.room <= len(path):
         raise InputError("With that in the prompt, the reply no longer fits the model's context window.")
-    old, new = (sampling_screen.refiltered(decoder, path, None)[0].mask_mass for decoder in (before, after))
-    caption = Caption(
-        "plain",
-        f"The prompt now holds the {request.what}.",
-        f"At token {view.position + 1}, after the same reply, the mask kept {percent(old)} of the model's "
-        f"probability before and keeps {percent(new)} now. "
-        f"{'That is no gain: a small model often ignores an instruction. ' * (new <= old)}Press Run for a fresh reply.",
-    )
-    return {"prompt": prompt, "html": caption.html(button("Undo", "undoPrompt"))}
+    old, new = (refiltered(decoder, path, None)[0].mask_mass for decoder in (before, after))
+    caption = captions.prompted(request.what == "options", view.position, old, new)
+    return Prompted(prompt=prompt, panels={"prompt-report": caption.html(button(say("Undo"), "undo"))})
 
 
-class OpeningRequest(Format):
-    chart_width: Width
-
-
-def opening(models: Models, data: Any) -> dict[str, Any]:
+def opening(models: Models, _data: Any) -> Reply:
     """The recorded first screen, for as long as the model that made it is still loading."""
-    model, width = recorded_trace().scenario.model, OpeningRequest.read(data).chart_width
-    return paint_recorded(width) if model in (models.listed or ()) and not models.is_loaded(model) else {}
+    model = recorded_trace().scenario.model
+    return paint_recorded() if model in (models.listed or ()) and not models.is_loaded(model) else Reply()
 
 
-class TimingRequest(Format):
-    job: JobName
+class TimingRequest(JobRequest):
     view: View
 
 
-def time_speculation(models: Models, data: Any) -> dict[str, Any]:
+def time_speculation(models: Models, data: Any) -> Reply:
     request = TimingRequest.read(data)
     scenario = request.view.active_scenario()
     if len(scenario.model_names()) < 2:
         raise InputError("Only a strategy with a draft model is timed here.")
     timing = partial(rounds_screen.time_against_sampling, scenario, service.models_for(models, scenario))
-    html, done = jobs.latest(("timing", request.job), timing, 10**6)
-    return {"done": done, "progress": "Timing both ways", "panels": {"timing": html}}
+    report, done = jobs.latest(("timing", request.job), timing, 10**6, request.advance)
+    return Reply(done=done, progress="Timing both ways", panels={"timing": report})
 
 
-def show_generate_call(models: Models, data: Any) -> dict[str, Any]:
+def show_generate_call(models: Models, data: Any) -> Reply:
     decoder = decoder_for(models, View.read(data))
     try:
-        call = generate_call(decoder.scenario, decoder.prefill + decoder.scenario.path)
+        call = explore.source_code(generate_call(decoder.scenario, decoder.prefill + decoder.scenario.path))
     except InputError as reason:
-        return {"panels": {"call": f"<p>There is no such call: {escape(str(reason))}</p>"}}
-    return {"panels": {"call": f'<pre class="scroll" tabindex="0">{escape(call)}</pre>'}}
+        call = say("There is no such call: {reason}", reason=str(reason))
+    return Reply(panels={"call": call})
 
 
 EVENTS: dict[str, Handler] = {
     "opening": opening,
     "paint": paint,
+    "grow": grow,
+    "whole_reply": whole_reply,
+    "reply_text": reply_text,
+    "prompt_tokens": tokenised_prompt,
     "compare_jump": compare_jump,
     "into_prompt": into_prompt,
     "time_speculation": time_speculation,

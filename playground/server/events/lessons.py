@@ -3,75 +3,104 @@
 from __future__ import annotations
 
 import re
-from html import escape
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
+
+from markupsafe import Markup
 
 from playground.base.errors import InputError
 from playground.base.formats import Format, between, text_up_to
 from playground.model.registry import Models
 from playground.server.events.dispatch import Handler
-from playground.server.lessons.lesson import PLACEHOLDER, Lesson, Setting
-from playground.server.lessons.measures import MEASURES, Subject, Value
-from playground.views.text import code, shorten
+from playground.server.lessons.catalogue import Listed
+from playground.server.lessons.lesson import PLACEHOLDER, Setting
+from playground.server.lessons.marking import written
+from playground.server.lessons.measures import MEASURES, PERCENTAGES, Subject, Value
+from playground.server.replies import Reply
+from playground.views.inline import bold, styled, verbatim
+from playground.views.markup import code, joined, paragraph, say
+from playground.views.text import shorten
+
+_QUOTED = re.compile(PLACEHOLDER.pattern + "( ?%)?")
+_TOPIC_LENGTH = 70
 
 
 class LessonRequest(Format):
-    lesson: Annotated[int, between(0, 10_000, whole=True)]
+    lesson: Annotated[str, text_up_to(1000)]
     card: Annotated[int, between(0, 10_000, whole=True)] = 0
     answer: Annotated[str, text_up_to(1000)] = ""
 
 
-def prose(text: str) -> str:
+def prose(text: str, fill: Callable[[str], str] = str) -> Markup:
     """A lesson's text is plain, but for `code`."""
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
+    pieces = re.split(r"`([^`]+)`", text)
+    return joined(verbatim(fill(piece)) if index % 2 else fill(piece) for index, piece in enumerate(pieces))
 
 
-def _written(value: Value) -> str:
-    if isinstance(value, str):
-        return code(shorten(value, 120))
-    return f"<b>{value:,.0f}</b>" if abs(value) >= 1000 or value == int(value) else f"<b>{value:.3g}</b>"
+def _figure(value: Value, percentage: bool) -> Markup:
+    return code(written(value)) if isinstance(value, str) else bold(written(value, percentage))
 
 
-def lesson_events(lessons: list[Lesson]) -> dict[str, Handler]:
-    def find(data: Any) -> tuple[LessonRequest, Lesson]:
+def _measured(text: str, live: Subject) -> Markup:
+    """A percentage takes the sign after it along, since a small one is written as odds."""
+    first, *rest = _QUOTED.split(text)
+    pieces = [first]
+    for name, sign, words in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        percentage = bool(sign) and name in PERCENTAGES
+        pieces += [_figure(MEASURES[name](live), percentage), None if percentage else sign, words]
+    return joined(pieces)
+
+
+def lesson_events(listed: Sequence[Listed]) -> dict[str, Handler]:
+    by_id = {one.id: one for one in listed}
+
+    def find(data: Any) -> tuple[LessonRequest, Listed]:
         request = LessonRequest.read(data)
-        if request.lesson >= len(lessons) or request.card >= len(lessons[request.lesson].cards):
+        if request.lesson not in by_id or request.card >= len(by_id[request.lesson].lesson.cards):
             raise InputError("This server has no such lesson.")
-        return request, lessons[request.lesson]
+        return request, by_id[request.lesson]
 
-    def subject(models: Models, lesson: Lesson, setting: Setting) -> Subject:
-        return Subject(models, lesson.scenario_of(setting), setting.position, setting.outcome)
+    def subject(models: Models, one: Listed, setting: Setting) -> Subject:
+        return Subject(models, one.scenario_of(setting), setting.position, setting.outcome)
 
-    def card(models: Models, data: Any) -> dict[str, Any]:
-        request, lesson = find(data)
-        shown = lesson.cards[request.card]
-        live = subject(models, lesson, shown)
-        html = PLACEHOLDER.sub(lambda name: _written(MEASURES[name[1]](live)), prose(shown.text))
+    def card(models: Models, data: Any) -> Reply:
+        request, one = find(data)
+        shown = one.lesson.cards[request.card]
+        live = subject(models, one, shown)
+        text = prose(shown.text, lambda piece: _measured(piece, live))
         if unmet := [name for name in shown.expect if shown.unmet(name, MEASURES[name](live))]:
-            html += f' <span class="warn">This server\'s model does not bear that out ({", ".join(unmet)}).</span>'
-        return {"html": html, "scenario": lesson.scenario_of(shown).to_dict()}
+            warning = say("This server's model does not bear that out ({measures}).", measures=", ".join(unmet))
+            text = paragraph(text, styled(warning, "warn"))
+        return Reply(panels={"lesson-text": text})
 
-    def answer(models: Models, data: Any) -> dict[str, Any]:
-        request, lesson = find(data)
-        question = lesson.question
-        value = MEASURES[question.measure](subject(models, lesson, question))
+    def answer(models: Models, data: Any) -> Reply:
+        request, one = find(data)
+        question = one.lesson.question
+        value = MEASURES[question.measure](subject(models, one, question))
         right = question.is_right(request.answer, value)
-        verdict = '<span class="good">✓ Right.</span>' if right else '<span class="bad">✕ Not quite.</span>'
-        return {"html": f"{verdict} The live model gives {_written(value)}."}
+        verdict = styled(say("✓ Right."), "good") if right else styled(say("✕ Not quite."), "bad")
+        given = say("The live model gives {value}.", value=_figure(value, question.measure in PERCENTAGES))
+        return Reply(panels={"lesson-verdict": paragraph(verdict, given)})
 
     return {"lesson_card": card, "lesson_answer": answer}
 
 
-def outline(lesson: Lesson) -> dict[str, Any]:
+def outline(listed: Listed) -> dict[str, Any]:
     """What the browser needs before it asks for a card."""
+    lesson = listed.lesson
     cards = [
         {key: getattr(card, key) for key in ("look", "position", "stage", "comparison", "control")}
+        | {"scenario": listed.scenario_of(card).to_dict()}
         for card in lesson.cards
     ]
     return {
+        "id": listed.id,
+        "number": listed.number,
+        "own": listed.own,
+        "topic": lesson.topic or shorten(" ".join(lesson.predict.replace("`", "").split()), _TOPIC_LENGTH),
         "title": lesson.title,
         "predict": prose(lesson.predict),
-        "cards": cards,
         "question": prose(lesson.question.text),
         "questionCard": lesson.question.card,
+        "cards": cards,
     }

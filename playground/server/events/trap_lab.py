@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from html import escape
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from playground import service
@@ -25,14 +25,16 @@ from playground.core.run import Run
 from playground.model.function import Model
 from playground.model.registry import Models
 from playground.server import jobs
-from playground.server.events.dispatch import Handler, JobName, Width
+from playground.server.events.dispatch import Handler, JobRequest, Width
 from playground.server.events.editor import uploaded
 from playground.server.events.explore import decoder_for
 from playground.server.explore import options, sampling_screen
 from playground.server.explore.view import View
+from playground.server.replies import Reply
 from playground.views import bias as views
 from playground.views import race
-from playground.views.text import button, code, shorten
+from playground.views.markup import NOTHING, button, code, say
+from playground.views.text import percent
 
 _JOB_BYTES = 4 * 2**20
 
@@ -41,8 +43,7 @@ def _running(lab: Lab) -> Iterator[Lab]:
     return (lab for _ in lab.run())
 
 
-class MeasureRequest(Format):
-    job: JobName
+class MeasureRequest(JobRequest):
     measurement: Measurement
     width: Width = 500
     watch: Annotated[str, text_up_to(100)] = ""  # the method to look inside
@@ -51,47 +52,47 @@ class MeasureRequest(Format):
 def _advance_lab(models: Models, request: MeasureRequest) -> tuple[Lab, bool]:
     model = service.model_for(models, request.measurement.scenario)
     size = _JOB_BYTES + 3000 * (request.measurement.budget + request.measurement.samples)
-    return jobs.latest(("lab", request.job), lambda: _running(Lab(request.measurement, model)), size)
+    return jobs.latest(
+        ("lab", request.job), lambda: _running(Lab(request.measurement, model)), size, go_on=request.advance
+    )
 
 
-def measure(models: Models, data: Any) -> dict[str, Any]:
+def measure(models: Models, data: Any) -> Reply:
     request = MeasureRequest.read(data)
     lab, done = _advance_lab(models, request)
     if not done:
-        return {"done": False, "progress": lab.progress}
+        return Reply(done=False, progress=lab.progress)
     report = lab.report()
     letters = letter_tree(lab.search, tuple(report.deciding.path) if report.deciding else ())
-    notes = "".join(f'<p class="warn">{escape(note)}</p>' for note in report.notes)
     panels = {
         "bias-headline": views.headline(report).html(),
-        "bias-summary": f"<p>{views.summary(report)}</p>{notes}",
+        "bias-summary": views.summary_panel(report),
         "deciding": views.deciding_table(report.deciding),
         "letters": views.letters_tree(letters, report.deciding.text if report.deciding else lab.search.lookup.text(())),
     }
-    return {"done": True, "panels": panels, "figures": {"bias-bars": views.paired_bars(report, request.width)}}
+    return Reply(panels=panels, figures={"bias-bars": views.paired_bars(report, request.width)})
 
 
-def run_race(models: Models, data: Any) -> dict[str, Any]:
+def run_race(models: Models, data: Any) -> Reply:
     request = MeasureRequest.read(data)
     lab, done = _advance_lab(models, request)
     if not lab.runners:
-        return {"done": done, "progress": lab.progress}
+        return Reply(done=done, progress=lab.progress)
     report = lab.report()
     watched = lab.runners.get(request.watch)
     panels = {
         "race-table": race.race_table(report),
-        "watch": race.watch(watched, report) if watched else "",
+        "watch": race.watch(watched, report) if watched else NOTHING,
     }
     figures = {"race-chart": race.race_chart(report, request.width)}
-    return {"done": done, "progress": lab.progress, "panels": panels, "figures": figures}
+    return Reply(done=done, progress=lab.progress, panels=panels, figures=figures)
 
 
-class ScanRequest(Format):
-    job: JobName
+class ScanRequest(JobRequest):
     view: View
 
 
-def scan(models: Models, data: Any) -> dict[str, Any]:
+def scan(models: Models, data: Any) -> Reply:
     request = ScanRequest.read(data)
     decoder = decoder_for(models, request.view)
     Lookup(decoder)  # refuses a scenario with no constraint
@@ -103,28 +104,29 @@ def scan(models: Models, data: Any) -> dict[str, Any]:
             findings += [finding] if finding else []
             yield findings
 
-    findings, done = jobs.latest(("scan", request.job), found_so_far, _JOB_BYTES)
+    findings, done = jobs.latest(("scan", request.job), found_so_far, _JOB_BYTES, go_on=request.advance)
     choices = sum(step.real_choice for step in steps)
-    progress = f"Scanning: {len(findings)} of {choices} choices"
-    return {"done": done, "progress": progress, "panels": {"findings": views.findings_table(findings, choices)}}
+    progress = say("Scanning: {done} of {count} choices", done=len(findings), count=choices).unescape()
+    return Reply(done=done, progress=progress, panels={"findings": views.findings_table(findings, choices)})
 
 
-class RemedyRequest(Format):
-    job: JobName
+class RemedyRequest(JobRequest):
     measurement: Measurement
     remedy: Literal["option", "prompt", "search"]
 
 
-def remedy(models: Models, data: Any) -> dict[str, Any]:
+def remedy(models: Models, data: Any) -> Reply:
     request = RemedyRequest.read(data)
     model = service.model_for(models, request.measurement.scenario)
-    reply, done = jobs.latest(("remedy", request.job), lambda: _try_remedy(request, model), 2 * _JOB_BYTES)
-    return {**reply, "done": done}
+    reply, done = jobs.latest(
+        ("remedy", request.job), lambda: _try_remedy(request, model), 2 * _JOB_BYTES, go_on=request.advance
+    )
+    return replace(reply, done=done)
 
 
-def _try_remedy(request: RemedyRequest, model: Model) -> Iterator[dict[str, Any]]:
+def _try_remedy(request: RemedyRequest, model: Model) -> Iterator[Reply]:
     before = Lab(request.measurement, model)
-    yield from ({"progress": lab.progress} for lab in _running(before))
+    yield from (Reply(progress=lab.progress) for lab in _running(before))
     report, scenario = before.report(), request.measurement.scenario
     if request.remedy == "search":
         yield from _try_beam(before, report)
@@ -134,49 +136,43 @@ def _try_remedy(request: RemedyRequest, model: Model) -> Iterator[dict[str, Any]
     decoder = Decoder(at_choice, model)
     if request.remedy == "option":
         mended, option = with_wanted_option(decoder)
-        title = f"With {code(option)} added to the constraint."
+        title = say("With {option} added to the constraint.", option=code(option))
     else:
         prompt = options.with_options(scenario.prompt, before.search.lookup.language, decoder.data(at_choice.path))
-        mended, title = scenario.replace(prompt=prompt), "With the options listed in the prompt."
+        mended, title = scenario.replace(prompt=prompt), say("With the options listed in the prompt.")
     after = Lab(request.measurement.replace(scenario=mended.replace(path=scenario.path)), model)
-    yield from ({"progress": lab.progress} for lab in _running(after))
-    adopt = button("Open in Explore", "openScenario", "small", scenario=mended.replace(path=()).to_dict())
-    yield {"panels": {f"remedy-{request.remedy}": views.remedy_result(title, report, after.report(), adopt)}}
+    yield from (Reply(progress=lab.progress) for lab in _running(after))
+    adopt = button(say("Open in Explore"), "openScenario", "small", scenario=mended.replace(path=()).to_dict())
+    yield Reply(panels={f"remedy-{request.remedy}": views.remedy_result(title, report, after.report(), adopt)})
 
 
-def _try_beam(lab: Lab, report: BiasReport) -> Iterator[dict[str, Any]]:
+def _try_beam(lab: Lab, report: BiasReport) -> Iterator[Reply]:
     # With no length penalty a beam's score is its probability, end token included.
     beam = Beam(length_penalty=0)
     plain = greedy_twin(lab.measurement.scenario)
     plain = plain.replace(max_tokens=len(plain.path) + plain.max_tokens)
     traces = []
-    for name, scenario in (("greedy", plain), ("beam search", plain.replace(strategy=beam))):
+    for doing, scenario in ((say("Running greedy"), plain), (say("Running beam search"), plain.replace(strategy=beam))):
         for trace in unfold(Run.of(scenario, lab.model)):
             traces += [trace] if trace else []
-            yield {"progress": f"Running {name}"}
-    greedy, finished = traces[0].text, traces[1].beams
-
-    def described(text: str) -> str:
-        name = lab.grouping(text) if lab.grouping else text
-        known = next((outcome for outcome in report.groups or report.outcomes if outcome.text == name), None)
-        share = f"true share {escape(views.figure(known, 'true'))}" if known else "not among the replies measured"
-        return f"{code(shorten(name, 30, keep_end=True))} ({share})"
-
-    found = described(finished[0].text) if finished else "nothing"
-    html = (
-        f"<p><b>With beam search</b> of width {beam.width}, which does not renormalise after the mask, the reply is "
-        f"{found}. Greedy gives {described(greedy)}.</p>"
-    )
-    yield {"panels": {"remedy-beam": html}}
+            yield Reply(progress=doing.unescape())
+    name_of, finished = lab.grouping or str, traces[1].beams
+    found = name_of(finished[0].text) if finished else None
+    yield Reply(panels={"remedy-beam": views.beam_remedy(report, beam.width, found, name_of(traces[0].text))})
 
 
-class TrainRequest(Format):
-    job: JobName
+@dataclass(frozen=True, kw_only=True)
+class CorrectorReply(Reply):
+    corrector: dict[str, Any]
+    about: str
+
+
+class TrainRequest(JobRequest):
     training: Training
     prompts: Text = ""
 
 
-def train(models: Models, data: Any) -> dict[str, Any]:
+def train(models: Models, data: Any) -> Reply:
     request = TrainRequest.read(data)
     prompts = files.parse_prompts(request.prompts) if request.prompts.strip() else []
     training = Training.read(dict(request.training) | {"prompts": prompts})
@@ -186,15 +182,15 @@ def train(models: Models, data: Any) -> dict[str, Any]:
         trainer = Trainer(training, model)
         return (trainer for _ in trainer.run())
 
-    trainer, done = jobs.latest(("train", request.job), running, 2 * _JOB_BYTES)
-    return {"done": done, "progress": trainer.progress, **(_kept(trainer.corrector) if trainer.corrector else {})}
+    trainer, done = jobs.latest(("train", request.job), running, 2 * _JOB_BYTES, go_on=request.advance)
+    return replace(_kept(trainer.corrector) if trainer.corrector else Reply(), done=done, progress=trainer.progress)
 
 
-def _kept(corrector: Corrector) -> dict[str, Any]:
-    return {"corrector": corrector.to_dict(), "about": corrector.describe()}
+def _kept(corrector: Corrector) -> CorrectorReply:
+    return CorrectorReply(corrector=corrector.to_dict(), about=corrector.describe())
 
 
-def read_corrector(_models: Models, data: Any) -> dict[str, Any]:
+def read_corrector(_models: Models, data: Any) -> Reply:
     return _kept(Corrector.read(files.parse_json(uploaded(data))))
 
 
@@ -203,7 +199,13 @@ class GammaRequest(Format):
     corrector: Corrector
 
 
-def gammas(models: Models, data: Any) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class GammaReply(Reply):
+    gammas: dict[str, str] | None = None  # by token id, as plain text
+    misfit: str | None = None  # or why the corrector does not fit this scenario
+
+
+def gammas(models: Models, data: Any) -> Reply:
     """The corrector's gamma for the tokens at the position shown."""
     request = GammaRequest.read(data)
     decoder = decoder_for(models, request.view)
@@ -211,11 +213,11 @@ def gammas(models: Models, data: Any) -> dict[str, Any]:
     try:
         request.corrector.check_fits(decoder)
     except InputError as error:
-        return {"misfit": str(error)}
+        return GammaReply(misfit=str(error))
     lookup = Lookup(Decoder(decoder.scenario.replace(path=view.tokens[: view.position]), decoder.model))
     [allowed] = lookup([()])
     predicted = Predictor(request.corrector, lookup.language).gammas(lookup.data(()), allowed)
-    return {"gammas": {str(token): f"{gamma:.2g}".replace("e-0", "e-") for token, gamma in predicted.items()}}
+    return GammaReply(gammas={str(token): percent(min(1.0, gamma)) for token, gamma in predicted.items()})
 
 
 EVENTS: dict[str, Handler] = {

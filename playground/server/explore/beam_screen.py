@@ -3,44 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import cast
 
-from playground.algorithms.strategies.sample import Sample
-from playground.core.recorder import recorded_steps
+from markupsafe import Markup
+
+from playground.algorithms.strategies.beam import Beam
+from playground.analysis.beams import Greedy, Search, greedy_rival, greedy_steps, ids
 from playground.core.rounds import Round
 from playground.core.run import Run
 from playground.core.sampling import Sampling
-from playground.core.trace import Step
+from playground.core.trace import Finish, Step
 from playground.server import jobs
 from playground.views import beams, captions
+from playground.views.lattice import lattice
+from playground.views.markup import joined
 from playground.views.reading import is_trap
 
+# Greedy may loop for thousands of tokens after the beams have ended. One request follows it this far.
+_FURTHER_TOKENS, _FURTHER_SECONDS = 256, 1
 
-def search_of(run: Run, rounds: Sequence[Round]) -> beams.Search:
-    scenario = run.decoder.scenario
-    greedy = scenario.replace(sampling=run.decoder.settings.replace(temperature=0), strategy=Sample(), seed=0)
-    steps, _ = jobs.advance(
-        ("greedy", run.decoder.model, greedy),
-        lambda: recorded_steps(Run.of(greedy, run.decoder.model)),
-        30_000,
-        len(rounds),
+
+def search_of(run: Run, rounds: Sequence[Round]) -> Search:
+    """Greedy keeps pace with the rounds and, once they are over, runs on to its own end."""
+    decoder, latest = run.decoder, rounds[-1]
+    beam = cast(Beam, decoder.scenario.strategy)
+    steps, over = jobs.advance(
+        ("greedy", decoder.model, greedy_rival(decoder), beam.renormalise),
+        lambda: greedy_steps(decoder, beam),
+        1000,
+        len(rounds) + (_FURTHER_TOKENS if latest.last else 1),  # one more, to learn of a dead end
+        _FURTHER_SECONDS if latest.last else 0,
     )
-    latest = rounds[-1]
-    candidates = [round_.candidates or [] for round_ in rounds]
-    leader = latest.tokens[len(run.start) :]
-    return beams.Search(latest.length_penalty, candidates, latest.beams, steps[: len(rounds)], leader, latest.last)
+    shown = steps if latest.last else steps[: len(rounds)]
+    tokens, totals = [token for token, _ in shown], [total for _, total in shown]
+    path = run.start + ids(tokens)
+    finish: Finish | None = "dead_end" if over and len(shown) == len(steps) else None
+    if decoder.is_finished(path):
+        finish = "eos" if decoder.has_ended(path) else "length"
+    candidates, leader = [round_.candidates or [] for round_ in rounds], latest.tokens[len(run.start) :]
+    greedy = Greedy(tokens, totals, finish)
+    return Search(beam, decoder.data(run.start), candidates, latest.beams, greedy, leader, latest.last)
 
 
-def parting(search: beams.Search) -> int | None:
-    """The round in which the winner parts from greedy."""
-    pairs = enumerate(zip(search.leader, search.greedy, strict=False))
-    return next((index for index, (token, step) in pairs if step.token_id != token), None)
-
-
-def panels(search: beams.Search, current: int, steps: Sequence[Step], settings: Sampling) -> dict[str, str]:
+def panels(search: Search, current: int, steps: Sequence[Step], settings: Sampling) -> dict[str, Markup]:
     traps = [captions.explain(step, settings, beam=True) for step in steps[current:][:1] if is_trap(step)]
+    shown = [beams.beam_caption(search, current), beams.winner_caption(search), *traps]
     return {
-        "caption": "".join(caption.html() for caption in (beams.beam_caption(search, current), *traps)),
-        "lattice": beams.lattice(search, current),
+        "caption": joined(caption.html() for caption in shown if caption),
+        "lattice": lattice(search, current),
         "beam-candidates": beams.candidates_table(search, current),
         "beam-results": beams.results_table(search),
     }

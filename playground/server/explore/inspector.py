@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from markupsafe import Markup
+
 from playground.algorithms.presets import ENGINES
 from playground.core.decoder import Decoder
 from playground.core.sampling import Sampling
@@ -11,6 +13,7 @@ from playground.core.scores import Scores
 from playground.model.vocabulary import Vocabulary
 from playground.server.explore.view import View
 from playground.views.chain_tables import followed_table, orders_table
+from playground.views.markup import say
 from playground.views.stage import explanation_of, memory_chart, stage_chart, stage_text
 
 _MEMORY_TOKENS = 200
@@ -29,9 +32,9 @@ def search_tokens(vocabulary: Vocabulary, query: str, logits: Scores) -> list[in
     ]
 
 
-def inspect(view: View, decoder: Decoder, width: int) -> tuple[dict[str, str], dict[str, Any]]:
+def inspect(view: View, decoder: Decoder, width: int) -> tuple[dict[str, Markup], dict[str, Any]]:
     """Panels and figures."""
-    panels, figures = {"stage-text": "", "followed": ""}, dict[str, Any]()
+    panels, figures = dict[str, Markup](), dict[str, Any]()
     if not view.stage and not view.follow:
         return panels, figures
     path, token = view.tokens[: view.position], decoder.vocabulary.token
@@ -44,7 +47,7 @@ def inspect(view: View, decoder: Decoder, width: int) -> tuple[dict[str, str], d
         results = {name: decoder.under(chain).filter(path, filtered.logits).scores for name, chain in chains.items()}
         panels["stage-text"] = orders_table(results, token)
     elif (work := filtered.works.get(view.stage or "")) and not work.entering:
-        panels["stage-text"] = "<p>No token is left to enter this stage.</p>"
+        panels["stage-text"] = say("No token is left to enter this stage.")
     elif work:
         work.chosen = next(iter(view.tokens[view.position :]), None)
         explanation = explanation_of(work)

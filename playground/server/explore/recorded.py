@@ -5,17 +5,19 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 from playground.base.resources import ASSETS, examples
 from playground.core.trace import Trace
-from playground.views.captions import Caption, explain
+from playground.server.replies import Reply
+from playground.views.captions import explain
 from playground.views.chart import token_chart
 from playground.views.funnel import funnel
+from playground.views.markup import Caption, say
 from playground.views.reading import after_name, telling_trap
 from playground.views.replay import recorded_tree
-from playground.views.reply import reply_strip
+from playground.views.reply import Strip, reply_strip
 
 RECORDING = ASSETS / "opening-trace.json"
 
@@ -31,22 +33,26 @@ def record() -> Trace:
     return run(next(iter(examples().values()))["scenario"])
 
 
-def paint_recorded(chart_width: int) -> dict[str, Any]:
+@dataclass(frozen=True, kw_only=True)
+class Recording(Reply):
+    position: int
+    positions: int
+
+
+def paint_recorded() -> Recording:
     trace = recorded_trace()
     position, settings = telling_trap(trace.steps) or 0, trace.scenario.sampling
     step = trace.steps[position]
-    label = Caption(
-        "plain", "A recorded run.", f"{trace.scenario.model} is still loading; its live run will replace this one."
-    )
+    waiting = say("{model} is still loading; its live run will replace this one.", model=trace.scenario.model)
     panels = {
-        "reply": reply_strip(trace.prefill_tokens, trace.steps, position, masked=True),
-        "idle": label.html(),
+        "reply": reply_strip(Strip(trace.prefill_tokens, list(enumerate(trace.steps)), position, masked=True)),
+        "idle": Caption("plain", say("A recorded run."), waiting).html(),
         "caption": explain(step, settings).html(),
         "tree": recorded_tree(trace, position),
+        "chart": token_chart(step, after_name(settings, True)),
         "funnel": funnel(step, settings, True, None),
     }
-    figures = {"chart": token_chart(step, after_name(settings, True), chart_width)}
-    return {"panels": panels, "figures": figures, "position": position, "positions": len(trace.steps)}
+    return Recording(panels=panels, position=position, positions=len(trace.steps))
 
 
 if __name__ == "__main__":

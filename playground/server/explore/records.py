@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import threading
-from collections.abc import Sequence
+from array import array
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 from playground.base.caches import Budgeted
 from playground.base.tokens import Tokens
@@ -13,8 +16,11 @@ from playground.core.positions import record_position, record_step
 from playground.core.sampling import Sampling
 from playground.core.trace import Position, Step
 
+Value = TypeVar("Value")
+MASK_ALONE = Sampling()  # no slider changes what is recorded under it
+
 _lock = threading.Lock()
-_known: Budgeted[tuple[Position, int]] = Budgeted("records", lambda entry: entry[1])
+_known: Budgeted[tuple[Any, int]] = Budgeted("records", lambda entry: entry[1])
 
 
 @dataclass(frozen=True)
@@ -24,40 +30,72 @@ class Wanted:
     also: Tokens = ()  # tokens to record whatever their rank
 
 
+def digests(tokens: Tokens, first: int) -> Iterator[bytes]:
+    """Of each start of `tokens`, from the one of length `first` to the whole. As keys, they are short."""
+    digest = hashlib.blake2b(array("q", tokens[:first]), digest_size=16)
+    yield digest.digest()
+    for token in tokens[first:]:
+        digest.update(array("q", [token]))
+        yield digest.digest()
+
+
+def remembered(decoder: Decoder, path: Tokens, what: Hashable, make: Callable[[], Value], size: int) -> Value:
+    """Anything else that follows from a path under the mask alone."""
+    key = decoder.under(MASK_ALONE).key(), next(digests(path, len(path))), what
+    with _lock:
+        entry = _known.get(key)
+    if entry is None:
+        entry = make(), size
+        with _lock:
+            _known[key] = entry
+    return cast(Value, entry[0])
+
+
 def records(decoder: Decoder, wanted: Sequence[Wanted]) -> list[Position]:
+    keys = [(next(digests(want.path, len(want.path))), want.chosen, want.also) for want in wanted]
+    return _records(decoder, keys, wanted.__getitem__)
+
+
+def _records(decoder: Decoder, keys: Sequence[Hashable], wanted: Callable[[int], Wanted]) -> list[Position]:
     """Those not yet known share a pass of the model, if they need one at all."""
     start = decoder.key()
     with _lock:
-        found = {want: entry[0] for want in wanted if (entry := _known.get((start, want)))}
-    missing = [want for want in wanted if want not in found]
-    for want, row in zip(missing, decoder.rows([want.path for want in missing]), strict=True):
+        found = {index: entry[0] for index, key in enumerate(keys) if (entry := _known.get((start, key)))}
+    missing = {index: wanted(index) for index in range(len(keys)) if index not in found}
+    rows = decoder.rows([want.path for want in missing.values()])
+    for (index, want), row in zip(missing.items(), rows, strict=True):
         filtered = decoder.filter(want.path, row)
         if want.chosen is None:
-            found[want] = record_position(decoder, filtered, want.also)
+            found[index] = record_position(decoder, filtered, want.also)
         else:
-            found[want] = record_step(decoder, filtered, want.chosen, also=want.also)
+            found[index] = record_step(decoder, filtered, want.chosen, also=want.also)
         with _lock:
-            _known[start, want] = found[want], 1500 * len(found[want].candidates) + 8 * len(decoder.prompt + want.path)
-    return [found[want] for want in wanted]
+            _known[start, keys[index]] = found[index], 1500 * len(found[index].candidates)
+    return [found[index] for index in range(len(keys))]
 
 
-def reply_steps(decoder: Decoder, tokens: Tokens, forced: Sequence[int], first: int = 0) -> list[Step]:
-    """The reply's steps from place `first` on, under the mask alone, which no slider changes."""
-    wanted = [Wanted(tokens[:index], token) for index, token in enumerate(tokens[first:], first)]
-    steps = [step for step in records(decoder.under(Sampling()), wanted) if isinstance(step, Step)]
+def reply_steps(
+    decoder: Decoder, tokens: Tokens, forced: Sequence[int], first: int = 0, borrowed: int = 0
+) -> list[Step]:
+    """The reply's steps from place `first` on, under the mask alone."""
+    keys = [(digest, token, ()) for digest, token in zip(digests(tokens, first), tokens[first:], strict=False)]
+    found = _records(decoder.under(MASK_ALONE), keys, lambda n: Wanted(tokens[: first + n], tokens[first + n]))
+    steps, picked = cast(list[Step], found), set(forced)
     for index, step in enumerate(steps):
-        if first + index in forced:
-            steps[index] = step.model_copy(update={"by": "visitor"})
+        if first + index in picked:
+            steps[index] = step.replace(by="visitor")
+        elif first + index < borrowed:
+            steps[index] = step.replace(by="earlier") if step.by == "sampler" else step
         elif decoder.scenario.strategy.jumps and step.by == "grammar":
-            steps[index] = step.model_copy(update={"jumped": True})
+            steps[index] = step.replace(jumped=True)
     return steps
 
 
-def refiltered(decoder: Decoder, path: Tokens, shown: Step | None) -> tuple[Position, int | None]:
+def refiltered(decoder: Decoder, path: Tokens, shown: Step | None, also: Tokens = ()) -> tuple[Position, int | None]:
     """One position under the current settings, and the token that they would draw there."""
     filtered = decoder.filter(path)
     drawn = None if filtered.dead_end else filtered.draw()
-    also = () if drawn is None else (drawn,)
+    also += () if drawn is None else (drawn,)
     if shown is None:
         return record_position(decoder, filtered, also), drawn
-    return shown.model_copy(update=dict(record_position(decoder, filtered, (shown.token_id, *also)))), drawn
+    return shown.replace(**dict(record_position(decoder, filtered, (shown.token_id, *also)))), drawn

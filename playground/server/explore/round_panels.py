@@ -6,8 +6,11 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from playground.constraints.language import Verdict, language_of
+from playground.core.decoder import Decoder
 from playground.core.rounds import Round
 from playground.core.run import Run
+from playground.core.trace import Hypothesis
 from playground.server.explore import beam_screen
 from playground.server.explore.records import reply_steps
 from playground.views import rounds as views
@@ -16,7 +19,7 @@ from playground.views.markup import Caption, code, say
 
 def telling_round(run: Run, rounds: Sequence[Round]) -> int:
     """Where a finished run comes to rest."""
-    parting = beam_screen.parting(beam_screen.search_of(run, rounds)) if rounds[-1].candidates is not None else None
+    parting = beam_screen.search_of(run, rounds).parting if rounds[-1].candidates is not None else None
     return len(rounds) - 1 if parting is None else parting
 
 
@@ -25,14 +28,26 @@ def panels(run: Run, rounds: Sequence[Round], current: int) -> dict[str, Markup]
     decoder, latest = run.decoder, rounds[-1]
     if latest.candidates is not None:
         steps = reply_steps(decoder, latest.tokens, ())[len(run.start) :]
-        found = beam_screen.panels(beam_screen.search_of(run, rounds), current, steps, decoder.settings)
-    elif latest.samples:
+        return beam_screen.panels(beam_screen.search_of(run, rounds), current, steps, decoder.settings)
+    if latest.samples:
         ranked = rounds[current].samples, latest.ranked_by, rounds[current].last
-        found = {"caption": views.ranking_caption(*ranked).html(), "round": views.ranking_panel(*ranked)}
-    elif drafts := [round_.speculation for round_ in rounds if round_.speculation]:
+        ranking = views.ranking_panel(*ranked, _refused(decoder, rounds[current].samples))
+        return {"caption": views.ranking_caption(*ranked).html(), "round": ranking}
+    if drafts := [round_.speculation for round_ in rounds if round_.speculation]:
         caption = views.round_caption(drafts[current], current + 1)
-        found = {"caption": caption.html(), "round": views.round_panel(drafts, current)}
-    else:
-        so_far = say("The reply stands at {text}.", text=code(decoder.text(rounds[current].tokens)))
-        found = {"caption": Caption("plain", say("Round {number}.", number=current + 1), so_far).html()}
-    return {name: Markup(markup) for name, markup in found.items()}
+        return {"caption": caption.html(), "round": views.round_panel(drafts, current)}
+    so_far = say("The reply stands at {text}.", text=code(decoder.text(rounds[current].tokens)))
+    return {"caption": Caption("plain", say("Round {number}.", number=current + 1), so_far).html()}
+
+
+def _refused(decoder: Decoder, ranking: Sequence[Hypothesis]) -> dict[int, tuple[str, Verdict]]:
+    """By place, each text that failed the strategy's validator, and the validator's verdict on it."""
+    found = {}
+    for validator in filter(None, decoder.scenario.strategy.values_of("constraint").values()):
+        for place, reply in enumerate(ranking):
+            if reply.passed is False:
+                language, data = language_of(validator), decoder.data(tuple(reply.token_ids))
+                # A valid start that was cut off inside a character is unfinished, not wrong.
+                text = data.decode(errors="ignore") if language.valid_length(data) == len(data) else reply.text
+                found[place] = text, language.check(data)
+    return found

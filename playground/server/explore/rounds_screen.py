@@ -1,49 +1,55 @@
-"""Explore under a strategy that works in rounds: run some, and draw one of them by what its record holds."""
+"""Explore under a strategy that works in rounds: run some, and draw one of them."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
 
+from markupsafe import Markup
+
 from playground.algorithms.strategies.sample import Sample
-from playground.core.recorder import build_trace
 from playground.core.rounds import Round, record_round
 from playground.core.run import Run
 from playground.core.scenario import Scenario
 from playground.model.function import Model
 from playground.server import jobs
 from playground.server.explore import round_panels
-from playground.server.explore.records import reply_steps
 from playground.server.explore.screen import Screen
+from playground.server.explore.strip import ending, strip_panels
 from playground.server.explore.view import View
-from playground.views import captions
+from playground.views import captions, explore
 from playground.views import rounds as views
-from playground.views.reply import reply_strip, reply_text
+from playground.views.markup import NOTHING
 
 _ROUND_BYTES = 80_000
 
 
-def paint(view: View, run: Run, seconds: float | None) -> Screen:
+def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     """`seconds` is None to add no round, and 0 to add one."""
-    decoder, forced = run.decoder, len(run.start)
-    rounds = _rounds(run, max(1, view.rounds + (seconds is not None)), seconds or 0)
-    latest, current = rounds[-1], min(view.position, len(rounds) - 1) if seconds is None else len(rounds) - 1
-    steps = reply_steps(decoder, latest.tokens, range(forced))
-    if seconds and latest.last:
-        current = round_panels.telling_round(run, rounds)
-    panels = {name: str(markup) for name, markup in round_panels.panels(run, rounds, current).items()}
+    decoder = run.decoder
+    made = _rounds(run, max(1, asked.rounds + (seconds is not None)), seconds or 0)
+    current = min(asked.position, len(made) - 1) if seconds is None else len(made) - 1
+    if seconds and made[-1].last:
+        current = round_panels.telling_round(run, made)
+    whole = asked.replace(tokens=made[-1].tokens, rounds=len(made), position=current)
+
+    # A class that is guessing sees the search as it stood at that round, or just before it.
+    rounds = made if asked.hide == "nothing" else made[: current + (asked.hide == "later")]
+    view = whole.replace(tokens=rounds[-1].tokens if rounds else run.start, forced=(), borrowed=0)
     drafts = [round_.speculation for round_ in rounds if round_.speculation]
     round_of = [number for number, draft in enumerate(drafts) for _ in draft.token_ids]
+    leads_to = [-1] * len(run.start) + round_of if drafts else range(-len(run.start), len(view.tokens) - len(run.start))
 
-    trace = build_trace(decoder, steps, None, run.bill)
-    if latest.last and decoder.is_finished(latest.tokens) and (ending := captions.ending(trace)):
-        panels["caption"] += ending.html()
-    prefill = trace.prefill_tokens + [step.chosen for step in steps[:forced]]
-    strip = reply_strip(prefill, steps[forced:], current, decoder.masks is not None, positions=round_of)
-    panels |= {"reply": strip, "reply-text": reply_text(trace), "tried": ""}
-    status = f"round {current + 1} of {len(rounds)} · {'finished' if latest.last else 'more to come'}"
-    shown = view.replace(tokens=latest.tokens, rounds=len(rounds), position=current)
-    return Screen(shown, len(rounds), latest.last, status, panels)
+    panels = round_panels.panels(run, rounds, min(current, len(rounds) - 1)) if rounds else {}
+    if asked.hide == "this":
+        panels["caption"] = captions.guess().html()
+    elif rounds[-1].last:
+        panels["caption"] += ending(view, decoder)
+    if not rounds:
+        panels["round"] = explore.text_so_far(decoder.vocabulary.text(decoder.whole(run.start)[-60:]))
+    panels |= strip_panels(view, decoder, leads_to, "hidden" if asked.hide == "this" else "")
+    panels["status"] = explore.round_status(current, len(made), made[-1].last)
+    return Screen.of(asked, whole, run, panels, positions=len(made), done=made[-1].last)
 
 
 def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:
@@ -58,7 +64,7 @@ def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:
     return made if seconds else made[:wanted]
 
 
-def time_against_sampling(scenario: Scenario, models: Sequence[Model]) -> Iterator[str]:
+def time_against_sampling(scenario: Scenario, models: Sequence[Model]) -> Iterator[Markup]:
     """Time the run, and plain sampling from its first model, past the cache of logits. The last item is the report."""
     own, plain = Run.of(scenario, *models), Run.of(scenario.replace(strategy=Sample()), models[0])
     for model in models:  # neither side pays for the prompt
@@ -69,7 +75,7 @@ def time_against_sampling(scenario: Scenario, models: Sequence[Model]) -> Iterat
         seconds, tokens, began = 0.0, 0, time.perf_counter()
         for move in run.moves():
             seconds, tokens = seconds + time.perf_counter() - began, len(move.tokens) - len(run.start)
-            yield ""
+            yield NOTHING
             began = time.perf_counter()
         measured.append((seconds, tokens))
     yield views.timing(measured[0], measured[1], models[0].description)

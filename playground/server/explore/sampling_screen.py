@@ -4,40 +4,44 @@ from __future__ import annotations
 
 import time
 
+from markupsafe import Markup
+
+from playground.base.errors import InputError
 from playground.base.sequences import shared_length
 from playground.constraints.language import last_word
 from playground.core.decoder import Decoder
-from playground.core.recorder import build_trace
 from playground.core.run import Run
+from playground.core.strategy import STRATEGIES
 from playground.core.trace import Position, Step
 from playground.server.explore.branches import TreeBuilder
 from playground.server.explore.inspector import inspect
 from playground.server.explore.records import refiltered, reply_steps
 from playground.server.explore.screen import Screen
+from playground.server.explore.strip import ending, strip_panels
 from playground.server.explore.view import View
-from playground.views import captions
-from playground.views.chart import chart_buttons, token_chart
+from playground.views import captions, explore
+from playground.views.chart import token_chart
 from playground.views.constraint import why_masked
 from playground.views.funnel import funnel
+from playground.views.markup import NOTHING, button, say
 from playground.views.reading import after_name, fatal_stage, telling_trap
-from playground.views.reply import reply_strip, reply_text
-from playground.views.text import button, code, percent, shorten
+from playground.views.text import shorten
 from playground.views.tree import Tree, draw_tree
+
+_SEARCHED = 256  # a longer reply rests at its end, since its first rows may have left the cache
 
 
 def settle(view: View, decoder: Decoder) -> View:
     """Cut the reply back to what is still possible, as when the mask is switched on again."""
-    for tokens in (view.tokens, *(branch.tokens for branch in view.branches)):
-        decoder.check_tokens(tokens)
+    decoder.check_tokens(view.tokens)
+    others = (*(branch.tokens for branch in view.branches), *view.expanded, *view.grown, view.selected or ())
+    if max(max(path, default=0) for path in others) >= len(decoder.vocabulary):
+        raise InputError("A branch of this reply holds a token that this model lacks.", field="path")
     tokens = view.tokens[: min(decoder.valid_length(view.tokens), decoder.room)]
+    was_cut = len(tokens) < len(view.tokens)
     can_go_on = not decoder.has_ended(tokens) and len(tokens) < decoder.room
-    open_end = can_go_on and (view.open_end or not tokens or tokens != view.tokens)
-    return view.replace(
-        tokens=tokens,
-        forced=tuple(index for index in view.forced if index < len(tokens)),
-        open_end=open_end,
-        position=min(view.position, len(tokens) + open_end - 1),
-    )
+    open_end = can_go_on and (view.open_end or not tokens or was_cut)
+    return view.replace(tokens=tokens, open_end=open_end, position=min(view.position, len(tokens) + open_end - 1))
 
 
 def extend(view: View, run: Run, seconds: float) -> View:
@@ -53,100 +57,102 @@ def extend(view: View, run: Run, seconds: float) -> View:
 
 
 def steps_of(view: View, decoder: Decoder) -> list[Step]:
-    return reply_steps(decoder, view.tokens, view.forced)
+    return reply_steps(decoder, view.tokens, view.forced, borrowed=view.borrowed)
+
+
+def position_of(view: View, decoder: Decoder, also: tuple[int, ...] = ()) -> tuple[Position, int | None]:
+    """The position shown, under the current settings, and the token that they would draw there."""
+    shown = reply_steps(decoder, view.tokens[: view.position + 1], view.forced, view.position, view.borrowed)
+    return refiltered(decoder, view.tokens[: view.position], next(iter(shown), None), also)
 
 
 def most_telling_position(view: View, decoder: Decoder) -> int:
     """Where a run comes to rest: at its end if that went wrong, else at a trap or the grammar's first choice."""
-    if not decoder.masks or not decoder.has_ended(view.tokens):
+    if not decoder.masks or not decoder.has_ended(view.tokens) or len(view.tokens) > _SEARCHED:
         return view.position
     steps = steps_of(view, decoder)
     first_choice = next((index for index, step in enumerate(steps) if step.real_choice), view.position)
     return first_choice if (trap := telling_trap(steps)) is None else trap
 
 
-def paint(view: View, run: Run, chart_width: int, full_width: int) -> Screen:
-    decoder = run.decoder
+def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
+    decoder, view = run.decoder, _without_spoilers(whole)
     settings, masked = view.scenario.sampling, decoder.masks is not None
-    steps, path = steps_of(view, decoder), view.tokens[: view.position]
-    here, drawn = refiltered(decoder, path, steps[view.position] if view.position < len(steps) else None)
-    dead_end = None
-    if view.open_end:
-        last = here if view.position == len(steps) else refiltered(decoder, view.tokens, None)[0]
-        dead_end = last if fatal_stage(last) else None
-    trace = build_trace(decoder, steps, dead_end, run.bill)
-    done = decoder.is_finished(view.tokens) or dead_end is not None
-    tree = TreeBuilder(view, decoder).build(here)
+    builder = TreeBuilder(view, decoder)
+    here, drawn = position_of(view, decoder, builder.wanted_here())
+    stuck = whole.open_end and bool(
+        fatal_stage(here if view.position == len(whole.tokens) else refiltered(decoder, whole.tokens, None)[0])
+    )
+    positions, done = len(whole.tokens) + whole.open_end, stuck or decoder.is_finished(whole.tokens)
+    finish = "dead_end" if stuck else "eos" if decoder.has_ended(whole.tokens) else "length" if done else None
+    slot = "hidden" if view.hide == "this" else "" if not view.open_end else "dead_end" if stuck else "next"
+    panels = strip_panels(view, decoder, range(len(view.tokens)), slot)
+    panels["status"] = explore.token_status(view.position, positions, finish if view.hide == "nothing" else None)
 
-    ending = captions.ending(trace) if done else None
-    state = {"eos": "finished", "length": "cut off", "dead_end": "dead end"}[trace.finish] if done else "more to come"
-    open_slot = ("✕ dead end" if dead_end else "next") if view.open_end else ""
-    panels = {
-        "reply": reply_strip(trace.prefill_tokens, steps, view.position, masked, open_slot),
-        "reply-text": reply_text(trace),
+    if view.hide == "this":
+        context = decoder.vocabulary.text(decoder.whole(view.tokens)[-60:])
+        panels |= {"caption": captions.guess().html(), "chart": explore.text_so_far(context)}
+        panels["tree"] = draw_tree(builder.up_to_here(), None, clickable=False)
+        return Screen.of(asked, whole, run, panels, positions=positions, done=done)
+
+    tree = builder.build(here)
+    closer_look, figures = inspect(view, decoder, width)
+    panels |= closer_look | {
         "tried": _tried(view, decoder),
-        "caption": _caption(view, here, drawn) + (ending.html() if ending else ""),
+        "caption": _caption(view, here, drawn) + ending(view, decoder),
         "tree": draw_tree(tree, view.selected),
+        "coverage": explore.coverage(builder.coverage(tree), len(view.grown), bool(settings.greedy_stage())),
         "selection": _selection(view, decoder, tree),
-        "chart-rows": chart_buttons(here, path),
+        "chart": token_chart(here, after_name(settings, masked), view.position, view.selected),
         "funnel": funnel(here, settings, masked, view.stage),
     }
-    closer_look, figures = inspect(view, decoder, full_width)
-    panels |= closer_look
-    figures["chart"] = token_chart(here, after_name(settings, masked), chart_width)
-    positions = len(steps) + view.open_end
-    return Screen(view, positions, done, f"token {view.position + 1} of {positions} · {state}", panels, figures)
+    return Screen.of(asked, whole, run, panels, figures=figures, positions=positions, done=done)
 
 
-def _caption(view: View, here: Position, drawn: int | None) -> str:
-    caption = captions.explain(here, view.scenario.sampling)
-    changed = captions.second_thoughts(here, drawn) if isinstance(here, Step) else None
-    if changed and isinstance(here, Step):
+def _without_spoilers(view: View) -> View:
+    if view.hide == "nothing":
+        return view
+    tokens = view.tokens[: view.position + (view.hide == "later")]
+    return view.replace(tokens=tokens, open_end=view.position == len(tokens), branches=(), expanded=())
+
+
+def _caption(view: View, here: Position, drawn: int | None) -> Markup:
+    lender = STRATEGIES[view.lender].label if view.lender in STRATEGIES else None
+    caption = captions.explain(here, view.scenario.sampling, lender=lender)
+    own = isinstance(here, Step) and view.position >= view.borrowed
+    if own and isinstance(here, Step) and (changed := captions.second_thoughts(here, drawn)):
         # The usual sentence says how the token was drawn, which is no longer so; a trap is still a trap.
-        return changed.html(button("Choose again from here", "resample")) + caption.html() * (caption.tone == "trap")
+        trap = captions.explain(here.replace(by="earlier"), view.scenario.sampling)
+        again = changed.html(button(say("Choose again from here"), "resample"))
+        return again + trap.html() if trap.tone == "trap" else again
     can_measure = view.active_scenario().constraint and isinstance(here, Step) and here.real_choice
-    return caption.html(button("Measure the bias →", "measureBias") if can_measure else "")
+    return caption.html(button(say("Measure the bias →"), "measure") if can_measure else NOTHING)
 
 
-def _tried(view: View, decoder: Decoder) -> str:
-    chips = []
+def _tried(view: View, decoder: Decoder) -> Markup:
+    has_grammar, chips = view.scenario.constraint is not None, []
     for index, branch in enumerate(view.branches):
         fork = shared_length(branch.tokens, view.tokens)
-        text = "…" * bool(fork) + shorten(
-            last_word(decoder.data(branch.tokens[:fork])) + decoder.vocabulary.text(branch.tokens[fork:]), 24
-        )
-        note = " no grammar" * (branch.unmasked and view.scenario.constraint is not None)
-        if branch.tokens[fork:]:
-            chips.append(button(code(text) + note, "restore", "small", branch=index, position=fork))
-    off = f'<span class="warn">The grammar is switched off.</span> {button("Switch it on", "mask", "small")}'
-    return (
-        off * bool(view.unmasked and view.scenario.constraint)
-        + '<span class="hint">Branches tried:</span>' * bool(chips)
-        + "".join(chips)
-    )
+        begun = last_word(decoder.data(branch.tokens[max(0, fork - 20) : fork]))
+        text = shorten(begun + decoder.vocabulary.text(branch.tokens[fork : fork + 30]), 24)
+        if fork < len(branch.tokens):
+            chips.append(explore.Tried(index, fork, text, branch.unmasked and has_grammar))
+    return explore.tried(chips, view.unmasked and has_grammar)
 
 
-def _selection(view: View, decoder: Decoder, tree: Tree) -> str:
-    selected = view.selected or ()
+def _selection(view: View, decoder: Decoder, tree: Tree) -> Markup:
+    if not view.selected or view.selected[: len(tree.path)] != tree.path:
+        return NOTHING
+    selected = view.selected[len(tree.path) :]
     lineage = [node for node in tree.nodes() if node.path == selected[: len(node.path)]]
     if not lineage or lineage[-1].path != selected:
-        return ""
-    node, path = lineage[-1], list(selected)
-    about = (
-        f"{code(node.candidate)} is the model's number {node.candidate.rank:,} there, at "
-        f"{percent(node.candidate.probability)}."
-    )
+        return NOTHING
+    node, why = lineage[-1], NOTHING
     masked = next((step for step in lineage if step.kind == "masked"), None)
     if masked and decoder.masks:
-        before = decoder.data(masked.path[:-1])
+        before = decoder.data(tree.path + masked.path[:-1])
         piece = masked.candidate.data if masked.candidate.role == "text" else b""
         why = why_masked(masked.candidate, before, decoder.masks.language.check(before + piece))
-        about = why if masked is node else f"{about} It lies past a masked token: {why}"
-    buttons = ""
-    if decoder.vocabulary.exists[node.candidate.token_id] and node.kind != "shown":
-        text = "Run on without the grammar" if masked else "Take this branch"
-        buttons = button(text, "take", "small primary", path=path, unmasked=bool(masked))
-    elif node.kind == "shown":
-        buttons = button("Go to this token", "go", "small", position=len(path) - 1)
-    buttons += button("Fold", "fold", "small", path=path) * (selected in view.expanded and bool(node.children))
-    return f"<p>{about}</p><div>{buttons}</div>"
+    can_take = bool(decoder.vocabulary.exists[node.candidate.token_id])
+    can_fold = view.selected in view.expanded and bool(node.children)
+    return explore.selection(node, len(tree.path), why, can_take, can_fold)

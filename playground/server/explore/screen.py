@@ -1,46 +1,50 @@
-"""What the server sends back: the view as it now stands, and markup for each panel."""
+"""What Explore answers with: how the view has moved, and markup for each panel."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import lru_cache
-from html import escape
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
+from markupsafe import Markup
+
+from playground.base.sequences import shared_length
 from playground.base.tokens import Tokens
 from playground.core.run import Run
-from playground.model.vocabulary import Vocabulary
 from playground.server.explore.view import View
-from playground.views.captions import Caption
+from playground.server.replies import Reply
 from playground.views.idle import idle_controls
-from playground.views.reply import prompt_tokens
+from playground.views.markup import NOTHING, Caption, joined
 
 
-@lru_cache(maxsize=64)
-def _prompt_panel(vocabulary: Vocabulary, prompt: Tokens) -> str:
-    return prompt_tokens([vocabulary.token(token) for token in prompt])
+@dataclass(frozen=True, kw_only=True)
+class Screen(Reply):
+    """`done` says that Step has nothing more to generate."""
 
-
-@dataclass
-class Screen:
-    view: View
+    keep: int  # so many of the tokens asked about stay
+    add: Tokens  # and these follow them
+    position: int
+    open_end: bool
+    rounds: int
     positions: int  # how many places the scrubber has
-    done: bool  # Step has nothing more to generate
-    status: str
-    panels: dict[str, str]
-    figures: dict[str, Any] = field(default_factory=dict)
+    model: str
+    timeable: bool
+    passes: int
 
-    def to_dict(self, run: Run) -> dict[str, Any]:
-        decoder = run.decoder
-        shared = {
-            "prompt-tokens": _prompt_panel(decoder.vocabulary, decoder.prompt),
-            "idle": "".join(Caption("warning", "", escape(text)).html() for text in idle_controls(decoder.scenario)),
-        }
-        return {
-            **vars(self),
-            "view": self.view.to_dict(),
-            "panels": self.panels | shared,
-            "model": decoder.model.description,
-            "timeable": bool(run.others),
-            "passes": run.bill.cost.passes,
-        }
+    @classmethod
+    def of(cls, asked: View, shown: View, run: Run, panels: dict[str, Markup], **fields: Any) -> Self:
+        keep, decoder = shared_length(asked.tokens, shown.tokens), run.decoder
+        idle = joined(
+            Caption("warning", NOTHING, Markup.escape(text)).html() for text in idle_controls(decoder.scenario)
+        )
+        return cls(
+            keep=keep,
+            add=shown.tokens[keep:],
+            position=shown.position,
+            open_end=shown.open_end,
+            rounds=shown.rounds,
+            panels=panels | {"idle": idle},
+            model=decoder.model.description,
+            timeable=bool(run.others),
+            passes=run.bill.cost.passes,
+            **fields,
+        )

@@ -1,24 +1,25 @@
-"""The view: all that a browser holds. The server keeps nothing about a visitor that it cannot rebuild."""
+"""The view: what the page asks Explore to draw. The server keeps nothing that it cannot rebuild from one."""
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from playground.base import limits
-from playground.base.formats import Format, Version, between, text_up_to
-from playground.base.tokens import TokenId
+from playground.base.formats import Format, Version, text_up_to
 from playground.core.scenario import Scenario
 
-Index = Annotated[int, between(0, limits.MAX_TOKENS, whole=True)]
-Path = Annotated[tuple[TokenId, ...], Field(max_length=limits.MAX_TOKENS)]
+Index = Annotated[int, Field(ge=0, le=limits.MAX_TOKENS)]
+Path = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(max_length=limits.MAX_TOKENS)]
 
 
 class Branch(Format):
     tokens: Path = ()  # after the prefill
     forced: tuple[Index, ...] = ()  # the places of the tokens that the visitor picked
     unmasked: bool = False  # the constraint is switched off, though its text is kept
+    borrowed: Index = 0  # so many tokens from the start are another strategy's reply
+    lender: Annotated[str, text_up_to(100)] = ""  # that strategy's kind
 
 
 class View(Branch):
@@ -29,9 +30,11 @@ class View(Branch):
     rounds: Index = 0  # of beam search, run so far
     branches: tuple[Branch, ...] = Field(default=(), max_length=limits.BRANCHES)
     expanded: tuple[Path, ...] = Field(default=(), max_length=limits.TREE_EXPANSIONS)
+    grown: tuple[Path, ...] = Field(default=(), max_length=limits.TREE_NODES)  # each from the position shown on
     selected: Path | None = None
     stage: Annotated[str, text_up_to(1000)] | None = None  # the one explained under the funnel, or "orders"
     follow: Annotated[str, text_up_to(100)] = ""  # a token searched for
+    hide: Literal["nothing", "later", "this"] = "nothing"  # from a class that is guessing
 
     def active_scenario(self) -> Scenario:
         return self.scenario.replace(constraint=None) if self.unmasked else self.scenario

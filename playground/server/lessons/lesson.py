@@ -7,15 +7,16 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from playground.base import files, limits
 from playground.base.errors import InputError
-from playground.base.formats import Format, Version, between
-from playground.base.resources import examples
+from playground.base.formats import Format, Version, between, brief, text_up_to
+from playground.base.resources import comparisons, examples
 from playground.core.sampler import SAMPLERS
 from playground.core.scenario import Scenario
-from playground.server.lessons.measures import MEASURES, Value
+from playground.server.lessons import marking
+from playground.server.lessons.measures import MEASURES, OF_BIAS, PERCENTAGES, TEXTS, Value
 
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 Panel = Literal["reply", "caption", "tree", "chart", "funnel", "beams", "round", "bias", "race", "compare"]
@@ -30,6 +31,26 @@ class Setting(Format):
     position: Annotated[int, between(0, limits.MAX_TOKENS, whole=True)] = 0
     outcome: str = ""
 
+    def measures(self) -> list[str]:
+        raise NotImplementedError
+
+    def check(self, scenario: Scenario) -> None:
+        """Refuse what the scenario cannot show."""
+        strategy = scenario.strategy
+        if self.position >= scenario.max_tokens:
+            raise InputError(
+                f"position is {self.position}, but it counts from 0 and max_tokens is {scenario.max_tokens}."
+            )
+        for name in self.measures():
+            if name not in MEASURES:
+                raise InputError(f"it names the measure {name!r}; the measures are {', '.join(MEASURES)}.")
+            if name in OF_BIAS and not scenario.constraint:
+                raise InputError(f"the measure {name!r} needs a constraint.")
+            if name == "passed" and not any(strategy.values_of("constraint").values()):
+                raise InputError("the measure 'passed' needs a strategy with a validator.")
+            if name == "acceptance" and not strategy.values_of("model"):
+                raise InputError("the measure 'acceptance' needs a strategy with a draft model.")
+
 
 class Card(Setting):
     look: Panel = "reply"
@@ -37,6 +58,47 @@ class Card(Setting):
     comparison: str | None = None  # one of the Compare tab's own, for look = "compare"
     control: bool = False  # a control or counterexample
     expect: dict[str, str | tuple[float, float]] = Field(default_factory=dict)  # text that it holds, or a range
+
+    @field_validator("expect", mode="before")
+    @classmethod
+    def _fits_its_measures(cls, expect: Any) -> Any:
+        for name, wanted in expect.items() if isinstance(expect, dict) else ():
+            is_range = isinstance(wanted, list | tuple) and [type(end) in (int, float) for end in wanted] == [True] * 2
+            if name in TEXTS and not isinstance(wanted, str):
+                raise ValueError(f"must give {name} as text in quotes, not {brief(wanted)}")
+            if name in MEASURES and name not in TEXTS and not is_range:
+                raise ValueError(f"must give {name} as a range, [low, high], not {brief(wanted)}")
+            if is_range and not wanted[0] <= wanted[1]:
+                raise ValueError(f"gives {name} the range {brief(wanted)}; the low end must come first")
+        return expect
+
+    def measures(self) -> list[str]:
+        return [*self.expect, *PLACEHOLDER.findall(self.text)]
+
+    def check(self, scenario: Scenario) -> None:
+        super().check(scenario)
+        strategy = scenario.strategy
+        if self.comparison is not None and self.comparison not in comparisons():
+            raise InputError(f"it names the comparison {self.comparison!r}; there are {', '.join(comparisons())}.")
+        if self.look in ("bias", "race") and not scenario.constraint:
+            raise InputError(f"look = {self.look!r} needs a constraint.")
+        own = (
+            ("tree", "chart", "funnel")
+            if strategy.stepwise
+            else ("beams",)
+            if strategy.rounds_are_tokens
+            else ("round",)
+        )
+        if self.look in ("tree", "chart", "funnel", "beams", "round") and self.look not in own:
+            raise InputError(f"look = {self.look!r} is not shown under the strategy {strategy.kind}; try {own[0]!r}.")
+        if not self.stage:
+            return
+        if self.stage not in (*SAMPLERS, "orders"):
+            raise InputError(f"it names the stage {self.stage!r}; the stages are {', '.join(SAMPLERS)} and orders.")
+        if not strategy.stepwise:
+            raise InputError(f"no stage is shown under the strategy {strategy.kind}.")
+        if self.stage not in (*scenario.sampling.order, "orders"):
+            raise InputError(f"the stage {self.stage!r} is not in its chain. Turn it on under sampling.")
 
     def unmet(self, name: str, value: Value) -> bool:
         wanted = self.expect[name]
@@ -50,20 +112,17 @@ class Question(Setting):
     card: Annotated[int, between(1, 100, whole=True)] = 1  # the one whose scenario the student starts from
     within: Annotated[float, between(0, 10**12)] = 0
 
+    def measures(self) -> list[str]:
+        return [self.measure]
+
     def is_right(self, answer: str, value: Value) -> bool:
-        if isinstance(value, str):
-            return re.sub(r"\W+", " ", answer).strip().lower() == re.sub(r"\W+", " ", value).strip().lower() != ""
-        # 1,234 has a thousands separator; 62,4 has a decimal comma.
-        number = re.sub(r",(?=\d{3}\b)", "", answer).replace(",", ".").replace("−", "-").strip(" %")
-        try:
-            return abs(float(number) - value) <= self.within
-        except ValueError:
-            raise InputError("Answer with a number.") from None
+        return marking.is_right(answer, value, self.within, self.measure in PERCENTAGES)
 
 
 class Lesson(Format):
     version: Version = 1
     title: str
+    topic: Annotated[str, text_up_to(100)] = ""  # for the list, which must not give the claim away
     predict: str
     example: str | None = None
     scenario: dict[str, Any] = Field(default_factory=dict)
@@ -72,21 +131,24 @@ class Lesson(Format):
 
     @model_validator(mode="after")
     def _everything_resolves(self) -> Self:
-        settings: list[Setting] = [*self.cards, self.question]
-        named = {self.question.measure, *(name for card in self.cards for name in card.expect)}
-        named |= {name for card in self.cards for name in PLACEHOLDER.findall(card.text)}
-        if unknown := sorted(named - MEASURES.keys()):
-            raise ValueError(f"names the measure {unknown[0]!r}; the measures are {', '.join(MEASURES)}")
-        if unknown := [card.stage for card in self.cards if card.stage and card.stage not in (*SAMPLERS, "orders")]:
-            raise ValueError(f"names the stage {unknown[0]!r}; the stages are {', '.join(SAMPLERS)} and orders")
         if self.question.card > len(self.cards):
             raise ValueError(f"has no card {self.question.card} for its question to start from")
-        for number, setting in enumerate(settings, 1):
+        for place, setting in self.parts().items():
             try:
-                self.scenario_of(setting)
+                setting.check(self.scenario_of(setting))
             except InputError as error:
-                raise ValueError(f"has a bad scenario in part {number}: {str(error).rstrip('.')}") from None
+                raise ValueError(f"has a mistake in {place}: {str(error).rstrip('.')}") from None
         return self
+
+    def parts(self) -> dict[str, Setting]:
+        """By what a message calls each."""
+        return {**{f"card {number}": card for number, card in enumerate(self.cards, 1)}, "the question": self.question}
+
+    def models_named(self, setting: Setting) -> list[str]:
+        """Those that the lesson itself asks for, not a default or an example."""
+        fields, strategy = ({} if setting.example else self.scenario) | setting.set, self.scenario_of(setting).strategy
+        others = [name for key, name in strategy.values_of("model").items() if key in fields.get("strategy", {})]
+        return [fields["model"], *others] if "model" in fields else others
 
     def scenario_of(self, setting: Setting) -> Scenario:
         example = setting.example or self.example
@@ -101,15 +163,17 @@ class Lesson(Format):
         return Scenario.read(fields)
 
 
-def read_lessons(folder: Path) -> list[Lesson]:
+def read_lessons(folder: Path) -> dict[Path, Lesson]:
     """In the order of their file names."""
-    lessons = []
+    lessons = {}
     for path in sorted(folder.glob("*.toml")):
         try:
             text = files.plain_spaces(files.tidy(files.read_text(str(path))), files.JSON_STRING)
-            lessons.append(Lesson.read(tomllib.loads(text)))
+            lessons[path] = Lesson.read(tomllib.loads(text))
         except (InputError, tomllib.TOMLDecodeError) as error:
-            raise InputError(f"{path}: {error}") from None
+            # The format counts cards from 0, and people from 1.
+            cause = re.sub(r"^cards\.(\d+)(\.?)", lambda card: f"card {int(card[1]) + 1}{card[2] and ': '}", str(error))
+            raise InputError(f"{path}: {cause}") from None
     if not lessons:
         raise InputError(f"{folder} holds no lesson (a file ending in .toml).")
     return lessons

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from statistics import fmean
 
 from playground import service
 from playground.analysis.bias.report import BiasReport
-from playground.analysis.compare.metrics import repeated
+from playground.analysis.compare.metrics import repetition
 from playground.base.errors import InputError
+from playground.base.tokens import Token
 from playground.core.scenario import Scenario
 from playground.core.trace import Position, Trace
 from playground.model.registry import Models
@@ -44,16 +44,21 @@ class Subject:
         return 100 * sum(outcome.probability[key] for outcome in self.bias.outcomes if self._outcome in outcome.text)
 
 
+def _word(token: Token) -> str:
+    """Without the space that starts it, unless it is nothing but spaces."""
+    return label(token.replace(hex=(token.data.strip(b" ") or token.data).hex()))
+
+
 MEASURES: dict[str, Callable[[Subject], Value]] = {
     "text": lambda s: s.trace.text,
     "finish": lambda s: s.trace.finish,
     "tokens": lambda s: len(s.trace.steps),
     "total": lambda s: sum(step.logprob for step in s.trace.steps),
-    "repetition": lambda s: 100 * fmean(repeated(tuple(step.token_id for step in s.trace.steps)) or [0]),
+    "repetition": lambda s: 100 * repetition(tuple(step.token_id for step in s.trace.steps)),
     "deepest_rank": lambda s: max((step.chosen.rank for step in s.trace.steps), default=0),
     "passed": lambda s: sum(bool(sample.passed) for sample in s.trace.samples),
     "acceptance": lambda s: 100 * s.trace.speculation.acceptance_rate if s.trace.speculation else 0,
-    "favourite": lambda s: label(s.here.candidates[0]).replace("·", " ").strip(),
+    "favourite": lambda s: _word(s.here.candidates[0]),
     "favourite_percent": lambda s: 100 * s.here.candidates[0].probability,
     "favourite_after": lambda s: 100 * s.here.candidates[0].after,
     "kept": lambda s: s.here.stages[-1].kept,
@@ -63,3 +68,6 @@ MEASURES: dict[str, Callable[[Subject], Value]] = {
     "masked_percent": lambda s: s.share("masked"),
     "one_valid_in": lambda s: 1 / s.bias.valid_mass,
 }
+TEXTS = ("text", "finish", "favourite")  # the others are numbers
+OF_BIAS = ("true_percent", "masked_percent", "one_valid_in")
+PERCENTAGES = ("repetition", "acceptance", "favourite_after", *(name for name in MEASURES if name.endswith("_percent")))

@@ -1,0 +1,14 @@
+"""For the samplers that cut at a threshold: the tokens on each side of the cut, to set beside it in a formula."""
+
+from __future__ import annotations
+
+from playground.core.chain import Work
+from playground.core.scores import Scores
+
+
+def edge(work: Work, heights: Scores, spec: str) -> tuple[str, dict[str, float]]:
+    """A sentence to end the formula with, and its values. `heights` are what the cut compares, by rank."""
+    if not 0 < work.left < work.entering:
+        return "", {}
+    values = {"last_kept": heights[work.kept][-1], "first_removed": heights[~work.kept][0]}
+    return f" The last kept has {{last_kept:{spec}}}, and the first removed {{first_removed:{spec}}}.", values

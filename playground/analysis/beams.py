@@ -1,0 +1,122 @@
+"""A beam search beside greedy decoding, on one scale, and why its winner won."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from playground.algorithms.strategies.beam import Beam
+from playground.algorithms.strategies.sample import Sample
+from playground.base.sequences import shared_length
+from playground.base.tokens import Token, Tokens
+from playground.core.decoder import Decoder
+from playground.core.run import Run
+from playground.core.scenario import Scenario
+from playground.core.scores import log_softmax
+from playground.core.trace import BeamCandidate, Finish, Hypothesis
+
+Lineage = tuple[BeamCandidate, ...]
+
+
+def ids(tokens: Sequence[Token]) -> Tokens:
+    return tuple(token.token_id for token in tokens)
+
+
+def greedy_rival(decoder: Decoder) -> Scenario:
+    """Greedy decoding under the penalties, the bans and the mask that the beams have."""
+    return decoder.scenario.replace(sampling=decoder.settings.replace(temperature=0), strategy=Sample(), seed=0)
+
+
+def greedy_steps(decoder: Decoder, beam: Beam) -> Iterator[tuple[Token, float]]:
+    """Each token that greedy writes, with the total that a beam of the same tokens would have by then."""
+    run, total = Run.of(greedy_rival(decoder), decoder.model), 0.0
+    path = run.start
+    for move in run.moves():
+        for token in move.tokens[len(path) :]:
+            scores = decoder.filter(path, log_softmax(decoder.logits([path])[0])).scores
+            total += float((log_softmax(scores) if beam.renormalise else scores)[token])
+            path += (token,)
+            yield decoder.vocabulary.token(token), total
+
+
+@dataclass(frozen=True)
+class Greedy:
+    tokens: Sequence[Token]  # from the beams' start
+    totals: Sequence[float]  # after each
+    finish: Finish | None  # None while it has further to go
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    """A complete reply whose total is better than the winner's."""
+
+    lineage: Lineage
+    place: int  # in its round, from 1
+    score: float
+
+
+@dataclass(frozen=True)
+class Search:
+    beam: Beam
+    opening: bytes  # the prefill and the forced path
+    rounds: Sequence[Sequence[BeamCandidate]]
+    finished: Sequence[Hypothesis]
+    greedy: Greedy
+    leader: Tokens  # what the rounds added to the best running beam or, once they are done, to the winner
+    done: bool
+
+    @cached_property
+    def lineages(self) -> list[list[Lineage]]:
+        """For each round, each candidate with its ancestors."""
+        found: list[list[Lineage]] = []
+        running: list[Lineage] = [()]
+        for candidates in self.rounds:
+            found.append([(*running[candidate.parent], candidate) for candidate in candidates])
+            running = [lineage for lineage in found[-1] if lineage[-1].fate == "kept"]
+        return found
+
+    def text(self, tokens: Sequence[Token]) -> str:
+        data = self.opening + b"".join(token.data for token in tokens if token.role != "end")
+        return data.decode(errors="replace")
+
+    def score(self, total: float, length: int) -> float:
+        return float(total / length**self.beam.length_penalty)
+
+    @property
+    def greedy_score(self) -> float | None:
+        """None at a dead end, which is no reply."""
+        greedy = self.greedy
+        return (
+            self.score(greedy.totals[-1], len(greedy.tokens)) if greedy.tokens and greedy.finish != "dead_end" else None
+        )
+
+    @property
+    def parting(self) -> int | None:
+        """The round in which the leader parts from greedy."""
+        shared = shared_length(self.leader, ids(self.greedy.tokens))
+        return shared if shared < min(len(self.leader), len(self.greedy.tokens)) else None
+
+    def greedy_place(self, index: int) -> int | None:
+        """Where greedy's path stands in a round, from 0. None if it was pruned, or is no candidate."""
+        path = ids(self.greedy.tokens[: index + 1])
+        places = (n for n, one in enumerate(self.lineages[index]) if one[-1].fate != "pruned" and ids(one) == path)
+        return next(places, None)
+
+    @property
+    def greedy_dropped(self) -> int | None:
+        """The round in which the search lost greedy's path."""
+        both = range(min(len(self.rounds), len(self.greedy.tokens)))
+        return next((index for index in both if self.greedy_place(index) is None), None)
+
+    @property
+    def passed_over(self) -> PassedOver | None:
+        """The best such reply."""
+        complete = [
+            PassedOver(lineage, place, self.score(lineage[-1].total, len(lineage)))
+            for lineages in self.lineages
+            for place, lineage in enumerate(lineages, 1)
+            if (lineage[-1].role == "end" or lineage[-1].fate == "finished")
+            and lineage[-1].total > self.finished[0].total
+        ]
+        return max(complete, key=lambda one: one.lineage[-1].total, default=None)

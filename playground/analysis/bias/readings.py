@@ -1,0 +1,63 @@
+"""Figures read off a report or a running method, for the page to put into words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from playground.algorithms.corrections.common.attempt import Glimpse
+from playground.analysis.bias.report import BiasReport, Outcome
+from playground.base.tokens import Tokens
+
+_SLIGHT = 0.02
+_MANY, _MOST_COUNTED = 60, 150  # expected hits that make a count near normal; and a count that fewer never reach
+
+
+def _excess(outcome: Outcome) -> float:
+    return outcome.probability["masked"] - outcome.probability["true"]
+
+
+def most_favoured(outcomes: Sequence[Outcome]) -> Outcome:
+    """The one that gains most from masking."""
+    return max(outcomes, key=_excess)
+
+
+def is_clearly_favoured(outcome: Outcome) -> bool:
+    """By more than a little, and by more than is uncertain."""
+    ranges = outcome.interval or outcome.bounds
+    return _excess(outcome) > _SLIGHT and (not ranges or ranges["masked"][0] > ranges["true"][1])
+
+
+def bias_fell(before: BiasReport, after: BiasReport) -> bool | None:
+    return None if before.kl is None or after.kl is None else after.kl < before.kl
+
+
+def noise_floor(report: BiasReport) -> tuple[float, int] | None:
+    """The KL that an exact sampler would show, with the fewest samples that any method has; and that number."""
+    fewest = min((result.samples for result in report.methods.values() if result.samples), default=0)
+    shares = [outcome.probability["true"] for outcome in report.groups or report.outcomes]
+    return (expected_kl([*shares, 1 - sum(shares)], fewest), fewest) if fewest else None
+
+
+def expected_kl(shares: Sequence[float], samples: int) -> float:
+    """The mean KL(frequencies ‖ shares) of so many exact samples. Each outcome's count is binomial."""
+    from scipy.special import gammaln, xlog1py
+
+    p = np.array([min(share, 1) for share in shares if share > 1e-12])
+    common, rare = p[samples * p > _MANY], p[samples * p <= _MANY, None]
+    hits = np.arange(1, min(samples, _MOST_COUNTED) + 1)
+    ways = gammaln(samples + 1) - gammaln(hits + 1) - gammaln(samples - hits + 1)
+    chances = np.exp(ways + hits * np.log(rare) + xlog1py(samples - hits, -rare))
+    of_rare = np.sum(chances * hits / samples * np.log(hits / samples / rare))
+    return max(0.0, float(of_rare + np.sum(1 - common) / (2 * samples)))
+
+
+def particle_shares(glimpse: Glimpse) -> list[tuple[Tokens, int, float]]:
+    """Each different particle, with its copies and their share of the weight; the heaviest first."""
+    total = sum(weight for _, weight, _ in glimpse.particles) or 1
+    alike: dict[Tokens, list[float]] = {}
+    for path, weight, _ in glimpse.particles:
+        alike.setdefault(path, []).append(weight)
+    found = [(path, len(weights), min(1.0, sum(weights) / total)) for path, weights in alike.items()]
+    return sorted(found, key=lambda entry: -entry[2])

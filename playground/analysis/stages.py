@@ -1,0 +1,44 @@
+"""Figures about the chain at one position: a token followed through it, and what a whole chain leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from playground.core.chain import Filtered
+from playground.core.sampler import Sampler
+from playground.core.scores import Scores, alive, probabilities_or_zeros, softmax
+
+
+@dataclass(frozen=True)
+class Followed:
+    rank: int  # in the model's own order, from 1
+    shares: list[float]  # the model's own probability, then that after each stage
+
+
+def follow(tokens: Sequence[int], filtered: Filtered) -> tuple[list[Sampler], list[Followed]]:
+    """The stages that changed anything, and each token's way through them."""
+    logits = filtered.logits
+    changed = [work for work in filtered.works.values() if not np.array_equal(work.before, work.after)]
+    columns = [softmax(logits), *(probabilities_or_zeros(work.after) for work in changed)]
+    return [work.stage for work in changed], [
+        Followed(int(np.count_nonzero(logits > logits[token])) + 1, [float(column[token]) for column in columns])
+        for token in tokens
+    ]
+
+
+@dataclass(frozen=True)
+class Survivors:
+    count: int
+    best: int
+    chance: float  # the best one's
+    worst: int
+
+
+def survivors(scores: Scores) -> Survivors | None:
+    left = np.flatnonzero(alive(scores))
+    if not len(left):
+        return None
+    return Survivors(len(left), int(scores.argmax()), float(softmax(scores).max()), int(left[scores[left].argmin()]))

@@ -1,0 +1,37 @@
+"""The reply and every branch tried, as one tree whose nodes are the stretches between forks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from playground.base.sequences import shared_length
+from playground.base.tokens import Tokens
+from playground.core.decoder import Decoder
+from playground.server.explore.records import MASK_ALONE, Wanted, records
+from playground.server.explore.view import View
+from playground.views.reply_map import Stretch
+
+Owned = dict[int | None, Tokens]  # by branch; None is the reply
+
+
+def stretches(view: View, decoder: Decoder) -> list[Stretch]:
+    """Only a fork needs the model's row. Its probabilities are the model's own, so they need no mask."""
+    free = Decoder(decoder.scenario.replace(constraint=None, path=()), decoder.model).under(MASK_ALONE)
+
+    def from_place(start: int, paths: Owned) -> list[Stretch]:
+        groups: defaultdict[int, Owned] = defaultdict(dict)
+        for owner, path in paths.items():
+            if len(path) > start:
+                groups[path[start]][owner] = path
+        if not groups:
+            return []
+        [fork] = records(free, [Wanted(next(iter(paths.values()))[:start], also=tuple(sorted(groups)))])
+        found = []
+        for first, group in groups.items():
+            owner, path = next(iter(group.items()))
+            end = shared_length(*group.values())
+            tokens = [decoder.vocabulary.token(token) for token in path[start:end]]
+            found.append(Stretch(start, tokens, owner, fork.candidate(first).probability, from_place(end, group)))
+        return found
+
+    return from_place(0, {None: view.tokens} | {n: branch.tokens for n, branch in enumerate(view.branches)})

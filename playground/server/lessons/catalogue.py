@@ -1,0 +1,69 @@
+"""The lessons that one server offers: their ids, their numbers, and the models that they run on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from string import ascii_uppercase
+
+from playground.base.errors import InputError
+from playground.base.resources import ASSETS
+from playground.constraints.language import language_of
+from playground.core.scenario import Scenario
+from playground.model.registry import Models, full_name
+from playground.server.lessons.lesson import Lesson, Setting, read_lessons
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: str  # from its file's name, so that a link outlives changes to the list
+    number: str
+    own: bool
+    lesson: Lesson
+    models: tuple[str, ...] = ()  # those that the server offers; with none, any
+
+    def scenario_of(self, setting: Setting) -> Scenario:
+        """On the server's first model, wherever it does not offer the one named."""
+
+        def offered(name: str) -> str:
+            return full_name(name) if not self.models or full_name(name) in self.models else self.models[0]
+
+        scenario = self.lesson.scenario_of(setting)
+        others = {key: offered(name) for key, name in scenario.strategy.values_of("model").items()}
+        return scenario.replace(model=offered(scenario.model), strategy=scenario.strategy.replace(**others))
+
+
+def catalogue(own_folder: Path | None, models: Models) -> list[Listed]:
+    """A teacher's own lessons come first, with letters, so that the built-in ones keep their numbers."""
+    offered, listed = tuple(models.listed or ()), []
+    for index, (path, lesson) in enumerate(read_lessons(own_folder).items() if own_folder else ()):
+        for place, setting in lesson.parts().items():
+            try:
+                _vet(lesson, setting, models)
+            except InputError as error:
+                raise InputError(f"{path}: The lesson has a mistake in {place}: {error}") from None
+        listed.append(Listed(f"own/{path.stem}", _letters(index), True, lesson, offered))
+    built_in = enumerate(read_lessons(ASSETS / "lessons").items(), 1)
+    return listed + [Listed(path.stem, str(number), False, lesson, offered) for number, (path, lesson) in built_in]
+
+
+def _letters(index: int) -> str:
+    """A to Z, then AA."""
+    before, last = divmod(index, len(ascii_uppercase))
+    return (_letters(before - 1) if before else "") + ascii_uppercase[last]
+
+
+def _vet(lesson: Lesson, setting: Setting, models: Models) -> None:
+    """The checks that need the server's models or a worker process. Tests do these for the built-in lessons."""
+    for name in lesson.models_named(setting):
+        models.resolve(name)
+    scenario = lesson.scenario_of(setting)
+    for key, constraint in {"constraint": scenario.constraint, **scenario.strategy.values_of("constraint")}.items():
+        try:
+            if constraint:
+                language_of(constraint)
+        except InputError as error:
+            raise InputError(f"its {key} cannot be used. {error}") from None
+    prefill = scenario.prefill.encode()
+    if scenario.constraint and language_of(scenario.constraint).valid_length(prefill) < len(prefill):
+        raise InputError("its prefill breaks its constraint.")

@@ -1,0 +1,75 @@
+"""How a measure is written, and whether a student's answer means the same."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+
+from playground.base.errors import InputError
+from playground.server.lessons.measures import Value
+from playground.views.digits import significant
+from playground.views.text import percent, shorten, visible
+
+_LONGEST = 120
+_NAMES = {"space": " ", "newline": "\n", "new line": "\n", "line break": "\n", "tab": "\t"}
+
+
+def written(value: Value, percentage: bool = False) -> str:
+    if isinstance(value, str):
+        return shorten(value, _LONGEST)
+    if percentage:
+        return percent(value / 100)
+    return f"{value:,.0f}" if abs(value) >= 999.5 or value == int(value) else significant(value, 3)
+
+
+def is_right(answer: str, value: Value, within: float = 0, percentage: bool = False) -> bool:
+    """What the verdict shows is always right, and so is any number that it would show in the same way."""
+    shown = written(value, percentage)
+    if isinstance(value, str):
+        return any(_same_text(answer, text) for text in (value, shown, visible(shown)))
+    rounded = value != int(value)
+    return any(
+        abs(number - value) <= within * (1 + 1e-9)  # 0.3 − 0.2 is a little over 0.1
+        or (rounded and written(number, percentage) == shown)
+        or number == readings(shown, percentage)[0]
+        for number in readings(answer, percentage)
+    )
+
+
+def _same_text(answer: str, text: str) -> bool:
+    if words := re.findall(r"\w+", text.casefold()):
+        return re.findall(r"\w+", answer.casefold()) == words
+    # Marks and whitespace count where they are all there is. They may be typed, named or written as on the page.
+    spelt = _NAMES.get(answer.strip().lower(), answer.replace("\\n", "\n").replace("\\t", "\t"))
+    return _marks(text) in {_marks(typed) for typed in (answer, answer.strip(" "), spelt, spelt.strip("`"))}
+
+
+def _marks(text: str) -> str:
+    """As the page writes it, less any spaces around other marks."""
+    shown = visible(text).replace("␣", "·")
+    return shown.strip("·") or shown
+
+
+def readings(answer: str, percentage: bool = False) -> list[float]:
+    """Every number that the answer could mean: 1,000 is a thousand in London, and one in Paris."""
+    text = re.sub(r"10(?=[⁰¹²³⁴⁵⁶⁷⁸⁹])", "1e", answer)  # as the page writes the longest odds
+    text = unicodedata.normalize("NFKC", text).strip().lower()
+    if odds := re.fullmatch(r"1 in (.+)", text):
+        return [100 / number if percentage else number for number in _sizes(odds[1]) if number]
+    text = re.sub(r"^[≈~<>=]+|(%|per ?cent)?\.?$", "", text).strip()
+    digits = text.lstrip("+-−–").strip()
+    return [-size if text.startswith(("-", "−", "–")) else size for size in _sizes(digits)]
+
+
+def _sizes(text: str) -> list[float]:
+    """For a number with no sign; the English reading first."""
+    text, _, word = re.sub(r"\s*([mb]illion|trillion)$", r"|\1", text).partition("|")
+    found = []
+    for point, gap in ((r"\.", "[, '’]"), (",", "[. '’]")):
+        if match := re.fullmatch(rf"([1-9]\d{{0,2}}(?:{gap}\d{{3}})+|\d*)(?:{point}(\d+))?(e[+-]?\d+)?", text):
+            whole, fraction = re.sub(r"\D", "", match[1]), match[2] or ""
+            found += [float(f"{whole}.{fraction}{match[3] or ''}")] if whole or fraction else []
+    if not found or max(found) == math.inf:
+        raise InputError("Answer with a number.")
+    return [size * {"million": 1e6, "billion": 1e9, "trillion": 1e12}.get(word, 1) for size in found]

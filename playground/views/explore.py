@@ -1,0 +1,73 @@
+"""Explore's small panels: the status, the branches tried, the node selected and what a grown tree covers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from playground.core.trace import Finish
+from playground.views.markup import NOTHING, code, macro, paragraph, say
+from playground.views.text import percent
+from playground.views.tree import Node
+
+hint, source_code, text_so_far = (macro("explore.html", name) for name in ("hint", "source_code", "text_so_far"))
+_tried, _selection, _coverage = (macro("explore.html", name) for name in ("tried", "selection", "coverage"))
+
+_DEPTHS = (1, 2, 3, 5, 10)
+
+
+def token_status(position: int, positions: int, finish: Finish | None) -> Markup:
+    place = {"number": position + 1, "count": positions}
+    match finish:
+        case "eos":
+            return say("token {number:,} of {count:,} · finished", **place)
+        case "length":
+            return say("token {number:,} of {count:,} · cut off", **place)
+        case "dead_end":
+            return say("token {number:,} of {count:,} · dead end", **place)
+    return say("token {number:,} of {count:,} · more to come", **place)
+
+
+def round_status(position: int, positions: int, finished: bool) -> Markup:
+    if finished:
+        return say("round {number:,} of {count:,} · finished", number=position + 1, count=positions)
+    return say("round {number:,} of {count:,} · more to come", number=position + 1, count=positions)
+
+
+@dataclass(frozen=True)
+class Tried:
+    branch: int
+    fork: int
+    text: str
+    unmasked: bool
+
+
+def tried(branches: Sequence[Tried], mask_is_off: bool) -> Markup:
+    return _tried(branches, mask_is_off) if branches or mask_is_off else NOTHING
+
+
+def selection(node: Node, offset: int, why_masked: Markup, can_take: bool, can_fold: bool) -> Markup:
+    assert node.candidate
+    about = say(
+        "{token} is the model's number {rank:,} there, at {probability}.",
+        token=code(node.candidate),
+        rank=node.candidate.rank,
+        probability=percent(node.candidate.probability),
+    )
+    if node.kind == "masked":
+        about = why_masked
+    elif why_masked:
+        about = paragraph(about, say("It lies past a masked token."), why_masked)
+    elif node.chance and len(node.path) > 1:
+        about = paragraph(
+            about, say("Under the chain, the whole way to it has a chance of {chance}.", chance=percent(node.chance))
+        )
+    return _selection(node, offset, about, bool(why_masked), can_take, can_fold)
+
+
+def coverage(by_depth: Sequence[float], nodes: int, greedy: bool) -> Markup:
+    """`by_depth` is as `analysis.growth.coverage` gives it."""
+    shown = [(depth, by_depth[depth - 1]) for depth in _DEPTHS if depth <= len(by_depth)][:4]
+    return _coverage(shown, nodes, greedy) if nodes else NOTHING

@@ -1,0 +1,66 @@
+"""Every round of a beam search with its candidates' parents, above greedy's path."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from playground.analysis.beams import Search, ids
+from playground.base.tokens import Tokens
+from playground.views.beams import totals_style
+from playground.views.markup import render, say
+from playground.views.text import can_strike, columns, label
+
+_ROW, _GAP, _TOP, _CHARACTER = 32, 44, 26, 8.6
+_AROUND = 14  # rounds drawn on each side of the current one
+
+
+@dataclass(frozen=True)
+class _Box:
+    y: int
+    word: str
+    score: str
+    style: str
+    struck: bool = False
+    parent: tuple[int, int] | None = None  # where its edge starts
+
+
+@dataclass(frozen=True)
+class _Column:
+    index: int
+    x: int
+    width: int
+    boxes: list[_Box]
+    lanes: list[tuple[int, str]]
+
+
+def lattice(search: Search, current: int) -> Markup:
+    greedy, greedy_path = search.greedy, ids(search.greedy.tokens)
+    floor = round(_TOP + _ROW * (max(map(len, search.rounds)) + 1.1))
+    right_edges: dict[Tokens, tuple[int, int]] = {}
+    drawn, x = [], 10
+    for index in range(max(0, current - _AROUND), min(len(search.rounds), current + _AROUND + 1)):
+        write, lineages = totals_style(search, index), search.lineages[index]
+        boxes, lanes = [], [(14, str(say("token {number}", number=index + 1)))]
+        for rank, lineage in enumerate(lineages):
+            candidate, path = lineage[-1], ids(lineage)
+            style = "shown" if path == search.leader[: len(path)] else candidate.fate
+            marks = {"=": candidate.duplicate, "✓": candidate.fate == "finished", "◆": path == greedy_path[: len(path)]}
+            score = f"{''.join(mark for mark, applies in marks.items() if applies)} {write(candidate.total)}"
+            struck, y = style == "pruned" and can_strike(candidate), round(_TOP + _ROW * (rank + 0.5))
+            boxes.append(_Box(y, label(candidate, 12), score, style, struck, right_edges.get(path[:-1])))
+        if index < len(greedy_path):
+            boxes.append(_Box(floor, label(greedy.tokens[index], 12), f"◆ {write(greedy.totals[index])}", "greedy"))
+            lanes.append((floor - 17, say("greedy")))
+        elif index == current and greedy_path:
+            lanes.append((floor, say("greedy has ended")))
+        needed = max((columns(box.word) + max(0, len(box.score) - 8) for box in boxes), default=0)
+        width = round(88 + _CHARACTER * needed)
+        right_edges = {ids(lineage): (x + width, box.y) for lineage, box in zip(lineages, boxes, strict=False)}
+        drawn.append(_Column(index, x, width, boxes, lanes))
+        x += width + _GAP
+    description = say("Beam search; the table below lists the current round")
+    return render(
+        "lattice.html", columns=drawn, current=current, width=x - _GAP + 12, floor=floor, description=description
+    )

@@ -1,0 +1,74 @@
+"""The tree from afar: the whole reply and every branch tried, with each stretch between forks as one block of text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from playground.base.tokens import Token
+from playground.views.markup import macro, say
+from playground.views.text import columns, label, percent
+
+_COLUMNS, _CHARACTER, _LINE, _GAP = 24, 8.6, 20, 16
+_draw = macro("tree.html", "map")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    start: int  # the place of its first token
+    tokens: Sequence[Token]
+    branch: int | None  # a branch that holds it; None if the reply does
+    probability: float  # the model's own, of its first token
+    children: Sequence[Stretch]
+
+
+@dataclass(frozen=True)
+class _Line:
+    places: range
+    text: str
+
+
+@dataclass(frozen=True)
+class _Block:
+    stretch: Stretch
+    lines: list[_Line]
+    origin: tuple[int, int]  # of the edge into it
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+def draw_map(stretches: Sequence[Stretch], position: int) -> Markup:
+    blocks: list[_Block] = []
+
+    def place(siblings: Sequence[Stretch], left: int, top: int) -> int:
+        """Returns the first free height under them all."""
+        x = left + 30 + round(7.2 * max((len(percent(one.probability)) for one in siblings), default=0))
+        y = top
+        for stretch in siblings:
+            lines = _lines(stretch)
+            width = round(16 + _CHARACTER * max(columns(line.text) for line in lines))
+            height = 8 + _LINE * len(lines)
+            blocks.append(_Block(stretch, lines, (left, top + 14), x, y, width, height))
+            y = max(y + height + _GAP, place(stretch.children, x + width, y))
+        return y
+
+    bottom = place(stretches, 0, 14)
+    if not blocks:
+        return say("There is no reply yet. Press Step or Run.")
+    return _draw(blocks, (max(block.x + block.width for block in blocks) + 12, bottom), position, _LINE)
+
+
+def _lines(stretch: Stretch) -> list[_Line]:
+    """A long stretch gets wider as well as taller, so that it keeps a shape that a panel can hold."""
+    most, lines = max(_COLUMNS, round(4 * len(stretch.tokens) ** 0.5)), list[_Line]()
+    for place, token in enumerate(stretch.tokens, stretch.start):
+        text = label(token, _COLUMNS)
+        if lines and columns(lines[-1].text + text) <= most:
+            lines[-1] = _Line(range(lines[-1].places.start, place + 1), lines[-1].text + text)
+        else:
+            lines.append(_Line(range(place, place + 1), text))
+    return lines
