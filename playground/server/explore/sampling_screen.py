@@ -113,7 +113,7 @@ def _without_spoilers(view: View) -> View:
     if view.hide == "nothing":
         return view
     tokens = view.tokens[: view.position + (view.hide == "later")]
-    return view.replace(tokens=tokens, open_end=view.position == len(tokens), branches=(), expanded=())
+    return view.replace(tokens=tokens, open_end=view.position == len(tokens), branches=(), expanded=(), grown=())
 
 
 def _caption(view: View, here: Position, drawn: int | None) -> Markup:
