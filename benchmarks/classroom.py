@@ -58,15 +58,14 @@ class Class:
         except httpx.HTTPError as error:
             reply = {"error": {"message": type(error).__name__}}
         if "error" in reply:
-            self.faults["busy" if "busy" in reply["error"]["message"] else reply["error"]["message"]] += 1
+            self.faults["busy" if reply["error"].get("kind") == "busy" else reply["error"]["message"]] += 1
             return view
         self.times[kind].append(time.perf_counter() - start)
-        own = reply["view"]["scenario"]["prompt"] == view["scenario"]["prompt"]
-        if not own or reply["view"]["tokens"][: len(view["tokens"])] != view["tokens"]:
-            self.faults["saw another's data"] += 1
+        if reply["keep"] != len(view["tokens"]) or len(reply["add"]) != (generate == "step"):
+            self.faults["the reply did not follow from the view"] += 1
         if kind == "step" and not reply["passes"]:
             self.faults["a step was cached"] += 1
-        return reply["view"]
+        return view | {"tokens": view["tokens"][: reply["keep"]] + reply["add"], "position": reply["position"]}
 
     async def visitor(self, name, delay, seconds):
         rng = random.Random(name)

@@ -5,8 +5,9 @@ import os
 import pickle
 import sys
 
+from toy_page import Explorer
+
 from playground import service
-from playground.server.events import explore
 from playground.server.zero_gpu import ZeroGpuModels
 
 calls = []
@@ -40,7 +41,7 @@ if __name__ == "__main__":
     for scenario in scenarios:
         trace = service.run(models, scenario)
         results.append([trace.text, len(calls), trace.model_passes])
-    reply = {"view": {"scenario": stepped}, "done": False}
-    while not reply["done"]:
-        reply = explore.paint(models, {"view": reply["view"], "generate": "step"})
-    print(json.dumps([*results, [reply["view"]["tokens"], len(calls)]]))
+    page = Explorer(models, **stepped)
+    while not page.paint("step").done:
+        pass
+    print(json.dumps([*results, [page.view["tokens"], len(calls)]]))

@@ -5,6 +5,7 @@ cases/released-toy.jsonl has every strategy and correction, on toy models. Each 
 code and cut down by the functions below. Never record them again: a difference is a broken promise.
 """
 
+import copy
 import json
 from pathlib import Path
 
@@ -37,6 +38,21 @@ def of_trace(trace):
 
 def of_report(report):
     return {**report, "outcomes": report["outcomes"][:6], "keys": sorted(report)}
+
+
+def corrected(stored, report):
+    """An estimate's masked shares could add up to more than 1. They are now scaled to fit, which moves them, and
+    what follows from them, a little. Each also has an `interval`. Returns the two sides to compare."""
+    if stored["precision"] != "estimated":
+        return stored, report
+    stored, report = copy.deepcopy(stored), copy.deepcopy(report)
+    for key in ("kl", "total_variation", "dead_end_mass"):
+        assert report.pop(key) == pytest.approx(stored.pop(key), rel=0.025)
+    for old, new in zip(stored["outcomes"] + stored["groups"], report["outcomes"] + report["groups"], strict=True):
+        assert new["probability"].pop("masked") == pytest.approx(old["probability"].pop("masked"), rel=0.025)
+        assert new["error"].pop("masked") == pytest.approx(old["error"].pop("masked"), rel=0.2)
+        del new["interval"]
+    return stored, report
 
 
 def near(stored, tolerance):

@@ -33,8 +33,8 @@ def uneven(seed, evenness):
 
 
 def bias_coverage(evenness, seeds, budget=6):
-    """By kind of figure, whether each interval held; and the largest sum of each kind of share."""
-    held, sums = defaultdict(list), Counter()
+    """By kind of figure, whether each interval held; the largest sum of each kind of share; and the widths."""
+    held, sums, widths = defaultdict(list), Counter(), []
     for seed in seeds:
         model = uneven(seed, evenness)
         exact = brute_force(model, WORDS)
@@ -51,7 +51,8 @@ def bias_coverage(evenness, seeds, budget=6):
                     assert low <= outcome.probability[key] <= high
                     value = exact[("group", outcome.text) if grouped else outcome.text][index]
                     held[key, "groups" if grouped else "replies"].append(low * 0.9999 <= value <= high * 1.0001)
-    return held, sums
+                    widths.append(high - low)
+    return held, sums, widths
 
 
 def mostly_short(reply):
@@ -114,5 +115,7 @@ if __name__ == "__main__":
         print(name, seeds, "seeds", rates(compare_coverage(TABLES[name], seeds, 5 * count)))
     print("16 prompts", rates(compare_coverage(None, 4, 5 * count, prompts=16)))
     for evenness in (2, 0.5, 0.15):
-        held, sums = bias_coverage(evenness, range(count))
-        print("evenness", evenness, rates(held), "largest sums", dict(sums), flush=True)
+        held, sums, widths = bias_coverage(evenness, range(count))
+        print(
+            "evenness", evenness, rates(held), "largest sums", dict(sums), "median width", np.median(widths), flush=True
+        )

@@ -12,6 +12,7 @@ from playground.base.sequences import shared_length
 from playground.base.tokens import Token, Tokens
 from playground.core.decoder import Decoder
 from playground.core.run import Run
+from playground.core.sampler import sampler_named
 from playground.core.scenario import Scenario
 from playground.core.scores import log_softmax
 from playground.core.trace import BeamCandidate, Finish, Hypothesis
@@ -25,7 +26,9 @@ def ids(tokens: Sequence[Token]) -> Tokens:
 
 def greedy_rival(decoder: Decoder) -> Scenario:
     """Greedy decoding under the penalties, the bans and the mask that the beams have."""
-    return decoder.scenario.replace(sampling=decoder.settings.replace(temperature=0), strategy=Sample(), seed=0)
+    order = sorted(decoder.settings.order, key=lambda name: sampler_named(name).role == "scale")  # it picks last
+    sampling = decoder.settings.replace(temperature=0, order=tuple(order))
+    return decoder.scenario.replace(sampling=sampling, strategy=Sample(), seed=0)
 
 
 def greedy_steps(decoder: Decoder, beam: Beam) -> Iterator[tuple[Token, float]]:
@@ -90,6 +93,15 @@ class Search:
         return (
             self.score(greedy.totals[-1], len(greedy.tokens)) if greedy.tokens and greedy.finish != "dead_end" else None
         )
+
+    @property
+    def greedy_twin(self) -> int | None:
+        """The place, from 0, of a finished reply that has greedy's text in other tokens."""
+        text, path = self.text(self.greedy.tokens), ids(self.greedy.tokens)
+        place = next((n for n, one in enumerate(self.finished) if one.text == text), None)
+        if place is None or not self.greedy.finish or tuple(self.finished[place].token_ids[-len(path) :]) == path:
+            return None
+        return place
 
     @property
     def parting(self) -> int | None:

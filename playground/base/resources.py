@@ -15,7 +15,7 @@ GRAMMARS = _ROOT / "grammars"
 
 @cache
 def examples() -> dict[str, dict[str, Any]]:
-    """The examples by id, in menu order: `title`, `about` and `scenario`."""
+    """The examples by id, in menu order: `title`, `about`, `scenario`, and perhaps the `position` to open on."""
     listed = json.loads((ASSETS / "examples.json").read_text(encoding="utf-8"))["examples"]
     for example in listed:
         scenario = example["scenario"]

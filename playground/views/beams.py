@@ -70,7 +70,8 @@ def results_table(search: Search) -> Markup:
         for one in search.finished
     ]
     if greedy.tokens:
-        text = paragraph(say("◆ greedy: {text}", text=code(search.text(greedy.tokens))), finishes[greedy.finish])
+        twin = None if search.greedy_twin is None else styled(say("(in other tokens)"), "hint")
+        text = paragraph(say("◆ greedy: {text}", text=code(search.text(greedy.tokens))), finishes[greedy.finish], twin)
         score = search.greedy_score
         rows.append([text, write(greedy.totals[-1]), "–" if score is None else write(score), NOTHING])
     waiting = NOTHING if search.finished else block(say("No beam has finished yet."), "hint")
@@ -83,7 +84,7 @@ def beam_caption(search: Search, current: int) -> Caption:
         return Caption("warning", say("Dead end."), say("The mask, or a ban, removed the last token of every beam."))
     fates, write = [lineage[-1].fate for lineage in lineages], totals_style(search, current)
     counted = say_counted(
-        "Of the best {count} extension, {kept} kept, {finished} finished and {pruned} pruned.",
+        "Only {count} extension is allowed: {kept} kept, {finished} finished and {pruned} pruned.",
         "Of the best {count} extensions, {kept} kept, {finished} finished and {pruned} pruned.",
         len(fates),
         **{fate: fates.count(fate) for fate in ("kept", "finished", "pruned")},
@@ -102,7 +103,8 @@ def _greedy_in_round(search: Search, current: int, write: Style) -> Markup:
         return NOTHING
     place = search.greedy_place(current)
     if place is None:
-        return say("Greedy's path ({total}) has dropped out of the beam.", total=write(search.greedy.totals[current]))
+        total = write(search.greedy.totals[current])
+        return say("Greedy's path, at {total} up to this token, is out of the beam.", total=total)
     return say("Greedy's path is only number {place}.", place=place + 1) if place else say("That is greedy's path too.")
 
 
@@ -132,7 +134,11 @@ def winner_caption(search: Search) -> Caption | None:
         score=write(winner.score),
     )
     second = NOTHING
-    if others:
+    if others and others[0].text == winner.text:
+        second = say(
+            "The runner-up is the same text in other tokens, and scores {score}.", score=write(others[0].score)
+        )
+    elif others:
         second = say(
             "The runner-up, {text}, scores {score}.", text=_quoted(others[0].text), score=write(others[0].score)
         )
@@ -148,6 +154,12 @@ def _against_greedy(search: Search, write: Style) -> Markup:
         return say("Greedy has still not ended after {count:,} tokens.", count=len(search.greedy.tokens))
     if ids(search.greedy.tokens) == search.leader:
         return say("Greedy writes the same reply.")
+    if search.greedy_twin is not None and score <= search.finished[0].score:
+        return say(
+            "Greedy writes the text of number {place}, but in other tokens, which score {score}.",
+            place=search.greedy_twin + 1,
+            score=write(score),
+        )
     if score <= search.finished[0].score:
         return say("Greedy's reply scores {score}.", score=write(score))
     if dropped is None:

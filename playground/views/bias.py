@@ -208,7 +208,7 @@ def letters_tree(letters: list[Letter], context: str) -> Markup:
 
     if not letters:
         return NOTHING
-    return draw_tree(Tree(context.encode(), (), [node(letter, ()) for letter in letters], 0), None, clickable=False)
+    return draw_tree(Tree(context.encode(), (), [node(letter, ()) for letter in letters]), None, clickable=False)
 
 
 def cause(finding: Finding) -> Markup:
@@ -247,7 +247,7 @@ def findings_table(findings: list[Finding], total: int) -> Markup:
         [
             cause(finding),
             paragraph(f"{finding.position + 1}:", code(finding.step.chosen)),
-            roughly(f"{finding.distortion:.0%}", finding.exact),
+            roughly(percent(round(finding.distortion, 4)), finding.exact),
             button(say("Measure here"), "measureAt", "small", position=finding.position),
         ]
         for finding in sorted(findings, key=lambda finding: -finding.distortion)[:8]
@@ -295,7 +295,8 @@ def beam_remedy(report: BiasReport, width: int, found: str | None, greedy: str) 
     beam = say("<b>With beam search</b> of width {width}, no reply is found.", width=width)
     if found is not None:
         beam = say(
-            "<b>With beam search</b> of width {width}, which does not renormalise after the mask, the reply is {reply}.",
+            "<b>With beam search</b> of width {width}, which does not renormalise after the mask, the reply is "
+            "{reply}.",
             width=width,
             reply=described(found),
         )

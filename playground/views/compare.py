@@ -16,7 +16,7 @@ from playground.base.tokens import Token
 from playground.core.sampler import owner_of
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
-from playground.views.digits import apart
+from playground.views.digits import apart, significant
 from playground.views.figures import Figure, axis, line, make_figure, plotly_text
 from playground.views.inline import block, bold, styled, with_hint
 from playground.views.markup import NOTHING, code, macro, paragraph, say, say_counted, table
@@ -176,8 +176,8 @@ def precision_table(drift: Drift, token: Callable[[int], Token]) -> Markup:
             say("{dtype}, in a padded batch", dtype=one.dtype)
             if one.batched
             else say("{dtype}, alone", dtype=one.dtype),
-            f"{one.by_batching:.2g}",
-            f"{one.from_reference:.2g}",
+            significant(one.by_batching, 2),
+            significant(one.from_reference, 2),
             _flips(one, token),
         ]
         for one in drift.scorings

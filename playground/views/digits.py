@@ -45,3 +45,8 @@ def _odds(chance: float, digits: int) -> str:
 def significant(value: float, digits: int | None = None) -> str:
     """Never in e-notation. With no `digits`, as many as the number has."""
     return np.format_float_positional(float(value), digits, fractional=False, trim="-")
+
+
+def setting(value: float) -> str:
+    """As it was typed, but in full, since it may be a small chance. Only an absurd one has an exponent."""
+    return significant(value, 12) if 1e-20 < abs(value) < 1e20 else f"{value:g}"

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from playground.core.explanation import Explanation
 from playground.model.vocabulary import Vocabulary
-from playground.views.digits import apart, chances_apart, significant
+from playground.views.digits import apart, chances_apart, setting, significant
 from playground.views.markup import code, joined, say_counted
 from playground.views.text import percent, round_number
 
@@ -44,6 +44,6 @@ def _written(value: Any, spec: str, rivals: Sequence[Any], vocabulary: Vocabular
             return chances_apart(rivals)(value)
         case "factor":
             return round_number(min(value, 1e300)) if value >= 1000 else significant(value, 3)
-        case "g" if 1e-20 < abs(value) < 1e20:  # a setting, which may be a small chance
-            return significant(value, 12)
+        case "g":
+            return setting(value)
     return apart(rivals, int(spec[-1]))(value) if spec.startswith("close") else format(value, spec)

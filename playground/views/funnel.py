@@ -10,6 +10,7 @@ from markupsafe import Markup
 from playground.core.sampler import Sampler, sampler_named
 from playground.core.sampling import Sampling
 from playground.core.trace import Position, Stage
+from playground.views.digits import setting
 from playground.views.markup import NOTHING, macro, say
 
 _draw = macro("funnel.html", "funnel")
@@ -53,4 +54,6 @@ def funnel(position: Position, settings: Sampling, masked: bool, selected: str |
 def _titled(stage: Sampler, settings: Sampling) -> str:
     """With its number, if it has just one."""
     values = list(settings.values_for(stage).values())
-    return f"{stage.label} {values[0]:g}" if len(values) == 1 and type(values[0]) in (int, float) else stage.label
+    if len(values) != 1 or type(values[0]) not in (int, float):
+        return stage.label
+    return f"{stage.label} {setting(values[0])}"

@@ -29,6 +29,7 @@ class _Box:
 @dataclass(frozen=True)
 class _Column:
     index: int
+    opens: int  # the round that a click shows
     x: int
     width: int
     boxes: list[_Box]
@@ -40,8 +41,10 @@ def lattice(search: Search, current: int) -> Markup:
     floor = round(_TOP + _ROW * (max(map(len, search.rounds)) + 1.1))
     right_edges: dict[Tokens, tuple[int, int]] = {}
     drawn, x = [], 10
-    for index in range(max(0, current - _AROUND), min(len(search.rounds), current + _AROUND + 1)):
-        write, lineages = totals_style(search, index), search.lineages[index]
+    length = max(len(search.rounds), len(greedy_path))  # greedy may go on after the search has stopped
+    for index in range(max(0, current - _AROUND), min(length, current + _AROUND + 1)):
+        opens = min(index, len(search.rounds) - 1)
+        write, lineages = totals_style(search, opens), search.lineages[index] if index == opens else []
         boxes, lanes = [], [(14, str(say("token {number}", number=index + 1)))]
         for rank, lineage in enumerate(lineages):
             candidate, path = lineage[-1], ids(lineage)
@@ -58,7 +61,7 @@ def lattice(search: Search, current: int) -> Markup:
         needed = max((columns(box.word) + max(0, len(box.score) - 8) for box in boxes), default=0)
         width = round(88 + _CHARACTER * needed)
         right_edges = {ids(lineage): (x + width, box.y) for lineage, box in zip(lineages, boxes, strict=False)}
-        drawn.append(_Column(index, x, width, boxes, lanes))
+        drawn.append(_Column(index, opens, x, width, boxes, lanes))
         x += width + _GAP
     description = say("Beam search; the table below lists the current round")
     return render(

@@ -1,30 +1,18 @@
-"""How tokens and numbers are written. Every piece of a visitor's or a model's text is escaped here."""
+"""How tokens and numbers are written, as plain text."""
 
 from __future__ import annotations
 
 import codecs
-import json
 import math
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from html import escape
 from itertools import groupby
-from typing import Any
 
 from playground.base.tokens import Token
 
 _MARKS = {" ": "·", "\n": "⏎", "\t": "⇥", "\r": "␍"}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-
-
-@lru_cache(maxsize=8192)
-def _token_markup(data: bytes) -> str:
-    return _markup(data)
-
-
-def _markup(data: bytes) -> str:
-    return "".join(f'<span class="mark">{escape(text)}</span>' if mark else escape(text) for text, mark in runs(data))
 
 
 def runs(data: bytes) -> list[tuple[str, bool]]:
@@ -75,20 +63,6 @@ def columns(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" or c in "⏎⇥␍" else 1 for c in text)
 
 
-def marked_up(shown: Token | bytes | str) -> str:
-    if isinstance(shown, Token):
-        return '<span class="mark end">⟨end⟩</span>' if shown.role == "end" else _token_markup(shown.data)
-    return _markup(shown.encode() if isinstance(shown, str) else shown)
-
-
-def code(shown: Token | bytes | str) -> str:
-    return (
-        "<code>"
-        + marked_up(shown).replace('<span class="mark">', '<wbr><span class="mark">').removeprefix("<wbr>")
-        + "</code>"
-    )
-
-
 def percent(probability: float) -> str:
     """Never 0% or 100% for anything in between. Below 0.01% it is written as odds, "1 in 25,000"."""
     value = 100 * probability
@@ -119,27 +93,3 @@ def count(number: int, noun: str) -> str:
 def listing(items: Iterable[str], word: str = "and") -> str:
     *most, last = items
     return f"{', '.join(most)} {word} {last}" if most else last
-
-
-def action(name: str, **details: Any) -> str:
-    """The attribute that makes an element do something when clicked."""
-    return f'data-action="{escape(json.dumps({"name": name, **details}))}"'
-
-
-def button(text: str, name: str, style: str = "", **details: Any) -> str:
-    return f'<button type="button" class="{style}" {action(name, **details)}>{text}</button>'
-
-
-def table(headings: Iterable[str], rows: Iterable[Iterable[str]], style: str = "") -> str:
-    """Cells are markup, already escaped."""
-    head = "".join(f'<th scope="col">{heading}</th>' for heading in headings)
-    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
-    return (
-        f'<div class="scroll" tabindex="0"><table class="{style}"><thead><tr>{head}</tr></thead><tbody>'
-        f"{body}</tbody></table></div>"
-    )
-
-
-def card(title: str, hint: str, body: str) -> str:
-    head = f'<div class="card-head"><h2>{title}</h2><span class="hint">{hint}</span></div>'
-    return f'<section class="card" aria-label="{title}">{head}{body}</section>'

@@ -9,7 +9,7 @@ from playground.base.resources import ASSETS, comparisons
 from playground.server.lessons.lesson import read_lessons
 from playground.server.lessons.measures import MEASURES, Subject
 
-LESSONS = read_lessons(ASSETS / "lessons")
+LESSONS = list(read_lessons(ASSETS / "lessons").values())
 
 
 def live(lesson, setting):

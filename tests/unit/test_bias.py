@@ -1,12 +1,17 @@
 """The truth and the corrections, against brute force on toy models."""
 
 import math
+import re
 
+import numpy as np
 import pytest
+from scipy.special import rel_entr
 from toy import ToyModel, constraint
 from toy_bias import COINS, PIECES, SEVENTEEN, WORDS, brute_force, lab_of
 
 import playground
+from playground.analysis.bias.readings import expected_kl
+from playground.views.race import race_table
 
 
 def test_the_seventeen_binary_strings():
@@ -74,3 +79,20 @@ def test_grouping_and_bad_input():
         lab_of(model, None)
     with pytest.raises(playground.InputError, match="no way to a valid reply"):
         lab_of(model, constraint("regex", "z"))
+
+
+def simulated_kl(shares, samples):
+    counts = np.random.default_rng(0).multinomial(samples, shares, 20_000)
+    return rel_entr(counts / samples, shares).sum(axis=1).mean()
+
+
+@pytest.mark.parametrize("samples", [1, 10, 200, 5000])
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [1 / 17] * 17, [0.99, *[0.0001] * 100]])
+def test_the_noise_floor_is_what_an_exact_sampler_shows(shares, samples):
+    assert expected_kl(shares, samples) == pytest.approx(simulated_kl(shares, samples), rel=0.08)
+
+
+def test_the_race_counts_all_seventeen_strings_in_its_noise_floor():
+    report = lab_of(COINS, SEVENTEEN, methods=["rejection"], samples=200).report()
+    said = re.search(r"KL of about ([\d.]+) from 200 samples", race_table(report))
+    assert float(said[1]) == pytest.approx(simulated_kl([1 / 17] * 17, 200), rel=0.05)

@@ -1,4 +1,4 @@
-"""The Compare tab's counting, on toy models and against textbook intervals."""
+"""The Compare tab's counting, on toy models."""
 
 import json
 import re
@@ -10,8 +10,10 @@ from toy import ToyModel, chain, constraint
 
 from playground import InputError
 from playground.analysis.compare.experiment import Comparison, Experiment, Sweep, parse_questions
-from playground.analysis.compare.metrics import in_loop, mean, summarise, wilson
+from playground.analysis.compare.joining import joined
+from playground.analysis.compare.metrics import Batch, in_loop
 from playground.analysis.compare.runs import Result
+from playground.analysis.compare.surprisal import continuations
 from playground.core.sampler import STAGES
 from playground.core.scenario import Scenario
 from playground.views.stage import explanation_of, stage_chart, stage_text
@@ -24,18 +26,58 @@ def compared(model, **fields):
     return comparison.columns
 
 
-def test_intervals_and_counts_on_paper():
-    assert wilson(0.8, 10).interval == pytest.approx((0.4902, 0.9433), abs=1e-3)
-    assert mean(range(10)).interval == pytest.approx((4.5 - 2.166, 4.5 + 2.166), abs=0.01)
+def test_counts_on_paper():
     assert in_loop((9, 1, 2, 1, 2, 1, 2, 8)) == [False] * 3 + [True] * 4 + [False]
-    found = summarise([[Result("", (1, 1, 1, 1, 1), True, -5, 5)], [Result("", (1, 2, 3), False, -9, 3)]])
-    assert {name: e.value for name, e in found.items()} == {
+    runs = [Result("", (1, 1, 1, 1, 1), True, -5, 5), Result("", (1, 2, 3), False, -9, 3)]
+    assert {name: found.value for name, found in Batch(runs, 1, False, 5, 4).metrics().items()} == {
         "valid": 0.5,
-        "distinct": 0.5,
+        "variety": 0.75,  # of ^1, 11, 12 and 23, they share the first
         "repetition": 0.25,
         "logprob": -2,
         "calls": 4,
     }
+
+
+@pytest.mark.parametrize("seeds", [20, 200])
+def test_variety_rises_with_the_temperature_from_greedys_nothing_whatever_the_number_of_runs(seeds):
+    model = ToyModel("ab", lambda reply: [0.8, 0.2, 0])
+    variants = [{"prompt": "", "max_tokens": 1, "sampling": {"temperature": heat}} for heat in (0, 0.5, 1)]
+    greedy, *sampled = (column.metrics["variety"] for column in compared(model, variants=variants, seeds=seeds))
+    assert (greedy.value, greedy.interval) == (0, None) and sampled[0].value < sampled[1].value
+    for found, p in zip(sampled, (16 / 17, 0.8), strict=True):  # two draws differ with chance 2p(1 − p)
+        assert found.value == pytest.approx(2 * p * (1 - p), abs=1 / seeds**0.5)
+        assert found.interval[0] < 2 * p * (1 - p) < found.interval[1]
+
+
+@pytest.mark.parametrize(
+    ("opening", "space", "passage"),
+    [
+        ("He said,", " ", '"Go home."'),
+        ("He said,", " ", "“Go home.”"),
+        ("He said,", " ", "'Tis late"),
+        ('He said, "', "", "Go home."),
+        ('He said, "Go home.', "", '" Then he left.'),
+        ('He said, "Go."', " ", "Then he left."),
+        ("It was late", "", ", and dark"),
+        ("It was late", " ", "(and dark)"),
+        ("It was late (", "", "and dark)"),
+        ("It", "", "'s late"),
+        ("It cost", " ", "$5"),
+        ("It cost $", "", "5"),
+        ("It fell to", " ", "-5 degrees"),
+        ("A well-", "", "known fact"),
+        ("A title\n", "", "A line"),
+        ("彼は", "", "言った"),
+    ],
+)
+def test_a_passage_is_joined_as_its_writer_had_it(opening, space, passage):
+    assert joined(opening, passage) == joined(opening + space, passage) == (opening, space + passage)
+
+
+def test_a_passage_that_opens_with_a_quotation_mark_is_scored_with_its_space():
+    model = ToyModel(["a", " ", '"', ' "'], lambda reply: [1 / 4, 1 / 16, 1 / 16, 1 / 2, 1 / 8])
+    *_, texts = continuations(Scenario(prompt=""), "a", '"a', model)
+    assert texts["the passage"].bits == pytest.approx([1, 2])
 
 
 @pytest.mark.parametrize("strategy", [{"kind": "sample"}, {"kind": "best_of_n", "n": 2}])
@@ -91,7 +133,7 @@ def test_a_sweep_questions_and_limits():
         ("mirostat", {"mirostat": 2, "mirostat_tau": 1}, "μ = 2.00 bits, and always the best token. That leaves 2"),
         ("mirostat", {"mirostat": 1, "mirostat_tau": 1}, "s = 1.31, so μ = 2.00 bits gives k"),
         ("epsilon", {"epsilon_cutoff": 0.1}, "leaves 3 tokens, which held 95.0%"),
-        ("eta", {"eta_cutoff": 0.25}, "min(0.25, √0.25 × exp(−1.14)) = 0.16"),
+        ("eta", {"eta_cutoff": 0.25}, "min(0.25, √0.25 × exp(−1.14)) = 16.0%"),
         ("no_repeat_ngram", {"no_repeat_ngram_size": 2}, "`b` at 30.0%, would repeat `bb`"),
         ("logit_bias", {"logit_bias": {2: 1}}, "For `c`: -1.90 +1 = -0.90, so it goes from 15.0% to 32.4%"),
         ("min_tokens", {"min_tokens": 3}, "2 tokens, fewer than 3, so it may not end. Entering, the end had 5.0%"),
@@ -104,6 +146,19 @@ def test_each_formula_shows_this_steps_numbers(name, setting, said):
     assert said in plain(stage_text(work, explanation_of(work)))
     figure = json.dumps(stage_chart(work, explanation_of(work).picture, 500), allow_nan=False)
     assert any(len(line.x) for line in go.Figure(json.loads(re.sub(r"var\(--[\w-]+\)", "red", figure))).data)
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "said"),
+    [
+        ("top_p", {"top_p": 0.8}, "≥ 0.80000: 2 add up to 0.79998, and 3 to 0.95000"),
+        ("min_p", {"min_p": 0.6}, "= 30%. That leaves 1 token. The last kept has 50%, and the first removed 29.998%"),
+        ("epsilon", {"epsilon_cutoff": 0.15}, "ε = 15%,.* The last kept has 15.002%"),
+    ],
+)
+def test_a_formula_has_the_digits_that_show_why_the_cut_fell_there(name, setting, said):
+    work = chain(np.log([0.5, 0.29998, 0.15002, 0.05]), **setting).works[name]
+    assert re.search(said, plain(stage_text(work, explanation_of(work))))
 
 
 def test_a_temperature_can_be_swept_under_dynamic_temperature_but_top_k_not_under_mirostat():

@@ -11,6 +11,7 @@ import pytest
 from places import ROOT
 from pydantic import Field
 from toy import ToyModel, constraint
+from toy_page import Explorer
 
 from playground.algorithms.corrections.common import correction as register
 from playground.algorithms.corrections.common.attempt import in_batches
@@ -23,10 +24,10 @@ from playground.core.sampler import SAMPLERS
 from playground.core.scenario import Scenario
 from playground.core.scores import best
 from playground.core.strategy import STRATEGIES, Strategy
-from playground.model.registry import Models
-from playground.server.events import explore
 from playground.server.page import page_markup
 from playground.views.race import race_table, watch
+
+TOY = ToyModel("ab", lambda reply: [0.7, 0.2, 0.1])
 
 
 def test_no_file_outside_the_algorithms_tests_a_name():
@@ -39,7 +40,7 @@ def test_no_file_outside_the_algorithms_tests_a_name():
             is_test |= isinstance(node, ast.Call) and getattr(node.func, "id", "") == "isinstance"
             # A variable may be called `sample`; a string or a class may not.
             found += [(path.name, node.lineno) for part in ast.walk(node) if is_test and is_name(part, names)]
-    for path in (ROOT / "assets" / "js").glob("*.js"):
+    for path in (ROOT / "assets" / "js").rglob("*.js"):
         found += re.findall(rf"""[=!]== *["'](?:{"|".join(names)})["']""", path.read_text(encoding="utf-8"))
     assert found == []
 
@@ -48,13 +49,6 @@ def is_name(node, names):
     if isinstance(node, ast.Name):
         return node.id in names and node.id[0].isupper()
     return isinstance(node, ast.Constant) and node.value in names
-
-
-class OneToy(Models):
-    toy = ToyModel("ab", lambda reply: [0.7, 0.2, 0.1])
-
-    def model(self, name):
-        return self.toy
 
 
 def test_a_new_strategy_needs_only_its_own_file(request):
@@ -75,16 +69,14 @@ def test_a_new_strategy_needs_only_its_own_file(request):
             yield Move(path, run.decoder.is_finished(path))
 
     scenario = {"prompt": "", "strategy": {"kind": "contrary"}, "max_tokens": 3}
-    trace = OneToy.toy.run(**scenario)
+    trace = TOY.run(**scenario)
     assert (trace.text, trace.model_calls, trace.to_dict()["scenario"]["strategy"]["place"]) == ("bbb", 3, 2)
-    screen = explore.paint(OneToy(), {"view": {"scenario": scenario}, "generate": "run"})
-    assert screen["view"]["tokens"] == [1, 1, 1] and screen["status"] == "round 3 of 3 · finished"
+    page = Explorer(TOY, **scenario)
+    assert page.run().panels["status"] == "round 3 of 3 · finished" and page.view["tokens"] == [1, 1, 1]
     markup = page_markup(["toy"], [])
     assert all(part in markup for part in ('value="contrary"', 'data-option="place"', 'value="contrary.place"'))
     sweep = {"setting": "contrary.place", "values": [1, 2]}
-    comparison = Comparison(
-        Experiment.read({"variants": [scenario], "sweep": sweep, "seeds": 1}), lambda _: [OneToy.toy]
-    )
+    comparison = Comparison(Experiment.read({"variants": [scenario], "sweep": sweep, "seeds": 1}), lambda _: [TOY])
     list(comparison.run())
     assert [list(column.outcomes) for column in comparison.columns] == [["aaa"], ["bbb"]]
 
@@ -98,7 +90,7 @@ def test_a_new_correction_needs_only_its_own_file(request):
         return in_batches(lookup, lambda attempt, options: np.ones(len(options.tokens)))
 
     scenario = Scenario(prompt="", constraint=constraint("regex", "a|b"))
-    lab = Lab(Measurement(scenario=scenario, methods=["evenly"], samples=400), OneToy.toy)
+    lab = Lab(Measurement(scenario=scenario, methods=["evenly"], samples=400), TOY)
     list(lab.run())
     report = lab.report()
     assert report.outcomes[0].probability["evenly"] == pytest.approx(0.5, abs=0.08)

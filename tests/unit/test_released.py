@@ -1,7 +1,7 @@
 """Every strategy and correction gives what it gave in the first release, on toy models."""
 
 import pytest
-from released import cases, near, of_report, of_trace
+from released import cases, corrected, near, of_report, of_trace
 from toy import ToyModel
 
 from playground.analysis.bias.lab import Lab, Measurement
@@ -21,4 +21,5 @@ def test_it_is_as_released(case):
     else:
         lab = Lab(Measurement(scenario=case["report"]["scenario"], **case["options"]), model)
         list(lab.run())
-        assert of_report(lab.report().to_dict()) == near(case["report"], 1e-5)
+        stored, report = corrected(case["report"], of_report(lab.report().to_dict()))
+        assert report == near(stored, 1e-5)

@@ -233,7 +233,7 @@ def test_no_extreme_setting_gives_nan():
 
 def test_a_preset_has_its_engines_defaults_or_keeps_your_numbers():
     def preset(group, name, **sampling):
-        return Sampling.read(events.preset(None, {"group": group, "name": name, "sampling": sampling})["sampling"])
+        return Sampling.read(events.preset(None, {"group": group, "name": name, "sampling": sampling}).sampling)
 
     llama = preset("engines", "llama.cpp", top_p="oops")
     assert (llama.top_k, llama.top_p, llama.min_p, llama.temperature) == (40, 0.95, 0.05, 0.8)

@@ -1,11 +1,8 @@
 """Captions, labels and figures, from toy traces."""
 
-import json
-import re
-
-import plotly.graph_objects as go
 import pytest
 from toy import ToyModel, byte_masks, constraint
+from toy_page import words
 
 from playground.base.resources import examples
 from playground.core.sampler import STAGES
@@ -14,8 +11,9 @@ from playground.server.explore.options import options_at
 from playground.views.captions import explain
 from playground.views.chart import chart_rows, token_chart
 from playground.views.idle import idle_controls
+from playground.views.markup import marked_up
 from playground.views.reading import is_trap
-from playground.views.text import marked_up, percent, visible
+from playground.views.text import percent, visible
 
 
 def test_labels_hide_nothing():
@@ -40,8 +38,7 @@ def test_the_chart_holds_the_chosen_token_whatever_its_rank():
     [step] = model.run(path=[35], sampling={"top_k": 2}, max_tokens=1).steps
     assert chart_rows(step)[-1].rank == 36
     assert sum(c.probability for c in step.candidates) + step.rest_probability == pytest.approx(1)
-    figure = json.loads(re.sub(r"var\(--[\w-]+\)", "red", json.dumps(token_chart(step, "after", 500))))
-    assert "<s>&lt;35&gt;</s>" in go.Figure(figure).data[-1].text
+    assert f"36 <35> {100 * weights[35] / sum(weights):.2f}% ✕ top-k ◀" in words(token_chart(step, "after"))
 
 
 def test_a_control_is_called_idle_only_when_it_is():

@@ -32,8 +32,10 @@ def top_p(scores: Scores, context: Context, top_p: Mass = 1.0) -> Scores:
 @explains(top_p)
 def _(work: Work) -> Explanation:
     p, left, totals = work.settings.top_p, work.left, np.minimum(np.cumsum(work.p), 1)
-    short = "{fewer:,} add up to {short:close4}, and " if left > 1 else ""
-    sums = "Keep the fewest top tokens with Σp ≥ {p:close4}: " + short + "{left:,} to {enough:close4}."
+    sums = "Keep the fewest top tokens with Σp ≥ {p:close4}: " + {
+        1: "the best alone has {enough:close4}.",
+        2: "the best has {short:close4}, and 2 add up to {enough:close4}.",
+    }.get(left, "{fewer:,} add up to {short:close4}, and {left:,} to {enough:close4}.")
     return Explanation(
         sums if p < 1 else "Keep the fewest top tokens with Σp ≥ 1: all {left:,}.",
         Dots(totals, "running total", "share", levels={"top-p": p}, stairs=True),

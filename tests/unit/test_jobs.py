@@ -1,0 +1,82 @@
+"""A job moves only when it is asked to, and keeps what it has done."""
+
+import itertools
+import threading
+import uuid
+from types import SimpleNamespace
+
+import pytest
+from toy import BYTES, ToyModel, constraint
+from toy_page import Toys, ask, send
+
+from playground.base import limits
+from playground.model.batching import SharedModel
+from playground.model.function import Cost
+from playground.server import jobs
+
+SCENARIO = {"prompt": "", "constraint": constraint("regex", "[ab]{3}"), "max_tokens": 9}
+REQUESTS = {
+    "race": {"measurement": {"scenario": SCENARIO, "methods": ["rejection"], "samples": 60}, "watch": "rejection"},
+    "measure": {"measurement": {"scenario": SCENARIO}},
+    "compare": {"experiment": {"variants": [SCENARIO, SCENARIO | {"seed": 50}]}},
+    "surprisal": {"scenario": SCENARIO, "opening": "", "passage": "abab"},
+}
+
+
+@pytest.fixture(autouse=True)
+def _a_clock_that_ticks_when_it_is_read(monkeypatch):
+    """So that a slice is the same little work on any machine."""
+    ticks = itertools.count(step=0.2)
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+
+
+def counted():
+    model, calls = ToyModel("ab", lambda reply: [0.4, 0.3, 0.3]), []
+    ask_model = model.logits
+    model.logits = lambda paths, cost: calls.append(paths) or ask_model(paths, cost)
+    return Toys(model), calls
+
+
+def finish(models, event, request):
+    while not (reply := ask(models, event, request)).done:
+        pass
+    return reply
+
+
+@pytest.mark.parametrize("event", REQUESTS)
+def test_drawing_a_job_again_does_not_advance_it(event):
+    (models, calls), request = counted(), REQUESTS[event] | {"job": uuid.uuid4().hex}
+    stood = ask(models, event, request)
+    while event == "race" and not stood.panels:
+        stood = ask(models, event, request)
+    made = len(calls)
+    assert not stood.done
+    assert [ask(models, event, request | {"advance": False}) for _ in range(3)] == [stood] * 3 and len(calls) == made
+    assert finish(models, event, request) != stood
+
+
+@pytest.mark.parametrize("event", REQUESTS)
+def test_a_busy_answer_leaves_a_job_as_it_was(event, monkeypatch):
+    (models, calls), request = counted(), REQUESTS[event] | {"job": uuid.uuid4().hex}
+    stood = ask(models, event, request)
+    with monkeypatch.context() as crowded:
+        crowded.setattr(jobs, "_places", threading.Semaphore(0))
+        assert send(models, event, request).error.kind == "busy"
+        assert ask(models, event, request | {"advance": False}) == stood
+    reply = finish(models, event, request)
+
+    undisturbed, its_calls = counted()
+    assert reply == finish(undisturbed, event, request | {"job": uuid.uuid4().hex}) and calls == its_calls
+
+
+def test_a_job_that_has_begun_waits_for_a_full_queue(monkeypatch):
+    monkeypatch.setattr(limits, "WAITING_REQUESTS", 1)
+    model = SharedModel(lambda groups: [dict.fromkeys(groups[0], BYTES.exists * 1.0)], BYTES, 64, 10**6, "")
+
+    def work():
+        yield "before"
+        model._places.acquire()  # another visitor has the last place, for a moment
+        threading.Timer(0.05, model._places.release).start()
+        yield len(model.logits([(1,)], Cost()))
+
+    assert jobs.advance(uuid.uuid4(), work, 1, at_least=2) == (["before", 1], False)
