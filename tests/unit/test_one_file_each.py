@@ -74,7 +74,7 @@ def test_a_new_strategy_needs_only_its_own_file(request):
     page = Explorer(TOY, **scenario)
     assert page.run().panels["status"] == "round 3 of 3 · finished" and page.view["tokens"] == [1, 1, 1]
     markup = page_markup(["toy"], [])
-    assert all(part in markup for part in ('value="contrary"', 'data-option="place"', 'value="contrary.place"'))
+    assert all(part in markup for part in ('value="contrary"', 'data-field="contrary.place"', 'value="contrary.place"'))
     sweep = {"setting": "contrary.place", "values": [1, 2]}
     comparison = Comparison(Experiment.read({"variants": [scenario], "sweep": sweep, "seeds": 1}), lambda _: [TOY])
     list(comparison.run())
