@@ -12,6 +12,7 @@ from importlib.resources import files
 from typing import Any
 
 import gradio as gr
+from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
@@ -19,19 +20,21 @@ from starlette.routing import Route
 from playground import service
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.base.resources import ASSETS
+from playground.base.resources import ASSETS, styles
 from playground.constraints import sandbox
 from playground.model.registry import Models
 from playground.server.events import chain, compare, editor, exchange, explore, trap_lab
 from playground.server.events.dispatch import dispatch
 from playground.server.events.lessons import lesson_events
-from playground.server.lessons.lesson import Lesson
+from playground.server.lessons.catalogue import Listed
 from playground.server.page import page_markup
+from playground.views.markup import macro
 
 _EVENTS = explore.EVENTS | chain.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
+_style_sheet = macro("page/parts.html", "style_sheet")
 _START = """
-const assets = window.gradio_config.root.replace(/\\/$/, "") + "/playground/";
-import(assets + "js/main.js").then((main) => main.start(element, server, assets));
+const root = window.gradio_config.root.replace(/\\/$/, "");
+import(root + "/playground/js/main.js").then((main) => main.start(server, root));
 """
 
 
@@ -43,7 +46,7 @@ def _reported() -> Iterator[None]:
         raise gr.Error(str(error), print_exception=False) from None
 
 
-def build(models: Models, lessons: list[Lesson]) -> Any:
+def build(models: Models, lessons: list[Listed]) -> Any:
     assert models.listed
     events = _EVENTS | lesson_events(lessons)
 
@@ -78,7 +81,7 @@ def build(models: Models, lessons: list[Lesson]) -> Any:
     default_model = models.listed[0]
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
-            page_markup(models.listed, lessons),
+            str(page_markup(models.listed, lessons)),
             js_on_load=_START,
             server_functions=[page_event],
             apply_default_css=False,
@@ -90,23 +93,24 @@ def build(models: Models, lessons: list[Lesson]) -> Any:
 
 
 def _script(path: str) -> Callable[[Request], Response]:
-    return lambda _request: FileResponse(path, media_type="text/javascript")
+    # A browser that kept the page's own modules could mix those of two releases.
+    headers = {"Cache-Control": "no-cache"} if path.startswith(str(ASSETS)) else {}
+    return lambda _request: FileResponse(path, media_type="text/javascript", headers=headers)
 
 
-def serve(models: Models, lessons: list[Lesson], host: str | None, port: int | None, password: str | None) -> None:
+def serve(models: Models, lessons: list[Listed], host: str | None, port: int | None, password: str | None) -> None:
     """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
     assert models.listed
     # The model's thread gives up the interpreter at each call into torch. At the default of 5 ms to get it
     # back, any busy visitor would stall everyone's steps.
     sys.setswitchinterval(5e-4)
-    scripts = {f"js/{script.name}": str(script) for script in (ASSETS / "js").glob("*.js")}
+    scripts = {script.relative_to(ASSETS).as_posix(): str(script) for script in (ASSETS / "js").rglob("*.js")}
     scripts["plotly.min.js"] = str(files("plotly") / "package_data" / "plotly.min.js")
     routes = [Route(f"/playground/{name}", _script(path)) for name, path in scripts.items()]
     fonts = {
         "font": [gr.themes.LocalFont("IBM Plex Sans", (400, 700)), "system-ui", "sans-serif"],
         "font_mono": [gr.themes.LocalFont("IBM Plex Mono", (400, 700)), "ui-monospace", "monospace"],
     }
-    styles = "".join(sheet.read_text(encoding="utf-8") for sheet in sorted((ASSETS / "css").glob("*.css")))
     app = build(models, lessons)
     try:
         app.launch(
@@ -115,7 +119,7 @@ def serve(models: Models, lessons: list[Lesson], host: str | None, port: int | N
             prevent_thread_lock=True,
             max_threads=2 * limits.WAITING_REQUESTS,  # so that sliders work while the model's queue is full
             theme=gr.themes.Base(**fonts),
-            head=f"<style>{styles}</style>",  # Gradio would rewrite the selectors of `css=`
+            head=str(_style_sheet(Markup(styles()))),  # Gradio would rewrite the selectors of `css=`
             app_kwargs={"routes": routes},
             auth=(lambda _name, given: hmac.compare_digest(given.encode(), password.encode())) if password else None,
             auth_message="Any name will do. Your teacher has the password.",

@@ -6,8 +6,10 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pydantic import Field
+
 from playground import service
-from playground.base import files
+from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format
 from playground.core.scenario import Scenario
@@ -29,6 +31,7 @@ from playground.views.replay import replay_page, steps_csv
 class Opened(Reply):
     view: dict[str, Any]
     replay: str = ""  # of a trace
+    variants: tuple[dict[str, Any], ...] = ()  # of a link
 
 
 def _named_in_full(scenario: Scenario, models: Models | None) -> Scenario:
@@ -54,10 +57,16 @@ def open_file(models: Models, data: Any) -> Opened:
     return Opened(view=view | {"position": telling_trap(trace.steps) or 0}, replay=replay)
 
 
+class Link(Format):
+    view: View
+    variants: tuple[Scenario, ...] = Field(max_length=limits.VARIANTS)
+
+
 def open_link(models: Models, data: Any) -> Opened:
-    """A link of version 1 holds a view, whose scenario may leave out its defaults."""
-    view = View.read(data)
-    return Opened(view=view.replace(scenario=_named_in_full(view.scenario, models)).to_dict())
+    """Anyone can write a link, so its scenarios are checked, and given their defaults, before the page takes them."""
+    link = Link.read(data)
+    view = link.view.replace(scenario=_named_in_full(link.view.scenario, models))
+    return Opened(view=view.to_dict(), variants=tuple(_named_in_full(one, None).to_dict() for one in link.variants))
 
 
 class ExportRequest(Format):

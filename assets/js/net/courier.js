@@ -1,0 +1,93 @@
+// Sends what the state is waiting for, and hands each answer to the reducer with the stamp of its request.
+
+import { awaited } from "../state/requests.js";
+
+/** @import {Action, Query, Reply, State} from "../types.js" */
+/** @import {Ask} from "./server.js" */
+
+const PATIENCE = 400; // milliseconds that a superseded request may hold up the next one for its slot
+const BUSY_PAUSE = 1000;
+const SEEN_CHARACTERS = 8_000_000;
+
+export class Courier {
+  /** @type {Map<string, {stamp: string, until: number}>} The newest request of each slot, sent or about to be. */
+  #underWay = new Map();
+  /** @type {Map<string, {reply: Reply, size: number}>} Screens seen, oldest first. */
+  #seen = new Map();
+  #seenSize = 0;
+
+  /**
+   * @param {Ask} ask
+   * @param {() => State} current
+   * @param {(action: Action) => void} dispatch
+   */
+  constructor(ask, current, dispatch) {
+    this.ask = ask;
+    this.current = current;
+    this.dispatch = dispatch;
+  }
+
+  /**
+   * An answer that needs no request, so that it can be drawn in the same frame as its cause.
+   * @param {State} state
+   * @returns {Action | undefined}
+   */
+  readyAnswer(state) {
+    const { stamp, reply } = state.results.screen ?? {};
+    if (stamp && reply && !state.activity) this.#remember(stamp, reply);
+    for (const [slot, query] of Object.entries(awaited(state))) {
+      const answer = query.problem ? { error: query.problem } : slot === "screen" && this.#seen.get(query.stamp)?.reply;
+      if (answer) return { name: "answered", slot, stamp: query.stamp, answer };
+    }
+  }
+
+  send() {
+    for (const [slot, query] of Object.entries(awaited(this.current()))) {
+      const before = this.#underWay.get(slot);
+      if (before?.stamp !== query.stamp && (before?.until ?? 0) <= performance.now()) this.#deliver(slot, query);
+    }
+  }
+
+  /**
+   * @param {string} slot
+   * @param {Query} query
+   */
+  async #deliver(slot, { event, data, stamp, delay }) {
+    const mine = { stamp, until: delay ? 0 : performance.now() + PATIENCE };
+    this.#underWay.set(slot, mine);
+    if (delay) await pause(delay);
+    const isWanted = awaited(this.current())[slot]?.stamp === stamp && this.#underWay.get(slot) === mine;
+    const timer = setTimeout(() => this.send(), PATIENCE + 1);
+    const answer = isWanted && (await this.ask(event, data));
+    clearTimeout(timer);
+    const action = { name: "answered", slot, stamp, answer };
+    const isBusy = answer && answer.error?.kind === "busy";
+    if (isBusy) {
+      this.dispatch(action);
+      await pause(BUSY_PAUSE);
+    }
+    const isNewest = this.#underWay.get(slot) === mine;
+    if (isNewest) this.#underWay.delete(slot);
+    if (answer && !isBusy && isNewest) this.dispatch(action);
+    this.send();
+  }
+
+  /**
+   * @param {string} stamp
+   * @param {Reply} reply
+   */
+  #remember(stamp, reply) {
+    if (this.#seen.has(stamp)) return;
+    const size = stamp.length + JSON.stringify(reply).length;
+    this.#seen.set(stamp, { reply: { ...reply, passes: 0 }, size });
+    this.#seenSize += size;
+    for (const [oldest, old] of this.#seen) {
+      if (this.#seenSize <= SEEN_CHARACTERS) break;
+      this.#seen.delete(oldest);
+      this.#seenSize -= old.size;
+    }
+  }
+}
+
+/** @type {(milliseconds: number) => Promise<void>} */
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

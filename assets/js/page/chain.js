@@ -1,0 +1,185 @@
+// The sidebar's sampler chain: its stages, their order, presets, and the tokens that are biased.
+
+import { BAN, isAtDefault } from "../state/form.js";
+import { currentResult, failureOf } from "../state/queries.js";
+import { same, stampOf } from "../state/values.js";
+import { typedRoot, workOf } from "../state/works.js";
+import { $, all, around, button, isNew, make, reveal, set } from "./dom.js";
+import { lingering, showReply } from "./results.js";
+
+/** @import {State} from "../types.js" */
+/** @import {Page, Part} from "./dom.js" */
+
+const rows = () => all("#chain > li");
+/** @type {(row: HTMLElement | null) => string} */
+const nameOf = (row) => row?.dataset.stage ?? "";
+/** @type {(name: string) => HTMLElement | undefined} */
+const rowOf = (name) => all("#chain > li, #spare-stages > li").find((row) => nameOf(row) === name);
+
+/** @type {(name: string) => HTMLElement} */
+function absentRow(name) {
+  const row = make("li");
+  row.dataset.stage = name;
+  const text = make("div", { className: "bad", textContent: `${name}: not on this server` });
+  row.append(make("span"), text, button("✕", { name: "removeStage", stage: name }, "drop", `Remove ${name}`));
+  return row;
+}
+
+/**
+ * A row that is being dragged, or has the focus, stays put while the others move around it.
+ * @type {(order: string[]) => void}
+ */
+function arrange(order) {
+  const wanted = order.map((name) => rowOf(name) ?? absentRow(name));
+  const leaving = rows().filter((row) => !wanted.includes(row));
+  if (leaving.some((row) => row.matches(":focus-within"))) $("add-stage").focus({ preventScroll: true });
+  $("spare-stages").append(...leaving);
+  const fixed = wanted.findIndex((row) => row.matches("#chain > :focus-within"));
+  $("chain").prepend(...wanted.slice(0, Math.max(0, fixed)));
+  $("chain").append(...wanted.slice(fixed + 1));
+  for (const choice of $("add-stage", HTMLSelectElement).options) choice.disabled = order.includes(choice.value);
+}
+
+/** @type {(text: string) => void} */
+function help(text) {
+  const line = $("stage-help");
+  if (line.textContent === text) return;
+  // It never shrinks, or the sidebar would scroll between the press and the release of a click.
+  line.style.minHeight = `${line.offsetHeight}px`;
+  line.textContent = text;
+}
+
+/** @type {(page: Page) => void} */
+function watchOrder({ dispatch, state }) {
+  /** @type {(name: string, place: number) => void} */
+  const move = (name, place) => {
+    const { order } = workOf(state()).form;
+    const moved = order.filter((other) => other !== name).toSpliced(Math.max(0, place), 0, name);
+    if (!same(moved, order)) dispatch({ name: "reorder", order: moved });
+  };
+  let dragged = "";
+  $("chain").addEventListener("dragstart", (event) => {
+    around(event, ".grip")?.focus();
+    dragged = around(event, ".grip") ? nameOf(around(event, "#chain > li")) : "";
+    event.dataTransfer?.setData("application/x-stage", dragged);
+  });
+  $("chain").addEventListener("dragend", () => {
+    dragged = "";
+  });
+  $("chain").addEventListener("dragover", (event) => {
+    const row = around(event, "#chain > li");
+    if (!dragged || !row) return;
+    event.preventDefault();
+    move(dragged, rows().indexOf(row));
+  });
+  $("chain").addEventListener("keydown", (event) => {
+    const [by, row] = [{ ArrowUp: -1, ArrowDown: 1 }[event.key], around(event, "#chain > li")];
+    if (!by || !row || !around(event, ".grip")) return;
+    event.preventDefault();
+    move(nameOf(row), rows().indexOf(row) + by);
+  });
+}
+
+/** @type {(page: Page) => (state: State) => void} */
+function biasList({ dispatch }) {
+  let entered = false; // Enter was pressed in the search box, so its first match is taken
+  let chosen = "";
+  $("biases").addEventListener("change", (event) => {
+    const input = event.target instanceof HTMLInputElement ? event.target : null;
+    dispatch({ name: "setBias", token: input?.parentElement?.dataset.token, value: input?.value });
+  });
+  $("bias-query").addEventListener("keydown", (event) => {
+    entered = event.key === "Enter";
+    if (entered) dispatch({ name: "look", change: {} });
+  });
+  $("found-tokens").addEventListener("click", (event) => {
+    chosen = String(JSON.parse(around(event, "button")?.dataset.action ?? "{}").token ?? "");
+  });
+
+  /** @type {(token: string) => HTMLElement} */
+  function item(token) {
+    const [made, title] = [make("li"), `Bias of token ${token}: a number to add to its score, or "${BAN}"`];
+    made.dataset.token = token;
+    const drop = button("✕", { name: "setBias", token, value: null }, "drop", `Remove the bias of token ${token}`);
+    made.append(
+      make("span", { title: `token ${token}` }),
+      make("input", { type: "text", title, ariaLabel: title }),
+      drop,
+    );
+    return made;
+  }
+
+  return (state) => {
+    const [{ biases }, names] = [workOf(state).form, currentResult(state, "biasNames")?.names];
+    if (isNew($("biases"), stampOf(Object.keys(biases)))) $("biases").replaceChildren(...Object.keys(biases).map(item));
+    for (const row of all("li", $("biases"))) {
+      const [token, [name, input]] = [
+        row.dataset.token ?? "",
+        all("span:first-child, input", row).filter((part) => part.parentElement === row),
+      ];
+      if (isNew(input, biases[token])) set(input, { value: biases[token] });
+      const markup = names ? (names[token] ?? `#${token}`) : name.innerHTML || `#${token}`;
+      if (isNew(name, markup)) name.innerHTML = markup;
+      if (token === chosen && input instanceof HTMLInputElement) input.select();
+    }
+    chosen = "";
+    showReply("biasNames", lingering(state, "biasNames"));
+    if (entered && (names || failureOf(state, "biasNames"))) {
+      entered = false;
+      if (!$("found-tokens").querySelector(".hint")) queueMicrotask(() => all("button", $("found-tokens"))[0]?.click());
+    }
+  };
+}
+
+/** @type {Part} */
+export function chainPart(page) {
+  const { dispatch } = page;
+  const [adder, presets] = ["add-stage", "presets"].map((id) => $(id, HTMLSelectElement));
+  let added = "";
+  adder.addEventListener("change", () => {
+    added = adder.value;
+    dispatch({ name: "addStage", stage: added });
+    adder.value = "";
+  });
+  presets.addEventListener("change", () => {
+    const [group, preset] = presets.value.split(":");
+    dispatch({ name: "preset", group, preset });
+    presets.value = "";
+  });
+  $("mask-on").addEventListener("change", () => dispatch({ name: "mask", on: $("mask-on", HTMLInputElement).checked }));
+  for (const type of ["focusin", "input"]) {
+    $("chain").addEventListener(type, (event) => help(around(event, ".setting[title], #chain > li")?.title ?? ""));
+  }
+  watchOrder(page);
+  const drawBiases = biasList(page);
+
+  return (state, before) => {
+    const [{ form }, fields] = [workOf(state), all(".fields")[0]];
+    if (isNew($("chain"), stampOf(form.order))) arrange(form.order);
+    if (isNew($("stage-help"), `${state.inputs.open} ${state.inputs.look.help}`)) {
+      help(state.inputs.look.help);
+      if (state.inputs.look.help) reveal(fields, $("stage-help"), 4);
+    }
+    const row = added && form.order.includes(added) && rowOf(added);
+    if (row) {
+      added = "";
+      all("input, select", row)[0]?.focus({ preventScroll: true });
+      help(row.title);
+      for (const part of [$("stage-help"), row]) reveal(fields, part, 4);
+    }
+    set("mask-on", { checked: !form.unmasked, disabled: !typedRoot(state).constraint });
+    drawBiases(state);
+    const earlier = before?.inputs.works[state.inputs.open]?.form;
+    if (earlier && Object.keys(form.biases).length > Object.keys(earlier.biases).length) reveal(fields, $("biases"), 4);
+    if (!isNew($("spare-stages"), form)) return;
+    for (const row of rows()) {
+      const settings = Object.entries(state.boot.stages[nameOf(row)] ?? {});
+      const on = settings.some(([key, facts]) => facts.switches && !isAtDefault(form, key, facts));
+      all("[data-setting]", row).forEach((control, index) => {
+        const [key, facts] = settings[index];
+        control.classList.toggle("off", !on || (facts.switches && isAtDefault(form, key, facts)));
+      });
+      for (const word of all(".state", row)) set(word, { textContent: on ? "on" : "off" });
+    }
+  };
+}

@@ -1,0 +1,111 @@
+// What all tabs share: the header, the errors, the keys, and how much room there is.
+
+import { failureOf, showsTrace } from "../state/queries.js";
+import { workOf } from "../state/works.js";
+import { $, all, around, isNew, isShown, set } from "./dom.js";
+
+/** @import {Problem, State} from "../types.js" */
+/** @import {Page, Part} from "./dom.js" */
+
+const WIDTH_STEP = 40; // the server lays a chart out again only when the column has changed by this much
+
+/** @type {(state: State) => Problem[]} */
+function problemsOf(state) {
+  const refusal = state.refusal?.form === workOf(state).form ? state.refusal.error : undefined;
+  const vetted = failureOf(state, "vet");
+  const all = [state.problem, vetted && { ...vetted, field: "constraint" }, refusal, failureOf(state, "screen")];
+  return all.filter((problem) => !!problem);
+}
+
+/**
+ * An error stands beside the control at fault. Where there is none, or it is folded away, it stands at the top.
+ * @type {(state: State, places: HTMLElement[]) => void}
+ */
+function drawProblems(state, places) {
+  /** @type {Map<HTMLElement, Problem>} */
+  const placed = new Map();
+  for (const problem of problemsOf(state).reverse()) {
+    const name = problem.field?.split(".").find((part) => part !== "view" && part !== "scenario") ?? "";
+    const beside = problem.kind === "input" && places.find((place) => place.dataset.error?.split(" ").includes(name));
+    placed.set(beside && isShown(beside.parentElement ?? beside) ? beside : $("page-error"), problem);
+  }
+  const top = placed.get($("page-error"));
+  set("banner", { hidden: !top });
+  set("retry", { hidden: top?.kind !== "offline" || top === state.problem });
+  for (const place of [$("page-error"), ...places]) {
+    const text = placed.get(place)?.message.replace(/^(view\.)?(scenario\.)?(sampling\.|strategy\.)?/, "") ?? "";
+    if (place.textContent === text) continue;
+    place.textContent = text;
+    if (text && place.previousElementSibling?.matches("details")) place.previousElementSibling.setAttribute("open", "");
+    if (text && place.dataset.error && !$("source").matches(":focus")) place.scrollIntoView({ block: "nearest" });
+  }
+}
+
+/** @type {(page: Page) => void} */
+function watchKeys({ dispatch, state }) {
+  document.addEventListener("keydown", (event) => {
+    const key = event.key?.toLowerCase();
+    if (key === "escape") return dispatch({ name: "deselect" });
+    if (event.altKey || around(event, "textarea, input[type=text]")) return;
+    const isBusy = state().playing || state().activity;
+    const name =
+      event.ctrlKey || event.metaKey
+        ? { z: event.shiftKey ? "redo" : "undo", y: "redo" }[key]
+        : isShown($("reply-card")) &&
+          !around(event, "select, input:not([type=checkbox]), .scroll:not(#viewport)") &&
+          { arrowright: "step", arrowleft: "back", p: isBusy ? "stop" : "play", r: "reveal" }[key];
+    if (!name) return;
+    event.preventDefault();
+    dispatch({ name });
+  });
+}
+
+/** @type {(page: Page) => void} */
+function watchRoom({ dispatch, state }) {
+  const measure = () => {
+    const width = Math.round($("explore").clientWidth / WIDTH_STEP) * WIDTH_STEP;
+    const pinned = $("pinned").offsetHeight;
+    const top = $("explore").getBoundingClientRect().top - $("dp").getBoundingClientRect().top;
+    $("dp").style.setProperty("--top", `${top}px`);
+    $("dp").style.setProperty("--pinned", `${pinned && pinned + 8}px`);
+    if (width && width !== state().width) requestAnimationFrame(() => dispatch({ name: "resized", width }));
+  };
+  const observer = new ResizeObserver(measure);
+  for (const element of [$("pinned"), ...all("header")]) observer.observe(element);
+  new ResizeObserver(measure).observe(all(".main")[0]);
+}
+
+/** @type {(state: State) => string} */
+function modelStatus(state) {
+  const { data, reply } = state.results.screen ?? {};
+  if (state.busy) return "The server is busy. Waiting…";
+  const isLoading =
+    state.activity && !showsTrace(state) && workOf(state).form.typed.model !== data?.view.scenario.model;
+  return isLoading ? "Loading the model (its first use downloads it)…" : (reply?.model ?? "");
+}
+
+/** @type {Part} */
+export function framePart(page) {
+  watchKeys(page);
+  watchRoom(page);
+  const places = all("[data-error]");
+  return (state) => {
+    const { tab, look, trace } = state.inputs;
+    if (isNew($("tabs"), tab)) {
+      for (const part of all("[data-tab]"))
+        part.classList.toggle("elsewhere", !part.dataset.tab?.split(" ").includes(tab));
+      for (const button of all("#tabs button"))
+        button.ariaCurrent = button.getAttribute("value") === tab ? "page" : "false";
+      if ($("dp").getBoundingClientRect().top < 0) scrollTo(0, 0);
+    }
+    const hasSidebar = tab !== "lessons" && (!look.presenting || look.controls);
+    const styles = [look.presenting && "presenting", !hasSidebar && "no-sidebar", look.sheet && `sheet-${look.sheet}`];
+    set("dp", { className: styles.filter(Boolean).join(" ") });
+    set("undo", { disabled: !state.history.past.length });
+    set("redo", { disabled: !state.history.future.length });
+    set("model-status", { textContent: modelStatus(state) });
+    set("replay", { hidden: !showsTrace(state) });
+    if (isNew($("replay-frame"), trace?.replay)) $("replay-frame", HTMLIFrameElement).srcdoc = trace?.replay ?? "";
+    drawProblems(state, places);
+  };
+}

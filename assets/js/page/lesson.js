@@ -1,0 +1,62 @@
+// The lesson's card, which stays above the other tabs, and the panel that it points at.
+
+import { cardOf, lessonOf } from "../state/lessons.js";
+import { currentResult, failureOf } from "../state/queries.js";
+import { awaited } from "../state/requests.js";
+import { $, all, isNew, isShown, set, show } from "./dom.js";
+
+/** @import {Part} from "./dom.js" */
+
+/** @type {Record<string, string>} By a card's `look`, where that is not the panel's id. */
+const PANELS = { beams: "lattice", bias: "bias-bars", compare: "compare-table" };
+
+/** @type {(look: string | undefined) => void} */
+function point(look) {
+  for (const element of all(".pointed")) element.classList.remove("pointed");
+  const target = look && $(PANELS[look] ?? look);
+  const panel = target && (target.closest(".card") ?? target);
+  if (!panel || !isShown(panel)) return;
+  panel.classList.add("pointed");
+  requestAnimationFrame(() => panel.scrollIntoView({ block: "nearest" })); // once the card above has its height
+}
+
+/** @type {Part} */
+export function lessonPart({ dispatch, state }) {
+  $("lesson-form").addEventListener("submit", (event) => {
+    event.preventDefault();
+    dispatch({ name: "look", change: { checked: state().inputs.typed["lesson-answer"] } });
+  });
+  let pointing = false;
+
+  return (state) => {
+    const [lesson, card, page] = [lessonOf(state), cardOf(state), state.inputs.lesson?.page ?? 0];
+    set("lesson", { hidden: !lesson });
+    if (isNew($("lesson"), state.inputs.lesson)) {
+      point(undefined);
+      pointing = Boolean(card);
+      if (lesson) scrollTo(0, 0);
+    }
+    if (!lesson) return;
+    const isQuestion = page > lesson.cards.length;
+    const place = card
+      ? `${card.control ? "control · " : ""}card ${page} of ${lesson.cards.length}`
+      : isQuestion
+        ? "question"
+        : "prediction";
+    const onward = lesson === state.boot.lessons.at(-1) ? "Finish" : "Next lesson ▶";
+    // The title is the claim, so it waits until the class has made its prediction.
+    set("lesson-title", { textContent: page ? lesson.title : "Predict first" });
+    set("lesson-place", { textContent: `Lesson ${lesson.number} · ${place}` });
+    set("lesson-back", { disabled: !page });
+    set("lesson-next", { textContent: isQuestion ? onward : page ? "Next ▶" : "Reveal ▶" });
+    set("lesson-form", { hidden: !isQuestion });
+    const failure = failureOf(state, "lessonText") ?? failureOf(state, "verdict");
+    set("lesson-error", { textContent: failure?.message ?? "" });
+    const text = currentResult(state, "lessonText")?.panels["lesson-text"] ?? (failure ? "" : "Running the model…");
+    show("lesson-text", card ? text : isQuestion ? lesson.question : lesson.predict);
+    if (pointing && !Object.keys(awaited(state)).length && !state.queued.length) {
+      pointing = false;
+      point(card?.look);
+    }
+  };
+}

@@ -1,0 +1,92 @@
+// Put each result into its panels, and mark the ones that were made from other inputs than those on the page.
+
+import { promptStamp } from "../state/activity.js";
+import { inputsNow, isCurrent, JOBS } from "../state/jobs.js";
+import { failureOf, standing } from "../state/queries.js";
+import { Unfit } from "../state/values.js";
+import { $, all, isNew, make, set, show } from "./dom.js";
+import { plot } from "./plots.js";
+
+/** @import {Reply, State} from "../types.js" */
+/** @import {Part} from "./dom.js" */
+
+const PLAIN_SLOTS = ["map", "parse", "jump", "call", "promptTokens", "vet", "tryText", "differences", "verdict"];
+/** @type {Record<string, string>} Where a failure is said in place of the result. */
+const OWN_ERRORS = { tryText: "try-result", differences: "compare-differences", call: "call", map: "map" };
+const OUT_OF_DATE = "Out of date: this was made before your last change.";
+
+/** @type {Map<string, Reply | null | undefined>} */
+const shown = new Map();
+
+/**
+ * What the slot's last reply filled and this one does not is emptied. Returns the panels that changed.
+ * @type {(slot: string, reply: Reply | null | undefined) => string[]}
+ */
+export function showReply(slot, reply) {
+  const before = shown.get(slot);
+  if (before === reply) return [];
+  shown.set(slot, reply);
+  for (const id of Object.keys({ ...before?.figures, ...reply?.figures })) plot(id, reply?.figures[id]);
+  return Object.keys({ ...before?.panels, ...reply?.panels }).filter((id) => show(id, reply?.panels[id] ?? ""));
+}
+
+/**
+ * While its successor is on the way, a result stays, so that nothing flickers. The style sheet dims it if that is slow.
+ * @type {(state: State, slot: string) => Reply | undefined}
+ */
+export const lingering = (state, slot) =>
+  ["current", "pending"].includes(standing(state, slot)) ? state.results[slot]?.reply : undefined;
+
+/** @type {(state: State, slot: string) => Reply | undefined} */
+function failureAsReply(state, slot) {
+  const failure = slot in OWN_ERRORS && failureOf(state, slot);
+  if (!failure) return undefined;
+  const markup = make("span", { className: "warn", textContent: failure.message }).outerHTML;
+  return { panels: { [OWN_ERRORS[slot]]: markup }, figures: {}, done: true, progress: "" };
+}
+
+/** @type {Map<string, {owner: object, panels: HTMLElement[]}>} */
+const marked = new Map();
+
+/** @type {(slot: string, standing: "current" | "pending" | "outdated") => void} */
+export function mark(slot, standing) {
+  const entry = marked.get(slot) ?? { owner: {}, panels: all(`[data-from="${slot}"]`) };
+  marked.set(slot, entry);
+  if (isNew(entry.owner, standing)) for (const panel of entry.panels) panel.dataset.standing = standing;
+}
+
+/** @type {(state: State, slot: string) => {text: string, style: string, running: boolean}} */
+function jobLine(state, slot) {
+  const [job, current] = [state.jobs[slot], isCurrent(state, slot)];
+  const unfit = state.refused.includes(slot) && inputsNow(state)(slot);
+  if (unfit instanceof Unfit) return { text: unfit.message, style: "error", running: Boolean(job?.running) };
+  if (state.queued.includes(slot)) return { text: "Starting…", style: "hint", running: true };
+  if (job?.running) {
+    const progress = state.busy ? "The server is busy. Waiting…" : `${job.reply?.progress || "Starting"}…`;
+    const text = current ? progress : `${progress} It began before your last change.`;
+    return { text, style: current ? "hint" : "warn", running: true };
+  }
+  if (job?.error && current)
+    return { text: job.error.message.replace(/^\w+\.(?=\w)/, ""), style: "error", running: false };
+  const hasPanels = Object.keys(job?.reply?.panels ?? {}).length > 0;
+  if (!current) return { text: hasPanels ? OUT_OF_DATE : "", style: "warn", running: false };
+  return { text: job.reply?.done ? "" : "Stopped.", style: "hint", running: false };
+}
+
+/** @type {Part} */
+export const resultsPart = () => (state) => {
+  for (const slot of [...PLAIN_SLOTS, "explain"])
+    mark(slot, standing(state, slot) === "pending" ? "pending" : "current");
+  for (const slot of PLAIN_SLOTS) showReply(slot, failureAsReply(state, slot) ?? lingering(state, slot));
+  const { prompt } = state.results;
+  showReply("prompt", prompt && prompt.stamp === promptStamp(state) ? prompt.reply : null);
+
+  for (const slot of JOBS) {
+    const [line, { text, style, running }] = [$(`${slot}-job`), jobLine(state, slot)];
+    showReply(slot, state.jobs[slot]?.reply);
+    mark(slot, !state.jobs[slot] || isCurrent(state, slot) ? "current" : "outdated");
+    set(all("span", line)[0], { textContent: text, className: style });
+    set(line, { hidden: !text });
+    if (isNew(line, running)) line.dataset.running = String(running);
+  }
+};

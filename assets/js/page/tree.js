@@ -1,0 +1,183 @@
+// The window onto the tree: zoom, pan, and the note that opens beside a click.
+
+import { stampOf } from "../state/values.js";
+import { hidden, shownReply } from "../state/works.js";
+import { $, all, around, isNew, isShown, reveal, set } from "./dom.js";
+
+/** @import {State} from "../types.js" */
+/** @import {Page} from "./dom.js" */
+
+const [SMALLEST, LEGIBLE, LARGEST, STEP] = [0.15, 0.85, 2.5, 1.3];
+const BODY_PIXELS = 15; // the type size that the server lays the tree out for
+const DRAG_PIXELS = 5;
+
+const drawing = () =>
+  /** @type {SVGSVGElement | null} */ ($("viewport").querySelector(":scope > :not([hidden]) > svg"));
+
+/**
+ * Left alone, the tree shrinks a little to fit the window's height, but never below a size that can be read.
+ * @type {(svg: SVGSVGElement, zoom: number | "fit" | null) => number}
+ */
+function scaleFor(svg, zoom) {
+  if (typeof zoom === "number") return zoom;
+  const [{ width, height }, { offsetWidth, offsetHeight }] = [svg.viewBox.baseVal, $("viewport")];
+  const type = Number.parseFloat(getComputedStyle($("viewport")).fontSize) / BODY_PIXELS;
+  const [across, down] = [(offsetWidth - 2) / width, (offsetHeight - (zoom ? 2 : 14)) / height];
+  if (zoom) return Math.min(type, across, down);
+  return Math.min(type, Math.max(LEGIBLE, svg.matches(".map") ? Math.min(across, down) : down));
+}
+
+/** Bring the position's tokens into the window, with as much of the way to them as fits. */
+function frame() {
+  const [viewport, here] = [$("viewport"), all(":scope > :not([hidden]) .here", $("viewport"))];
+  if (!here.length) return;
+  const [outer, boxes] = [viewport.getBoundingClientRect(), here.map((node) => node.getBoundingClientRect())];
+  const [left, right] = [Math.min(...boxes.map((box) => box.left)), Math.max(...boxes.map((box) => box.right))];
+  const [top, bottom] = [Math.min(...boxes.map((box) => box.top)), Math.max(...boxes.map((box) => box.bottom))];
+  const ahead = Math.max(right + 12, left + outer.width * 0.55);
+  viewport.scrollLeft += Math.min(ahead - outer.right, left - 70 - outer.left);
+  viewport.scrollTop += (top + bottom - outer.top - outer.bottom) / 2;
+  reveal(viewport, here.find((node) => node.matches(".shown")) ?? here[0], 8);
+}
+
+/** @type {(anchor: string) => void} */
+function placeNote(anchor) {
+  const note = $("selection");
+  const picked = (anchor === "chart" && all("#chart .selected")[0]) || all("#tree .selected rect")[0];
+  if (!note.firstChild) return;
+  const box = picked && isShown(picked) && picked.getBoundingClientRect();
+  const panel = picked?.closest(".card")?.getBoundingClientRect();
+  const inView =
+    box &&
+    panel &&
+    box.right > panel.left &&
+    box.left < panel.right &&
+    box.bottom > panel.top &&
+    box.top < panel.bottom;
+  note.style.visibility = inView ? "" : "hidden";
+  if (!inView) return;
+  // A node's children open to its right, so the note leans left.
+  const [{ offsetWidth, offsetHeight }, gap] = [note, 8];
+  const below = box.bottom + gap + offsetHeight <= innerHeight;
+  note.style.left = `${Math.max(gap, Math.min(box.right - offsetWidth, innerWidth - offsetWidth - gap))}px`;
+  note.style.top = `${below ? box.bottom + gap : box.top - gap - offsetHeight}px`;
+}
+
+/** A finger scrolls the window by itself. A mouse drags it. */
+function watchDrag() {
+  const viewport = $("viewport");
+  let [held, moved] = [false, 0];
+  viewport.addEventListener("pointerdown", (event) => {
+    [held, moved] = [event.pointerType === "mouse" && event.target !== viewport, 0];
+  });
+  addEventListener("pointermove", (event) => {
+    held &&= event.buttons === 1;
+    if (!held) return;
+    moved += Math.abs(event.movementX) + Math.abs(event.movementY);
+    if (moved > DRAG_PIXELS) viewport.scrollBy(-event.movementX, -event.movementY);
+  });
+  viewport.addEventListener("click", (event) => moved > DRAG_PIXELS && event.detail && event.stopPropagation(), {
+    capture: true,
+  });
+}
+
+/** @type {(page: Page) => (state: State, changed: string[]) => void} */
+export function treeView({ dispatch, state: current }) {
+  const viewport = $("viewport");
+  let scale = 1;
+
+  /** The point at the middle of the window stays there. */
+  function resize() {
+    const svg = drawing();
+    if (!svg || !isShown(viewport)) return;
+    const [before, { clientWidth, clientHeight, scrollLeft, scrollTop }] = [scale, viewport];
+    scale = scaleFor(svg, current().inputs.look.zoom);
+    Object.assign(svg.style, {
+      width: `${svg.viewBox.baseVal.width * scale}px`,
+      height: `${svg.viewBox.baseVal.height * scale}px`,
+    });
+    /** @type {(offset: number, size: number) => number} */
+    const kept = (offset, size) => ((offset + size / 2) * scale) / before - size / 2;
+    viewport.scrollTo(kept(scrollLeft, clientWidth), kept(scrollTop, clientHeight));
+  }
+
+  /** Zooming out of a tree that fits already leads on to the whole reply. */
+  function zoomBy(/** @type {number} */ factor) {
+    const [svg, state] = [drawing(), current()];
+    if (!svg) return;
+    const leadsOn =
+      factor < 1 && scale <= scaleFor(svg, "fit") && !state.inputs.look.whole && hidden(state) === "nothing";
+    const zoom = Math.min(LARGEST, Math.max(SMALLEST, scale * factor));
+    dispatch({ name: "look", change: leadsOn ? { whole: true, zoom: null } : { zoom } });
+  }
+
+  const place = () => placeNote(current().inputs.look.anchor);
+  watchDrag();
+  $("zoom-in").addEventListener("click", () => zoomBy(STEP));
+  $("zoom-out").addEventListener("click", () => zoomBy(1 / STEP));
+  $("zoom-fit").addEventListener("click", () => {
+    dispatch({ name: "look", change: { zoom: current().inputs.look.zoom === "fit" ? null : "fit" } });
+  });
+  viewport.addEventListener(
+    "wheel",
+    (event) => {
+      if (!event.ctrlKey) return; // which is also what a pinch on a touchpad sends
+      event.preventDefault();
+      zoomBy(STEP ** -Math.max(-1, Math.min(1, event.deltaY / 50)));
+    },
+    { passive: false },
+  );
+  addEventListener("scroll", place, { capture: true, passive: true });
+  $("dp").addEventListener("click", (event) => {
+    if (
+      $("selection").firstChild &&
+      event.target instanceof Element &&
+      event.target.isConnected &&
+      !around(event, "#selection, [data-action], #tree-tools")
+    ) {
+      dispatch({ name: "deselect" });
+    }
+  });
+  new ResizeObserver(() => {
+    resize();
+    if (!$("selection").firstChild) frame();
+    place();
+  }).observe(viewport, { box: "border-box" });
+
+  return (state, changed) => {
+    const [{ zoom, anchor }, reply, hide] = [state.inputs.look, shownReply(state), hidden(state)];
+    const whole = state.inputs.look.whole && hide === "nothing" && Boolean($("map").firstChild);
+    set("tree", { hidden: whole });
+    set("map", { hidden: !whole });
+    set("coverage", { hidden: whole });
+    set("zoom-fit", { ariaPressed: String(zoom === "fit") });
+    set("grow", { disabled: hide === "this" || Boolean(state.activity) });
+    set("whole", { disabled: hide !== "nothing" });
+    set("ungrow", { hidden: !reply?.grown.length && !reply?.expanded.length });
+    const hint = whole
+      ? "The model's own probability at each fork. Click a line to go there."
+      : "The model's own probabilities. Click a token; drag to pan.";
+    set("tree-hint", { textContent: $("coverage").firstChild && !whole ? "" : hint });
+
+    const [isOther, isZoomed] = [isNew(viewport, drawing()), isNew($("zoom-fit"), zoom)];
+    if (isOther || isZoomed) resize();
+    const view = state.results.screen?.data.view;
+    const moved =
+      isOther &&
+      isNew(
+        $("tree-card"),
+        stampOf([whole, view?.position, view?.grown.length, view?.tokens.length, state.inputs.open, hide]),
+      );
+    if (
+      moved ||
+      (isZoomed && zoom === null) ||
+      (isOther && !view?.selected && !view?.expanded.length && !view?.grown.length)
+    )
+      frame();
+    if (changed.includes("tree") && view?.selected && anchor === "tree") {
+      const [node] = all("#tree .selected");
+      for (const part of [node?.nextElementSibling?.nextElementSibling, node]) reveal(viewport, part, 12);
+    }
+    if (isOther || isZoomed || changed.includes("selection")) place();
+  };
+}

@@ -1,0 +1,103 @@
+// Requests that add to the reply or its tree, and what their answers do to it.
+
+import { movedTo, stopped } from "./explore.js";
+import { scenarioOf } from "./form.js";
+import { screenData, showsTrace, stamped } from "./queries.js";
+import { madeOwn } from "./sidebar.js";
+import { stampOf } from "./values.js";
+import {
+  freshReply,
+  neededReply,
+  remembered,
+  replyTo,
+  shownReply,
+  typedRoot,
+  viewOf,
+  withForm,
+  withReply,
+  withWork,
+  workOf,
+} from "./works.js";
+
+/** @import {Answer, Explored, Query, Reply, Result, State} from "../types.js" */
+
+/** @type {(state: State) => Explored} */
+const subject = (state) => (!state.activity?.fresh && shownReply(state)) || freshReply(state);
+
+/** @type {(state: State, slot: string, result: Result) => State} */
+export const withResult = (state, slot, result) => ({ ...state, results: { ...state.results, [slot]: result } });
+
+/** @type {(state: State) => Query | null} */
+export const activityQuery = (state) =>
+  stamped(() => {
+    const { activity } = state;
+    if (!activity || showsTrace(state)) return null;
+    if (activity.mode === "grow") return { event: "grow", data: viewOf(state, subject(state)) };
+    if (activity.mode === "prompt") {
+      return { event: "into_prompt", data: { view: viewOf(state, neededReply(state)), what: activity.what } };
+    }
+    if (activity.fresh) scenarioOf(state.boot, workOf(state).form); // for its word on an ambiguous number
+    return { event: "paint", data: { ...screenData(state, subject(state)), generate: activity.mode } };
+  });
+
+/**
+ * The server may have extended the reply, or cut it back to what is still possible. Its screen is of the outcome.
+ * @type {(state: State, before: Explored, screen: Reply) => State}
+ */
+export function painted(state, before, screen) {
+  const { keep, add, position, open_end, rounds } = screen;
+  const tokens =
+    keep === before.tokens.length && !add.length ? before.tokens : [...before.tokens.slice(0, keep), ...add];
+  const reply = {
+    ...before,
+    tokens,
+    position,
+    open_end,
+    rounds,
+    grown: position === before.position ? before.grown : [],
+  };
+  const data = screenData(state, reply);
+  const result = { stamp: stampOf(["paint", data]), data, reply: { ...screen, keep: tokens.length, add: [] } };
+  const cut = keep < before.tokens.length && {
+    branches: remembered(state, before),
+    forced: before.forced.filter((place) => place < keep),
+    borrowed: Math.min(before.borrowed, keep),
+  };
+  return withReply(withResult(state, "screen", result), { ...reply, ...cut });
+}
+
+/**
+ * What the report on a changed prompt describes.
+ * @type {(state: State) => string}
+ */
+export const promptStamp = (state) => stampOf([workOf(state).form, shownReply(state)?.position]);
+
+/** @type {(state: State, before: Explored, answer: Reply) => State} */
+function prompted(state, before, answer) {
+  const own = withWork(madeOwn(state), { lent: null });
+  const typed = withForm(own, { typed: { ...workOf(own).form.typed, prompt: answer.prompt } });
+  const root = typedRoot(typed);
+  const next = withReply(typed, { ...before, root, branches: remembered(typed, replyTo(typed, root)) });
+  return withResult(next, "prompt", { stamp: promptStamp(next), reply: answer });
+}
+
+/** @type {(state: State, answer: Answer) => State} */
+export function activityAnswered(state, answer) {
+  const [{ activity }, before] = [state, subject(state)];
+  if (!activity) return state;
+  if ("error" in answer) {
+    const isRun = !["grow", "prompt"].includes(activity.mode);
+    const why = isRun ? { refusal: { form: workOf(state).form, error: answer.error } } : { problem: answer.error };
+    return { ...stopped(state), ...why, queued: [] };
+  }
+  if (activity.mode === "grow")
+    return withReply(stopped(state), { ...before, grown: [...before.grown, ...answer.tails] });
+  if (activity.mode === "prompt") return prompted(stopped(state), before, answer);
+
+  const [next, steps] = [painted(state, before, answer), (activity.steps ?? 1) - 1];
+  if (!answer.done && (activity.mode !== "step" || steps)) {
+    return { ...next, activity: { ...activity, fresh: false, steps: Math.max(1, steps) } };
+  }
+  const rested = activity.rest === undefined ? next : movedTo(next, shownReply(next) ?? before, activity.rest);
+  return { ...rested, activity: null, opening: false };
+}

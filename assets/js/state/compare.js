@@ -1,0 +1,98 @@
+// The Compare tab's variants and questions. `source` is "" for the sidebar's, "own", or a ready comparison's id.
+
+import { scenarioOf } from "./form.js";
+import { attempt, same, Unfit } from "./values.js";
+import { typedRoot, withInputs, withTyped, workOf } from "./works.js";
+
+/** @import {Handlers, Inputs, Root, Scenario, State} from "../types.js" */
+
+/** @type {(state: State, change: Partial<Inputs["compare"]>) => State} */
+export const withCompare = (state, change) => withInputs(state, { compare: { ...state.inputs.compare, ...change } });
+
+/** @type {(state: State, variants: Scenario[]) => State} */
+const withOwn = (state, variants) => withCompare(state, { source: "own", variants, own: variants });
+
+/**
+ * As Explore runs it: a constraint that is switched off does not apply.
+ * @type {(state: State) => Scenario}
+ */
+function sidebarScenario(state) {
+  const scenario = scenarioOf(state.boot, workOf(state).form);
+  return workOf(state).form.unmasked ? { ...scenario, constraint: null } : scenario;
+}
+
+/** @type {(state: State) => State} */
+function fromSidebar(state) {
+  const own = sidebarScenario(state);
+  const other = { ...own, sampling: { ...own.sampling, temperature: own.sampling.temperature === 0 ? 1 : 0 } };
+  return withCompare(state, { source: "", variants: [own, other] });
+}
+
+/** @type {(root: Root) => unknown} */
+const textOf = ({ model, prompt, chat, prefill, constraint }) => [model, prompt, chat, prefill, constraint?.source];
+
+/** @type {(state: State) => boolean} */
+export function holdsSidebar(state) {
+  const root = { ...typedRoot(state), ...(workOf(state).form.unmasked && { constraint: null }) };
+  return state.inputs.compare.variants.some((variant) => same(textOf(variant), textOf(root)));
+}
+
+/**
+ * Variants follow the sidebar to another prompt, and a ready comparison gives way to a new example.
+ * Those that the visitor set never do.
+ * @type {(state: State, isNewWork?: boolean) => State}
+ */
+export function followSidebar(state, isNewWork = false) {
+  const { source } = state.inputs.compare;
+  if (source === "own" || (!isNewWork && (source || holdsSidebar(state)))) return state;
+  const next = attempt(() => chosen(state, ""));
+  return next instanceof Unfit ? state : next;
+}
+
+/** @type {(state: State) => boolean} */
+export function hasOwnQuestions({ boot, inputs: { typed } }) {
+  const ready = [{ questions: "", answer: "" }, ...Object.values(boot.comparisons)];
+  return !ready.some(({ questions = "", answer = "" }) => questions === typed.questions && answer === typed.answer);
+}
+
+/**
+ * The visitor's own are set aside, never overwritten.
+ * @type {(state: State, given: {questions?: string, answer?: string}) => State}
+ */
+export function withQuestions(state, { questions = "", answer = "" }) {
+  const { typed, compare } = state.inputs;
+  const mine = { questions: String(typed.questions), answer: String(typed.answer) };
+  const kept = [...compare.kept, ...(hasOwnQuestions(state) ? [mine] : [])];
+  const others = kept.filter((one) => !same(one, { questions, answer }));
+  return withTyped(withCompare(state, { kept: others }), { questions, answer });
+}
+
+/** @type {(state: State, source: string) => State} */
+export function chosen(state, source) {
+  const ready = state.boot.comparisons[source];
+  if (source === "own") return state.inputs.compare.own.length ? withOwn(state, state.inputs.compare.own) : state;
+  const next = ready ? withCompare(state, { source, variants: ready.variants }) : fromSidebar(state);
+  return hasOwnQuestions(state) ? next : withQuestions(next, ready ?? {});
+}
+
+/** @type {Handlers} */
+export const COMPARE = {
+  comparison: (state, { source }) => chosen(state, source),
+  readyQuestions: (state) => withQuestions(state, state.boot.comparisons[state.inputs.compare.source] ?? {}),
+  myQuestions: (state, { index }) => withQuestions(state, state.inputs.compare.kept[index] ?? {}),
+  setVariant(state, { index }) {
+    const variants = state.inputs.compare.variants.toSpliced(index, 1, sidebarScenario(state));
+    return withOwn(state, variants.slice(0, state.boot.limits.variants));
+  },
+  removeVariant(state, { index }) {
+    const { variants } = state.inputs.compare;
+    return variants.length > 2 ? withOwn(state, variants.toSpliced(index, 1)) : state;
+  },
+  /** Values that the visitor typed stay; those that came with the last setting follow the new one. */
+  sweepSetting(state, { setting }) {
+    const { sweeps, inputs } = state.boot;
+    const { "sweep-values": values, "sweep-setting": before } = state.inputs.typed;
+    const offered = values === sweeps[String(before)]?.values || values === inputs["sweep-values"];
+    return withTyped(state, { "sweep-setting": setting, "sweep-values": offered ? sweeps[setting].values : values });
+  },
+};

@@ -1,0 +1,147 @@
+// What leaves the page as a link or a scenario, and what files and links do when they come in.
+
+import { followSidebar, withCompare, withQuestions } from "./compare.js";
+import { run } from "./explore.js";
+import { formOf, scenarioOf } from "./form.js";
+import { withCardsJobs } from "./lessons.js";
+import { failureOf } from "./queries.js";
+import { arrived, edited, openedAsOwn, withErrand } from "./sidebar.js";
+import { Unfit, upTo } from "./values.js";
+import { currentReply, freshReply, inRounds, viewOf, withInputs, withLook, withTyped, workOf } from "./works.js";
+
+/** @import {Action, Handlers, Reply, Scenario, State, Typed, View} from "../types.js" */
+
+/**
+ * What a link of version 2 holds. `fields` are the controls outside the scenario that differ from their defaults.
+ * @typedef {{view: View, tab: string, fields: Typed, compare: {source: string, variants: Scenario[]},
+ *   lesson: {id: string, page: number} | null}} Link
+ */
+
+export const TABS = ["explore", "compare", "lab", "lessons"];
+const PRIVATE = ["lesson-answer", "bias-query", "guess", "follow"];
+/** @type {Record<string, string>} */
+const KINDS = { lark: "lark", gbnf: "gbnf", json: "json_schema", regex: "regex" };
+
+/**
+ * It gives the reply on screen: it forces the tokens that were picked, and keeps a constraint that is off.
+ * @type {(state: State) => Scenario}
+ */
+export function exportedScenario(state) {
+  const [scenario, reply] = [scenarioOf(state.boot, workOf(state).form), currentReply(state) ?? freshReply(state)];
+  const given = Math.max(reply.borrowed, ...reply.forced.map((place) => place + 1));
+  const path = inRounds(state, reply.root) ? scenario.path : reply.tokens.slice(0, given);
+  const off = reply.unmasked && scenario.constraint && { constraint: null, constraint_off: scenario.constraint };
+  return { ...scenario, path, ...off };
+}
+
+/** @type {(state: State) => Link} */
+export function linkOf(state) {
+  const { tab, typed, compare, lesson, look } = state.inputs;
+  const failure = failureOf(state, "screen") ?? (state.refusal?.form === workOf(state).form && state.refusal.error);
+  if (failure && failure.kind === "input") throw new Unfit(`A link to this would not open. ${failure.message}`);
+  const view = viewOf(state, currentReply(state) ?? freshReply(state));
+  const changed = Object.entries(typed).filter(
+    ([id, value]) => value !== state.boot.inputs[id] && !PRIVATE.includes(id),
+  );
+  return {
+    view: { ...view, stage: look.stage, follow: String(typed.follow) },
+    tab,
+    fields: { ...Object.fromEntries(changed), "group-by": workOf(state).form.typed["group-by"] },
+    compare: { source: compare.source, variants: compare.variants },
+    lesson,
+  };
+}
+
+/** @type {(state: State, view: View, groupBy?: string) => State} */
+function openedView(state, { scenario, stage, follow, hide, ...rest }, groupBy = "") {
+  const { version, ...exploration } = /** @type {typeof rest & {version?: number}} */ (rest);
+  const form = formOf(state.boot, scenario);
+  const typed = { ...form.typed, "group-by": groupBy };
+  const unmasked = form.unmasked || Boolean(exploration.unmasked);
+  return openedAsOwn(state, { ...form, typed, unmasked }, exploration.tokens ? exploration : undefined);
+}
+
+/**
+ * The server has checked its view. Of the rest, only what this page knows is taken.
+ * @type {(state: State, errand: Action, reply: Reply) => State}
+ */
+export function linkOpened(state, { link }, { view, variants }) {
+  const { boot } = state;
+  const known = Object.entries(link.fields).filter(([id, value]) => typeof value === "string" && id in boot.inputs);
+  /** @type {Record<string, any>} */
+  const { questions, answer, ...fields } = { ...boot.inputs, ...Object.fromEntries(known), follow: view.follow };
+  const cards = boot.lessons.find(({ id }) => id === link.lesson?.id)?.cards;
+  const page = link.lesson?.page;
+  const lesson = cards && upTo(cards.length + 2).includes(page) ? { id: link.lesson.id, page } : null;
+
+  let next = withQuestions(withTyped(state, fields), { questions, answer });
+  next = withLook(withInputs(next, { tab: TABS.includes(link.tab) ? link.tab : TABS[0], lesson }), {
+    stage: view.stage,
+  });
+  next = openedView(next, view, String(link.fields["group-by"] ?? ""));
+  const source = link.compare.source === "" || link.compare.source in boot.comparisons ? link.compare.source : "own";
+  const own = source === "own" ? variants : next.inputs.compare.own;
+  next = variants.length ? withCompare(next, { source, variants, own }) : followSidebar(next, true);
+  const missing = { message: "This server lacks the link's lesson. The rest of it is open.", kind: "input" };
+  return { ...withCardsJobs(next), problem: link.lesson && !lesson ? missing : null };
+}
+
+/**
+ * A trace is drawn from its file. Its scenario and tokens go into the sidebar, so that the other tabs act on them.
+ * @type {(state: State, errand: Action, reply: Reply) => State}
+ */
+function fileOpened(state, { data }, { view, replay }) {
+  const next = followSidebar(openedView(withInputs(state, { tab: "explore" }), view), true);
+  const before = state.inputs.trace?.before ?? state.inputs.open;
+  return replay ? withInputs(next, { trace: { file: data, replay, before } }) : next;
+}
+
+/** @type {Record<string, {event: string, use: (state: State, errand: Action, reply: Reply) => State, field?: string}>} */
+export const UPLOADS = {
+  scenario: { event: "open_file", use: fileOpened },
+  source: {
+    event: "read_text",
+    field: "constraint",
+    use(state, { file }, { text }) {
+      const kind = KINDS[file.split(".").pop().toLowerCase()];
+      return edited(kind ? edited(state, "constraint.kind", kind) : state, "constraint", text);
+    },
+  },
+  prompts: {
+    event: "read_text",
+    field: "training",
+    use: (state, _, { text }) => withTyped(state, { "train-prompts": text }),
+  },
+  corrector: {
+    event: "read_corrector",
+    field: "training",
+    use: (state, _, { corrector, about }) => withInputs(state, { corrector: { corrector, about } }),
+  },
+};
+
+/** @type {(state: State, scenario: Scenario, tokens: number[], position: number) => State} */
+function openedVariant(state, scenario, tokens, position) {
+  const form = formOf(state.boot, scenario);
+  if (!inRounds(state, scenario)) return openedAsOwn(state, form, { tokens, position });
+  // Only sampling has a tree for each token.
+  const sampled = { ...form, typed: { ...form.typed, strategy: state.boot.blank.strategy.kind } };
+  return openedAsOwn(state, sampled, { tokens, position, borrowed: tokens.length, lender: scenario.strategy.kind });
+}
+
+/** @type {Handlers} */
+export const EXCHANGE = {
+  upload: withErrand,
+  link: withErrand,
+  traceLive: (state) => run(withInputs(state, { trace: null })),
+  closeTrace: (state) =>
+    arrived(withInputs(state, { trace: null, open: state.inputs.trace?.before ?? state.inputs.open })),
+  editVariant(state, { index }) {
+    const variant = state.inputs.compare.variants[index];
+    return variant ? openedAsOwn(state, formOf(state.boot, variant)) : state;
+  },
+  exploreVariant(state, { column, position }) {
+    const written = state.jobs.compare?.reply?.replies?.[column];
+    if (!written) return state;
+    return openedVariant(withInputs(state, { tab: "explore" }), written.scenario, written.tokens, position);
+  },
+};

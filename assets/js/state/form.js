@@ -1,0 +1,143 @@
+// Between a scenario and the sidebar's controls as typed.
+
+import { numberOrText, readNumber } from "./numbers.js";
+import { same } from "./values.js";
+
+/** @import {Boot, Constraint, Facts, Form, Root, Sampling, Scenario, Tuning, Typed} from "../types.js" */
+/** @typedef {(text: string, whole: boolean) => number | string} NumberReader */
+
+export const BAN = "ban";
+
+/** @type {(facts: Facts, value: unknown) => string | boolean} */
+export function written(facts, value) {
+  if (facts.kind === "switch") return Boolean(value);
+  if (facts.kind === "choice") return JSON.stringify(value);
+  return facts.words.find(([named]) => named === value)?.[1] ?? String(value ?? "");
+}
+
+/** @type {(facts: Facts, typed: string | boolean | undefined, number?: NumberReader) => unknown} */
+export function read(facts, typed, number = numberOrText) {
+  if (typed === undefined) return facts.default;
+  if (typeof typed === "boolean") return typed;
+  if (facts.kind === "choice") return JSON.parse(typed || "null");
+  if (facts.kind !== "number") return typed || (facts.default === null ? null : "");
+  const text = typed.trim().toLowerCase();
+  const named = facts.words.find(([, word]) => word === text);
+  return named ? named[0] : text.endsWith("off") ? facts.default : number(typed, facts.whole);
+}
+
+/** @type {(boot: Boot, field: string) => Facts | undefined} */
+export function factsOf(boot, field) {
+  const [group, key] = field.split(".");
+  if (group !== "sampling") return boot.strategies[group]?.settings[key];
+  return Object.values(boot.stages).find((settings) => Object.hasOwn(settings, key))?.[key];
+}
+
+/** @type {(field: string, constraint: Constraint | null | undefined, kind: string) => Typed} */
+const constraintFields = (field, constraint, kind) => ({
+  [field]: String(constraint?.source ?? ""),
+  [`${field}.kind`]: String(constraint?.kind ?? kind),
+  [`${field}.whitespace`]: String(constraint?.whitespace ?? "bounded"),
+});
+
+/** @type {(typed: Typed, field: string) => Constraint | null} */
+export function constraintOf(typed, field) {
+  const [source, kind, whitespace] = ["", ".kind", ".whitespace"].map((part) => String(typed[field + part] ?? ""));
+  if (!source.trim()) return null;
+  return kind === "json_schema" ? { kind, source, whitespace } : { kind, source };
+}
+
+/** @type {(boot: Boot, form: Form, sampling: Sampling) => Form} */
+export function withSampling(boot, form, sampling) {
+  const [typed, biases] = [{ ...form.typed }, /** @type {Record<string, string>} */ ({})];
+  for (const [key, facts] of Object.values(boot.stages).flatMap(Object.entries)) {
+    const value = Object.hasOwn(sampling, key) ? sampling[key] : facts.default;
+    if (facts.kind !== "tokens") typed[`sampling.${key}`] = written(facts, value);
+    else for (const [token, bias] of Object.entries(value ?? {})) biases[token] = bias === false ? BAN : String(bias);
+  }
+  return { ...form, typed, biases, order: sampling.order ?? boot.blank.sampling.order };
+}
+
+/** @type {(boot: Boot, given: Partial<Scenario>) => Form} */
+export function formOf(boot, given) {
+  const scenario = { ...boot.blank, ...given };
+  const { model, prompt, prefill, strategy } = scenario;
+  /** @type {Typed} */
+  const typed = {
+    model,
+    prompt,
+    prefill,
+    chat: scenario.chat ? "chat" : "",
+    strategy: strategy.kind,
+    max_tokens: String(scenario.max_tokens),
+    seed: String(scenario.seed),
+    "group-by": "",
+    ...constraintFields("constraint", scenario.constraint ?? scenario.constraint_off, "lark"),
+  };
+  for (const [kind, { settings }] of Object.entries(boot.strategies)) {
+    for (const [key, facts] of Object.entries(settings)) {
+      const value = kind === strategy.kind && key in strategy ? strategy[key] : facts.default;
+      const field = `${kind}.${key}`;
+      if (facts.kind !== "constraint") typed[field] = written(facts, value);
+      else Object.assign(typed, constraintFields(field, /** @type {Constraint | null} */ (value), "regex"));
+    }
+  }
+  const unmasked = !scenario.constraint && Boolean(scenario.constraint_off);
+  const form = { typed, order: [], biases: {}, path: { model, tokens: scenario.path }, unmasked };
+  return withSampling(boot, form, scenario.sampling);
+}
+
+/** @type {(boot: Boot, form: Form, number?: NumberReader) => Root} */
+export function rootOf(boot, { typed, path }, number = numberOrText) {
+  const kind = String(typed.strategy);
+  const options = Object.entries(boot.strategies[kind].settings).map(([key, facts]) => {
+    const field = `${kind}.${key}`;
+    return [key, facts.kind === "constraint" ? constraintOf(typed, field) : read(facts, typed[field], number)];
+  });
+  return {
+    model: String(typed.model),
+    prompt: String(typed.prompt),
+    chat: typed.chat === "chat",
+    prefill: String(typed.prefill),
+    path: path.model === typed.model ? path.tokens : [],
+    constraint: constraintOf(typed, "constraint"),
+    strategy: { kind, ...Object.fromEntries(options.filter(([, value]) => value !== null)) },
+  };
+}
+
+/** @type {(form: Form, key: string, facts: Facts, number?: NumberReader) => unknown} */
+export function settingOf(form, key, facts, number = numberOrText) {
+  if (facts.kind !== "tokens") return read(facts, form.typed[`sampling.${key}`], number);
+  const bias = (/** @type {string} */ text) => (text.trim().toLowerCase() === BAN ? false : number(text, false));
+  return Object.fromEntries(Object.entries(form.biases).map(([token, text]) => [token, bias(text)]));
+}
+
+/** @type {(form: Form, key: string, facts: Facts) => boolean} */
+export const isAtDefault = (form, key, facts) => same(settingOf(form, key, facts), facts.default);
+
+/**
+ * A stage that this server lacks stays in the order, so that the server's error can name it.
+ * @type {(boot: Boot, form: Form, number?: NumberReader, order?: string[]) => Sampling}
+ */
+export function samplingOf(boot, form, number = numberOrText, order = form.order) {
+  const settings = order.flatMap((name) => Object.entries(boot.stages[name] ?? {}));
+  const values = settings.map(([key, facts]) => [key, settingOf(form, key, facts, number)]);
+  return { ...Object.fromEntries(values.filter(([, value]) => value !== null)), order };
+}
+
+/** @type {(field: string) => NumberReader} */
+const strictly = (field) => (text, whole) => readNumber(text, whole, field);
+
+/** @type {(boot: Boot, form: Form) => Tuning} */
+export const tuningOf = (boot, form) => ({
+  sampling: samplingOf(boot, form, strictly("sampling")),
+  max_tokens: readNumber(String(form.typed.max_tokens), true, "max_tokens"),
+  seed: readNumber(String(form.typed.seed), true, "seed"),
+});
+
+/** @type {(boot: Boot, form: Form) => Scenario} */
+export const scenarioOf = (boot, form) => ({
+  version: 1,
+  ...rootOf(boot, form, strictly("strategy")),
+  ...tuningOf(boot, form),
+});

@@ -1,0 +1,246 @@
+// Long work that the visitor starts. A job keeps the inputs that it began with, so "out of date" is a comparison.
+
+import { readNumber, readNumbers } from "./numbers.js";
+import { standing } from "./queries.js";
+import { attempt, memoised, stampOf, Unfit } from "./values.js";
+import { bareView, neededReply, viewOf, withInputs, workOf } from "./works.js";
+
+/** @import {Answer, Explored, Handlers, Job, Query, Scenario, State} from "../types.js" */
+
+/**
+ * `inputs` throws if they are not fit. `drawn` is what changes only the picture. `essence` is the part of the inputs
+ * that the result depends on, where that is not all of them. `after` is the job that must finish first.
+ * @typedef {{event: string, inputs: (state: State) => any, drawn?: (state: State) => object,
+ *   essence?: (inputs: any) => unknown, after?: string}} Kind
+ */
+
+/** @type {(state: State, id: string) => string} */
+const text = (state, id) => String(state.inputs.typed[id]);
+/** @type {(state: State, id: string) => number | string} */
+const count = (state, id) => readNumber(text(state, id), true);
+/** @type {(state: State, share?: number) => {width: number}} */
+const chartWidth = ({ width }, share = 1) => ({ width: Math.max(240, Math.min(4000, Math.round(width * share) - 30)) });
+
+/** @type {(state: State) => Explored} */
+function constrainedReply(state) {
+  const reply = neededReply(state);
+  if (!reply.root.constraint) throw new Unfit("Bias is what a constraint does to the answer. Add one, and press Run.");
+  return reply;
+}
+
+/**
+ * The reply up to the position shown.
+ * @type {(state: State, reply: Explored) => number[]}
+ */
+export function pathHere(state, { root, tokens, position, open_end }) {
+  const { stepwise, roundsAreTokens } = state.boot.strategies[root.strategy.kind];
+  const length = stepwise ? position : root.path.length + (roundsAreTokens ? position : 0);
+  return tokens.slice(0, Math.max(0, Math.min(length, tokens.length - Number(!open_end))));
+}
+
+/** @type {(state: State) => Scenario} */
+function scenarioHere(state) {
+  const reply = constrainedReply(state);
+  return { ...viewOf(state, reply).scenario, path: pathHere(state, reply) };
+}
+
+/** @type {(state: State) => object} */
+const measurement = (state) => ({
+  scenario: scenarioHere(state),
+  group_by: String(workOf(state).form.typed["group-by"]).trim() || null,
+  budget: count(state, "budget"),
+});
+
+/** Bias is measured at temperature 1, whatever the chain and the strategy are. */
+/** @type {Kind["essence"]} */
+const withoutChain = ({ measurement: { scenario, ...options } }) => [
+  { ...scenario, sampling: null, strategy: null, max_tokens: null },
+  options,
+];
+
+/** @type {(state: State) => object} */
+const experiment = (state) => ({
+  variants: state.inputs.compare.variants,
+  seeds: count(state, "seeds"),
+  questions: text(state, "questions"),
+  answer: text(state, "answer").trim(),
+});
+
+/** @type {(remedy: string) => Kind} */
+const remedy = (remedy) => ({ event: "remedy", inputs: (state) => ({ measurement: measurement(state), remedy }) });
+
+/** @type {Record<string, Kind>} */
+const KINDS = {
+  measure: {
+    event: "measure",
+    inputs: (state) => ({ measurement: measurement(state) }),
+    essence: withoutChain,
+    drawn: (state) => chartWidth(state, state.width > 800 ? 0.5 : 1),
+  },
+  race: {
+    event: "race",
+    after: "measure",
+    inputs(state) {
+      const fits = state.results.gammas?.reply?.gammas && state.inputs.corrector;
+      const race = { methods: state.boot.methods, samples: count(state, "race-samples") };
+      return { measurement: { ...measurement(state), ...race, corrector: fits ? fits.corrector : null } };
+    },
+    essence: withoutChain,
+    drawn: (state) => ({ ...chartWidth(state), watch: text(state, "watch") }),
+  },
+  "remedy-option": remedy("option"),
+  "remedy-prompt": remedy("prompt"),
+  "remedy-search": remedy("search"),
+  scan: {
+    event: "scan",
+    inputs: (state) => ({ view: { ...bareView(state, constrainedReply(state)), unmasked: false } }),
+  },
+  train: {
+    event: "train",
+    inputs: (state) => ({
+      training: {
+        scenario: { ...scenarioHere(state), ...(text(state, "train-from") === "start" && { path: [] }) },
+        variant: text(state, "variant"),
+        labels: text(state, "labels"),
+        samples: count(state, "train-samples"),
+      },
+      prompts: text(state, "train-prompts"),
+    }),
+  },
+  compare: { event: "compare", inputs: (state) => ({ experiment: experiment(state) }) },
+  sweep: {
+    event: "compare",
+    inputs(state) {
+      const setting = text(state, "sweep-setting");
+      const values = readNumbers(text(state, "sweep-values"), Boolean(state.boot.sweeps[setting]?.whole));
+      const variants = state.inputs.compare.variants.slice(0, 1);
+      return { experiment: { ...experiment(state), variants, sweep: { setting, values } } };
+    },
+    drawn: (state) => ({ ...chartWidth(state), metric: text(state, "sweep-metric") }),
+  },
+  surprisal: {
+    event: "surprisal",
+    inputs(state) {
+      const { model, seed } = workOf(state).form.typed;
+      const scenario = { model, seed: readNumber(String(seed), true), prompt: "" };
+      return { scenario, opening: text(state, "opening"), passage: text(state, "passage") };
+    },
+    drawn: chartWidth,
+  },
+  precision: { event: "precision", inputs: (state) => ({ view: bareView(state, neededReply(state)) }) },
+  timing: {
+    event: "time_speculation",
+    inputs(state) {
+      const { scenario, unmasked } = viewOf(state, neededReply(state));
+      return { view: { scenario, unmasked } };
+    },
+  },
+};
+
+export const JOBS = Object.keys(KINDS);
+
+/**
+ * What each job would be given if it began now. Each is worked out only if it is asked for.
+ * @type {(state: State) => (slot: string) => {data: any, stamp: string} | Unfit}
+ */
+export const inputsNow = memoised((state) => {
+  const known = new Map();
+  return (slot) => {
+    const { inputs, essence = (data) => data } = KINDS[slot];
+    if (!known.has(slot)) {
+      const data = attempt(() => inputs(state));
+      known.set(slot, data instanceof Unfit ? data : { data, stamp: stampOf(essence(data)) });
+    }
+    return known.get(slot);
+  };
+});
+
+/** @type {(state: State, slot: string) => boolean} */
+export function isCurrent(state, slot) {
+  const now = state.jobs[slot] && inputsNow(state)(slot);
+  return Boolean(now) && !(now instanceof Unfit) && now.stamp === state.jobs[slot].stamp;
+}
+
+/** @type {(state: State, slot: string, change: Partial<Job>) => State} */
+const withJob = (state, slot, change) => ({
+  ...state,
+  jobs: { ...state.jobs, [slot]: { ...state.jobs[slot], ...change } },
+});
+
+/** @type {(state: State, ...slots: string[]) => State} */
+export const queue = (state, ...slots) => ({
+  ...state,
+  playing: false,
+  queued: [...new Set([...state.queued, ...slots])],
+});
+
+/** @type {(state: State) => State} */
+export function measureIfShown(state) {
+  const isMeasured = isCurrent(state, "measure") && !state.activity;
+  return state.inputs.tab === "lab" && !isMeasured ? queue(state, "measure") : state;
+}
+
+/**
+ * A job that was stopped or cut off goes on from where it was, if its inputs are the same.
+ * @type {(state: State, slot: string) => State}
+ */
+function begin(state, slot) {
+  const [now, job] = [inputsNow(state)(slot), state.jobs[slot]];
+  const refused = state.refused.filter((other) => other !== slot);
+  if (now instanceof Unfit) return { ...state, refused: [...refused, slot] };
+  if (job?.stamp === now.stamp && !job.reply?.done)
+    return withJob({ ...state, refused }, slot, { running: true, error: null });
+  const name = `${state.visit}-${state.started}`;
+  const next = { ...state, refused, started: state.started + 1 };
+  return withJob(next, slot, { ...now, name, running: true, drawn: "", reply: null, error: null });
+}
+
+/**
+ * Begin the queued jobs, once the reply that they start from is whole.
+ * @type {(state: State) => State}
+ */
+export function beginQueued(state) {
+  if (!state.queued.length || state.activity || standing(state, "screen") === "pending") return state;
+  let next = state;
+  for (const slot of state.queued) {
+    const { after } = KINDS[slot];
+    if (after && (next.jobs[after]?.running || standing(next, "gammas") === "pending")) continue;
+    next = begin({ ...next, queued: next.queued.filter((other) => other !== slot) }, slot);
+  }
+  return next;
+}
+
+/**
+ * The next slice of a running job, or the same job drawn again without going on.
+ * @type {(state: State, slot: string) => Query | null}
+ */
+export function jobQuery(state, slot) {
+  const [job, { event, drawn }] = [state.jobs[slot], KINDS[slot]];
+  if (!job) return null;
+  const picture = drawn?.(state);
+  const outworn = picture && job.reply && !job.error && job.drawn !== stampOf(picture);
+  if (!job.running && !outworn) return null;
+  const data = { ...job.data, ...picture, job: job.name, advance: job.running };
+  return { event, data, stamp: stampOf([job.name, picture, job.running]) };
+}
+
+/** @type {(state: State, slot: string, answer: Answer) => State} */
+export function jobAnswered(state, slot, answer) {
+  if ("error" in answer) return withJob(state, slot, { running: false, error: answer.error });
+  const job = state.jobs[slot];
+  // A finished job that answers "not done" was lost in a restart, so it is run again.
+  const running = !answer.done && (job.running || Boolean(job.reply?.done));
+  const next = withJob(state, slot, { reply: answer, running, drawn: stampOf(KINDS[slot].drawn?.(state)) });
+  if (!answer.corrector || !answer.done) return next;
+  return withInputs(next, { corrector: { corrector: answer.corrector, about: answer.about } });
+}
+
+/** @type {Handlers} */
+export const JOB_ACTIONS = {
+  job: (state, { slot }) => queue(state, slot),
+  stopJob(state, { slot }) {
+    const next = { ...state, queued: state.queued.filter((other) => other !== slot && KINDS[other].after !== slot) };
+    // The slice under way will be dropped, so the job is drawn once more as it then stands.
+    return state.jobs[slot]?.running ? withJob(next, slot, { running: false, drawn: "" }) : next;
+  },
+};

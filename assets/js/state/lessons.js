@@ -1,0 +1,69 @@
+// A lesson: a prediction, cards that drive the live controls, and a question.
+
+import { chosen, withQuestions } from "./compare.js";
+import { run, stopped } from "./explore.js";
+import { queue } from "./jobs.js";
+import { lentWork, opened, withInputs, withLook, withTyped } from "./works.js";
+
+/** @import {Card, Handlers, Lesson, State} from "../types.js" */
+
+/** @type {Record<string, {tab: string, jobs: string[]}>} */
+const ELSEWHERE = {
+  compare: { tab: "compare", jobs: ["compare"] },
+  bias: { tab: "lab", jobs: ["measure"] },
+  race: { tab: "lab", jobs: ["measure", "race"] },
+};
+
+/** @type {(state: State) => Lesson | undefined} */
+export const lessonOf = ({ boot, inputs }) => boot.lessons.find(({ id }) => id === inputs.lesson?.id);
+
+/** @type {(state: State) => Card | undefined} */
+export const cardOf = (state) => lessonOf(state)?.cards[(state.inputs.lesson?.page ?? 0) - 1];
+
+/**
+ * Results are not stored, so a card that is opened by a link or a reload measures again.
+ * @type {(state: State) => State}
+ */
+export function withCardsJobs(state) {
+  const place = ELSEWHERE[cardOf(state)?.look ?? ""];
+  return place?.tab === state.inputs.tab ? queue(state, ...place.jobs) : state;
+}
+
+/**
+ * A question starts from one of the cards, without that card's words or its measurements.
+ * @type {(state: State, lesson: Lesson, page: number) => State}
+ */
+function turnedTo(state, lesson, page) {
+  const answer = lesson.id === state.inputs.lesson?.id ? state.inputs.typed["lesson-answer"] : "";
+  let next = withInputs({ ...stopped(state), queued: [] }, { lesson: { id: lesson.id, page }, tab: "lessons" });
+  next = withLook(withTyped(next, { "lesson-answer": answer }), { checked: null, sheet: "" });
+  if (!page) return next;
+
+  const isQuestion = page > lesson.cards.length;
+  const number = isQuestion ? lesson.questionCard : page;
+  const [card, name] = [lesson.cards[number - 1], `lesson/${lesson.id}/${number}`];
+  const work = { ...lentWork(state, card.scenario), explored: state.inputs.works[name]?.explored ?? [] };
+  const inRounds = ["beams", "round"].includes(card.look);
+  next = run(opened(next, name, work), card.position || !inRounds ? card.position : undefined);
+  next = withLook(next, { stage: card.stage, whole: false, zoom: null, help: "" });
+  next = withInputs(next, { tab: (!isQuestion && ELSEWHERE[card.look]?.tab) || "explore" });
+  if (next.inputs.tab === "compare") {
+    next = withQuestions(chosen(next, card.comparison ?? ""), state.boot.comparisons[card.comparison ?? ""] ?? {});
+  }
+  return withCardsJobs(next);
+}
+
+/** @type {Handlers} */
+export const LESSONS = {
+  lesson(state, { id }) {
+    const lesson = state.boot.lessons.find((one) => one.id === id);
+    return lesson ? turnedTo(state, lesson, 0) : withInputs(state, { lesson: null });
+  },
+  turn(state, { by }) {
+    const [lesson, page] = [lessonOf(state), (state.inputs.lesson?.page ?? 0) + by];
+    if (!lesson || page < 0) return state;
+    if (page <= lesson.cards.length + 1) return turnedTo(state, lesson, page);
+    const following = state.boot.lessons[state.boot.lessons.indexOf(lesson) + 1];
+    return following ? turnedTo(state, following, 0) : withInputs(state, { lesson: null });
+  },
+};

@@ -1,0 +1,168 @@
+// The page's one state, and the one pure function that changes it.
+
+import { COMPARE, followSidebar } from "./compare.js";
+import { EXCHANGE, TABS } from "./exchange.js";
+import { BRANCHING, ensureReply, MOVES, stopped } from "./explore.js";
+import { beginQueued, JOB_ACTIONS, measureIfShown, queue } from "./jobs.js";
+import { LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
+import { answered } from "./requests.js";
+import { SIDEBAR } from "./sidebar.js";
+import { attempt, Unfit } from "./values.js";
+import { lentWork, opened, shownReply, withInputs, withLook, withTyped } from "./works.js";
+
+/** @import {Action, Boot, Handlers, Inputs, Look, State} from "../types.js" */
+
+const UNDO_STEPS = 100;
+
+/** @type {Look} */
+const LOOK = {
+  presenting: false,
+  controls: false,
+  revealed: false,
+  stage: null,
+  whole: false,
+  zoom: null,
+  plain: false,
+  sheet: "",
+  anchor: "tree",
+  help: "",
+  checked: null,
+  promptTokens: false,
+  tryText: false,
+  call: false,
+};
+
+/**
+ * @param {Boot} boot
+ * @param {string} visit
+ * @param {Partial<Inputs> | null} [stored] What the page held before a reload.
+ * @returns {State}
+ */
+export function initialState(boot, visit, stored) {
+  /** @type {State} */
+  let state = {
+    boot,
+    inputs: {
+      tab: TABS[0],
+      open: "",
+      works: {},
+      compare: { source: "", variants: [], own: [], kept: [] },
+      lesson: null,
+      trace: null,
+      corrector: null,
+      ...stored,
+      typed: { ...boot.inputs, ...stored?.typed },
+      look: { ...LOOK, ...stored?.look },
+    },
+    history: { past: [], future: [], typing: "" },
+    activity: null,
+    playing: false,
+    opening: !stored,
+    errands: [],
+    results: {},
+    jobs: {},
+    queued: [],
+    refused: [],
+    refusal: null,
+    problem: null,
+    busy: false,
+    width: 900,
+    visit,
+    started: 0,
+  };
+  const [[first, { scenario }]] = Object.entries(boot.examples);
+  if (!state.inputs.open) state = opened(state, first, lentWork(state, scenario));
+  if (!lessonOf(state)) state = withInputs(state, { lesson: null });
+  return withCardsJobs(measureIfShown(resumed(state)));
+}
+
+/**
+ * A reply from before an edit stays on screen, as out of date, until the visitor runs again.
+ * @type {(state: State) => State}
+ */
+const resumed = (state) => (shownReply(state) ? stopped(state) : ensureReply(state));
+
+/** @type {(state: State, tab: string) => State} */
+function onTab(state, tab) {
+  const next = withLook(withInputs(state, { tab }), { sheet: "" });
+  return tab === "compare" ? followSidebar(next) : measureIfShown(next);
+}
+
+/** @type {(from: "past" | "future", to: "past" | "future") => Handlers[string]} */
+const travel = (from, to) => (state) => {
+  const { history, inputs } = state;
+  const earlier = history[from].at(-1);
+  if (!earlier) return state;
+  const moved = { ...history, [from]: history[from].slice(0, -1), [to]: [...history[to], inputs], typing: "" };
+  return resumed({ ...state, inputs: { ...earlier, look: inputs.look }, history: moved, errands: [], queued: [] });
+};
+
+/**
+ * Each of these is a step of Undo.
+ * @type {Handlers}
+ */
+const CHANGES = {
+  ...SIDEBAR,
+  ...BRANCHING,
+  ...COMPARE,
+  ...LESSONS,
+  ...EXCHANGE,
+  type: (state, { field, value }) => withTyped(state, { [field]: value }),
+};
+
+/** @type {Handlers} */
+const HANDLERS = {
+  ...CHANGES,
+  ...MOVES,
+  ...JOB_ACTIONS,
+  answered,
+  undo: travel("past", "future"),
+  redo: travel("future", "past"),
+  tab: (state, { tab }) => onTab(state, tab),
+  look: (state, { change }) => withLook(state, change),
+  resized: (state, { width }) => ({ ...state, width }),
+  problem: (state, { problem }) => ({ ...state, problem }),
+  retry: (state) => (state.refusal && state.refusal.error.kind !== "input" ? ensureReply(state) : state),
+  measure: (state) => onTab(state, "lab"),
+  measureAt: (state, action) => queue(MOVES.go(state, action), "measure"),
+};
+
+/**
+ * The visitor has done something, so a passing message goes, and what failed for no fault of theirs is asked again.
+ * @type {(state: State) => State}
+ */
+function afresh(state) {
+  const results = Object.entries(state.results).map(([slot, { failed, ...result }]) => [
+    slot,
+    failed?.error.kind === "input" ? { ...result, failed } : result,
+  ]);
+  return { ...state, results: Object.fromEntries(results), problem: null };
+}
+
+/** @type {(state: State, action: Action) => boolean} */
+function isUndoStep({ activity }, { name, slot }) {
+  if (name !== "answered") return name in CHANGES && name !== "commit";
+  if (slot !== "activity") return slot === "errand" || slot === "train";
+  return activity?.fresh ? Boolean(activity.asked) : ["grow", "prompt"].includes(activity?.mode ?? "");
+}
+
+/**
+ * Keys typed into one field, or one drag, are a single step.
+ * @type {(before: State, after: State, action: Action) => State}
+ */
+function recorded({ inputs, history }, after, action) {
+  const typing = action.field ?? (action.name === "reorder" ? action.name : "");
+  const past = typing && typing === history.typing ? history.past : [...history.past, inputs].slice(-UNDO_STEPS);
+  return { ...after, history: { past, future: [], typing } };
+}
+
+/** @type {(state: State, action: Action) => State} */
+export function reduce(state, action) {
+  const isVisitors = !["answered", "resized", "tick"].includes(action.name);
+  let next = attempt(() => HANDLERS[action.name](isVisitors ? afresh(state) : state, action));
+  if (next instanceof Unfit) return { ...state, problem: next.problem };
+  if (next.inputs !== state.inputs && isUndoStep(state, action)) next = recorded(state, next, action);
+  if (next.opening && (next.inputs.open !== state.inputs.open || !next.activity)) next = { ...next, opening: false };
+  if (isVisitors && next.refusal && next.refusal.error.kind !== "input") next = { ...next, refusal: null };
+  return beginQueued(next);
+}

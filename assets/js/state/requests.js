@@ -1,0 +1,84 @@
+// All that the page is waiting for, and what each answer does. An answer to anything else is dropped.
+
+import { activityAnswered, activityQuery, painted, withResult } from "./activity.js";
+import { linkOpened, UPLOADS } from "./exchange.js";
+import { samplingOf } from "./form.js";
+import { JOBS, jobAnswered, jobQuery } from "./jobs.js";
+import { needed, SLOTS, stamped, standing } from "./queries.js";
+import { placed, withPreset } from "./sidebar.js";
+import { memoised } from "./values.js";
+import { shownReply, workOf } from "./works.js";
+
+/** @import {Action, Answer, Query, Reply, Request, State} from "../types.js" */
+
+/**
+ * @type {Record<string, {ask: (state: State, errand: Action) => Request,
+ *   use: (state: State, errand: Action, reply: Reply) => State}>}
+ */
+const ERRANDS = {
+  place: {
+    ask: (state, { stage }) => ({ event: "place", data: { order: workOf(state).form.order, stage } }),
+    use: placed,
+  },
+  preset: {
+    ask(state, { group, preset }) {
+      return { event: "preset", data: { group, name: preset, sampling: samplingOf(state.boot, workOf(state).form) } };
+    },
+    use: withPreset,
+  },
+  upload: {
+    ask: (_, { into, data }) => ({ event: UPLOADS[into].event, data }),
+    use: (state, errand, reply) => UPLOADS[errand.into].use(state, errand, reply),
+  },
+  link: {
+    ask: (_, { link }) => ({ event: "open_link", data: { view: link.view, variants: link.compare.variants } }),
+    use: linkOpened,
+  },
+};
+
+/** @type {(state: State, slot: string) => boolean} */
+function isAwaited(state, slot) {
+  if (slot === "screen" && state.activity) return false; // the activity's answer is the screen
+  const isUnfinished = needed(state)[slot]?.polls && !state.results[slot]?.reply?.done;
+  return standing(state, slot) === "pending" || (standing(state, slot) === "current" && Boolean(isUnfinished));
+}
+
+/** @type {(state: State) => Record<string, Query>} */
+export const awaited = memoised((state) => {
+  const [errand] = state.errands;
+  const isLeaving = errand?.name === "link"; // what is on screen is about to be replaced
+  const queries = [
+    ["errand", errand && stamped(() => ERRANDS[errand.name].ask(state, errand))],
+    ...SLOTS.map((slot) => [slot, !isLeaving && isAwaited(state, slot) && needed(state)[slot]]),
+    ["activity", !isLeaving && activityQuery(state)],
+    ...JOBS.map((slot) => [slot, jobQuery(state, slot)]),
+  ];
+  return Object.fromEntries(queries.filter(([, query]) => query));
+});
+
+/** @type {(state: State, answer: Answer) => State} */
+function errandAnswered(state, answer) {
+  const [errand, ...errands] = state.errands;
+  if (!("error" in answer)) return ERRANDS[errand.name].use({ ...state, errands }, errand, answer);
+  const { message, kind } = answer.error;
+  const problem = {
+    upload: { kind, message: `${errand.file}: ${message}`, field: UPLOADS[errand.into]?.field },
+    link: { kind, message: `This link cannot be opened: ${message}` },
+  }[errand.name];
+  return { ...state, errands, problem: problem ?? answer.error };
+}
+
+/** @type {(state: State, action: Action) => State} */
+export function answered(before, { slot, stamp, answer }) {
+  const query = awaited(before)[slot];
+  if (query?.stamp !== stamp) return before;
+  // "Busy" changes nothing, so the same is asked again and a job keeps its progress.
+  if (answer.error?.kind === "busy") return { ...before, busy: true };
+  const state = { ...before, busy: false };
+  if (slot === "errand") return errandAnswered(state, answer);
+  if (slot === "activity") return activityAnswered(state, answer);
+  if (JOBS.includes(slot)) return jobAnswered(state, slot, answer);
+  if (answer.error) return withResult(state, slot, { ...state.results[slot], failed: { stamp, error: answer.error } });
+  const reply = slot === "screen" && shownReply(state);
+  return reply ? painted(state, reply, answer) : withResult(state, slot, { stamp, data: query.data, reply: answer });
+}

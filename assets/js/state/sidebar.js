@@ -1,0 +1,156 @@
+// Edits in the sidebar, and changing which work it holds.
+
+import { followSidebar } from "./compare.js";
+import { ensureReply, run, started, stopped } from "./explore.js";
+import { BAN, factsOf, formOf, isAtDefault, read, samplingOf, withSampling, written } from "./form.js";
+import { measureIfShown } from "./jobs.js";
+import { same } from "./values.js";
+import {
+  blankReply,
+  currentReply,
+  inRounds,
+  isOwn,
+  lentWork,
+  opened,
+  openedAsNew,
+  remembered,
+  replyTo,
+  typedRoot,
+  withForm,
+  withInputs,
+  withLook,
+  withReply,
+  withTyped,
+  withWork,
+  workOf,
+} from "./works.js";
+
+/** @import {Action, Exploration, Form, Handlers, Reply, State} from "../types.js" */
+
+const SCENARIO_TEXT = /^(model|prompt|chat|prefill|constraint)\b/;
+
+/**
+ * Text typed over an example makes it the visitor's own, so that both stay in the menu.
+ * @type {(state: State) => State}
+ */
+export const madeOwn = (state) => (isOwn(state.inputs.open) ? state : openedAsNew(state, workOf(state)));
+
+/** @type {(state: State) => unknown} */
+function shapeOfRounds(state) {
+  const { form } = workOf(state);
+  const { uses } = state.boot.strategies[typedRoot(state).strategy.kind];
+  const order = form.order.filter((name) => uses.includes(name));
+  return [form.typed.max_tokens, form.typed.seed, samplingOf(state.boot, form, undefined, order)];
+}
+
+/**
+ * Under other settings a sampled reply is filtered again, but rounds have to be run again.
+ * @type {(state: State, change: Partial<Form>) => State}
+ */
+export function changed(state, change) {
+  const next = withInputs(withForm(state, change), { trace: null });
+  if (!same(typedRoot(state), typedRoot(next))) return stopped(next);
+  const reply = currentReply(next);
+  if (!reply || !inRounds(next, reply.root) || same(shapeOfRounds(state), shapeOfRounds(next))) return next;
+  return started(withReply(next, { ...reply, rounds: 0, position: 0 }), { mode: "run" });
+}
+
+/** @type {(state: State, field: string, value: string | boolean) => State} */
+export function edited(state, field, value) {
+  const facts = factsOf(state.boot, field);
+  const isText = SCENARIO_TEXT.test(field) || ["constraint", "text"].includes(facts?.kind ?? "");
+  let next = isText ? madeOwn(state) : state;
+  const { form, lent } = workOf(next);
+  // A number is shown as it was read.
+  const typed = { ...form.typed, [field]: facts?.kind === "number" ? written(facts, read(facts, value)) : value };
+  if (field === "max_tokens") next = withWork(next, { lent: null });
+  if (field === "prompt" && lent)
+    typed.max_tokens = value === lent.prompt ? lent.limit : `${state.boot.blank.max_tokens}`;
+  return changed(next, { typed });
+}
+
+/** @type {(state: State) => State} */
+export const arrived = (state) => measureIfShown(withLook(ensureReply(state), { help: "", zoom: null }));
+
+/**
+ * The same scenario opened twice is one work, and what it showed before stays as a branch.
+ * @type {(state: State, form: Form, exploration?: Partial<Exploration>) => State}
+ */
+export function openedAsOwn(state, form, exploration) {
+  const known = Object.entries(state.inputs.works).find(([name, work]) => isOwn(name) && same(work.form, form));
+  const next = known ? opened(state, ...known) : openedAsNew(state, { form, explored: [], lent: null });
+  if (!exploration) return arrived(next);
+  const root = typedRoot(next);
+  const branches = [...remembered(next, replyTo(next, root)), ...(exploration.branches ?? [])];
+  const distinct = branches.filter((branch, index) => !branches.slice(0, index).some((other) => same(other, branch)));
+  const reply = { ...blankReply(root), unmasked: form.unmasked, ...exploration };
+  return arrived(withReply(next, { ...reply, branches: distinct.slice(-state.boot.limits.branches) }));
+}
+
+/** @type {(state: State, errand: Action) => State} */
+export const withErrand = (state, errand) => ({ ...state, errands: [...state.errands, errand] });
+
+/** @type {(state: State) => string} */
+const biasStage = ({ boot }) =>
+  Object.keys(boot.stages).find((name) => Object.values(boot.stages[name]).some((f) => f.kind === "tokens")) ?? "";
+
+/** @type {(state: State, token: number, replace: boolean) => State} */
+function banned(state, token, replace) {
+  const [{ order, biases }, stage] = [workOf(state).form, biasStage(state)];
+  if (!order.includes(stage)) return withErrand(state, { name: "place", stage, token });
+  return changed(state, { biases: { ...biases, [token]: replace ? BAN : (biases[token] ?? BAN) } });
+}
+
+/**
+ * A stage that was removed comes back as it was left. A ban, though, must not bring back biases that were removed.
+ * @type {(state: State, errand: Action, reply: Reply) => State}
+ */
+export function placed(state, { stage, token }, { order }) {
+  const { form } = workOf(state);
+  if (token !== undefined) {
+    return changed(state, { order, biases: { ...(form.order.includes(stage) && form.biases), [token]: BAN } });
+  }
+  const settings = Object.entries(state.boot.stages[stage]).filter(([, facts]) => facts.kind !== "tokens");
+  const untouched = settings.every(([key, facts]) => isAtDefault(form, key, facts));
+  const starts = untouched ? settings.map(([key, facts]) => [`sampling.${key}`, written(facts, facts.start)]) : [];
+  return changed(state, { order, typed: { ...form.typed, ...Object.fromEntries(starts) } });
+}
+
+/** @type {(state: State, errand: Action, reply: Reply) => State} */
+export function withPreset(state, { group, preset }, { sampling }) {
+  const next = changed(state, withSampling(state.boot, workOf(state).form, sampling));
+  return withLook(next, { help: state.boot.presets[group][preset] });
+}
+
+/** @type {Handlers} */
+export const SIDEBAR = {
+  edit: (state, { field, value }) => edited(state, field, value),
+  /** A strategy's control was left, or its choice made. */
+  commit: (state) => (state.activity ? state : ensureReply(state)),
+  clearPath: (state) => changed(state, { path: { model: "", tokens: [] } }),
+  choose(state, { work }) {
+    const example = state.boot.examples[work];
+    const chosen = state.inputs.works[work] ?? (example && lentWork(state, example.scenario));
+    return chosen ? followSidebar(arrived(opened(state, work, chosen)), true) : state;
+  },
+  /** An example's own settings again. The replies tried stay. */
+  reset(state) {
+    const example = state.boot.examples[state.inputs.open];
+    if (!example) return state;
+    const { form, lent } = lentWork(state, example.scenario);
+    return run(withWork(state, { form, lent }), example.position);
+  },
+  openScenario: (state, { scenario }) =>
+    openedAsOwn(withInputs(state, { tab: "explore" }), formOf(state.boot, scenario)),
+  reorder: (state, { order }) => changed(state, { order }),
+  addStage: (state, { stage }) => withErrand(state, { name: "place", stage }),
+  removeStage: (state, { stage }) =>
+    changed(state, { order: workOf(state).form.order.filter((name) => name !== stage) }),
+  preset: withErrand,
+  ban: (state, { token }) => banned(state, token, true),
+  bias: (state, { token }) => banned(withTyped(state, { "bias-query": "" }), token, false),
+  setBias(state, { token, value }) {
+    const { [token]: _, ...others } = workOf(state).form.biases;
+    return changed(state, { biases: value === null ? others : { ...others, [token]: value } });
+  },
+};

@@ -1,0 +1,158 @@
+// The work in the sidebar and the reply on screen: reading them, and replacing parts of them.
+
+import { formOf, rootOf, tuningOf } from "./form.js";
+import { memoised, same, startsWith, Unfit, upTo } from "./values.js";
+
+/** @import {Branch, Explored, Form, Inputs, Look, Root, Scenario, State, Typed, View, Work} from "../types.js" */
+
+/** @type {(state: State, change: Partial<Inputs>) => State} */
+export const withInputs = (state, change) => ({ ...state, inputs: { ...state.inputs, ...change } });
+
+/** @type {(state: State, change: Partial<Look>) => State} */
+export const withLook = (state, change) => withInputs(state, { look: { ...state.inputs.look, ...change } });
+
+/** @type {(state: State, change: Typed) => State} */
+export const withTyped = (state, change) => withInputs(state, { typed: { ...state.inputs.typed, ...change } });
+
+/** @type {(state: State) => Work} */
+export const workOf = ({ inputs }) => inputs.works[inputs.open];
+
+/** @type {(state: State, change: Partial<Work>) => State} */
+export const withWork = (state, change) =>
+  withInputs(state, { works: { ...state.inputs.works, [state.inputs.open]: { ...workOf(state), ...change } } });
+
+/** @type {(state: State) => Root} */
+export const typedRoot = memoised((state) => rootOf(state.boot, workOf(state).form));
+
+/** @type {(state: State) => Explored | undefined} */
+export const shownReply = (state) => workOf(state).explored.at(-1);
+
+/**
+ * The reply on screen, if it belongs to what the sidebar holds.
+ * @type {(state: State) => Explored | undefined}
+ */
+export const currentReply = memoised((state) =>
+  same(shownReply(state)?.root, typedRoot(state)) ? shownReply(state) : undefined,
+);
+
+/** @type {(state: State, root: Root) => Explored | undefined} */
+export const replyTo = (state, root) => workOf(state).explored.find((known) => same(known.root, root));
+
+/**
+ * Put a reply on screen. Those to other prompts, constraints and strategies stay behind it.
+ * @type {(state: State, reply: Explored) => State}
+ */
+export function withReply(state, reply) {
+  const { explored, form } = workOf(state);
+  const others = explored.filter((known) => !same(known.root, reply.root));
+  const follows = same(reply.root, typedRoot(state)) && form.unmasked !== reply.unmasked;
+  return withWork(state, {
+    explored: [...others, reply],
+    form: follows ? { ...form, unmasked: reply.unmasked } : form,
+  });
+}
+
+/**
+ * An edit that leads back to an earlier root brings its reply back.
+ * @type {(state: State, change: Partial<Form>) => State}
+ */
+export function withForm(state, change) {
+  const next = withWork(state, { form: { ...workOf(state).form, ...change } });
+  const known = replyTo(next, typedRoot(next));
+  return known ? withReply(next, known) : next;
+}
+
+/** @type {(state: State, root: Root) => boolean} */
+export const inRounds = ({ boot }, root) => !boot.strategies[root.strategy.kind].stepwise;
+
+/** @type {(state: State, reply: Explored) => number} */
+export const positionsOf = (state, reply) =>
+  inRounds(state, reply.root) ? reply.rounds : reply.tokens.length + Number(reply.open_end);
+
+/** @type {(root: Root) => Explored} */
+export const blankReply = (root) => ({
+  root,
+  tokens: root.path,
+  forced: upTo(root.path.length),
+  unmasked: false,
+  borrowed: 0,
+  lender: "",
+  position: 0,
+  open_end: false,
+  rounds: 0,
+  branches: [],
+  expanded: [],
+  grown: [],
+  selected: null,
+});
+
+/**
+ * The reply's branches, with the reply among them. At the limit, one that holds no pick of the visitor's goes first.
+ * @type {(state: State, reply: Explored | undefined) => Branch[]}
+ */
+export function remembered(state, reply) {
+  if (!reply) return [];
+  const { root, branches, tokens, forced, unmasked, borrowed, lender } = reply;
+  /** @type {(one: Branch, other: Branch) => boolean} */
+  const holds = (one, other) => startsWith(one.tokens, other.tokens) && (other.unmasked || !one.unmasked);
+  if (inRounds(state, root) || !tokens.length || branches.some((branch) => holds(branch, reply))) return branches;
+  const others = branches.filter((branch) => !holds(reply, branch));
+  const spare = Math.max(
+    0,
+    others.findIndex((branch) => !branch.forced.length),
+  );
+  const kept = others.length < state.boot.limits.branches ? others : others.toSpliced(spare, 1);
+  return [...kept, { tokens, forced, unmasked, borrowed, lender }];
+}
+
+/** @type {(state: State) => Explored} */
+export function freshReply(state) {
+  const root = typedRoot(state);
+  const unmasked = Boolean(root.constraint) && workOf(state).form.unmasked;
+  return { ...blankReply(root), unmasked, branches: remembered(state, replyTo(state, root)) };
+}
+
+/** @type {(state: State) => "nothing" | "later" | "this"} */
+export function hidden({ inputs: { look, typed } }) {
+  return !look.presenting || !typed.guess ? "nothing" : look.revealed ? "later" : "this";
+}
+
+/** @type {(state: State, reply: Explored) => View} */
+export const viewOf = (state, { root, ...exploration }) => ({
+  ...exploration,
+  scenario: { version: 1, ...root, ...tuningOf(state.boot, workOf(state).form) },
+});
+
+/**
+ * For what no sampler can change, so that no slider asks for it again.
+ * @type {(state: State, reply: Explored, length?: number) => View}
+ */
+export const bareView = (state, { root, tokens, unmasked }, length = tokens.length) => ({
+  scenario: { ...state.boot.blank, ...root, max_tokens: state.boot.limits.tokens, path: [] },
+  tokens: tokens.slice(0, length),
+  unmasked,
+});
+
+/** @type {(state: State) => Explored} */
+export function neededReply(state) {
+  const reply = currentReply(state);
+  if (!reply) throw new Unfit("Press Run first, so that the reply matches what you typed.");
+  return reply;
+}
+
+/** @type {(state: State, scenario: Scenario) => Work} */
+export function lentWork({ boot }, scenario) {
+  const lent = { prompt: scenario.prompt, limit: String(scenario.max_tokens) };
+  return { form: formOf(boot, scenario), explored: [], lent };
+}
+
+/** @type {(name: string) => boolean} */
+export const isOwn = (name) => name.startsWith("own-");
+
+/** @type {(state: State, name: string, work: Work) => State} */
+export const opened = (state, name, work) =>
+  withInputs(state, { open: name, works: { ...state.inputs.works, [name]: work }, trace: null });
+
+/** @type {(state: State, work: Work) => State} */
+export const openedAsNew = (state, work) =>
+  opened(state, `own-${Object.keys(state.inputs.works).filter(isOwn).length}`, work);

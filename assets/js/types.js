@@ -1,0 +1,110 @@
+// The shapes that the page's scripts share. Those that travel mirror playground/server/replies.py and view.py.
+
+/**
+ * @typedef {number[]} Tokens
+ * @typedef {{kind: string, source: string, whitespace?: string}} Constraint
+ * @typedef {{kind: string, [setting: string]: unknown}} Strategy
+ * @typedef {{order: string[], [setting: string]: unknown}} Sampling
+ *
+ * What a reply belongs to. The rest of a scenario can change under a reply, which is then filtered again.
+ * @typedef {{model: string, prompt: string, chat: boolean, prefill: string, path: Tokens,
+ *   constraint: Constraint | null, strategy: Strategy}} Root
+ * @typedef {{sampling: Sampling, max_tokens: number | string, seed: number | string}} Tuning
+ * @typedef {Root & Tuning & {version: number, constraint_off?: Constraint}} Scenario
+ *
+ * @typedef {{tokens: Tokens, forced: number[], unmasked: boolean, borrowed: number, lender: string}} Branch
+ * @typedef {Branch & {position: number, open_end: boolean, rounds: number, branches: Branch[], expanded: Tokens[],
+ *   grown: Tokens[], selected: Tokens | null}} Exploration
+ * @typedef {Exploration & {root: Root}} Explored
+ * @typedef {Partial<Exploration> & {scenario: Scenario, stage?: string | null, follow?: string, hide?: string}} View
+ */
+
+/**
+ * @typedef {{message: string, kind: string, field?: string | null, line?: number, column?: number}} Problem
+ * @typedef {{data: object[], layout: Record<string, unknown>}} Figure
+ * @typedef {{panels: Record<string, string>, figures: Record<string, Figure>, done: boolean, progress: string,
+ *   [more: string]: any}} Reply
+ * @typedef {Reply | {error: Problem}} Answer
+ * @typedef {{event: string, data: any, polls?: boolean, delay?: number}} Request
+ * @typedef {Request & {stamp: string, problem?: Problem}} Query
+ */
+
+/**
+ * What the server says of itself, once. `words` are shown in place of some of a setting's values.
+ * @typedef {{kind: string, default: unknown, start: unknown, whole: boolean, switches: boolean,
+ *   words: [unknown, string][]}} Facts
+ * @typedef {{look: string, position: number, stage: string | null, comparison: string | null, control: boolean,
+ *   scenario: Scenario}} Card
+ * @typedef {{id: string, number: string, title: string, predict: string, question: string, questionCard: number,
+ *   cards: Card[]}} Lesson
+ * @typedef {object} Boot
+ * @property {Scenario} blank
+ * @property {Typed} inputs
+ * @property {Record<string, {about: string, scenario: Scenario, position?: number}>} examples
+ * @property {Record<string, {variants: Scenario[], questions?: string, answer?: string}>} comparisons
+ * @property {Lesson[]} lessons
+ * @property {Record<string, Record<string, string>>} presets
+ * @property {Record<string, Record<string, Facts>>} stages
+ * @property {Record<string, {stepwise: boolean, roundsAreTokens: boolean, uses: string[],
+ *   settings: Record<string, Facts>}>} strategies
+ * @property {Record<string, {values: string, whole: boolean}>} sweeps
+ * @property {string[]} methods
+ * @property {{branches: number, expansions: number, file: number, variants: number, tokens: number}} limits
+ */
+
+/**
+ * @typedef {Record<string, string | boolean>} Typed Controls' values, exactly as typed.
+ *
+ * The sidebar. Token ids mean nothing to another model, so the forced `path` names its own.
+ * @typedef {{typed: Typed, order: string[], biases: Record<string, string>, path: {model: string, tokens: Tokens},
+ *   unmasked: boolean}} Form
+ *
+ * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
+ * `lent` is an example's prompt and Max tokens, for as long as the visitor has not set their own.
+ * @typedef {{form: Form, explored: Explored[], lent: {prompt: string, limit: string} | null}} Work
+ *
+ * @typedef {object} Inputs All that a reload keeps.
+ * @property {string} tab
+ * @property {string} open The name of the work in the sidebar.
+ * @property {Record<string, Work>} works
+ * @property {Typed} typed The controls outside the scenario, by id.
+ * @property {{source: string, variants: Scenario[], own: Scenario[], kept: {questions: string, answer: string}[]}} compare
+ * @property {{id: string, page: number} | null} lesson Page 0 is the prediction, and the last is the question.
+ * @property {{file: string, replay: string, before: string} | null} trace
+ * @property {{corrector: object, about: string} | null} corrector
+ * @property {Look} look
+ *
+ * @typedef {{presenting: boolean, controls: boolean, revealed: boolean, stage: string | null, whole: boolean,
+ *   zoom: number | "fit" | null, plain: boolean, sheet: string, anchor: string, help: string, checked: string | null,
+ *   promptTokens: boolean, tryText: boolean, call: boolean}} Look How things are shown. Undo leaves it alone.
+ *
+ * What Explore is adding to. A `fresh` reply replaces the one on screen only once its first tokens have come.
+ * @typedef {{mode: string, fresh?: boolean, asked?: boolean, steps?: number, rest?: number, what?: string}} Activity
+ * @typedef {{stamp?: string, data?: any, reply?: Reply, failed?: {stamp: string, error: Problem}}} Result
+ * @typedef {{name: string, stamp: string, data: any, running: boolean, drawn: string, reply: Reply | null,
+ *   error: Problem | null}} Job
+ * @typedef {{name: string, [detail: string]: any}} Action
+ *
+ * @typedef {object} State
+ * @property {Boot} boot
+ * @property {Inputs} inputs
+ * @property {{past: Inputs[], future: Inputs[], typing: string}} history
+ * @property {Activity | null} activity
+ * @property {boolean} playing
+ * @property {boolean} opening The recorded first screen may be shown.
+ * @property {Action[]} errands Changes to the inputs that need the server's word first, in order.
+ * @property {Record<string, Result>} results
+ * @property {Record<string, Job>} jobs
+ * @property {string[]} queued Jobs that start as soon as what they need is there.
+ * @property {string[]} refused Jobs that were asked for while their inputs were not fit.
+ * @property {{form: Form, error: Problem} | null} refusal Why the last run did not start.
+ * @property {Problem | null} problem
+ * @property {boolean} busy
+ * @property {number} width Of the main column.
+ * @property {string} visit Random, so that no two pages name a job alike.
+ * @property {number} started How many jobs this visit has named.
+ *
+ * @typedef {Record<string, (state: State, action: Action) => State>} Handlers
+ */
+
+export {};

@@ -1,0 +1,115 @@
+"""What the page's scripts are told once, at the start. `Boot` in assets/js/types.js has the same shape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from playground.algorithms.corrections.common.correction import method_names
+from playground.algorithms.presets import ENGINES, TASKS
+from playground.analysis.compare.experiment import sweepable
+from playground.base import limits
+from playground.base.resources import comparisons, examples
+from playground.core.sampler import SAMPLERS, Sampler
+from playground.core.scenario import Scenario
+from playground.core.settings import Setting
+from playground.core.strategy import Strategy, strategies
+from playground.server.events.lessons import outline
+from playground.server.lessons.catalogue import Listed
+
+# The controls outside the scenario, by id. A link names those that differ from these, so an id is kept for good.
+_INPUTS = {
+    "guess": False,
+    "follow": "",
+    "try-text": "",
+    "bias-query": "",
+    "lesson-answer": "",
+    "questions": "",
+    "answer": "",
+    "seeds": "12",
+    "sweep-setting": "temperature",
+    "sweep-values": "0, 0.5, 1, 1.5",
+    "sweep-metric": "repetition",
+    "opening": "Call me Ishmael. Some years ago, never mind how long precisely,",
+    "passage": "having little or no money in my purse, and nothing particular to interest me on shore, "
+    "I thought I would sail about a little and see the watery part of the world.",
+    "budget": str(limits.DEFAULT_BUDGET),
+    "race-samples": str(limits.DEFAULT_SAMPLES),
+    "watch": "asap",
+    "variant": "mlp",
+    "labels": "kept_mass",
+    "train-from": "here",
+    "train-samples": str(limits.TRAINING_SAMPLES),
+    "train-prompts": "",
+}
+
+
+def boot_facts(models: Sequence[str], lessons: Sequence[Listed]) -> dict[str, Any]:
+    def filled_in(fields: dict[str, Any]) -> dict[str, Any]:
+        """With its defaults, and on this server's first model if it does not offer the one named."""
+        scenario = Scenario.read(fields)
+        others = {key: models[0] for key, name in scenario.strategy.values_of("model").items() if name not in models}
+        scenario = scenario.replace(strategy=scenario.strategy.replace(**others))
+        return scenario.replace(model=scenario.model if scenario.model in models else models[0]).to_dict()
+
+    return {
+        "blank": filled_in({"prompt": ""}),
+        "inputs": _INPUTS,
+        "examples": {name: {**one, "scenario": filled_in(one["scenario"])} for name, one in examples().items()},
+        "comparisons": {
+            name: {**one, "variants": list(map(filled_in, one["variants"]))} for name, one in comparisons().items()
+        },
+        "lessons": list(map(outline, lessons)),
+        "presets": {
+            "engines": {name: f"{one.about_rules} {one.about_defaults}" for name, one in ENGINES.items()},
+            "orders": {name: one.about_rules for name, one in ENGINES.items()},
+            "tasks": {name: reason for name, (_, reason) in TASKS.items()},
+        },
+        "stages": {name: _stage_facts(stage) for name, stage in SAMPLERS.items()},
+        "strategies": {kind: _strategy_facts(strategy, models) for kind, strategy in strategies().items()},
+        "sweeps": {key: _sweep(one) for settings in sweepable().values() for key, one in settings.items()},
+        "methods": method_names(),
+        "limits": {
+            "branches": limits.BRANCHES,
+            "expansions": limits.TREE_EXPANSIONS,
+            "file": limits.FILE_BYTES,
+            "variants": limits.VARIANTS,
+            "tokens": limits.MAX_TOKENS,
+        },
+    }
+
+
+def _facts(setting: Setting, is_switch: bool = False) -> dict[str, Any]:
+    words = {setting.default: "off"} if setting.slider and (is_switch or setting.default is None) else {}
+    return {
+        "kind": setting.kind,
+        "default": setting.default,
+        "start": setting.start,
+        "whole": setting.bounds.get("whole", False),
+        "switches": is_switch,
+        "words": list({**words, **(setting.slider.words if setting.slider else {})}.items()),
+    }
+
+
+def _stage_facts(stage: Sampler) -> dict[str, Any]:
+    return {key: _facts(one, key in (stage.switches or stage.settings)) for key, one in stage.settings.items()}
+
+
+def _strategy_facts(strategy: type[Strategy], models: Sequence[str]) -> dict[str, Any]:
+    first_model = {"default": models[0], "start": models[0]}
+    return {
+        "stepwise": strategy.stepwise,
+        "roundsAreTokens": strategy.rounds_are_tokens,
+        "uses": [name for name, stage in SAMPLERS.items() if strategy.uses(stage)],
+        "settings": {
+            key: _facts(one) | (first_model if one.kind == "model" else {}) for key, one in strategy.settings().items()
+        },
+    }
+
+
+def _sweep(setting: Setting) -> dict[str, Any]:
+    """Four values over its slider's range, to start from."""
+    assert setting.slider
+    low, high, step = setting.slider.low, setting.slider.high, setting.slider.step
+    values = dict.fromkeys(f"{low + round((high - low) * n / 3 / step) * step:g}" for n in range(4))
+    return {"values": ", ".join(values), "whole": setting.bounds["whole"]}
