@@ -20,7 +20,13 @@ from playground.server.boot import boot_facts
 from playground.server.lessons.catalogue import Listed
 from playground.views.markup import render
 
-_CONSTRAINT_KINDS = {"lark": "Lark", "json_schema": "JSON Schema", "regex": "Regex", "choices": "Choices", "gbnf": "GBNF"}
+_CONSTRAINT_KINDS = {
+    "lark": "Lark",
+    "json_schema": "JSON Schema",
+    "regex": "Regex",
+    "choices": "Choices",
+    "gbnf": "GBNF",
+}
 _STAGE_GROUPS = {
     "On this server": ("own",),
     "Against repeats and chosen tokens": ("penalty", "ban"),

@@ -162,7 +162,7 @@ def deciding_table(deciding: Deciding | None) -> Markup:
                 code(share),
                 percent(share.probability),
                 f"{mark}{percent(share.reach)}",
-                f"× {roughly(percent(share.end), not mark)}",
+                roughly(percent(share.end), not mark),
                 f"{mark or '= '}{percent(share.gamma)}",
                 bold(roughly(percent(share.rightful), all_exact)),
                 percent(share.masked),

@@ -18,7 +18,7 @@ from playground.views.text import can_strike, columns, label, percent, shorten, 
 # other: at a position that is drawn under the mask alone. pruned: below a token that the chain cut.
 NodeKind = Literal["shown", "kept", "other", "cut", "pruned", "masked", "ghost", "hidden"]
 
-_ROW, _CURVE, _CHARACTER, _SMALL_CHARACTER, _THICKEST = 35, 30, 8.6, 7.2, 15
+_ROW, _CURVE, _CHARACTER, _SMALL_CHARACTER, _THICKEST = 33, 30, 8.6, 7.2, 15
 _draw = macro("tree.html", "tree")
 
 
@@ -125,7 +125,7 @@ def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> Ma
 
 def _place_columns(siblings: list[_Box], origin: float, start: float) -> None:
     """Their edges leave the parent at `origin`, and part at `start`."""
-    x = round(start + _CURVE * (len(siblings) > 1) + 10 + _SMALL_CHARACTER * max(len(box.share) for box in siblings))
+    x = round(start + _CURVE * (len(siblings) > 1) + 15 + _SMALL_CHARACTER * max(len(box.share) for box in siblings))
     for box in siblings:
         box.origin, box.start, box.x = origin, start, x
     # The reply goes on past its rivals before it forks again, so that the next ones can use the same rows.

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 
 def test_a_stage_a_followed_token_presets_and_the_call(page):
-    click(choose(page, "flat"), "#start")
+    choose(page, "flat")
     assert "283 to 0.90" in click(page, "#funnel button:has-text('Top-p')").inner_text("#stage-text")
     expect(page.locator("#stage-chart")).to_contain_text("49,152 tokens")
     page.fill("#follow", "zebra")
@@ -36,7 +36,7 @@ def test_best_of_n_and_speculation(page):
     assert page.locator("#round [aria-label='The accept test'] tbody tr").count() == 4
     assert "Round 2." in click(page, "#step").inner_text("#caption") and "◀ drawn" in page.inner_text("#round")
     assert "ms a token with the draft" in click(page, "#time-it").inner_text("#timing")
-    page.select_option("[data-option=draft_model]", "distilbert/distilgpt2")
+    page.select_option("[data-field='speculative.draft_model']", "distilbert/distilgpt2")
     assert "different vocabularies" in settle(page).inner_text("[data-error=strategy]")
 
 

@@ -31,7 +31,7 @@ def test_uploading_and_larks_default_lexer(toy_page, tmp_path):
     page.set_input_files("#source-file", tmp_path / "plural.lark")
     expect(page.locator("#kind")).to_have_value("lark")
     click(page, "#prefill-box summary").fill("#prefill", "dogs")
-    click(click(page, "#step"), '#chart-rows [aria-label^="⟨end⟩"]')
+    click(click(page, "#step"), '#chart [aria-label^="⟨end⟩"]')
     assert reply(page) == "dogs⟨end⟩"
     expect(page.locator("#parse")).to_contain_text("default lexer would reject")
 
@@ -55,7 +55,7 @@ def test_a_cut_off_reply_is_called_invalid(toy_page):
 
 
 def test_jump_forward_reports_its_saving_and_its_effect(page):
-    page.check("[data-option=jump_forward]")
+    page.check("[data-field='sample.jump_forward']")
     report = settle(page).inner_text("#jump-report")
     assert f"saved {page.locator('#reply .jumped').count()} of" in report and 'is {" here and { without it' in report
 
@@ -66,7 +66,7 @@ def test_the_options_go_into_the_prompt_and_out_again(page):
     assert page.input_value("#prompt") == 'The answer must be "cloudy" or "sunny".\n' + prompt
     kept_now = page.inner_text("#funnel .mask").split("· ")[1]
     assert f"kept 1.4% of the model's probability before and keeps {kept_now} now" in page.inner_text("#prompt-report")
-    assert click(page, "text=Undo").input_value("#prompt") == prompt
+    assert click(page, "#prompt-report button").input_value("#prompt") == prompt
     assert "SKY:" in click(page, "text=Put the constraint in the prompt").input_value("#prompt")
 
 

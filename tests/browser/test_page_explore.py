@@ -17,7 +17,7 @@ def test_it_opens_on_the_trap(page, traps):
     assert all(part in caption for part in ("Grammar trap", "storm (77.8%)", "1.4%", "only sunny"))
     assert "6 tokens · 1.4%" in page.inner_text("#funnel")
     expect(page.locator("#chart")).to_contain_text("49,142 others")
-    assert page.locator(".chart-row").count() == 10
+    assert page.locator(".chart-row:visible").count() == 10
     assert "Forced by the grammar" in click(page, "#start").inner_text("#caption")
 
 
@@ -48,7 +48,7 @@ def test_a_branch_remembers_its_mask_and_a_reload_keeps_it(toy_page):
 
 
 def test_clicking_the_chart_forces_a_token(page):
-    click(page, '#chart-rows [aria-label^="cl:"]')
+    click(page, '#chart [aria-label^="cl:"]')
     assert "You picked cl" in page.inner_text("#caption") and "cloudy" in reply(page)
 
 
@@ -60,7 +60,7 @@ def test_a_slider_refilters_with_no_model_pass(page):
     expect(page.locator("#chart")).to_contain_text("✕ top-p")
     assert page.get_attribute("#explore", "data-passes") == "0" and reply(page) == before
 
-    click(choose(page, "flat"), "#start")
+    choose(page, "flat")
     assert "would now be removed by top-k" in slide(page, "top_k", 1).inner_text("#caption")
     assert page.get_attribute("#explore", "data-passes") == "0"
     assert reply(click(page, "text=Choose again from here")).startswith(" small")
@@ -137,7 +137,7 @@ def test_text_stays_text(toy_page):
 
 def test_a_tree_of_200_nodes_has_no_overlap(toy_page):
     page = toy_page
-    click(choose(page, "flat"), "#start")
+    choose(page, "flat")
     click(page, "#tree .more")
     while (nodes := page.locator("#tree .node[role=button]")).count() < 200:
         leaves = page.locator("#tree .node:has(.tail:text-is('⊕'))")

@@ -62,7 +62,7 @@ def test_a_corrector_is_trained_downloaded_uploaded_and_shown(page, visit, serve
     other.set_input_files("#corrector-file", tmp_path / "corrector.json")
     expect(other.locator("#chart-card")).to_have_class("card with-gamma")
     gamma = {
-        t: float(settle(other).get_attribute(f'#chart-rows [aria-label^="{t}:"]', "data-gamma"))
+        t: float(settle(other).get_attribute(f'#chart [aria-label^="{t}:"]', "data-gamma"))
         for t in ("storm", "s", "sun")
     }
     assert gamma["storm"] == 0 < 100 * gamma["s"] < gamma["sun"]

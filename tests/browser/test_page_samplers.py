@@ -25,7 +25,7 @@ def exported(page):
 
 
 def test_every_stage_can_be_added_explained_and_removed(toy_page):
-    page = click(choose(toy_page, "flat"), "#start")
+    page = choose(toy_page, "flat")
     assert order(page) == list(STAGES)
     for name, stage in SAMPLERS.items():
         if name in STAGES:
@@ -55,17 +55,17 @@ def test_mirostat_plots_its_memory_and_survives_a_link_and_a_reload(toy_page, vi
 
 
 def test_one_click_bans_a_token_and_a_text_finds_one(toy_page):
-    page = click(choose(toy_page, "flat"), "#start")
+    page = choose(toy_page, "flat")
     first = page.get_attribute(".chart-row.chosen", "data-token")
-    assert "would now be removed by logit bias" in click(page, ".chart-row.chosen + .ban").inner_text("#caption")
+    assert "would now be removed by logit bias" in click(page, ".chart-row.chosen .ban button").inner_text("#caption")
     assert page.get_attribute("#explore", "data-passes") == "0"
 
-    page.locator("#logit_bias").press_sequentially("se\n")
+    page.locator("#bias-query").press_sequentially("se\n")
     expect(page.locator(".biases li:has-text('sea') input")).to_be_focused()
     page.keyboard.type("50\n")
     assert reply(click(settle(page), "#run")) == " sea" * 12
     assert exported(page)["sampling"]["logit_bias"] == {first: False, "265": 50}
-    page.fill("#logit_bias", "zq")
+    page.fill("#bias-query", "zq")
     expect(page.locator(".biases .chips")).to_contain_text("No one token spells that")
     page.fill(".biases li:has-text('sea') input", "lots")
     page.keyboard.press("Enter")
@@ -74,7 +74,7 @@ def test_one_click_bans_a_token_and_a_text_finds_one(toy_page):
 
 
 def test_a_students_sampler_has_its_sliders_its_stage_and_its_place_in_compare(toy_page):
-    page = slide(add_stage(click(choose(toy_page, "flat"), "#start"), "top_a"), "own-top_a", 1)
+    page = slide(add_stage(choose(toy_page, "flat"), "top_a"), "own-top_a", 1)
     assert "(the best probability)²" in click(page, "#funnel button:has-text('Top a 1')").inner_text("#stage-text")
     expect(page.locator("#stage-chart")).to_contain_text("leaving")
     click(page, "#tabs [value=compare]").select_option("#sweep-setting", "top_a")

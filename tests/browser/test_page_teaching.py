@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 
 def test_a_lesson_from_prediction_to_question(page):
-    click(click(page, "#tabs [value=lessons]"), "text=Top-p and min-p adapt")
+    click(click(page, "#tabs [value=lessons]"), "text=Top-k, top-p and min-p")
     assert "How many" in page.inner_text("#lesson-text") and not page.is_visible("#funnel")
     assert "needs 283 tokens" in click(page, "#lesson-next").inner_text("#lesson-text")
     assert page.input_value("#top_p") == "0.9" and "283 tokens" in page.inner_text(".pointed")
@@ -43,7 +43,7 @@ def test_presenting_by_keyboard(page):
 
 
 def test_links(page, visit, server):
-    page.locator('#chart-rows [aria-label^="cloud:"]').press("Enter")
+    page.locator('#chart [aria-label^="cloud:"]').press("Enter")
     click(settle(page), "#tabs [value=compare]").click("#copy-link")
     expect(page.locator("#link-note")).to_contain_text("nothing is stored")
     link = page.input_value("#link")
@@ -55,7 +55,7 @@ def test_links(page, visit, server):
     expect(other.locator("#status")).to_contain_text("token 8 of 26")
     for bad, message in [
         (link[:-30], "damaged"),
-        (link.replace("#v1.", "#v2."), "newer"),
+        (link.replace("#v2.", "#v3."), "newer"),
         (link + "A" * 30_000, "too large"),
     ]:
         other.goto(bad)
@@ -93,7 +93,7 @@ def test_axe_finds_nothing_serious(visit, server, scheme, width):
     page, found = visit(server.url, width, color_scheme=scheme), set()
     tour = [
         lambda: click(click(page, "#tree .node.masked"), "#funnel button"),
-        lambda: click(click(page, ".ban"), "#chain summary:has-text('Penalties')"),
+        lambda: click(click(page, ".ban button:visible"), "#chain summary:has-text('Penalties')"),
         lambda: click(page, "#tabs [value=lab]"),
         lambda: click(page, "#tabs [value=compare]"),
         lambda: click(click(page, "#tabs [value=lessons]"), "#lesson-list button"),
@@ -142,7 +142,7 @@ def test_in_a_frame_on_another_origin_under_a_path_prefix(visit):
         expect(frame.locator("#status")).to_contain_text("finished", timeout=60_000)
         frame.locator("#copy-link").click()
         expect(frame.locator("#link-note")).to_contain_text("Copy this link")
-        assert "/tools/decoding/#v1." in frame.locator("#link").input_value()
+        assert "/tools/decoding/#v2." in frame.locator("#link").input_value()
     site.shutdown()
 
 

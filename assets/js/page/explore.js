@@ -12,6 +12,9 @@ import { treeView } from "./tree.js";
 
 const PLAY_MILLISECONDS = 700;
 
+/** @type {(text: string) => string} */
+const onOneLine = (text) => text.trimEnd().replaceAll("\n", " ⏎ ");
+
 /**
  * While the model loads, a recorded run. The live one takes its place only once it is whole.
  * @type {(state: State) => Reply | undefined}
@@ -83,7 +86,10 @@ export function explorePart(page) {
     set("reply", { hidden: asText });
     set("reply-text", { hidden: asText });
     set("plain-reply", { hidden: !asText, textContent: lingering(state, "text")?.text ?? "" });
-    set("shown-prompt", { textContent: reply?.root.prompt.trimEnd().replaceAll("\n", " ⏎ ") ?? "" });
+    const source = (!reply?.unmasked && reply?.root.constraint?.source) || "";
+    set("shown-prompt", { textContent: onOneLine(reply?.root.prompt ?? "") });
+    set("shown-constraint", { textContent: onOneLine(source) });
+    set("given-constraint", { hidden: !source });
     $("first-screen").classList.toggle("filled", Boolean(panels.tree) && state.inputs.tab === "explore");
     // A click on a screen that is not of this reply would name the wrong tokens.
     const isForeign = Boolean(recorded) || !reply || standing(state, "screen") === "failed";

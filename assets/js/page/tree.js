@@ -30,12 +30,14 @@ function scaleFor(svg, zoom) {
 /** Bring the position's tokens into the window, with as much of the way to them as fits. */
 function frame() {
   const [viewport, here] = [$("viewport"), all(":scope > :not([hidden]) .here", $("viewport"))];
+  if ($("coverage").firstChild && isShown($("tree"))) return viewport.scrollTo(0, 0); // a grown tree's likeliest limbs
   if (!here.length) return;
   const [outer, boxes] = [viewport.getBoundingClientRect(), here.map((node) => node.getBoundingClientRect())];
   const [left, right] = [Math.min(...boxes.map((box) => box.left)), Math.max(...boxes.map((box) => box.right))];
   const [top, bottom] = [Math.min(...boxes.map((box) => box.top)), Math.max(...boxes.map((box) => box.bottom))];
-  const ahead = Math.max(right + 12, left + outer.width * 0.55);
-  viewport.scrollLeft += Math.min(ahead - outer.right, left - 70 - outer.left);
+  const words = all(".tail", viewport).map((tail) => tail.getBoundingClientRect().right + 8);
+  const ahead = Math.max(right + 12, left + outer.width * 0.55, ...words);
+  viewport.scrollLeft += Math.min(ahead - outer.right, left - 90 - outer.left);
   viewport.scrollTop += (top + bottom - outer.top - outer.bottom) / 2;
   reveal(viewport, here.find((node) => node.matches(".shown")) ?? here[0], 8);
 }
@@ -151,7 +153,7 @@ export function treeView({ dispatch, state: current }) {
     set("map", { hidden: !whole });
     set("coverage", { hidden: whole });
     set("zoom-fit", { ariaPressed: String(zoom === "fit") });
-    set("grow", { disabled: hide === "this" || Boolean(state.activity) });
+    set("grow", { disabled: hide !== "nothing" || Boolean(state.activity) });
     set("whole", { disabled: hide !== "nothing" });
     set("ungrow", { hidden: !reply?.grown.length && !reply?.expanded.length });
     const hint = whole

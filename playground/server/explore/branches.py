@@ -90,7 +90,7 @@ class TreeBuilder:
 
     def _fetch(self, nodes: list[Node], here: Position | None) -> list[Position | None]:
         found: dict[Tokens, Position | None] = {self.here: here}
-        ghosts, chained = [], []
+        ghosts, chained = list[Wanted](), list[Wanted]()
         for node in (node for node in nodes if node.path != self.here):
             wanted = Wanted(self.root + node.path, also=tuple(sorted(self._next_tokens(node.path))))
             if self._is_past(node.path):
@@ -128,7 +128,9 @@ class TreeBuilder:
         elif parent.kind in ("masked", "ghost"):
             picked = candidates[:1]
         else:
-            picked = [c for c in candidates[:3] if c.probability > 0.02 and not self.view.grown]
+            # Ahead of the position, masked rivals would crowd out the word that the reply goes on to spell.
+            rivals = [c for c in candidates[:3] if c.allowed or len(tail) < len(self.here)]
+            picked = [c for c in rivals if c.probability > 0.02 and not self.view.grown]
         shown = {candidate.token_id for candidate in picked} | self._next_tokens(tail)
         return [self._node(parent, candidate) for candidate in candidates if candidate.token_id in shown]
 

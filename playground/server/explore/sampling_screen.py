@@ -12,7 +12,7 @@ from playground.constraints.language import last_word
 from playground.core.decoder import Decoder
 from playground.core.run import Run
 from playground.core.strategy import STRATEGIES
-from playground.core.trace import Position, Step
+from playground.core.trace import Finish, Position, Step
 from playground.server.explore.branches import TreeBuilder
 from playground.server.explore.inspector import inspect
 from playground.server.explore.records import refiltered, reply_steps
@@ -84,7 +84,7 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
         fatal_stage(here if view.position == len(whole.tokens) else refiltered(decoder, whole.tokens, None)[0])
     )
     positions, done = len(whole.tokens) + whole.open_end, stuck or decoder.is_finished(whole.tokens)
-    finish = "dead_end" if stuck else "eos" if decoder.has_ended(whole.tokens) else "length" if done else None
+    finish: Finish | None = "dead_end" if stuck else "eos" if decoder.has_ended(whole.tokens) else "length" if done else None
     slot = "hidden" if view.hide == "this" else "" if not view.open_end else "dead_end" if stuck else "next"
     panels = strip_panels(view, decoder, range(len(view.tokens)), slot)
     panels["status"] = explore.token_status(view.position, positions, finish if view.hide == "nothing" else None)
@@ -149,10 +149,10 @@ def _selection(view: View, decoder: Decoder, tree: Tree) -> Markup:
         return NOTHING
     node, why = lineage[-1], NOTHING
     masked = next((step for step in lineage if step.kind == "masked"), None)
-    if masked and decoder.masks:
+    if masked and masked.candidate and decoder.masks:
         before = decoder.data(tree.path + masked.path[:-1])
         piece = masked.candidate.data if masked.candidate.role == "text" else b""
         why = why_masked(masked.candidate, before, decoder.masks.language.check(before + piece))
-    can_take = bool(decoder.vocabulary.exists[node.candidate.token_id])
+    can_take = bool(node.candidate and decoder.vocabulary.exists[node.candidate.token_id])
     can_fold = view.selected in view.expanded and bool(node.children)
     return explore.selection(node, len(tree.path), why, can_take, can_fold)
