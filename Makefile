@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 LLAMA_CPP ?= .venv/llama.cpp
 
-.PHONY: run test test-fast lint test-llama-cpp test-ray bench
+.PHONY: run test test-fast lint test-firefox test-llama-cpp test-ray bench
 
 run: .venv/installed
 	$(BIN)/decoding-playground $(ARGS)
@@ -21,6 +21,16 @@ lint: .venv/installed-for-tests node_modules/.package-lock.json
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	npm run --silent check
+
+# Playwright drives a stock Firefox over WebDriver BiDi. Its later releases send a command that Firefox 157 lacks.
+test-firefox: .venv/installed-for-tests | .venv/firefox .venv/playwright-for-firefox
+	FIREFOX=.venv/firefox/bin/FirefoxApp/firefox PYTHONPATH=.venv/playwright-for-firefox $(BIN)/pytest -q tests/browser $(ARGS)
+
+.venv/firefox:
+	micromamba create -y -p $(abspath $@) -c conda-forge firefox
+
+.venv/playwright-for-firefox:
+	$(BIN)/pip install --target $@ playwright==1.60.0
 
 test-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP)
 	$(BIN)/pip install gguf

@@ -1,37 +1,91 @@
-"""In Chromium: the first useful screen beside the live one, and slider to repaint beside an empty round trip."""
+"""In Chromium: the first useful screen, a slider beside an empty round trip, and a long reply beside a short one."""
 
+import json
 import statistics
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from playground import service
+from playground.model.registry import DEFAULT_MODEL
+
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import chromium
-from driving import Server, settle
+from driving import Server, choose, click, enter, settle
 
-# From the slider's event until the chart, the last panel to be drawn, has changed and the frame is painted.
-SLIDE = """async (value) => {
-    const drawn = new Promise((resolve) => document.getElementById("chart").once("plotly_react", resolve));
-    const start = performance.now(), slider = document.getElementById("temperature");
-    slider.value = value;
-    slider.dispatchEvent(new Event("input"));
+TIMES = 41
+# From an event until the funnel or the status has changed, and the frame that shows it has been laid out and painted.
+TIMED = """async ([id, value]) => {
+    const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    let frames = 0, changed = false;
+    const count = () => changed || (frames++, requestAnimationFrame(count));
+    const drawn = new Promise((resolve) => {
+        const observer = new MutationObserver(() => resolve(observer.disconnect()));
+        for (const panel of ["funnel", "status"]) observer.observe(document.getElementById(panel), { childList: true });
+    });
+    const start = performance.now(), control = document.getElementById(id);
+    requestAnimationFrame(count);
+    if (value === null) control.click();
+    else Object.assign(control, { value }).dispatchEvent(new Event("input"));
     await drawn;
-    await new Promise(requestAnimationFrame);
-    return performance.now() - start;
+    changed = true;
+    await painted();
+    return [performance.now() - start, frames + 1];
 }"""
-# The same path through Gradio, to an event that does nothing, and the same wait for a frame.
+# The same route through Gradio, to an event that does nothing, and the same wait for a frame.
 EMPTY = """async () => {
-    const { ask } = await import(window.gradio_config.root + "/playground/js/server.js");
-    const start = performance.now();
-    await ask("none", null);
-    await new Promise(requestAnimationFrame);
-    return performance.now() - start;
+    const start = performance.now(), body = { data: { event: "none" }, component_id: 1, fn_name: "page_event", session_hash: "none" };
+    const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+    const { error } = await (await fetch("gradio_api/component_server/", request)).json();
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    return error.message && performance.now() - start;
 }"""
+
+
+def timed(page, control, values):
+    """Medians of the milliseconds, the frames, the bytes sent and received, and an empty round trip's milliseconds."""
+    rows, traffic = [], []
+
+    def weigh(response):
+        traffic.append(len(response.request.post_data_buffer or b"") + len(response.body()))
+
+    page.on("response", weigh)
+    for n, value in enumerate(values):
+        page.wait_for_timeout(40 + n % 17)  # so that it starts anywhere in a frame
+        traffic.clear()
+        milliseconds, frames = page.evaluate(TIMED, [control, value])
+        weight = sum(traffic) if settle(page) else 0
+        page.wait_for_timeout(40 + n % 17)
+        rows.append((milliseconds, frames, weight, page.evaluate(EMPTY)))
+    page.remove_listener("response", weigh)
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
+
+
+def report(what, row):
+    milliseconds, frames, weight, empty = row
+    print(
+        f"{what}: {milliseconds:.0f} ms, {frames:.0f} frames, {weight / 1000:.1f} kB; "
+        f"an empty round trip {empty:.0f} ms; {milliseconds / empty:.1f}×."
+    )
+
+
+def open_reply_of(page, length):
+    """A reply of forced tokens, from this project's manual, shown at its end."""
+    prose = "".join(path.read_text() for path in sorted((Path(__file__).parent.parent / "docs").glob("*.md")))
+    path = service.ANY_MODEL.vocabulary(DEFAULT_MODEL).encode_prompt(prose, False)[:length]
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump({"prompt": "A manual\n", "path": path, "max_tokens": length}, file)
+        file.flush()
+        page.set_input_files("#scenario-file", file.name)
+        page.wait_for_selector(f"text=token {length:,} of {length:,}", timeout=600_000)
+    enter(settle(page), "#max_tokens", str(length + TIMES + 1))
+
 
 if __name__ == "__main__":
-    path = chromium.find_or_install()
+    path, temperatures = chromium.find_or_install(), [round(0.52 + 0.05 * n, 1) for n in range(0, TIMES, 2)]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=path).new_page(viewport={"width": 1440, "height": 900})
         start = time.perf_counter()
@@ -43,14 +97,14 @@ if __name__ == "__main__":
             settle(page)
             print(
                 f"From the command: listening at {listening - start:.1f} s, the trap on screen at "
-                f"{useful - start:.1f} s,"
+                f"{useful - start:.1f} s, live at {time.perf_counter() - start:.1f} s."
             )
-            print(f"live at {time.perf_counter() - start:.1f} s.")
-            pairs = []
-            for n in range(41):
-                page.wait_for_timeout(40 + n % 17)
-                moved = page.evaluate(SLIDE, 0.5 + 0.05 * n)
-                page.wait_for_timeout(40 + n % 17)
-                pairs.append((moved, page.evaluate(EMPTY)))
-            slider, empty = map(statistics.median, zip(*pairs, strict=True))
-            print(f"Slider to repaint: {slider:.0f} ms; an empty round trip: {empty:.0f} ms; {slider / empty:.1f}×.")
+            report("A slider at the trap", timed(page, "temperature", temperatures))
+            report("The same values again", timed(page, "temperature", temperatures))
+            report("A slider with no grammar", timed(choose(page, "flat"), "temperature", temperatures))
+            click(page, "#more summary")
+            for length in (100, 4000):
+                open_reply_of(page, length)
+                report(f"At {length:,} tokens, a slider", timed(page, "temperature", temperatures))
+                report(f"At {length:,} tokens, a new token", timed(page, "step", [None] * 21))
+                report(f"At {length:,} tokens, Back", timed(page, "back", [None] * 21))

@@ -1,5 +1,6 @@
 """A real server and a real browser."""
 
+import json
 import os
 import socket
 import subprocess
@@ -64,7 +65,12 @@ def settle(page):
 
 
 def choose(page, example):
+    folded = not page.is_visible("#example")  # as on a phone
+    if folded:
+        page.click("#sheet-prompt")
     page.select_option("#example", example)
+    if folded:
+        page.click("#sheet-prompt")
     return settle(page)
 
 
@@ -81,6 +87,29 @@ def add_stage(page, stage):
 def slide(page, name, value):
     page.locator(f"#{name}").fill(str(value))
     return settle(page)
+
+
+def enter(page, selector, text):
+    page.fill(selector, text)
+    page.press(selector, "Enter")
+    return settle(page)
+
+
+def tab(page, name):
+    return click(page, f"#tabs [value={name}]")
+
+
+def exported(page, what="scenario"):
+    with page.expect_download() as download:
+        click(page, "#export summary").click(f"#export [value={what}]")
+    text = download.value.path().read_text(encoding="utf-8-sig")
+    return json.loads(text) if what in ("scenario", "json") else text
+
+
+def link(page):
+    page.click("#copy-link")
+    page.wait_for_selector("#link-box")
+    return page.input_value("#link")
 
 
 def reply(page):

@@ -1,3 +1,4 @@
+import os
 import re
 
 import chromium
@@ -17,19 +18,24 @@ def server():
 
 
 @pytest.fixture(scope="session")
-def chromium_browser():
-    path = chromium.find_or_install()
+def browser():
+    """Chromium, or the Firefox that `make test-firefox` names."""
+    firefox = os.environ.get("FIREFOX")
+    path = firefox or chromium.find_or_install()
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        if firefox:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
 
 
 @pytest.fixture
-def visit(chromium_browser):
+def visit(browser):
     """Opens a page, and fails the test if it throws or asks anything of another host."""
     contexts, faults = [], []
 
     def open_page(url, width=1440, height=900, wait=True, **options):
-        contexts.append(chromium_browser.new_context(viewport={"width": width, "height": height}, **options))
+        contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
         page.on(

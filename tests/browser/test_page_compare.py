@@ -32,7 +32,7 @@ def test_best_of_n_and_speculation(page):
     assert page.locator("#round tbody tr").count() == 8
     assert "None of the 8 passes" in choose(page, "none-passes").inner_text("#caption")
 
-    click(choose(page, "speculative"), "#start")
+    slide(choose(page, "speculative"), "scrubber", 0)
     assert page.locator("#round [aria-label='The accept test'] tbody tr").count() == 4
     assert "Round 2." in click(page, "#step").inner_text("#caption") and "◀ drawn" in page.inner_text("#round")
     assert "ms a token with the draft" in click(page, "#time-it").inner_text("#timing")

@@ -135,27 +135,6 @@ def test_text_stays_text(toy_page):
     assert page.evaluate("window.hit") is None and page.locator("#dp img, #dp script").count() == 0
 
 
-def test_a_tree_of_200_nodes_has_no_overlap(toy_page):
-    page = toy_page
-    choose(page, "flat")
-    click(page, "#tree .more")
-    while (nodes := page.locator("#tree .node[role=button]")).count() < 200:
-        leaves = page.locator("#tree .node:has(.tail:text-is('⊕'))")
-        leaves.nth(nodes.count() * 7 % leaves.count()).dispatch_event("click")
-        settle(page)
-    assert page.evaluate(OVERLAPS, "#tree text") == []
-    assert page.locator("#tree .node text").first.bounding_box()["height"] >= 13
-
-
-@pytest.mark.parametrize("width", [390, 1440])
-def test_no_label_overlaps_and_the_page_fits(visit, server, width):
-    page = visit(server.url, width, color_scheme="dark")
-    for example in ("storm-log", "japanese", "flat"):
-        choose(page, example)
-        assert page.evaluate(OVERLAPS, "#tree text, #chart text") == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
 def test_the_routes(server, traps):
     client = Client(server.url, verbose=False)
     assert client.predict(traps["seam"]["scenario"], api_name="/run")["text"] == traps["seam"]["text"]

@@ -61,11 +61,9 @@ def test_a_corrector_is_trained_downloaded_uploaded_and_shown(page, visit, serve
     other = choose(visit(server.url), "seam")
     other.set_input_files("#corrector-file", tmp_path / "corrector.json")
     expect(other.locator("#chart-card")).to_have_class("card with-gamma")
-    gamma = {
-        t: float(settle(other).get_attribute(f'#chart [aria-label^="{t}:"]', "data-gamma"))
-        for t in ("storm", "s", "sun")
-    }
-    assert gamma["storm"] == 0 < 100 * gamma["s"] < gamma["sun"]
+    rows = {t: f'.chart-row:has([aria-label^="{t}:"]) .gamma' for t in ("storm", "s", "sun")}
+    gamma = {t: settle(other).inner_text(row) for t, row in rows.items()}
+    assert gamma["storm"] == "0%" and gamma["s"].startswith("1 in ") and gamma["sun"].endswith("%")
     assert "another constraint" in choose(other, "yes-no").text_content("#corrector-about")
 
 

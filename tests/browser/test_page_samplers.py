@@ -1,11 +1,10 @@
 """Added stages, a user's own, bans and presets, in Chromium."""
 
-import json
 import re
 
 import numpy as np
 import pytest
-from driving import add_stage, choose, click, reply, settle, slide, toy_app
+from driving import add_stage, choose, click, exported, reply, settle, slide, toy_app
 from places import CASES
 from playwright.sync_api import expect
 
@@ -16,12 +15,6 @@ from playground.core.scenario import Scenario
 
 def order(page):
     return [row.get_attribute("data-stage") for row in page.locator("#chain > li").all()]
-
-
-def exported(page):
-    with page.expect_download() as download:
-        click(page, "#export summary").click("#export [value=scenario]")
-    return json.loads(download.value.path().read_text(encoding="utf-8"))
 
 
 def test_every_stage_can_be_added_explained_and_removed(toy_page):

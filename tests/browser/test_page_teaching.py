@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 
 def test_a_lesson_from_prediction_to_question(page):
     click(click(page, "#tabs [value=lessons]"), "text=Top-k, top-p and min-p")
+    assert "adapt" not in page.inner_text("#dp")  # the lesson's claim
     assert "How many" in page.inner_text("#lesson-text") and not page.is_visible("#funnel")
     assert "needs 283 tokens" in click(page, "#lesson-next").inner_text("#lesson-text")
     assert page.input_value("#top_p") == "0.9" and "283 tokens" in page.inner_text(".pointed")
@@ -30,16 +31,20 @@ def test_a_lesson_from_prediction_to_question(page):
 
 def test_presenting_by_keyboard(page):
     click(click(page, "#present"), "#guess")
-    assert not page.is_visible("#form") and not page.is_visible("#caption") and not page.is_visible("#reply .trap")
+    assert not page.is_visible("#form") and "What comes next?" in page.inner_text("#caption")
+    assert "77.8" not in page.inner_html("#explore") and not page.is_visible("#reply .trap")
+    assert page.locator("#tree .node.shown").count() > 3 and "heavy rain" in page.inner_text("#chart")
     page.keyboard.press("r")
-    assert page.is_visible("#caption") and page.is_visible("#reply .trap") and not page.is_visible("#reply >> text=ny")
+    assert "Grammar trap" in settle(page).inner_text("#caption") and reply(page).endswith('"s')
+    assert "ny" not in page.locator("#tree text").all_text_contents()
     page.keyboard.press("ArrowLeft")
-    assert "token 21" in settle(page).inner_text("#status") and not page.is_visible("#caption")
+    assert "token 21" in settle(page).inner_text("#status") and "What comes next?" in page.inner_text("#caption")
     page.keyboard.press("p")
     expect(page.locator("#status")).to_contain_text("token 23")
     page.keyboard.press("p")
     expect(page.locator("#stop")).to_be_disabled()
-    assert "Storm log" in page.inner_text(".given") and click(page, "#present").is_visible("#caption")
+    assert "Storm log" in page.inner_text("#shown-prompt") and "SKY" in page.inner_text("#shown-constraint")
+    assert reply(click(page, "#present")).endswith("⟨end⟩")
 
 
 def test_links(page, visit, server):
@@ -92,8 +97,11 @@ def test_exports_open_again(page, visit, tmp_path):
 def test_axe_finds_nothing_serious(visit, server, scheme, width):
     page, found = visit(server.url, width, color_scheme=scheme), set()
     tour = [
-        lambda: click(click(page, "#tree .node.masked"), "#funnel button"),
-        lambda: click(click(page, ".ban button:visible"), "#chain summary:has-text('Penalties')"),
+        lambda: click(page, "#tree .node.masked.here"),
+        lambda: click(click(page, "#selection >> text=Close"), "#funnel button"),
+        lambda: click(click(page, ".ban button:visible"), "#sheet-sliders" if width < 800 else "#prompt"),
+        lambda: click(click(page, "#chain summary:has-text('Penalties')"), "#grow"),
+        lambda: click(page, "#whole"),
         lambda: click(page, "#tabs [value=lab]"),
         lambda: click(page, "#tabs [value=compare]"),
         lambda: click(click(page, "#tabs [value=lessons]"), "#lesson-list button"),

@@ -16,5 +16,7 @@ from playground.server.lessons.catalogue import catalogue
 def test_in_node(script, tmp_path):
     boot = tmp_path / "boot.json"
     boot.write_text(json.dumps(boot_facts(SERVED_MODELS, catalogue(None, Models(listed=SERVED_MODELS)))))
-    ran = subprocess.run(["node", "--test", script], env=os.environ | {"BOOT": str(boot)}, capture_output=True, text=True)
+    ran = subprocess.run(
+        ["node", "--test", script], env=os.environ | {"BOOT": str(boot)}, capture_output=True, text=True
+    )
     assert ran.returncode == 0, ran.stdout + ran.stderr

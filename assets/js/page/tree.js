@@ -163,7 +163,7 @@ export function treeView({ dispatch, state: current }) {
 
     const [isOther, isZoomed] = [isNew(viewport, drawing()), isNew($("zoom-fit"), zoom)];
     if (isOther || isZoomed) resize();
-    const view = state.results.screen?.data.view;
+    const view = state.results.screen?.data?.view;
     const moved =
       isOther &&
       isNew(

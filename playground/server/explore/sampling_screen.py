@@ -84,7 +84,9 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
         fatal_stage(here if view.position == len(whole.tokens) else refiltered(decoder, whole.tokens, None)[0])
     )
     positions, done = len(whole.tokens) + whole.open_end, stuck or decoder.is_finished(whole.tokens)
-    finish: Finish | None = "dead_end" if stuck else "eos" if decoder.has_ended(whole.tokens) else "length" if done else None
+    finish: Finish | None = (
+        "dead_end" if stuck else "eos" if decoder.has_ended(whole.tokens) else "length" if done else None
+    )
     slot = "hidden" if view.hide == "this" else "" if not view.open_end else "dead_end" if stuck else "next"
     panels = strip_panels(view, decoder, range(len(view.tokens)), slot)
     panels["status"] = explore.token_status(view.position, positions, finish if view.hide == "nothing" else None)

@@ -44,7 +44,8 @@ def strip_panels(view: View, decoder: Decoder, leads_to: Sequence[int], open_slo
 
     marks = forced, view.borrowed, decoder.scenario.strategy.jumps, open_slot
     places = view.position, shown, len(leads_to), tuple(leads_to[shown.start : shown.stop]), *outside
-    return remembered(decoder, tokens, ("strip", marks, places), draw, 500 * (len(shown) + len(decoder.prefill) + 1))
+    size = 500 * (len(shown) + len(decoder.prefill) + 1)
+    return dict(remembered(decoder, tokens, ("strip", marks, places), draw, size))  # callers add their own panels
 
 
 def ending(view: View, decoder: Decoder) -> Markup:
