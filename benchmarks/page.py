@@ -16,15 +16,15 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import chromium
 from driving import Server, choose, click, enter, settle
 
-TIMES = 41
-# From an event until the funnel or the status has changed, and the frame that shows it has been laid out and painted.
+TIMES = 39
+# From an event until the panels have changed and the browser begins the frame that shows them.
 TIMED = """async ([id, value]) => {
-    const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     let frames = 0, changed = false;
     const count = () => changed || (frames++, requestAnimationFrame(count));
     const drawn = new Promise((resolve) => {
         const observer = new MutationObserver(() => resolve(observer.disconnect()));
-        for (const panel of ["funnel", "status"]) observer.observe(document.getElementById(panel), { childList: true });
+        const anything = { childList: true, characterData: true, subtree: true };
+        for (const panel of ["chart", "funnel", "status"]) observer.observe(document.getElementById(panel), anything);
     });
     const start = performance.now(), control = document.getElementById(id);
     requestAnimationFrame(count);
@@ -32,35 +32,30 @@ TIMED = """async ([id, value]) => {
     else Object.assign(control, { value }).dispatchEvent(new Event("input"));
     await drawn;
     changed = true;
-    await painted();
+    await new Promise(requestAnimationFrame);
     return [performance.now() - start, frames + 1];
 }"""
-# The same route through Gradio, to an event that does nothing, and the same wait for a frame.
+# The same route, to an event that does nothing, and the same wait for a frame.
 EMPTY = """async () => {
-    const start = performance.now(), body = { data: { event: "none" }, component_id: 1, fn_name: "page_event", session_hash: "none" };
-    const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-    const { error } = await (await fetch("gradio_api/component_server/", request)).json();
-    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    const body = JSON.stringify({ data: { event: "none" }, component_id: 1, fn_name: "page_event", session_hash: "" });
+    const start = performance.now(), headers = { "content-type": "application/json" };
+    const { error } = await (await fetch("gradio_api/component_server/", { method: "POST", headers, body })).json();
+    await new Promise(requestAnimationFrame);
     return error.message && performance.now() - start;
 }"""
+RECEIVED = "performance.getEntriesByType('resource').reduce((sum, entry) => sum + entry.decodedBodySize, 0)"
 
 
 def timed(page, control, values):
-    """Medians of the milliseconds, the frames, the bytes sent and received, and an empty round trip's milliseconds."""
-    rows, traffic = [], []
-
-    def weigh(response):
-        traffic.append(len(response.request.post_data_buffer or b"") + len(response.body()))
-
-    page.on("response", weigh)
+    """Medians of the milliseconds, the frames, the bytes received, and an empty round trip's milliseconds."""
+    rows = []
     for n, value in enumerate(values):
+        page.evaluate("performance.clearResourceTimings()")
         page.wait_for_timeout(40 + n % 17)  # so that it starts anywhere in a frame
-        traffic.clear()
         milliseconds, frames = page.evaluate(TIMED, [control, value])
-        weight = sum(traffic) if settle(page) else 0
-        page.wait_for_timeout(40 + n % 17)
+        weight = settle(page).evaluate(RECEIVED)
+        page.wait_for_timeout(40 + n * 7 % 17)
         rows.append((milliseconds, frames, weight, page.evaluate(EMPTY)))
-    page.remove_listener("response", weigh)
     return [statistics.median(column) for column in zip(*rows, strict=True)]
 
 
@@ -85,7 +80,7 @@ def open_reply_of(page, length):
 
 
 if __name__ == "__main__":
-    path, temperatures = chromium.find_or_install(), [round(0.52 + 0.05 * n, 1) for n in range(0, TIMES, 2)]
+    path, temperatures = chromium.find_or_install(), [round(1.05 + 0.05 * n, 2) for n in range(TIMES)]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=path).new_page(viewport={"width": 1440, "height": 900})
         start = time.perf_counter()

@@ -137,10 +137,11 @@ def timing(speculative: tuple[float, int], alone: tuple[float, int], description
     """Each argument is seconds and tokens."""
     pace = Pace.of(speculative, alone)
     measured = say(
-        "Measured once, on {machine}: <b>{pace.with_draft:.0f} ms</b> a token with the draft, and "
-        "<b>{pace.alone:.0f} ms</b> with the target alone.",
+        "Measured once, on {machine}: <b>{with_draft:.0f} ms</b> a token with the draft, and "
+        "<b>{alone:.0f} ms</b> with the target alone.",
         machine=description,
-        pace=pace,
+        with_draft=pace.with_draft,
+        alone=pace.alone,
     )
     verdicts = {
         True: say("Here speculation is <b>{ratio:.2f} times as fast</b>.", ratio=pace.ratio),

@@ -151,10 +151,10 @@ export function chainPart(page) {
     $("chain").addEventListener(type, (event) => help(around(event, ".setting[title], #chain > li")?.title ?? ""));
   }
   watchOrder(page);
-  const drawBiases = biasList(page);
+  const [drawBiases, [fields]] = [biasList(page), all(".fields")];
 
   return (state, before) => {
-    const [{ form }, fields] = [workOf(state), all(".fields")[0]];
+    const { form } = workOf(state);
     if (isNew($("chain"), stampOf(form.order))) arrange(form.order);
     if (isNew($("stage-help"), `${state.inputs.open} ${state.inputs.look.help}`)) {
       help(state.inputs.look.help);

@@ -42,6 +42,7 @@ function watchField({ dispatch, state }, control) {
     const value = typedIn(control);
     isNew(control, control.type === "range" || control.type === "radio" ? null : value);
     if (value !== workOf(state()).form.typed[field]) dispatch({ name: "edit", field, value });
+    if (isNumber) write(control, workOf(state()).form.typed[field]); // as it was read
   });
   if ("runs" in control.dataset) control.addEventListener("change", () => dispatch({ name: "commit" }));
   if (!isNumber || !(control instanceof HTMLInputElement)) return;
@@ -114,16 +115,19 @@ export function controlsPart(page) {
     });
   }
 
-  return (state) => {
-    const { typed } = workOf(state).form;
-    for (const control of fields) {
-      const field = control.dataset.field ?? "";
+  const named = fields.map((control) => /** @type {const} */ ([control, control.dataset.field ?? ""]));
+
+  return (state, before) => {
+    const [{ typed }, earlier] = [workOf(state).form, before && workOf(before).form.typed];
+    for (const [control, field] of named.filter(([, field]) => typed[field] !== earlier?.[field])) {
       const facts = factsOf(state.boot, field);
       const value = facts && read(facts, typed[field]);
       if (control.type !== "range") write(control, typed[field] ?? "");
       else if (typeof value !== "string") write(control, String(value ?? 0));
     }
-    for (const control of inputs) write(control, state.inputs.typed[control.id || control.name]);
+    if (state.inputs.typed !== before?.inputs.typed) {
+      for (const control of inputs) write(control, state.inputs.typed[control.id || control.name]);
+    }
     for (const toggle of toggles) set(toggle, { ariaPressed: String(isOn(state, toggle.dataset.toggles)) });
     for (const section of sections) {
       const open = isOn(state, section.dataset.opens);

@@ -69,23 +69,6 @@ export function isNew(owner, value) {
 }
 
 /**
- * Show markup from the server, which has escaped every text in it. Focus and open sections survive.
- * @type {(id: string, markup: string) => boolean}
- */
-export function show(id, markup) {
-  const [panel, active] = [$(id), document.activeElement];
-  if (!isNew(panel, markup)) return false;
-  const focused = panel.contains(active) && active?.closest("[data-action]")?.getAttribute("data-action");
-  const open = all("details[data-keep][open]", panel).map((details) => details.dataset.keep);
-  panel.innerHTML = markup;
-  for (const details of all("details[data-keep]", panel))
-    details.toggleAttribute("open", open.includes(details.dataset.keep));
-  const again = focused && all("[data-action]", panel).find((element) => element.dataset.action === focused);
-  if (again) (again.querySelector("button") ?? again).focus({ preventScroll: true });
-  return true;
-}
-
-/**
  * Scroll one panel, and never the page, until `element` is inside it.
  * @type {(panel: HTMLElement, element: Element | null | undefined, margin?: number) => void}
  */

@@ -2,7 +2,8 @@
 
 import { failureOf } from "../state/queries.js";
 import { typedRoot, workOf } from "../state/works.js";
-import { $, isNew, make, reveal, set, show } from "./dom.js";
+import { $, isNew, make, reveal, set } from "./dom.js";
+import { show } from "./markup.js";
 import { lingering } from "./results.js";
 
 /** @import {Problem} from "../types.js" */

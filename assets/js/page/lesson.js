@@ -3,7 +3,8 @@
 import { cardOf, lessonOf } from "../state/lessons.js";
 import { currentResult, failureOf } from "../state/queries.js";
 import { awaited } from "../state/requests.js";
-import { $, all, isNew, isShown, set, show } from "./dom.js";
+import { $, all, isNew, isShown, set } from "./dom.js";
+import { show } from "./markup.js";
 
 /** @import {Part} from "./dom.js" */
 

@@ -4,7 +4,8 @@ import { promptStamp } from "../state/activity.js";
 import { inputsNow, isCurrent, JOBS } from "../state/jobs.js";
 import { failureOf, standing } from "../state/queries.js";
 import { Unfit } from "../state/values.js";
-import { $, all, isNew, make, set, show } from "./dom.js";
+import { $, all, isNew, make, set } from "./dom.js";
+import { show } from "./markup.js";
 import { plot } from "./plots.js";
 
 /** @import {Reply, State} from "../types.js" */
@@ -13,6 +14,7 @@ import { plot } from "./plots.js";
 const PLAIN_SLOTS = ["map", "parse", "jump", "call", "promptTokens", "vet", "tryText", "differences", "verdict"];
 /** @type {Record<string, string>} Where a failure is said in place of the result. */
 const OWN_ERRORS = { tryText: "try-result", differences: "compare-differences", call: "call", map: "map" };
+const SLOW = 400; // milliseconds
 const OUT_OF_DATE = "Out of date: this was made before your last change.";
 
 /** @type {Map<string, Reply | null | undefined>} */
@@ -31,7 +33,7 @@ export function showReply(slot, reply) {
 }
 
 /**
- * While its successor is on the way, a result stays, so that nothing flickers. The style sheet dims it if that is slow.
+ * While its successor is on the way, a result stays, so that nothing flickers. It is dimmed if that is slow.
  * @type {(state: State, slot: string) => Reply | undefined}
  */
 export const lingering = (state, slot) =>
@@ -45,14 +47,19 @@ function failureAsReply(state, slot) {
   return { panels: { [OWN_ERRORS[slot]]: markup }, figures: {}, done: true, progress: "" };
 }
 
-/** @type {Map<string, {owner: object, panels: HTMLElement[]}>} */
+/** @type {Map<string, {standing: string, timer: number}>} */
 const marked = new Map();
 
 /** @type {(slot: string, standing: "current" | "pending" | "outdated") => void} */
 export function mark(slot, standing) {
-  const entry = marked.get(slot) ?? { owner: {}, panels: all(`[data-from="${slot}"]`) };
-  marked.set(slot, entry);
-  if (isNew(entry.owner, standing)) for (const panel of entry.panels) panel.dataset.standing = standing;
+  if (marked.get(slot)?.standing === standing) return;
+  clearTimeout(marked.get(slot)?.timer);
+  const apply = () => {
+    for (const panel of all(`[data-from="${slot}"]:not([data-standing=${standing}])`))
+      panel.dataset.standing = standing;
+  };
+  marked.set(slot, { standing, timer: standing === "pending" ? setTimeout(apply, SLOW) : 0 });
+  if (standing !== "pending") apply();
 }
 
 /** @type {(state: State, slot: string) => {text: string, style: string, running: boolean}} */
@@ -74,14 +81,15 @@ function jobLine(state, slot) {
 }
 
 /** @type {Part} */
-export const resultsPart = () => (state) => {
+export const resultsPart = () => (state, before) => {
   for (const slot of [...PLAIN_SLOTS, "explain"])
     mark(slot, standing(state, slot) === "pending" ? "pending" : "current");
   for (const slot of PLAIN_SLOTS) showReply(slot, failureAsReply(state, slot) ?? lingering(state, slot));
   const { prompt } = state.results;
   showReply("prompt", prompt && prompt.stamp === promptStamp(state) ? prompt.reply : null);
 
-  for (const slot of JOBS) {
+  // No job's panel is on screen in Explore, but for the timing's.
+  for (const slot of state.inputs.tab === "explore" && before ? ["timing"] : JOBS) {
     const [line, { text, style, running }] = [$(`${slot}-job`), jobLine(state, slot)];
     showReply(slot, state.jobs[slot]?.reply);
     mark(slot, !state.jobs[slot] || isCurrent(state, slot) ? "current" : "outdated");

@@ -94,10 +94,8 @@ export function treeView({ dispatch, state: current }) {
     if (!svg || !isShown(viewport)) return;
     const [before, { clientWidth, clientHeight, scrollLeft, scrollTop }] = [scale, viewport];
     scale = scaleFor(svg, current().inputs.look.zoom);
-    Object.assign(svg.style, {
-      width: `${svg.viewBox.baseVal.width * scale}px`,
-      height: `${svg.viewBox.baseVal.height * scale}px`,
-    });
+    const { width, height } = svg.viewBox.baseVal;
+    Object.assign(svg.parentElement?.style ?? {}, { width: `${width * scale}px`, height: `${height * scale}px` });
     /** @type {(offset: number, size: number) => number} */
     const kept = (offset, size) => ((offset + size / 2) * scale) / before - size / 2;
     viewport.scrollTo(kept(scrollLeft, clientWidth), kept(scrollTop, clientHeight));
@@ -161,25 +159,17 @@ export function treeView({ dispatch, state: current }) {
       : "The model's own probabilities. Click a token; drag to pan.";
     set("tree-hint", { textContent: $("coverage").firstChild && !whole ? "" : hint });
 
-    const [isOther, isZoomed] = [isNew(viewport, drawing()), isNew($("zoom-fit"), zoom)];
-    if (isOther || isZoomed) resize();
     const view = state.results.screen?.data?.view;
-    const moved =
-      isOther &&
-      isNew(
-        $("tree-card"),
-        stampOf([whole, view?.position, view?.grown.length, view?.tokens.length, state.inputs.open, hide]),
-      );
-    if (
-      moved ||
-      (isZoomed && zoom === null) ||
-      (isOther && !view?.selected && !view?.expanded.length && !view?.grown.length)
-    )
-      frame();
+    const size = `${whole} ${drawing()?.getAttribute("viewBox")}`;
+    const [isResized, isZoomed] = [isNew(viewport, size), isNew($("zoom-fit"), zoom)];
+    const spot = [whole, view?.position, view?.grown.length, view?.tokens.length, view?.hide, state.inputs.open];
+    const isOpened = view?.selected || view?.expanded.length || view?.grown.length;
+    if (isResized || isZoomed) resize();
+    if (isNew($("tree-card"), stampOf(spot)) || (isZoomed && zoom === null) || (isResized && !isOpened)) frame();
     if (changed.includes("tree") && view?.selected && anchor === "tree") {
       const [node] = all("#tree .selected");
       for (const part of [node?.nextElementSibling?.nextElementSibling, node]) reveal(viewport, part, 12);
     }
-    if (isOther || isZoomed || changed.includes("selection")) place();
+    if (view?.selected) placeNote(anchor);
   };
 }

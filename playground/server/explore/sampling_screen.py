@@ -15,7 +15,7 @@ from playground.core.strategy import STRATEGIES
 from playground.core.trace import Finish, Position, Step
 from playground.server.explore.branches import TreeBuilder
 from playground.server.explore.inspector import inspect
-from playground.server.explore.records import refiltered, reply_steps
+from playground.server.explore.records import refiltered, remembered, reply_steps
 from playground.server.explore.screen import Screen
 from playground.server.explore.strip import ending, strip_panels
 from playground.server.explore.view import View
@@ -24,7 +24,7 @@ from playground.views.chart import token_chart
 from playground.views.constraint import why_masked
 from playground.views.funnel import funnel
 from playground.views.markup import NOTHING, button, say
-from playground.views.reading import after_name, fatal_stage, telling_trap
+from playground.views.reading import after_name, cut_by, fatal_stage, telling_trap
 from playground.views.text import shorten
 from playground.views.tree import Tree, draw_tree
 
@@ -102,13 +102,22 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
     panels |= closer_look | {
         "tried": _tried(view, decoder),
         "caption": _caption(view, here, drawn) + ending(view, decoder),
-        "tree": draw_tree(tree, view.selected),
+        "tree": _drawn(tree, view, decoder),
         "coverage": explore.coverage(builder.coverage(tree), len(view.grown), bool(settings.greedy_stage())),
         "selection": _selection(view, decoder, tree),
         "chart": token_chart(here, after_name(settings, masked), view.position, view.selected),
         "funnel": funnel(here, settings, masked, view.stage),
     }
     return Screen.of(asked, whole, run, panels, figures=figures, positions=positions, done=done)
+
+
+def _drawn(tree: Tree, view: View, decoder: Decoder) -> Markup:
+    """Most moves of a slider leave the tree as it was, and drawing it is a third of a repaint."""
+    if view.grown or view.selected:
+        return draw_tree(tree, view.selected)
+    nodes = tuple((n.path, n.kind, n.tried, n.leads_to, n.candidate and cut_by(n.candidate)) for n in tree.nodes())
+    what = "tree", nodes, tree.here, tree.can_expand
+    return remembered(decoder, tree.path, what, lambda: draw_tree(tree, None), 1000 * len(nodes))
 
 
 def _without_spoilers(view: View) -> View:
