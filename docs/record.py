@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent / "tests"))
 import chromium  # noqa: E402
-from driving import Server, click, node, settle, slide  # noqa: E402
+from driving import Server, choose, click, node, settle, slide  # noqa: E402
 
 path, frames = chromium.find_or_install(), []
 with Server() as server, sync_playwright() as playwright:
@@ -29,6 +29,10 @@ with Server() as server, sync_playwright() as playwright:
     keep(3000)
     click(page, "text=Measure the bias")
     keep(4000)
+    click(choose(click(page, "#tabs [value=explore]"), "flat"), "#grow")
+    keep(2000)
+    slide(page, "top_p", 0.35)
+    keep(3000)
 
 images = [image.quantize(128, dither=Image.Dither.NONE) for image, _ in frames]
 images[0].save(DOCS / "explore.gif", save_all=True, append_images=images[1:], duration=[ms for _, ms in frames], loop=0)
