@@ -56,6 +56,10 @@ def test_links(page, visit, server):
     assert other.is_visible("#compare") and reply(other) == reply(page) and "cloudy" in reply(other)
     assert other.text_content("#caption") == page.text_content("#caption")
 
+    other.goto(server.url + (CASES / "link-v2.txt").read_text().strip())
+    expect(other.locator("#lesson-place")).to_have_text("Lesson 10 · card 1 of 4")
+    assert "sunny" in settle(other).inner_text("#tried") and "You picked cloud" in other.inner_text("#caption")
+    assert other.input_value("#seeds") == "5"
     other.goto(server.url + (CASES / "link-v1.txt").read_text().strip())
     expect(other.locator("#status")).to_contain_text("token 8 of 26")
     for bad, message in [

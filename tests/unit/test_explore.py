@@ -150,6 +150,13 @@ def test_a_paint_costs_no_more_in_a_long_reply(action, where):
     assert long < 1.05 * short and many <= few
 
 
+def test_a_paint_holds_nothing_of_the_one_before():
+    page = Explorer(ToyModel("abc"), max_tokens=3)
+    page.run()
+    assert page.paint(stage="temperature").panels["stage-text"]
+    assert "stage-text" not in page.paint(stage=None).panels
+
+
 def test_a_failed_validator_says_where_the_text_broke_it():
     def verdicts(source):
         strategy = {"kind": "best_of_n", "n": 2, "validator": constraint("regex", source)}

@@ -31,7 +31,8 @@ function write(control, value) {
     );
     control.value = String(value);
   }
-  if (value && control.type === "textarea") control.closest("details:not([data-opens])")?.setAttribute("open", "");
+  if (control.type !== "textarea" || control.matches(":focus")) return;
+  control.closest("details:not([data-opens])")?.toggleAttribute("open", Boolean(value));
 }
 
 /** @type {(page: Page, control: Control) => void} */

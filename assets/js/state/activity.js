@@ -37,7 +37,7 @@ export const activityQuery = (state) =>
       return { event: "into_prompt", data: { view: viewOf(state, neededReply(state)), what: activity.what } };
     }
     if (activity.fresh) scenarioOf(state.boot, workOf(state).form); // for its word on an ambiguous number
-    return { event: "paint", data: { ...screenData(state, subject(state)), generate: activity.mode } };
+    return { event: "paint", data: { ...screenData(state, subject(state), activity.fresh), generate: activity.mode } };
   });
 
 /**

@@ -11,10 +11,14 @@ const TYPING_PAUSE = 350;
 /** @type {(state: State) => boolean} */
 export const showsTrace = ({ inputs }) => Boolean(inputs.trace) && inputs.tab === "explore";
 
-/** @type {(state: State, reply: Explored) => {view: object, width?: number}} */
-export function screenData(state, reply) {
+/** @type {(state: State, reply: Explored, isFresh?: boolean) => {view: object, width?: number}} */
+export function screenData(state, reply, isFresh = false) {
   const { look, typed } = state.inputs;
-  const view = { ...viewOf(state, reply), stage: look.stage, follow: String(typed.follow), hide: hidden(state) };
+  const whole = viewOf(state, reply);
+  // Once a sampled reply has begun, its tokens hold the forced ones, which need not be checked at each repaint.
+  const isBegun = !inRounds(state, reply.root) && !isFresh;
+  const scenario = isBegun ? { ...whole.scenario, path: [] } : whole.scenario;
+  const view = { ...whole, scenario, stage: look.stage, follow: String(typed.follow), hide: hidden(state) };
   return look.stage ? { view, width: Math.max(240, Math.min(4000, state.width - 30)) } : { view };
 }
 

@@ -124,7 +124,7 @@ class TreeBuilder:
         if tail in self.expanded:
             picked = candidates if tail == self.here else candidates[:3] + survivors[:2]
         elif tail == self.here:
-            picked = removed[:2] + survivors[: 6 - len(removed[:2])]
+            picked = (removed[:2] + survivors + removed[2:])[:6]
         elif parent.kind in ("masked", "ghost"):
             picked = candidates[:1]
         else:
