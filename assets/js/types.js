@@ -60,15 +60,15 @@
  *   unmasked: boolean}} Form
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
- * `lent` is an example's prompt and Max tokens, for as long as the visitor has not set their own.
- * @typedef {{form: Form, explored: Explored[], lent: {prompt: string, limit: string} | null}} Work
+ * `lent` is an example's prompt, constraint and Max tokens, for as long as the visitor has not set their own.
+ * @typedef {{form: Form, explored: Explored[], lent: {text: unknown[], limit: string} | null}} Work
  *
  * @typedef {object} Inputs All that a reload keeps.
  * @property {string} tab
  * @property {string} open The name of the work in the sidebar.
  * @property {Record<string, Work>} works
  * @property {Typed} typed The controls outside the scenario, by id.
- * @property {{source: string, variants: Scenario[], own: Scenario[], kept: {questions: string, answer: string}[]}} compare
+ * @property {{source: string, variants: Scenario[], own: Scenario[][], kept: {questions: string, answer: string}[]}} compare
  * @property {{id: string, page: number} | null} lesson Page 0 is the prediction, and the last is the question.
  * @property {{file: string, replay: string, before: string} | null} trace
  * @property {{corrector: object, about: string} | null} corrector

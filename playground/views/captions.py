@@ -111,7 +111,7 @@ def _chosen(step: Step, settings: Sampling, beam: bool, lender: str | None) -> C
         return Caption("plain", say("Greedy."), paragraph(own, rule, masked, _near_tie(step)))
     draw = say_counted(
         "The chain left no other token.",
-        "It had a {chance} chance among the {count:,} tokens left.",
+        "Its chance was {chance} among the {count:,} tokens left.",
         step.after_kept,
         chance=percent(chosen.after),
     )

@@ -70,4 +70,4 @@ def selection(node: Node, offset: int, why_masked: Markup, can_take: bool, can_f
 def coverage(by_depth: Sequence[float], nodes: int, greedy: bool) -> Markup:
     """`by_depth` is as `analysis.growth.coverage` gives it."""
     shown = [(depth, by_depth[depth - 1]) for depth in _DEPTHS if depth <= len(by_depth)][:4]
-    return _coverage(shown, nodes, greedy) if nodes else NOTHING
+    return _coverage(shown, greedy) if nodes else NOTHING

@@ -58,7 +58,7 @@ def draw_map(stretches: Sequence[Stretch], position: int) -> Markup:
 
     bottom = place(stretches, 0, 14)
     if not blocks:
-        return say("There is no reply yet. Press Step or Run.")
+        return say("The reply has no tokens so far.")
     return _draw(blocks, (max(block.x + block.width for block in blocks) + 12, bottom), position, _LINE)
 
 

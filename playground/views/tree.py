@@ -94,14 +94,18 @@ class _Box:
                 return say("{token}: {own}, beyond a masked token", **values)
             case "pruned":
                 return say("{token}: {own}, beyond a token that the chain removed", **values)
-        return say("{token}: {own}, removed by {stage}", stage=short_name(cut_by(token) or MASK), **values)
+        return say("{token}: {own}, removed by {stage}", stage=_remover(token), **values)
 
 
 def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> Markup:
     root_text = shorten(visible(tree.context[-40:].decode(errors="ignore")), 9, keep_end=True) or "start"
     root_width, tops = _box_width(root_text), [_Box(node, tree.here) for node in tree.branches]
     _place_columns(tops, root_width + 2, root_width + 2)
-    root_y = _place_rows(tops)
+    root_y = 0.0
+    if tops[0].node.chance is None:
+        root_y = _place_rows(tops)
+    else:  # a grown tree is too tall to see whole, so its root and its likeliest path share the top row
+        _stack(tops, 0, centred=False)
     boxes = [box for top in tops for box in top.walk()]
     here = [box for box in boxes if box.is_here]
     more = (here[0].x, max(b.y for box in here for b in box.walk()) + 0.85) if tree.can_expand and clickable else None
@@ -158,12 +162,12 @@ def _place_rows(siblings: list[_Box]) -> float:
     return 0
 
 
-def _stack(siblings: list[_Box], row: int) -> int:
-    """Every leaf gets a row of its own, and a parent sits level with the middle of its children."""
+def _stack(siblings: list[_Box], row: int, centred: bool = True) -> int:
+    """Every leaf gets a row of its own, and a parent sits level with the middle of its children, or the first."""
     for box in siblings:
         if box.children:
-            row = _stack(box.children, row)
-            box.y = (box.children[0].y + box.children[-1].y) / 2
+            row = _stack(box.children, row, centred)
+            box.y = (box.children[0].y + box.children[-1 if centred else 0].y) / 2
         else:
             box.y, row = row, row + 1
     return row
@@ -179,13 +183,18 @@ def _share(node: Node) -> str:
     return percent(node.candidate.probability if node.chance is None else node.candidate.after)
 
 
+def _remover(token: Candidate) -> str:
+    """Only a grown tree counts the tokens that greedy passed over as removed."""
+    stage = cut_by(token) or (None if token.allowed else MASK)
+    return short_name(stage) if stage else say("greedy")
+
+
 def _tail(node: Node) -> str:
     if not node.candidate or node.children:
         return ""
-    stage = cut_by(node.candidate)
     if node.leads_to:
         text = shorten(visible(node.leads_to), 14)
         return f"tried → {text}" if node.tried else f"→ {text}"
-    if stage and (node.kind == "cut" or (node.kind == "masked" and node.chance is not None)):
-        return f"✕ {short_name(stage)}"
+    if node.kind == "cut" or (node.kind == "masked" and node.chance is not None):
+        return f"✕ {_remover(node.candidate)}"
     return "tried" if node.tried else ""

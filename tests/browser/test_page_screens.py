@@ -55,6 +55,8 @@ def test_the_flat_example_opens_where_it_is_flat_and_top_p_prunes_its_grown_tree
     assert covered(slide(page, "top_p", 0.35)) > twice and page.locator("#tree .node.pruned").count() > 3
     assert covered(slide(slide(page, "top_p", 1), "temperature", 2)) < once
     assert page.get_attribute("#explore", "data-passes") == "0"
+    assert covered(slide(page, "temperature", 0)) == 100 and "✕ greedy" in page.text_content("#tree")
+    assert set(page.locator("#tree .share").all_text_contents()) == {"100%"}
 
 
 def test_a_tree_of_200_nodes_is_legible_and_can_be_panned_and_fitted(visit, toy_server):
@@ -63,6 +65,7 @@ def test_a_tree_of_200_nodes_is_legible_and_can_be_panned_and_fitted(visit, toy_
         click(page, "#grow")
     assert page.locator("#tree .node[role=button]").count() > 200 and page.evaluate(OVERLAPS, "#tree text") == []
     assert page.locator("#tree .node text").first.bounding_box()["height"] >= 13
+    assert out_of_view(page, "#tree .root") == []
     box = page.locator("#viewport").bounding_box()
     page.mouse.move(box["x"] + 60, box["y"] + 250)
     page.mouse.down()

@@ -50,7 +50,7 @@ function movesOf(page, { below, pick }) {
       page.questions.add(page.state.inputs.typed.questions);
     },
     () => page.act("type", { field: pick(["seeds", "budget"]), value: String(1 + below(3)) }),
-    () => page.act("comparison", { source: pick(["", "own", ...Object.keys(boot.comparisons)]) }),
+    () => page.act("comparison", { source: pick(["", "own-0", ...Object.keys(boot.comparisons)]) }),
     () => page.act(pick(["readyQuestions", "myQuestions", "setVariant", "editVariant"]), { index: below(2) }),
     () =>
       page.act(pick(["job", "job", "stopJob"]), { slot: pick(["measure", "race", "compare", "sweep", "precision"]) }),

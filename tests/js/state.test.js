@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fragmentOf, readLink } from "../../assets/js/net/links.js";
+import { holdsSidebar } from "../../assets/js/state/compare.js";
 import { exportedScenario, linkOf } from "../../assets/js/state/exchange.js";
 import { isCurrent } from "../../assets/js/state/jobs.js";
 import { failureOf, standing } from "../../assets/js/state/queries.js";
@@ -97,8 +98,44 @@ test("variants follow a new example, unless the visitor set them", () => {
   const mine = prompts();
   page.does("setVariant", { index: 0 }).does("choose", { work: "seam" });
   assert.deepEqual(prompts(), mine);
-  page.does("comparison", { source: "beam" }).does("comparison", { source: "own" });
+  page
+    .does("comparison", { source: "loops" })
+    .does("removeVariant", { index: 3 })
+    .does("comparison", { source: "own-0" });
   assert.deepEqual(prompts(), mine);
+});
+
+test("the tab compares the sliders as they are, and says so once they have moved on", () => {
+  const page = edit(open("flat"), "sampling.temperature", "1.5").does("tab", { tab: "compare" });
+  assert.ok(page.state.inputs.compare.variants[0].sampling.temperature === 1.5 && holdsSidebar(page.state));
+  assert.ok(!holdsSidebar(edit(page, "sampling.top_p", "0.3").state));
+});
+
+test("an example's Max tokens gives way after a link too, and to a constraint", () => {
+  const page = new Visitor().does("link", { link: linkOf(open("peaky").state) });
+  assert.equal(edit(page, "constraint", 'start: "a"').typed.max_tokens, "64");
+});
+
+test("a lower Max tokens cuts the reply, and keeps it whole as a branch", () => {
+  const page = open("flat");
+  const { tokens } = page.reply;
+  assert.deepEqual(
+    [edit(page, "max_tokens", "2").reply.tokens, page.reply.branches[0].tokens],
+    [tokens.slice(0, 2), tokens],
+  );
+});
+
+test("a link keeps a validator that is not in use, and leaves the visitor's passage alone", () => {
+  const sender = edit(open("best-of"), "best_of_n.validator", "mine")
+    .does("run")
+    .does("adopt", { tokens: [1] });
+  const page = new Visitor().does("type", { field: "passage", value: "My words" });
+  page.does("link", { link: linkOf(sender.state) });
+  assert.deepEqual([page.typed["best_of_n.validator"], page.state.inputs.typed.passage], ["mine", "My words"]);
+});
+
+test("undo brings back a grown tree that a step cleared", () => {
+  assert.equal(open("flat").does("grow").does("grow").does("step").does("undo").reply.grown.length, 2);
 });
 
 test("an exported scenario forces what was picked, and keeps a constraint that is off", () => {

@@ -27,14 +27,15 @@ test("a list of numbers", () => {
     ["0,5, 1,0", false, [0.5, 1]],
     ["0, 0.5, 1,", false, [0, 0.5, 1]],
     ["[0,0.5,1]", false, [0, 0.5, 1]],
-    ["0,1,2", false, [0, 1, 2]],
+    ["0.5, 1,2", false, [0.5, 1, 2]],
     ["10,100,500", true, [10, 100, 500]],
     ["10, 1,000", true, [10, 1000]],
     ["1, 2,4", true, [1, 2, 4]],
   ]) {
     assert.deepEqual(readNumbers(text, whole), numbers, text);
   }
-  assert.throws(() => readNumbers("0,5,1,0", false), /ambiguous/);
+  for (const text of ["0,5", "0,5,1", "0,5,1,0", "0,2,0,7,1"])
+    assert.throws(() => readNumbers(text, false), /ambiguous/);
   assert.throws(() => readNumbers("1,000,2,000", true), /ambiguous/);
 });
 

@@ -84,6 +84,6 @@ def test_the_page_shows_a_cut_pruning_whole_subtrees():
     page.run()
     grown = [[0], [1], [2], [0, 0], [2, 0], [2, 1]]
     before, after = page.paint(grown=grown), page.slide(top_p=0.7)
-    assert "100% of 1 token 41.0% of 2 tokens" in words(before.panels["coverage"])  # 0.25 + 0.1 + 0.06
-    assert "100% of 1 token 39.1% of 2 tokens" in words(after.panels["coverage"])  # (0.5 ÷ 0.8)²
+    assert "1 token: 100% 2 tokens: 41.0%" in words(before.panels["coverage"])  # 0.25 + 0.1 + 0.06
+    assert "1 token: 100% 2 tokens: 39.1%" in words(after.panels["coverage"])  # (0.5 ÷ 0.8)²
     assert [screen.panels["tree"].count("node pruned") for screen in (before, after)] == [0, 2]

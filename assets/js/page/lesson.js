@@ -18,7 +18,11 @@ function point(look) {
   const panel = target && (target.closest(".card") ?? target);
   if (!panel || !isShown(panel)) return;
   panel.classList.add("pointed");
-  requestAnimationFrame(() => panel.scrollIntoView({ block: "nearest" })); // once the card above has its height
+  // Once the card above has its height. A panel that is too tall for the room left shows its start.
+  requestAnimationFrame(() => {
+    const fits = panel.getBoundingClientRect().height + 20 < innerHeight - $("pinned").offsetHeight;
+    panel.scrollIntoView({ block: fits ? "nearest" : "start" });
+  });
 }
 
 /** @type {Part} */

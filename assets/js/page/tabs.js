@@ -17,7 +17,10 @@ export function comparePart({ dispatch }) {
   return (state) => {
     if (state.inputs.tab !== "compare") return;
     const { source, variants, own, kept } = state.inputs.compare;
-    set(all("[value=own]", menu)[0], { hidden: !own.length });
+    if (isNew($("own-variants"), own.length)) {
+      $("own-variants").replaceChildren(...own.map((_, n) => new Option(`your own variants ${n + 1}`, `own-${n}`)));
+      $("own-variants").hidden = !own.length;
+    }
     set(menu, { value: source || (holdsSidebar(state) ? "" : "earlier") });
     set(sweeps, { value: state.inputs.typed["sweep-setting"] });
     all(".variant").forEach((chip, index) => {

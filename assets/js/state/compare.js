@@ -1,16 +1,24 @@
-// The Compare tab's variants and questions. `source` is "" for the sidebar's, "own", or a ready comparison's id.
+// The Compare tab's variants and questions. `source` is "" for the sidebar's, a ready comparison's id, or
+// "own-" and a place in `own`, the sets that the visitor made.
 
-import { scenarioOf } from "./form.js";
+import { formOf, scenarioOf } from "./form.js";
 import { attempt, same, Unfit } from "./values.js";
-import { typedRoot, withInputs, withTyped, workOf } from "./works.js";
+import { isOwn, typedRoot, withInputs, withTyped, workOf } from "./works.js";
 
 /** @import {Handlers, Inputs, Root, Scenario, State} from "../types.js" */
 
 /** @type {(state: State, change: Partial<Inputs["compare"]>) => State} */
 export const withCompare = (state, change) => withInputs(state, { compare: { ...state.inputs.compare, ...change } });
 
-/** @type {(state: State, variants: Scenario[]) => State} */
-const withOwn = (state, variants) => withCompare(state, { source: "own", variants, own: variants });
+/**
+ * A change to any other variants starts a new set, so that it overwrites none of the visitor's.
+ * @type {(state: State, variants: Scenario[], isNew?: boolean) => State}
+ */
+export function withOwn(state, variants, isNew = !isOwn(state.inputs.compare.source)) {
+  const { source, own } = state.inputs.compare;
+  const place = isNew ? own.length : Number(source.slice("own-".length));
+  return withCompare(state, { source: `own-${place}`, variants, own: own.toSpliced(place, 1, variants) });
+}
 
 /**
  * As Explore runs it: a constraint that is switched off does not apply.
@@ -33,18 +41,23 @@ const textOf = ({ model, prompt, chat, prefill, constraint }) => [model, prompt,
 
 /** @type {(state: State) => boolean} */
 export function holdsSidebar(state) {
-  const root = { ...typedRoot(state), ...(workOf(state).form.unmasked && { constraint: null }) };
-  return state.inputs.compare.variants.some((variant) => same(textOf(variant), textOf(root)));
+  const sidebar = attempt(() => sidebarScenario(state));
+  const asTyped = (/** @type {Scenario} */ variant) =>
+    attempt(() => scenarioOf(state.boot, formOf(state.boot, variant)));
+  return state.inputs.compare.variants.some((variant) => same(asTyped(variant), sidebar));
 }
 
 /**
- * Variants follow the sidebar to another prompt, and a ready comparison gives way to a new example.
- * Those that the visitor set never do.
+ * Variants are taken from the sidebar when the tab first shows them, and follow it to another prompt. A ready
+ * comparison gives way to a new example. Those that the visitor set never do.
  * @type {(state: State, isNewWork?: boolean) => State}
  */
 export function followSidebar(state, isNewWork = false) {
-  const { source } = state.inputs.compare;
-  if (source === "own" || (!isNewWork && (source || holdsSidebar(state)))) return state;
+  const { source, variants } = state.inputs.compare;
+  const text = textOf({ ...typedRoot(state), ...(workOf(state).form.unmasked && { constraint: null }) });
+  const fits = source || variants.some((variant) => same(textOf(variant), text));
+  if (isOwn(source) || (fits && !isNewWork)) return state;
+  if (state.inputs.tab !== "compare") return withCompare(state, { source: "", variants: [] });
   const next = attempt(() => chosen(state, ""));
   return next instanceof Unfit ? state : next;
 }
@@ -70,7 +83,8 @@ export function withQuestions(state, { questions = "", answer = "" }) {
 /** @type {(state: State, source: string) => State} */
 export function chosen(state, source) {
   const ready = state.boot.comparisons[source];
-  if (source === "own") return state.inputs.compare.own.length ? withOwn(state, state.inputs.compare.own) : state;
+  const own = state.inputs.compare.own.find((_, place) => source === `own-${place}`);
+  if (own) return withCompare(state, { source, variants: own });
   const next = ready ? withCompare(state, { source, variants: ready.variants }) : fromSidebar(state);
   return hasOwnQuestions(state) ? next : withQuestions(next, ready ?? {});
 }

@@ -1,29 +1,31 @@
 // What leaves the page as a link or a scenario, and what files and links do when they come in.
 
-import { followSidebar, withCompare, withQuestions } from "./compare.js";
+import { followSidebar, withCompare, withOwn, withQuestions } from "./compare.js";
 import { run } from "./explore.js";
-import { formOf, scenarioOf } from "./form.js";
+import { factsOf, formOf, scenarioOf } from "./form.js";
 import { withCardsJobs } from "./lessons.js";
 import { failureOf } from "./queries.js";
 import { arrived, edited, openedAsOwn, withErrand } from "./sidebar.js";
 import { Unfit, upTo } from "./values.js";
-import { currentReply, freshReply, inRounds, viewOf, withInputs, withLook, withTyped, workOf } from "./works.js";
+import { currentReply, freshReply, inRounds, isOwn, viewOf, withInputs, withLook, withTyped, workOf } from "./works.js";
 
-/** @import {Action, Handlers, Reply, Scenario, State, Typed, View} from "../types.js" */
+/** @import {Action, Form, Handlers, Reply, Scenario, State, Typed, View} from "../types.js" */
 
 /**
- * What a link of version 2 holds. `fields` are the controls outside the scenario that differ from their defaults.
+ * What a link of version 2 holds. `fields` are the controls outside the scenario that differ from their defaults,
+ * and what was typed for the strategies that are not in use.
  * @typedef {{view: View, tab: string, fields: Typed, compare: {source: string, variants: Scenario[]},
  *   lesson: {id: string, page: number} | null}} Link
  */
 
 export const TABS = ["explore", "compare", "lab", "lessons"];
+const PROSE = ["opening", "passage", "train-prompts", "try-text"]; // kept, unless a link has its own
 const PRIVATE = ["lesson-answer", "bias-query", "guess", "follow"];
 /** @type {Record<string, string>} */
 const KINDS = { lark: "lark", gbnf: "gbnf", json: "json_schema", regex: "regex" };
 
 /**
- * It gives the reply on screen: it forces the tokens that were picked, and keeps a constraint that is off.
+ * The sidebar's scenario. It forces the tokens that were picked, and keeps a constraint that is off.
  * @type {(state: State) => Scenario}
  */
 export function exportedScenario(state) {
@@ -32,6 +34,16 @@ export function exportedScenario(state) {
   const path = inRounds(state, reply.root) ? scenario.path : reply.tokens.slice(0, given);
   const off = reply.unmasked && scenario.constraint && { constraint: null, constraint_off: scenario.constraint };
   return { ...scenario, path, ...off };
+}
+
+/**
+ * Text in the sidebar's form that is no part of its scenario.
+ * @type {(state: State, form: Form, field: string) => boolean}
+ */
+function isSpare({ boot }, { typed }, field) {
+  const [group] = field.split(".");
+  const isUnused = Object.hasOwn(boot.strategies, group) && group !== typed.strategy && Object.hasOwn(typed, field);
+  return field === "group-by" || (isUnused && ["constraint", "number"].includes(factsOf(boot, field)?.kind ?? ""));
 }
 
 /** @type {(state: State) => Link} */
@@ -43,20 +55,27 @@ export function linkOf(state) {
   const changed = Object.entries(typed).filter(
     ([id, value]) => value !== state.boot.inputs[id] && !PRIVATE.includes(id),
   );
+  const [{ form }, blank] = [workOf(state), formOf(state.boot, {}).typed];
+  const spare = Object.entries(form.typed).filter(
+    ([field, text]) => text !== blank[field] && isSpare(state, form, field),
+  );
   return {
     view: { ...view, stage: look.stage, follow: String(typed.follow) },
     tab,
-    fields: { ...Object.fromEntries(changed), "group-by": workOf(state).form.typed["group-by"] },
-    compare: { source: compare.source, variants: compare.variants },
+    fields: { ...Object.fromEntries(changed), ...Object.fromEntries(spare) },
+    compare: { source: isOwn(compare.source) ? "own" : compare.source, variants: compare.variants },
     lesson,
   };
 }
 
-/** @type {(state: State, view: View, groupBy?: string) => State} */
-function openedView(state, { scenario, stage, follow, hide, ...rest }, groupBy = "") {
+/** @type {(state: State, view: View, fields?: Typed) => State} */
+function openedView(state, { scenario, stage, follow, hide, ...rest }, fields = {}) {
   const { version, ...exploration } = /** @type {typeof rest & {version?: number}} */ (rest);
   const form = formOf(state.boot, scenario);
-  const typed = { ...form.typed, "group-by": groupBy };
+  const spare = Object.entries(fields).filter(
+    ([field, text]) => typeof text === "string" && isSpare(state, form, field),
+  );
+  const typed = { ...form.typed, ...Object.fromEntries(spare) };
   const unmasked = form.unmasked || Boolean(exploration.unmasked);
   return openedAsOwn(state, { ...form, typed, unmasked }, exploration.tokens ? exploration : undefined);
 }
@@ -68,8 +87,13 @@ function openedView(state, { scenario, stage, follow, hide, ...rest }, groupBy =
 export function linkOpened(state, { link }, { view, variants }) {
   const { boot } = state;
   const known = Object.entries(link.fields).filter(([id, value]) => typeof value === "string" && id in boot.inputs);
+  const mine = PROSE.map((id) => [id, state.inputs.typed[id]]).filter(([id, text]) => text !== boot.inputs[String(id)]);
   /** @type {Record<string, any>} */
-  const { questions, answer, ...fields } = { ...boot.inputs, ...Object.fromEntries(known), follow: view.follow };
+  const { questions, answer, ...fields } = {
+    ...boot.inputs,
+    ...Object.fromEntries([...mine, ...known]),
+    follow: view.follow,
+  };
   const cards = boot.lessons.find(({ id }) => id === link.lesson?.id)?.cards;
   const page = link.lesson?.page;
   const lesson = cards && upTo(cards.length + 2).includes(page) ? { id: link.lesson.id, page } : null;
@@ -78,12 +102,19 @@ export function linkOpened(state, { link }, { view, variants }) {
   next = withLook(withInputs(next, { tab: TABS.includes(link.tab) ? link.tab : TABS[0], lesson }), {
     stage: view.stage,
   });
-  next = openedView(next, view, String(link.fields["group-by"] ?? ""));
-  const source = link.compare.source === "" || link.compare.source in boot.comparisons ? link.compare.source : "own";
-  const own = source === "own" ? variants : next.inputs.compare.own;
-  next = variants.length ? withCompare(next, { source, variants, own }) : followSidebar(next, true);
-  const missing = { message: "This server lacks the link's lesson. The rest of it is open.", kind: "input" };
-  return { ...withCardsJobs(next), problem: link.lesson && !lesson ? missing : null };
+  next = openedView(next, view, link.fields);
+  const { source } = link.compare;
+  if (!variants.length) next = followSidebar(next, true);
+  else if (source === "" || Object.hasOwn(boot.comparisons, source)) next = withCompare(next, { source, variants });
+  else next = withOwn(next, variants, true);
+
+  const message = [
+    link.lesson && !lesson && "This server lacks the link's lesson. The rest of it is open.",
+    mine.some(([id, text]) => text !== fields[String(id)]) && "The link replaced a text of yours. Undo brings it back.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+  return { ...withCardsJobs(next), problem: message ? { message, kind: "input" } : null };
 }
 
 /**

@@ -56,6 +56,12 @@ function branched(state, reply, change) {
   return withLook(withReply(stopped(state), { ...left, ...change }), { revealed: false });
 }
 
+/** @type {(state: State, reply: Explored, length: number, change: Partial<Explored>) => State} */
+export function cutAt(state, reply, length, change) {
+  const [tokens, forced] = [reply.tokens.slice(0, length), reply.forced.filter((place) => place < length)];
+  return branched(state, reply, { tokens, forced, borrowed: Math.min(reply.borrowed, length), ...change });
+}
+
 /** @type {(state: State) => boolean} */
 export function isAtEnd(state) {
   const [reply, { data, reply: screen }] = [currentReply(state), state.results.screen ?? {}];
@@ -148,12 +154,9 @@ export const BRANCHING = {
   restore,
   visit: (state, action) =>
     withLook((action.branch === null ? go : restore)(state, action), { whole: false, zoom: null }),
-  resample: onReply((state, reply) => {
-    const { tokens, forced, borrowed, position } = reply;
-    const cut = { tokens: tokens.slice(0, position), forced: forced.filter((place) => place < position) };
-    const next = branched(state, reply, { ...cut, borrowed: Math.min(borrowed, position), open_end: true });
-    return started(next, { mode: "fill" });
-  }),
+  resample: onReply((state, reply) =>
+    started(cutAt(state, reply, reply.position, { open_end: true }), { mode: "fill" }),
+  ),
   ungrow: onReply((state, reply) => withReply(state, { ...reply, grown: [], expanded: [], selected: null })),
   mask(state, { on }) {
     const reply = currentReply(state);

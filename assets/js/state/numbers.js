@@ -41,10 +41,9 @@ export function readNumbers(typed, whole) {
   return pieces
     .flatMap((piece) => {
       const parts = piece.split(",").filter(Boolean);
-      if (piece.includes(".") && !GROUPED.test(piece)) return parts;
+      if (!whole && text.includes(".")) return GROUPED.test(piece) ? [piece] : parts; // no decimal comma, then
       if (pieces.length > 1 && (whole ? GROUPED.test(piece) : parts.length === 2)) return [piece];
-      const couldBeDecimals = !whole && parts.length > 2 && parts.length % 2 === 0;
-      if (couldBeDecimals || parts.some((part) => /^0\d/.test(part))) {
+      if (parts.length > 1 && (!whole || parts.some((part) => /^0\d/.test(part)))) {
         throw new Unfit(
           `${piece} is ambiguous: a comma may part two numbers or be inside one. Part them with ; instead.`,
         );

@@ -161,7 +161,9 @@ export function reduce(state, action) {
   const isVisitors = !["answered", "resized", "tick"].includes(action.name);
   let next = attempt(() => HANDLERS[action.name](isVisitors ? afresh(state) : state, action));
   if (next instanceof Unfit) return { ...state, problem: next.problem };
-  if (next.inputs !== state.inputs && isUndoStep(state, action)) next = recorded(state, next, action);
+  const losesTree =
+    isVisitors && action.name in MOVES && shownReply(state)?.grown.length && !shownReply(next)?.grown.length;
+  if (next.inputs !== state.inputs && (losesTree || isUndoStep(state, action))) next = recorded(state, next, action);
   if (next.opening && (next.inputs.open !== state.inputs.open || !next.activity)) next = { ...next, opening: false };
   if (isVisitors && next.refusal && next.refusal.error.kind !== "input") next = { ...next, refusal: null };
   return beginQueued(next);

@@ -1,15 +1,17 @@
 // Edits in the sidebar, and changing which work it holds.
 
 import { followSidebar } from "./compare.js";
-import { ensureReply, run, started, stopped } from "./explore.js";
+import { cutAt, ensureReply, run, started, stopped } from "./explore.js";
 import { BAN, factsOf, formOf, isAtDefault, read, samplingOf, withSampling, written } from "./form.js";
 import { measureIfShown } from "./jobs.js";
+import { numberOrText } from "./numbers.js";
 import { same } from "./values.js";
 import {
   blankReply,
   currentReply,
   inRounds,
   isOwn,
+  lentFor,
   lentWork,
   opened,
   openedAsNew,
@@ -22,6 +24,7 @@ import {
   withReply,
   withTyped,
   withWork,
+  workFor,
   workOf,
 } from "./works.js";
 
@@ -64,13 +67,29 @@ export function edited(state, field, value) {
   // A number is shown as it was read.
   const typed = { ...form.typed, [field]: facts?.kind === "number" ? written(facts, read(facts, value)) : value };
   if (field === "max_tokens") next = withWork(next, { lent: null });
-  if (field === "prompt" && lent)
-    typed.max_tokens = value === lent.prompt ? lent.limit : `${state.boot.blank.max_tokens}`;
-  return changed(next, { typed });
+  if (lent && ["prompt", "constraint"].includes(field)) {
+    const usual = Math.max(Number(lent.limit), Number(state.boot.blank.max_tokens));
+    typed.max_tokens = same(lentFor(typed), lent.text) ? lent.limit : String(usual);
+  }
+  next = changed(next, { typed });
+  return field === "max_tokens" ? withinLimit(next) : next;
+}
+
+/**
+ * A reply that is longer than Max tokens is cut there, and stays whole as a branch.
+ * @type {(state: State) => State}
+ */
+function withinLimit(state) {
+  const [reply, limit] = [currentReply(state), numberOrText(String(workOf(state).form.typed.max_tokens), true)];
+  if (!reply || inRounds(state, reply.root) || !Number.isInteger(limit) || Number(limit) < 1) return state;
+  const length = Math.max(Number(limit), reply.root.path.length);
+  return length < reply.tokens.length
+    ? cutAt(state, reply, length, { position: Math.min(reply.position, length - 1) })
+    : state;
 }
 
 /** @type {(state: State) => State} */
-export const arrived = (state) => measureIfShown(withLook(ensureReply(state), { help: "", zoom: null }));
+export const arrived = (state) => measureIfShown(withLook(ensureReply(state), { help: "", zoom: null, whole: false }));
 
 /**
  * The same scenario opened twice is one work, and what it showed before stays as a branch.
@@ -78,7 +97,7 @@ export const arrived = (state) => measureIfShown(withLook(ensureReply(state), { 
  */
 export function openedAsOwn(state, form, exploration) {
   const known = Object.entries(state.inputs.works).find(([name, work]) => isOwn(name) && same(work.form, form));
-  const next = known ? opened(state, ...known) : openedAsNew(state, { form, explored: [], lent: null });
+  const next = known ? opened(state, ...known) : openedAsNew(state, workFor(state, form));
   if (!exploration) return arrived(next);
   const root = typedRoot(next);
   const branches = [...remembered(next, replyTo(next, root)), ...(exploration.branches ?? [])];

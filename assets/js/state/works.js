@@ -140,10 +140,21 @@ export function neededReply(state) {
   return reply;
 }
 
+/** @type {(typed: Typed) => unknown[]} */
+export const lentFor = ({ prompt, constraint }) => [prompt, constraint];
+
 /** @type {(state: State, scenario: Scenario) => Work} */
-export function lentWork({ boot }, scenario) {
-  const lent = { prompt: scenario.prompt, limit: String(scenario.max_tokens) };
-  return { form: formOf(boot, scenario), explored: [], lent };
+export const lentWork = (state, scenario) => workFor(state, formOf(state.boot, scenario));
+
+/**
+ * Max tokens is an example's or a lesson's however it came here, by a link or a file too.
+ * @type {(state: State, form: Form) => Work}
+ */
+export function workFor({ boot }, form) {
+  const shipped = [...Object.values(boot.examples), ...boot.lessons.flatMap((lesson) => lesson.cards)];
+  const { prompt, max_tokens: limit } = form.typed;
+  const isLent = shipped.some(({ scenario }) => scenario.prompt === prompt && `${scenario.max_tokens}` === limit);
+  return { form, explored: [], lent: isLent ? { text: lentFor(form.typed), limit: String(limit) } : null };
 }
 
 /** @type {(name: string) => boolean} */

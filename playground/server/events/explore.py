@@ -90,7 +90,7 @@ def grow(models: Models, data: Any) -> Grown:
     if not (room := min(_GROWTH, limits.TREE_NODES - len(view.grown))):
         raise InputError(f"The tree has grown to its limit of {limits.TREE_NODES} nodes.")
     if not (tails := growth.grow(decoder, view.tokens[: view.position], set(view.grown), room)):
-        raise InputError("Nothing is left to grow: the tree holds every reply that the chain allows from here.")
+        raise InputError("Nothing is left to grow: the chain allows no other token from here.")
     return Grown(tails=tails)
 
 

@@ -132,12 +132,17 @@ class TreeBuilder:
             rivals = [c for c in candidates[:3] if c.allowed or len(tail) < len(self.here)]
             picked = [c for c in rivals if c.probability > 0.02 and not self.view.grown]
         shown = {candidate.token_id for candidate in picked} | self._next_tokens(tail)
+        if self.view.grown and self.decoder.settings.greedy_stage():
+            # A record holds what greedy chose from. A grown tree's chances are those of what it does.
+            candidates = [c.replace(after=float(c in survivors[:1])) for c in candidates]
         return [self._node(parent, candidate) for candidate in candidates if candidate.token_id in shown]
 
     def _node(self, parent: Node, candidate: Candidate) -> Node:
         tail = (*parent.path, candidate.token_id)
         chance = None if parent.chance is None else parent.chance * candidate.after * (not cut_by(candidate))
-        kind: NodeKind = "cut" if cut_by(candidate) else "other" if self._is_past(parent.path) else "kept"
+        kind: NodeKind = (
+            "cut" if cut_by(candidate) or chance == 0 else "other" if self._is_past(parent.path) else "kept"
+        )
         if parent.kind in ("masked", "ghost") or not candidate.allowed:
             kind = "ghost" if parent.kind in ("masked", "ghost") else "masked"
         elif parent.chance == 0:

@@ -48,7 +48,7 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     if not rounds:
         panels["round"] = explore.text_so_far(decoder.vocabulary.text(decoder.whole(run.start)[-60:]))
     panels |= strip_panels(view, decoder, leads_to, "hidden" if asked.hide == "this" else "")
-    panels["status"] = explore.round_status(current, len(made), made[-1].last)
+    panels["status"] = explore.round_status(current, len(made), made[-1].last and asked.hide == "nothing")
     return Screen.of(asked, whole, run, panels, positions=len(made), done=made[-1].last)
 
 

@@ -57,7 +57,7 @@ def readings(answer: str, percentage: bool = False) -> list[float]:
     text = unicodedata.normalize("NFKC", text).strip().lower()
     if odds := re.fullmatch(r"1 in (.+)", text):
         return [100 / number if percentage else number for number in _sizes(odds[1]) if number]
-    text = re.sub(r"^[≈~<>=]+|(%|per ?cent)?\.?$", "", text).strip()
+    text = re.sub(r"^[≈~<>=]+|(%|per ?cent|tokens?|bits?|nats?)?\.?$", "", text).strip()
     digits = text.lstrip("+-−–").strip()
     return [-size if text.startswith(("-", "−", "–")) else size for size in _sizes(digits)]
 
