@@ -88,8 +88,9 @@ export const resultsPart = () => (state, before) => {
   const { prompt } = state.results;
   showReply("prompt", prompt && prompt.stamp === promptStamp(state) ? prompt.reply : null);
 
-  // No job's panel is on screen in Explore, but for the timing's.
-  for (const slot of state.inputs.tab === "explore" && before ? ["timing"] : JOBS) {
+  // In Explore, only the timing's panel is on screen.
+  const areUnseen = state.inputs.tab === "explore" && state.jobs === before?.jobs && state.queued === before.queued;
+  for (const slot of areUnseen ? ["timing"] : JOBS) {
     const [line, { text, style, running }] = [$(`${slot}-job`), jobLine(state, slot)];
     showReply(slot, state.jobs[slot]?.reply);
     mark(slot, !state.jobs[slot] || isCurrent(state, slot) ? "current" : "outdated");
