@@ -18,7 +18,7 @@ from playground.views.text import can_strike, columns, label, percent, shorten, 
 # other: at a position that is drawn under the mask alone. pruned: below a token that the chain cut.
 NodeKind = Literal["shown", "kept", "other", "cut", "pruned", "masked", "ghost", "hidden"]
 
-_ROW, _CURVE, _CHARACTER, _SMALL_CHARACTER, _THICKEST = 33, 30, 8.6, 7.2, 15
+_ROW, _CURVE, _CHARACTER, _SMALL_CHARACTER, _THICKEST = 33, 30, 8.6, 7.2, 11
 _draw = macro("tree.html", "tree")
 
 

@@ -10,7 +10,7 @@ import { boot, seeded, Visitor } from "./visitor.js";
 const TEXTS = ["prompt", "constraint", "best_of_n.validator"];
 
 /** What the visitor typed last into each box, by the work that it was typed into. */
-class Session extends Visitor {
+class Typist extends Visitor {
   texts = new Map();
   questions = new Set();
   seen = new Map();
@@ -120,7 +120,7 @@ function currentResultsAreTrue({ state, typed, reply }, checked) {
 test("nothing typed or tried is lost, and no result is current under other inputs", () => {
   const checked = { screen: 0, job: 0 };
   for (let seed = 0; seed < Number(process.env.SEEDS ?? 150); seed++) {
-    const [page, random] = [new Session(), seeded(seed)];
+    const [page, random] = [new Typist(), seeded(seed)];
     const moves = movesOf(page, random);
     for (let turn = 0; turn < 250; turn++) {
       try {
