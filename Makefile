@@ -24,7 +24,8 @@ lint: .venv/installed-for-tests node_modules/.package-lock.json
 
 # Playwright drives a stock Firefox over WebDriver BiDi. Its later releases send a command that Firefox 157 lacks.
 test-firefox: .venv/installed-for-tests | .venv/firefox .venv/playwright-for-firefox
-	FIREFOX=.venv/firefox/bin/FirefoxApp/firefox PYTHONPATH=.venv/playwright-for-firefox $(BIN)/pytest -q tests/browser $(ARGS)
+	FIREFOX=.venv/firefox/bin/FirefoxApp/firefox PYTHONPATH=.venv/playwright-for-firefox \
+		$(BIN)/pytest -q $(foreach part,explore state screens constraints,tests/browser/test_page_$(part).py) $(ARGS)
 
 .venv/firefox:
 	micromamba create -y -p $(abspath $@) -c conda-forge firefox

@@ -9,7 +9,11 @@ import tempfile
 import time
 import urllib.request
 
+import pytest
 from places import ROOT
+
+# Playwright's driver for a stock Firefox sees no download or request body, cannot drag, and pastes key by key.
+chromium_only = pytest.mark.skipif("FIREFOX" in os.environ, reason="the Firefox driver cannot do this")
 
 
 class Server:
@@ -118,6 +122,12 @@ def reply(page):
 
 def node(page, text):
     return page.locator(f'#tree .node[aria-label^="{text}:"]').first
+
+
+def press(page, tree_node):
+    """With the mouse, where it is drawn. The Firefox driver's own click misplaces a node of a scaled drawing."""
+    box = tree_node.locator("rect").evaluate("(rect) => rect.getBoundingClientRect().toJSON()")
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
 OVERLAPS = """(selector) => {

@@ -37,7 +37,7 @@ def visit(browser):
     def open_page(url, width=1440, height=900, wait=True, **options):
         contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
         page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on(
             "request",
             lambda r: re.match(r"http://(127\.0\.0\.1|localhost)|data:|blob:|file:", r.url) or faults.append(r.url),

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from driving import OVERLAPS, choose, click, node, reply, settle, slide
+from driving import OVERLAPS, choose, chromium_only, click, node, press, reply, settle, slide
 from gradio_client import Client
 from playwright.sync_api import expect
 
@@ -22,14 +22,14 @@ def test_it_opens_on_the_trap(page, traps):
 
 
 def test_clicking_the_tree(page):
-    node(page, "cloud").click()
+    press(page, node(page, "cloud"))
     assert "y" in settle(page).locator("#tree .node.kept text").all_text_contents()
     click(page, "text=Take this branch")
     assert reply(page).endswith('"cloudy"}⟨end⟩')
     assert page.locator("#reply .visitor").all_text_contents() == ["cloud"]
     assert "tried" in node(page, "s").get_attribute("class")
 
-    node(page, "storm").click()
+    press(page, node(page, "storm"))
     assert "character 2" in settle(page).inner_text("#selection")
     assert "ghost" in node(page, "y").get_attribute("class")
     click(page, "text=Run on without the grammar")
@@ -115,6 +115,7 @@ def test_errors_stand_beside_their_cause_and_nothing_is_lost(toy_page):
     assert page.input_value("#source").endswith("oops") and page.input_value("#top_p-value") == "7"
 
 
+@chromium_only
 def test_a_dead_end_and_its_cure_by_reordering(page):
     choose(page, "cut-first")
     assert "top-k ran ahead of the mask" in page.inner_text("#caption")

@@ -1,7 +1,7 @@
 """The tree, and what is in view at each size of screen."""
 
 import pytest
-from driving import OVERLAPS, choose, click, node, reply, settle, slide, tab
+from driving import OVERLAPS, choose, chromium_only, click, node, reply, settle, slide, tab
 from playwright.sync_api import expect
 
 # Wholly inside the window, with nothing over its corners.
@@ -112,6 +112,7 @@ def test_charts_follow_the_window(toy_page):
         assert settle(page).evaluate("document.documentElement.scrollWidth") <= width
 
 
+@chromium_only
 def test_the_editor_numbers_its_lines_and_scrolls_to_its_error(toy_page):
     page = toy_page
     rules = [f'rule{n}: "a line so long that it has to wrap in the editor"' for n in range(200)]

@@ -5,7 +5,7 @@ import io
 import json
 
 import httpx
-from driving import choose, click, enter, exported, link, reply, settle, slide, tab, toy_app
+from driving import choose, chromium_only, click, enter, exported, link, reply, settle, slide, tab, toy_app
 from playwright.sync_api import expect
 
 
@@ -76,6 +76,7 @@ def test_branches_outlast_a_typo_and_another_example_and_undo_takes_one_back(toy
     assert reply(settle(page)) == branched and reply(click(page, "#redo")) == first
 
 
+@chromium_only
 def test_an_exported_scenario_gives_the_reply_on_screen(toy_page, tmp_path):
     page = pick_another(click(click(constrained(toy_page), "#mask-on"), "#run"))
     shown, source = reply(page), page.input_value("#source")
@@ -85,6 +86,7 @@ def test_an_exported_scenario_gives_the_reply_on_screen(toy_page, tmp_path):
     assert reply(settle(page)) == shown and not page.is_checked("#mask-on")
 
 
+@chromium_only
 def test_an_export_after_a_slider_does_not_say_that_a_removed_token_was_sampled(toy_page):
     page = slide(choose(toy_page, "flat"), "top_k", 1)
     steps = exported(page, "json")["steps"]
@@ -95,6 +97,7 @@ def test_an_export_after_a_slider_does_not_say_that_a_removed_token_was_sampled(
     }
 
 
+@chromium_only
 def test_with_a_trace_open_everything_acts_on_it(toy_page, visit, tmp_path):
     page = pick_another(constrained(toy_page))
     trace, shown = exported(page, "json"), reply(page)
@@ -136,6 +139,7 @@ def test_the_trap_lab_measures_again_at_a_lessons_question(toy_page):
     assert standing(page, "#bias-headline") == "current" and page.inner_text("#bias-headline") != earlier
 
 
+@chromium_only
 def test_a_busy_server_costs_a_job_nothing(toy_page):
     page, asked = tab(constrained(toy_page), "compare"), []
 
@@ -151,6 +155,7 @@ def test_a_busy_server_costs_a_job_nothing(toy_page):
     assert settle(page).is_visible("#compare-table table") and len(asked) > 1 == len(set(asked))
 
 
+@chromium_only
 def test_numbers_are_read_as_meant(toy_page):
     page = enter(choose(toy_page, "flat"), "#top_k-value", "1,000")
     assert exported(page)["sampling"]["top_k"] == 1000
@@ -185,6 +190,7 @@ def test_an_expired_sign_in_is_called_that_and_loses_nothing(visit):
         assert sign_in(page).input_value("#prompt") == "Mine"
 
 
+@chromium_only
 def test_a_long_reply_is_sent_once_and_read_as_text(toy_page):
     page = click(choose(toy_page, "flat"), "#more summary")
     click(enter(page, "#max_tokens", "300"), "#run")

@@ -3,7 +3,7 @@
 import { fragmentOf } from "../net/links.js";
 import { exportedScenario, linkOf } from "../state/exchange.js";
 import { showsTrace } from "../state/queries.js";
-import { Unfit } from "../state/values.js";
+import { attempt, same, Unfit } from "../state/values.js";
 import { neededReply, viewOf } from "../state/works.js";
 import { $, all, around, copy, download, isShown, set } from "./dom.js";
 import { plotly } from "./plots.js";
@@ -113,6 +113,8 @@ export function sharingPart(page) {
     reported(save(page, what));
   });
   return (state, before) => {
-    if (state.inputs !== before?.inputs) set("link-box", { hidden: true }); // it would be a link to something else
+    if ($("link-box").hidden || !before || state.inputs === before.inputs) return;
+    const [now, then] = [state, before].map((one) => attempt(() => linkOf(one)));
+    set("link-box", { hidden: !same(now, then) }); // it would be a link to something else
   };
 }
