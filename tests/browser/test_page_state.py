@@ -194,6 +194,7 @@ def test_an_expired_sign_in_is_called_that_and_loses_nothing(visit):
 def test_a_long_reply_is_sent_once_and_read_as_text(toy_page):
     page = click(choose(toy_page, "flat"), "#more summary")
     click(enter(page, "#max_tokens", "300"), "#run")
+    click(page, "#back")  # sends the run's last slice, which on a fast machine is the whole reply
     sent = []
     page.on("request", lambda request: sent.append(len(request.post_data or "")))
     slide(click(page, "#back"), "top_p", 0.5)
