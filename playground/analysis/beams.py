@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+
+from propcache import cached_property
 
 from playground.algorithms.strategies.beam import Beam
 from playground.algorithms.strategies.sample import Sample

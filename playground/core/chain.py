@@ -6,12 +6,12 @@ import copy
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from propcache import cached_property
 
 from playground.base.tokens import Tokens
 from playground.constraints.masks import Mask

@@ -27,6 +27,7 @@ from playground.server.explore.screen import Screen
 from playground.server.explore.view import View
 from playground.server.explore.whole_reply import stretches
 from playground.server.replies import Reply
+from playground.server.turns import Turns
 from playground.views import captions, explore
 from playground.views.generate_call import generate_call
 from playground.views.markup import button, say
@@ -34,6 +35,7 @@ from playground.views.reply import prompt_tokens
 from playground.views.reply_map import draw_map
 
 _GROWTH = 30  # nodes for each press of Grow
+_drawing = Turns(seconds=0.04)  # a screen that takes longer is waiting for the model, or is a large one
 
 
 class Request(Format):
@@ -73,9 +75,10 @@ def paint(models: Models, data: Any) -> Screen:
         )
         if request.generate == "run" and decoder.is_finished(view.tokens):
             view = view.replace(position=sampling_screen.most_telling_position(view, decoder))
-    return sampling_screen.paint(
-        asked, view.replace(grown=()) if view.position != asked.position else view, run, request.width
-    )
+    if view.position != asked.position:
+        view = view.replace(grown=())
+    with _drawing.take():
+        return sampling_screen.paint(asked, view, run, request.width)
 
 
 @dataclass(frozen=True, kw_only=True)

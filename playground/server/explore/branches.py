@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+
+from propcache import cached_property
 
 from playground.analysis import growth
 from playground.base.tokens import Tokens

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+
+from propcache import cached_property
 
 from playground import service
 from playground.analysis.bias.report import BiasReport
