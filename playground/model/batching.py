@@ -14,6 +14,7 @@ from cachetools import LRUCache
 from playground.base import limits
 from playground.base.errors import BusyError
 from playground.base.tokens import Tokens
+from playground.base.turns import stepping_aside
 from playground.model.function import Cost, Logits
 from playground.model.vocabulary import Vocabulary
 
@@ -60,14 +61,18 @@ class SharedModel:
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
         request = _Request(list(dict.fromkeys(paths)), cost)
         if not self._fill_from_cache(request):
-            if not self._places.acquire(blocking=PATIENT.get()):
-                raise BusyError("The server is busy: too many people are waiting for the model. Try again in a moment.")
-            try:
-                self._queue.put(request)
-                request.done.result()
-            finally:
-                self._places.release()
+            with stepping_aside():
+                self._wait_for(request)
         return [request.rows[path] for path in paths]
+
+    def _wait_for(self, request: _Request) -> None:
+        if not self._places.acquire(blocking=PATIENT.get()):
+            raise BusyError("The server is busy: too many people are waiting for the model. Try again in a moment.")
+        try:
+            self._queue.put(request)
+            request.done.result()
+        finally:
+            self._places.release()
 
     def remember(self, rows: dict[Tokens, Logits]) -> None:
         with self._lock:

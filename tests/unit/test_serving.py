@@ -11,11 +11,12 @@ from toy_page import Explorer
 
 import playground
 from playground.base import caches, limits
+from playground.base.turns import Turns, stepping_aside
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
 from playground.model.registry import SERVED_MODELS, Models
 from playground.server import jobs
-from playground.server.turns import Turns
+from playground.server.events import explore
 
 
 def test_all_the_caches_fit_the_operators_budget(monkeypatch):
@@ -71,20 +72,54 @@ def test_turns_never_overlap_and_a_failure_ends_one():
     assert sum(bool(outcome.exception()) for outcome in outcomes) == 10
 
 
-def test_a_screen_that_waits_for_the_model_holds_up_no_other():
-    entered, release = threading.Event(), threading.Event()
+def test_a_turn_that_overruns_holds_up_no_other():
+    turns = Turns(seconds=0.01)
 
-    def stalls(_reply):
+    def draw():
+        with turns.take():
+            return "drawn"
+
+    with ThreadPoolExecutor(1) as visitor, turns.take():
+        assert visitor.submit(draw).result(timeout=60) == "drawn"
+
+
+def test_a_screen_gives_up_its_turn_while_it_waits_for_the_model(monkeypatch):
+    monkeypatch.setattr(explore, "_drawing", Turns(seconds=120))  # so that no turn ends by running out
+    entered, release, toy = threading.Event(), threading.Event(), ToyModel("ab")
+
+    def stalls(requests):
         entered.set()
         release.wait()
-        return [0.5, 0.3, 0.2]
+        return [dict(zip(paths, toy.logits(paths, Cost()), strict=True)) for paths in requests]
 
-    slow, quick = Explorer(ToyModel("ab", stalls), {"tokens": [0, 1]}), Explorer(ToyModel("ab"), {"tokens": [0, 1]})
+    shared = SharedModel(stalls, toy.vocabulary, toy.context_window, 2**20, "toy")
+    slow, quick = Explorer(shared, {"tokens": [0, 1]}), Explorer(toy, {"tokens": [0, 1]})
     with ThreadPoolExecutor(2) as visitors:
         waiting = visitors.submit(slow.paint)
         entered.wait()
         try:
-            assert visitors.submit(quick.paint).result(timeout=60).panels["tree"] and not waiting.done()
+            drawn = visitors.submit(quick.paint).result(timeout=60)
+            assert not waiting.done()
         finally:
             release.set()
-    assert waiting.result().panels["tree"]
+    assert waiting.result().panels["tree"] == drawn.panels["tree"]
+
+
+def test_work_waits_for_a_new_turn_after_stepping_aside():
+    turns, log, aside, back = Turns(seconds=600), [], threading.Event(), threading.Event()
+
+    def draw():
+        with turns.take():
+            with stepping_aside():
+                aside.set()
+                back.wait()
+            log.append("resumed")
+
+    with ThreadPoolExecutor(1) as visitor:
+        visitor.submit(draw)
+        aside.wait()
+        with turns.take():
+            back.set()
+            time.sleep(0.05)  # lets the other thread in, were it not waiting
+            log.append("mine")
+    assert log == ["mine", "resumed"]

@@ -13,6 +13,7 @@ from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format
 from playground.base.tokens import Tokens
+from playground.base.turns import Turns
 from playground.core.decoder import Decoder
 from playground.core.recorder import recorded_steps
 from playground.core.run import Run
@@ -27,7 +28,6 @@ from playground.server.explore.screen import Screen
 from playground.server.explore.view import View
 from playground.server.explore.whole_reply import stretches
 from playground.server.replies import Reply
-from playground.server.turns import Turns
 from playground.views import captions, explore
 from playground.views.generate_call import generate_call
 from playground.views.markup import button, say
@@ -35,7 +35,7 @@ from playground.views.reply import prompt_tokens
 from playground.views.reply_map import draw_map
 
 _GROWTH = 30  # nodes for each press of Grow
-_drawing = Turns(seconds=0.04)  # a screen that takes longer is waiting for the model, or is a large one
+_drawing = Turns(seconds=0.04)  # a screen that takes longer is a large one, which the rest should not wait for
 
 
 class Request(Format):

@@ -10,14 +10,19 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 
 @dataclass
 class _Turn:
+    line: Turns
     begun: threading.Event = field(default_factory=threading.Event)
     ended: threading.Event = field(default_factory=threading.Event)
     deadline: float = 0.0
+
+
+_held: ContextVar[_Turn] = ContextVar("held")
 
 
 class Turns:
@@ -29,7 +34,15 @@ class Turns:
 
     @contextmanager
     def take(self) -> Iterator[None]:
-        mine = _Turn()
+        token = _held.set(self._wait_in_line())
+        try:
+            yield
+        finally:
+            _held.get().ended.set()
+            _held.reset(token)
+
+    def _wait_in_line(self) -> _Turn:
+        mine = _Turn(self)
         with self._lock:
             before, self._last = self._last, mine
         if before:
@@ -37,7 +50,15 @@ class Turns:
             before.ended.wait(before.deadline - time.monotonic())
         mine.deadline = time.monotonic() + self._seconds
         mine.begun.set()
-        try:
-            yield
-        finally:
-            mine.ended.set()
+        return mine
+
+
+@contextmanager
+def stepping_aside() -> Iterator[None]:
+    """Around a wait: give up the turn that this thread holds, if any, and take a new one afterwards."""
+    turn = _held.get(None)
+    if turn:
+        turn.ended.set()
+    yield
+    if turn:
+        _held.set(turn.line._wait_in_line())
