@@ -34,7 +34,6 @@ test-firefox: .venv/installed-for-tests | .venv/firefox .venv/playwright-for-fir
 	$(BIN)/pip install --target $@ playwright==1.60.0
 
 test-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP)
-	$(BIN)/pip install gguf
 	LLAMA_CPP=$(LLAMA_CPP) $(BIN)/pytest -q tests_llama_cpp $(ARGS)
 
 $(LLAMA_CPP):

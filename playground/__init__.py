@@ -27,8 +27,8 @@ def sampler(function: _Function) -> _Function:
     return _register(function, by_chance=True)
 
 
-def run(scenario: Scenario | dict[str, Any]) -> Trace:
-    """Decode a scenario and return the record of every step."""
+def run(scenario: Scenario | dict[str, Any] | str) -> Trace:
+    """Decode a scenario, a chat request or a curl command that holds one, and return the record of every step."""
     from playground import service
 
     return service.run(service.ANY_MODEL, scenario)
@@ -42,7 +42,7 @@ def accepts(constraint: dict[str, Any], text: str, model: str = _DEFAULT_MODEL) 
 
 
 def measure_bias(
-    scenario: Scenario | dict[str, Any],
+    scenario: Scenario | dict[str, Any] | str,
     methods: Sequence[str] = (),
     samples: int = _limits.DEFAULT_SAMPLES,
     *,

@@ -18,15 +18,21 @@ from playground.base import caches, files, limits
 from playground.base.errors import InputError
 from playground.constraints.source import ConstraintKind, Whitespace
 from playground.core.own_samplers import load_samplers
+from playground.core.requests import curl
+from playground.core.requests.constraint import constraint_in
+from playground.core.requests.fields import Fields
+from playground.core.requests.reading import Brought, is_request, read_input
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
 from playground.server.lessons.catalogue import catalogue
 from playground.views.constraint import acceptance
-from playground.views.terminal import bias_table, plain, trace_table
+from playground.views.terminal import bias_table, noted, plain, printable, trace_table
 
 _KINDS_BY_SUFFIX = {
     ".lark": "lark",
     ".gbnf": "gbnf",
     ".json": "json_schema",
+    ".yaml": "json_schema",
+    ".yml": "json_schema",
     ".regex": "regex",
     ".txt": "choices",
 }
@@ -58,6 +64,10 @@ def _parser() -> argparse.ArgumentParser:
     model.add_argument("--cache-mb", type=int, help=f"the cap on all caches together (default: {limits.CACHE_MB})")
     model.add_argument("--model-server", metavar="URL", help="use the model function on Ray Serve at this address")
     model.add_argument("--samplers", type=Path, metavar="FOLDER", help="run these Python files, to load their samplers")
+    scenario = argparse.ArgumentParser(add_help=False)
+    scenario.add_argument("file", help="a scenario, a chat request, or a curl command that holds one")
+    scenario.add_argument("--model", help="a hub name, a folder or a .gguf file, in place of the file's own model")
+    scenario.add_argument("--tool", help="of a request with several tools, the one whose arguments to write")
     output = argparse.ArgumentParser(add_help=False)
     output.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
@@ -70,7 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--port", type=int, help="default: GRADIO_SERVER_PORT, else 7860")
     parser.add_argument(
         "--models", type=_names, default=SERVED_MODELS, metavar="A,B",
-        help="the hub names or folders that visitors may choose; the first is loaded at the start",
+        help="the hub names, folders or .gguf files that visitors may choose; the first is loaded at the start",
     )  # fmt: skip
     parser.add_argument(
         "--lessons", type=Path, metavar="FOLDER", help="your own lessons, listed ahead of the built-in ones"
@@ -81,21 +91,21 @@ def _parser() -> argparse.ArgumentParser:
     parser.set_defaults(command=_serve)
     commands = parser.add_subparsers(title="commands")
 
-    run = commands.add_parser("run", parents=[model, output], help="decode a scenario file")
-    run.add_argument("file", help="a scenario, as JSON")
+    run = commands.add_parser("run", parents=[scenario, model, output], help="decode a scenario or a chat request")
     run.set_defaults(command=_run)
 
     check = commands.add_parser("check", parents=[output], help="vet a constraint, and try a text against it")
-    check.add_argument("file", help="a constraint's source, or a scenario that holds one")
-    check.add_argument("text", nargs="?", help="exits 1 if this is rejected")
+    check.add_argument("file", help="a constraint's source, or a scenario or request that holds one")
+    check.add_argument("text", nargs="?", help="exits 1 if this is invalid, or the mask would not write it")
     check.add_argument("--text-file", help="take the text from a file, less one final line break")
     check.add_argument("--kind", choices=get_args(ConstraintKind), help="default: by the file's ending")
     check.add_argument("--whitespace", choices=get_args(Whitespace), help="for a JSON Schema (default: bounded)")
     check.add_argument("--model", help=f"whose tokenizer to use (default: {DEFAULT_MODEL})")
+    check.add_argument("--tool", help="of a request with several tools, the one whose arguments to check")
+    check.add_argument("--check-afterwards", action="store_true", help="leave to jsonschema what no mask can enforce")
     check.set_defaults(command=_check)
 
-    bias = commands.add_parser("bias", parents=[model, output], help="measure what a constraint does to the answer")
-    bias.add_argument("file", help="a scenario with a constraint")
+    bias = commands.add_parser("bias", parents=[scenario, model, output], help="measure a constraint's bias")
     bias.add_argument("--methods", type=_names, default=(), metavar="A,B", help=", ".join(method_names()))
     bias.add_argument("--samples", type=int, default=limits.DEFAULT_SAMPLES, help="for each method (%(default)s)")
     bias.add_argument("--budget", type=int, default=limits.DEFAULT_BUDGET, help="prefixes to search (%(default)s)")
@@ -103,8 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     bias.add_argument("--corrector", help="a file from `train`, for shim")
     bias.set_defaults(command=_bias)
 
-    train = commands.add_parser("train", parents=[model, output], help="train a SHIM corrector")
-    train.add_argument("file", help="a scenario with a constraint")
+    train = commands.add_parser("train", parents=[scenario, model, output], help="train a SHIM corrector")
     train.add_argument("--out", default="corrector.json", help="default: %(default)s")
     train.add_argument("--prompts", help="a file of prompts: one a line (plain or a JSON string), or a JSON list")
     train.add_argument("--variant", choices=get_args(Variant), default="mlp")
@@ -118,10 +127,12 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
-def _scenario_in(path: str) -> Any:
-    if _KINDS_BY_SUFFIX.get(Path(path).suffix.lower()) in ("lark", "gbnf", "regex"):
+def _scenario_in(arguments: argparse.Namespace, models: Models) -> Brought:
+    if _KINDS_BY_SUFFIX.get(Path(path := arguments.file).suffix.lower()) in ("lark", "gbnf", "regex"):
         raise InputError(f"{path} is a constraint. This command takes a scenario: JSON with a prompt in it.")
-    return files.parse_json(files.read_text(path))
+    text = files.read_text(path)
+    given = text if curl.COMMAND.search(text) else files.parse_json(text)
+    return read_input(given, models, arguments.tool, arguments.model)
 
 
 def _show_progress(text: str) -> None:
@@ -158,7 +169,7 @@ def _serve(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    trace = service.run(_models(arguments), _scenario_in(arguments.file))
+    trace = service.run(models := _models(arguments), _scenario_in(arguments, models))
     print(json.dumps(trace.to_dict()) if arguments.json else trace_table(trace))
     return 0
 
@@ -166,10 +177,8 @@ def _run(arguments: argparse.Namespace) -> int:
 def _bias(arguments: argparse.Namespace) -> int:
     options = {name: getattr(arguments, name) for name in ("methods", "samples", "budget", "group_by")}
     corrector = files.parse_json(files.read_text(arguments.corrector)) if arguments.corrector else None
-    scenario = _scenario_in(arguments.file)
-    report = service.measure_bias(
-        _models(arguments), {"scenario": scenario, "corrector": corrector, **options}, _show_progress
-    )
+    scenario = _scenario_in(arguments, models := _models(arguments))
+    report = service.measure_bias(models, {"scenario": scenario, "corrector": corrector, **options}, _show_progress)
     _show_progress("")
     print(json.dumps(report.to_dict()) if arguments.json else bias_table(report))
     return 0
@@ -181,8 +190,10 @@ def _train(arguments: argparse.Namespace) -> int:
         raise InputError(f"Cannot write {out}.")  # said now, not after the training
     options = {name: getattr(arguments, name) for name in ("variant", "labels", "samples")}
     prompts = files.parse_prompts(files.read_text(arguments.prompts)) if arguments.prompts else []
-    scenario = _scenario_in(arguments.file)
-    corrector = service.train(_models(arguments), {"scenario": scenario, "prompts": prompts, **options}, _show_progress)
+    scenario = _scenario_in(arguments, models := _models(arguments))
+    for note in noted(scenario.notes):
+        print(note, file=sys.stderr)
+    corrector = service.train(models, {"scenario": scenario, "prompts": prompts, **options}, _show_progress)
     out.write_text(json.dumps(corrector.to_dict(), separators=(",", ":")), encoding="utf-8")
     _show_progress("")
     summary = {"version": 1, "file": str(out), "trained": corrector.trained.to_dict()}
@@ -191,7 +202,8 @@ def _train(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    constraint, model = _constraint_in(arguments.file, arguments.kind)
+    constraint, model = _constraint_in(arguments)
+    constraint |= {"check_afterwards": True} if arguments.check_afterwards else {}
     constraint |= {"whitespace": arguments.whitespace} if arguments.whitespace else {}
     text = arguments.text
     if arguments.text_file:
@@ -208,20 +220,30 @@ def _check(arguments: argparse.Namespace) -> int:
         report |= {
             "accepted": answer.accepted,
             "first_bad": None if verdict.accepted else verdict.good_length,
+            "valid": verdict.accepted if answer.valid is None else answer.valid,
+            "objection": answer.objection,
         }
-        lines.append(plain(acceptance(text, verdict, answer.accepted)))
+        lines.append(printable(plain(acceptance(text, answer))))
     print(json.dumps(report) if arguments.json else "\n".join(lines))
-    return 0 if report.get("accepted", True) else 1
+    return 0 if report.get("accepted", True) and report.get("valid", True) else 1
 
 
-def _constraint_in(path: str, kind: str | None) -> tuple[dict[str, Any], str]:
+def _constraint_in(arguments: argparse.Namespace) -> tuple[dict[str, Any], str]:
     """The constraint that a file holds, and the model that it names."""
+    path, kind = arguments.file, arguments.kind
     source, by_suffix = files.read_text(path), _KINDS_BY_SUFFIX.get(Path(path).suffix.lower())
-    if not kind and by_suffix == "json_schema" and isinstance(document := files.parse_json(source), dict):
+    is_json = not kind and Path(path).suffix.lower() == ".json"
+    is_command = not kind and by_suffix != "choices" and bool(curl.COMMAND.search(source))
+    document = curl.body_of(source) if is_command else files.parse_json(source) if is_json else None
+    if isinstance(document, dict):
         if isinstance(document.get("constraint"), dict):
             return document["constraint"], document.get("model", DEFAULT_MODEL)
         if {"kind", "source"} <= document.keys():
             return document, DEFAULT_MODEL
+        if is_command or is_request(document):
+            if constraint := constraint_in(Fields(document), arguments.tool):
+                return constraint, service.ANY_MODEL.at_hand(str(document.get("model"))) or DEFAULT_MODEL
+            raise InputError(f"The request in {path} has no constraint.")
         if "prompt" in document:
             raise InputError(f"The scenario in {path} has no constraint.")
     if not kind and not by_suffix:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from playground.algorithms.corrections.shim.corrector import Corrector
@@ -16,6 +16,7 @@ from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
 from playground.constraints.source import Constraint
 from playground.core.recorder import run_scenario
+from playground.core.requests.reading import Brought, read_input
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.function import Model
@@ -35,10 +36,17 @@ def models_for(models: Models, scenario: Scenario) -> list[Model]:
     return [model_for(models, scenario), *map(models.model, scenario.model_names()[1:])]
 
 
-def run(models: Models, scenario: Any) -> Trace:
-    scenario = Scenario.read(scenario)
+def read(models: Models, given: Any) -> tuple[Scenario, list[str]]:
+    """A scenario, or a request with what was ignored or changed in it."""
+    brought = given if isinstance(given, Brought) else read_input(given, models)
+    return Scenario.read(brought.fields), list(brought.notes)
+
+
+def run(models: Models, given: Any) -> Trace:
+    scenario, notes = read(models, given)
     models.prefetch(scenario)
-    return run_scenario(scenario, *models_for(models, scenario))
+    trace = run_scenario(scenario, *models_for(models, scenario))
+    return trace.replace(notes=notes + trace.notes)
 
 
 def vet(constraint: Any) -> Compiled:
@@ -54,7 +62,10 @@ class Question(Format):
 @dataclass(frozen=True)
 class Answer:
     accepted: bool  # by the model's masks
-    verdict: Verdict  # of the language itself; they differ only if the model cannot spell the text
+    verdict: Verdict  # of the language itself
+    spellable: bool  # in the model's tokens
+    valid: bool | None = None  # by jsonschema, for a schema
+    objection: str | None = None
 
 
 def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
@@ -63,20 +74,26 @@ def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
     vocabulary = models.vocabulary(question.model)
     tokens = vocabulary.encode_if_possible(question.text.encode())
     accepted = tokens is not None and masks_for(question.constraint, vocabulary).accepts(tokens)
-    return Answer(accepted, language.check(question.text.encode()))
+    data = question.text.encode()
+    answer = Answer(accepted, language.check(data), tokens is not None)
+    if not language.compiled.is_json or language.answer(data) is None:
+        return answer
+    return replace(answer, valid=not (objection := language.objection(data)), objection=objection)
 
 
 def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str], None] | None = None) -> BiasReport:
-    measurement = Measurement.read(fields | {"scenario": Scenario.read(fields["scenario"])})
+    scenario, notes = read(models, fields["scenario"])
+    measurement = Measurement.read(fields | {"scenario": scenario})
     lab = Lab(measurement, model_for(models, measurement.scenario))
     for _ in lab.run():
         if progress:
             progress(lab.progress)
-    return lab.report()
+    report = lab.report()
+    return report.replace(notes=notes + report.notes)
 
 
 def train(models: Models, fields: dict[str, Any], progress: Callable[[str], None]) -> Corrector:
-    training = Training.read(fields | {"scenario": Scenario.read(fields["scenario"])})
+    training = Training.read(fields | {"scenario": read(models, fields["scenario"])[0]})
     trainer = Trainer(training, model_for(models, training.scenario))
     for _ in trainer.run():
         progress(trainer.progress)

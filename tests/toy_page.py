@@ -6,11 +6,11 @@ import json
 import re
 
 from playground.model.registry import Models
-from playground.server.events import compare, exchange, explore, trap_lab
+from playground.server.events import bringing, compare, editor, exchange, explore, trap_lab
 from playground.server.events.dispatch import dispatch
 from playground.server.replies import Failure
 
-EVENTS = explore.EVENTS | exchange.EVENTS | compare.EVENTS | trap_lab.EVENTS
+EVENTS = explore.EVENTS | exchange.EVENTS | compare.EVENTS | trap_lab.EVENTS | bringing.EVENTS | editor.EVENTS
 
 
 class Toys(Models):

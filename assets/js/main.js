@@ -5,8 +5,10 @@ import { readLink } from "./net/links.js";
 import { randomName } from "./net/lists.js";
 import { connect } from "./net/server.js";
 import { store, stored } from "./net/storage.js";
+import { bringingPart } from "./page/bringing.js";
 import { chainPart } from "./page/chain.js";
 import { controlsPart } from "./page/controls.js";
+import { conversationPart } from "./page/conversation.js";
 import { $ } from "./page/dom.js";
 import { editorPart } from "./page/editor.js";
 import { explorePart } from "./page/explore.js";
@@ -26,6 +28,8 @@ import { Unfit } from "./state/values.js";
 const PARTS = [
   controlsPart,
   sidebarPart,
+  conversationPart,
+  bringingPart,
   chainPart,
   framePart,
   editorPart,

@@ -2,13 +2,16 @@
 
 /**
  * @typedef {number[]} Tokens
- * @typedef {{kind: string, source: string, whitespace?: string}} Constraint
+ * @typedef {{kind: string, source: string, whitespace?: string, after?: string, free_tokens?: number | string,
+ *   fence?: boolean, check_afterwards?: boolean}} Constraint
+ * @typedef {{role: string, content: string}} Turn
  * @typedef {{kind: string, [setting: string]: unknown}} Strategy
  * @typedef {{order: string[], [setting: string]: unknown}} Sampling
  *
  * What a reply belongs to. The rest of a scenario can change under a reply, which is then filtered again.
  * @typedef {{model: string, prompt: string, chat: boolean, prefill: string, path: Tokens,
- *   constraint: Constraint | null, strategy: Strategy}} Root
+ *   constraint: Constraint | null, strategy: Strategy, history?: Turn[], chat_template_kwargs?: unknown,
+ *   stop?: string[]}} Root
  * @typedef {{sampling: Sampling, max_tokens: number | string, seed: number | string}} Tuning
  * @typedef {Root & Tuning & {version: number, constraint_off?: Constraint}} Scenario
  *
@@ -20,7 +23,8 @@
  */
 
 /**
- * @typedef {{message: string, kind: string, field?: string | null, line?: number, column?: number}} Problem
+ * @typedef {{message: string, kind: string, field?: string | null, line?: number, column?: number,
+ *   remedy?: string | null}} Problem
  * @typedef {{data: object[], layout: Record<string, unknown>}} Figure
  * @typedef {{panels: Record<string, string>, figures: Record<string, Figure>, done: boolean, progress: string,
  *   [more: string]: any}} Reply
@@ -49,7 +53,9 @@
  *   settings: Record<string, Facts>}>} strategies
  * @property {Record<string, {values: string, whole: boolean}>} sweeps
  * @property {string[]} methods
- * @property {{branches: number, expansions: number, file: number, variants: number, tokens: number}} limits
+ * @property {{branches: number, expansions: number, file: number, variants: number, tokens: number, free: number,
+ *   roomy: number, turns: number}} limits
+ * @property {string} templateMark
  */
 
 /**
@@ -57,11 +63,13 @@
  *
  * The sidebar. Token ids mean nothing to another model, so the forced `path` names its own.
  * @typedef {{typed: Typed, order: string[], biases: Record<string, string>, path: {model: string, tokens: Tokens},
- *   unmasked: boolean}} Form
+ *   unmasked: boolean, turns?: Turn[]}} Form
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
  * `lent` is an example's prompt, constraint and Max tokens, for as long as the visitor has not set their own.
- * @typedef {{form: Form, explored: Explored[], lent: {text: unknown[], limit: string} | null}} Work
+ * `notes` say what was changed in a request or a reply that was brought here.
+ * @typedef {{form: Form, explored: Explored[], lent: {text: unknown[], limit: string} | null, ownLimit?: boolean,
+ *   notes?: string[], replyNotes?: string[]}} Work
  *
  * @typedef {object} Inputs All that a reload keeps.
  * @property {string} tab
@@ -72,11 +80,13 @@
  * @property {{id: string, page: number} | null} lesson Page 0 is the prediction, and the last is the question.
  * @property {{file: string, replay: string, before: string} | null} trace
  * @property {{corrector: object, about: string} | null} corrector
+ * @property {{errand: Action, names: string[], work: string} | null} [tools] Of a request, to pick one from.
  * @property {Look} look
  *
  * @typedef {{presenting: boolean, controls: boolean, revealed: boolean, stage: string | null, whole: boolean,
  *   zoom: number | "fit" | null, plain: boolean, sheet: string, anchor: string, help: string, checked: string | null,
- *   promptTokens: boolean, tryText: boolean, call: boolean}} Look How things are shown. Undo leaves it alone.
+ *   promptTokens: boolean, tryText: boolean, call: boolean, pasting: boolean}} Look How things are shown.
+ *   Undo leaves it alone.
  *
  * What Explore is adding to. A `fresh` reply replaces the one on screen only once its first tokens have come.
  * @typedef {{mode: string, fresh?: boolean, asked?: boolean, steps?: number, rest?: number, what?: string}} Activity

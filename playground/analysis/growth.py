@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
@@ -42,10 +42,10 @@ def can_go_on(decoder: Decoder, path: Tokens) -> bool:
     return has_text and not decoder.has_ended(path) and len(path) < decoder.room
 
 
-def coverage(chances: Mapping[Tokens, float], end_tokens: Collection[int]) -> list[float]:
+def coverage(chances: Mapping[Tokens, float], has_ended: Callable[[Tokens], bool]) -> list[float]:
     """For 1, 2, 3… tokens: the chance that a reply stays among these continuations for that long, or ends there."""
-    depths = range(1, max(map(len, chances), default=0) + 1)
+    depths, ends = range(1, max(map(len, chances), default=0) + 1), set(filter(has_ended, chances))
     return [
-        min(1.0, sum(p for tail, p in chances.items() if len(tail) == n or (len(tail) < n and tail[-1] in end_tokens)))
+        min(1.0, sum(p for tail, p in chances.items() if len(tail) == n or (len(tail) < n and tail in ends)))
         for n in depths
     ]

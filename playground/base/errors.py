@@ -6,6 +6,8 @@ from __future__ import annotations
 class InputError(ValueError):
     """Bad input. The message names the cause; `field`, `line` and `column` say where, when known."""
 
+    remedy: str | None = None  # a setting that gets past it, which the page offers as a button
+
     def __init__(
         self, message: str, field: str | None = None, line: int | None = None, column: int | None = None
     ) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import codecs
 import json
+import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 from playground.base import limits
 from playground.base.errors import InputError, error_at
@@ -17,12 +20,8 @@ CURLY_QUOTES_CAUSE = 'curly quotes, as a word processor types them, are not quot
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w+-]*[ \t]*$", re.MULTILINE)
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+# Left to choose among all encodings, the detector takes a short Western text for Baltic, Czech or Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def read_text(path: str) -> str:
@@ -36,26 +35,19 @@ def read_text(path: str) -> str:
 def decode(data: bytes) -> str:
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"The file is over the limit of {limits.FILE_BYTES // limits.MB} MB.")
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
-    if (
-        encoding == "utf-8-sig" and data.count(0) > len(data) / 8
-    ):  # UTF-16 without a BOM: ASCII leaves every other byte 0
-        encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"The file is not UTF-8 or UTF-16 text (byte 0x{data[error.start]:02X} on line {line}). Save it as UTF-8."
-        ) from None
-    if "\0" in text:
-        raise InputError("The file holds NUL bytes, so it is not text. Save it as UTF-8.")
-    return text
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
+    if found is None or "\0" in str(found):
+        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(found)
+
+
+def plain_lines(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def tidy(text: str) -> str:
     """Drop a BOM, CRs and a surrounding fence. Lines and columns stay put, so errors can cite them."""
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = plain_lines(text)
     fences = list(_FENCE.finditer(text))
     if len(fences) < 2:
         return text
@@ -73,10 +65,12 @@ def plain_spaces(text: str, literals: str) -> str:
     return re.sub(f"({literals})|{ODD_SPACES.pattern}", lambda found: found[1] or " ", text)
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str, fraction: Callable[[str], Any] = float) -> Any:
     text = plain_spaces(tidy(text), JSON_STRING)
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_refuse_constant)
+        return json.loads(
+            text, object_pairs_hook=_without_repeats, parse_float=fraction, parse_constant=_refuse_constant
+        )
     except json.JSONDecodeError as error:
         raise error_at(text, error.pos, _json_cause(text[error.pos :], error.msg)) from None
     except RecursionError:

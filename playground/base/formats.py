@@ -58,6 +58,10 @@ def text_up_to(limit: int) -> AfterValidator:
     return AfterValidator(check)
 
 
+def is_empty(value: Any) -> bool:
+    return not value
+
+
 def _version_one(version: Any) -> Any:
     if not isinstance(version, int | float) or isinstance(version, bool):
         raise ValueError(f"must be the number 1, not {brief(version)}")

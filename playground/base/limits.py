@@ -10,6 +10,11 @@ BEAM_WIDTH = 16
 BEST_OF = 64
 DRAFT_TOKENS = 16
 BIASED_TOKENS = 1024
+TURNS = 200
+STOP_TEXTS = 64
+MARKER_CHARS = 200  # of a marker or a stop text
+FREE_TOKENS = 256  # before a marker, by default
+ROOMY_TOKENS = 512  # the least token limit for a request that has none, and for a pasted schema
 SEED = 2**53 - 1  # the largest integer that a browser holds exactly
 
 # A constraint
@@ -18,6 +23,10 @@ CHOICES = 20_000
 RULES = 2_000
 REPEAT_COUNT = 10_000
 SCHEMA_DEPTH = 100
+NUMBER_DIGITS = 400  # of a number in a schema; a 64-bit float's largest has 309
+NUMBER_STATES = 3_000  # in the automaton for one range and step
+LISTED_VALUES = 1_000  # tried one by one, for a keyword that a mask cannot otherwise enforce
+UNIQUE_MOVES = 5_200  # ways to add an item to a set: any set of 10 values, or 3 of 20
 BOUNDED_WHITESPACE = 20  # characters in one gap of a JSON reply
 
 # The worker processes that read constraints

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -10,6 +11,19 @@ class Compiled:
     grammar: str  # in llguidance's dialect
     warnings: list[str]  # probably a mistake
     notes: list[str]  # how the mask differs from the constraint's home tool
+    partial: bool = False  # some keywords are left to the second judge
+    is_json: bool = False
+    marker: bytes = b""  # the reply is free up to this
+    free_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Review:
+    """What the schema itself, rather than its mask, makes of a JSON reply."""
+
+    objection: str | None = None  # of jsonschema, to a whole reply
+    invented_keys: tuple[str, ...] = ()
+    overgrown: tuple[Literal["list", "keys"], str] | None = None  # a field that is still open, long and unbounded
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from playground.constraints.grammar import Alt, Chars, Expr, Grammar, Ref, Repea
 from playground.constraints.lexemes import choose_lexemes
 
 
-def emit(grammar: Grammar) -> str:
+def emit(grammar: Grammar, by_character: bool = False) -> str:
     """Each compound expression gets a line of its own: in capitals inside a lexeme, else as a rule."""
-    lexemes = choose_lexemes(grammar)
+    lexemes = set() if by_character else choose_lexemes(grammar)
     names: dict[tuple[Expr, bool], str] = {}
     waiting: list[tuple[Expr, bool]] = []
 
@@ -39,6 +39,12 @@ def emit(grammar: Grammar) -> str:
             body = (" | " if isinstance(expr, Alt) else " ").join(name(item, in_lexeme) for item in expr.items)
         lines.append(f"{names[expr, in_lexeme]}: {body}")
     return "\n".join(lines)
+
+
+def after_marker(grammar: str, marker: str) -> str:
+    """Any text up to the first `marker`, and then what `grammar` starts with on its first line."""
+    spelt = "".join(f"\\x{{{ord(character):x}}}" for character in marker)
+    return f"{grammar.replace('start:', 'start: free', 1)}\nfree[lazy]: /(?s:.*){spelt}/"
 
 
 def _literal_text(expr: Expr) -> str | None:

@@ -20,12 +20,17 @@ from playground.constraints.grammar import (
 )
 
 _LITERALS = r'#.*|"(?:[^"\\]|\\.)*+"|\[(?:[^\]\\]|\\.)*+\]'
-_NAME = re.compile(r"[a-zA-Z0-9-]+")
+_NAME = re.compile(r"[a-zA-Z0-9_-]+")
 _SPACE = re.compile(r"(?:[ \t]+|#.*)*+")
 _SPACE_AND_LINES = re.compile(r"(?:[ \t\n]+|#.*)*+")
 _COUNT = re.compile(r"\{\s*([0-9]{1,9})\s*(,\s*([0-9]{0,9})\s*)?\}")
 _HEX_ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8}))")
-_ESCAPES = {"t": "\t", "r": "\r", "n": "\n", "\\": "\\", '"': '"', "[": "[", "]": "]"}
+_ESCAPES = {
+    "t": "\t",
+    "r": "\r",
+    "n": "\n",
+} | {sign: sign for sign in "\\\"[]-^'/"}
+_NEXT_OPTION = re.compile(r"(?:[ \t\n]+|#.*)*+(?=\|)")
 _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 
@@ -34,7 +39,7 @@ def read_gbnf(source: str) -> Grammar:
 
 
 class _Reader:
-    """Recursive descent. A line break ends a rule, except inside brackets and after `::=` or `|`."""
+    """Recursive descent. A line break ends a rule, except inside brackets, after `::=` and beside `|`."""
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -58,7 +63,7 @@ class _Reader:
         start = self.at
         name = self.take(_NAME)
         if not name:
-            raise self.unexpected("a rule's name (to continue a rule, end the line before with |)")
+            raise self.unexpected("a rule's name (to continue a rule on another line, put it in brackets)")
         if name[0] in grammar.rules:
             raise error_at(self.source, start, f"the rule {name[0]} is defined twice.")
         if len(grammar.rules) == limits.RULES:
@@ -82,7 +87,7 @@ class _Reader:
                     self.take(space)
                 items.append(item)
             options.append(sequence(items))
-            if self.peek() != "|":
+            if not self.take(_NEXT_OPTION):
                 return choice(options)
             self.at += 1
 
@@ -92,7 +97,7 @@ class _Reader:
             return Ref(name[0])
         opening = self.peek()
         if opening in ("<", "!"):
-            raise error_at(self.source, self.at, "token references such as <think> are not supported.")
+            raise error_at(self.source, self.at, "token references such as <think> are not supported. Quote its text.")
         if opening not in ('"', "[", "(", "."):
             return None
         self.at += 1
@@ -139,7 +144,8 @@ class _Reader:
         if self.source[self.at - 1] != "\\":
             return ord(self.source[self.at - 1])
         if self.peek() not in _ESCAPES:
-            raise error_at(self.source, self.at - 1, f"GBNF has no escape \\{self.peek()}.")
+            hint = {"d": " Write [0-9].", "w": " Write [a-zA-Z0-9_].", "s": " Write [ \\t\\n]."}.get(self.peek(), "")
+            raise error_at(self.source, self.at - 1, f"GBNF has no escape \\{self.peek()}.{hint}")
         self.at += 1
         return ord(_ESCAPES[self.source[self.at - 1]])
 

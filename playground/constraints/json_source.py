@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import dataclass
 
 from playground.base.files import JSON_STRING
 from playground.constraints.grammar import Span
@@ -11,10 +12,44 @@ from playground.constraints.grammar import Span
 Pointer = tuple[str | int, ...]
 
 _LEXEME = re.compile(rf'{JSON_STRING}|".*|[{{}}\[\],:]|[^\s{{}}\[\],:"]+')
+_STRUCTURE = re.compile(rf'({JSON_STRING})|(".*)|[{{}}\[\],:]'.encode())
 
 
-def scan(text: str) -> tuple[dict[Pointer, Span], Pointer]:
-    """Each value's span, its key included; and the pointer to the value that is open at the end."""
+def dotted(pointer: Pointer) -> str:
+    return ".".join(map(str, pointer))
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """Where a valid start of a JSON text has got to. It can go on from there, so a long reply is read once."""
+
+    steps: tuple[str | int | None, ...] = ()  # None inside an object, until a key and its colon have been read
+    last_string: bytes = b""
+    open_string: bytes = b""
+
+    @property
+    def pointer(self) -> Pointer:
+        return tuple(step for step in self.steps if step is not None)
+
+    def after(self, data: bytes) -> Cursor:
+        steps, last, still_open = list(self.steps), self.last_string, b""
+        for lexeme in _STRUCTURE.finditer(self.open_string + data):
+            word = lexeme[0]
+            if lexeme.lastindex:
+                last, still_open = lexeme[1] or last, lexeme[2] or b""
+            elif word in b"{[":
+                steps.append(0 if word == b"[" else None)
+            elif word == b",":
+                steps[-1] = steps[-1] + 1 if isinstance(steps[-1], int) else None
+            elif word == b":":
+                steps[-1] = json.loads(last)
+            else:
+                steps.pop()
+        return Cursor(tuple(steps), last, still_open)
+
+
+def spans_in(text: str) -> dict[Pointer, Span]:
+    """Each value's span, its key included."""
     spans: dict[Pointer, Span] = {}
     path: list[str | int | None] = []  # None inside an object, until a key has been read
     starts = [0]
@@ -41,4 +76,4 @@ def scan(text: str) -> tuple[dict[Pointer, Span], Pointer]:
             if word in "{[":
                 path.append(0 if word == "[" else None)
                 starts.append(lexeme.end())
-    return spans, here()
+    return spans

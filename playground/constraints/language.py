@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import threading
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from itertools import islice
 
 from cachetools import cached
@@ -17,7 +18,8 @@ from playground.base.caches import Budgeted
 from playground.base.errors import BusyError, InputError
 from playground.base.tokens import Tokens
 from playground.constraints import sandbox
-from playground.constraints.compiled import Compiled
+from playground.constraints.compiled import Compiled, Review
+from playground.constraints.json_source import Cursor, dotted
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken, too_much_work
 from playground.constraints.source import Constraint
 
@@ -96,9 +98,54 @@ class Verdict:
 
 
 class Language:
-    def __init__(self, compiled: Compiled) -> None:
+    def __init__(self, compiled: Compiled, reviewer: Callable[[str], Review] | None = None) -> None:
         self.compiled = compiled
         self._walker = Walker(compiled.grammar, byte_table())
+        self._reviewer = reviewer and lru_cache(64)(reviewer)
+        self._read_last = b"", Cursor()
+
+    def answer(self, data: bytes) -> bytes | None:
+        """What the source itself describes: the reply less its free part and its fence. None before the marker."""
+        if marker := self.compiled.marker:
+            if marker not in data:
+                return None
+            data = data.partition(marker)[2]
+        if self.compiled.is_json and data.startswith(b"`"):
+            return re.sub(rb"\n`{1,3}\Z", b"", data.partition(b"\n")[2])
+        return data
+
+    def cursor(self, prefix: bytes) -> Cursor | None:
+        """Where a valid prefix stands in its JSON value, if it has come to one."""
+        if not self.compiled.is_json or (answer := self.answer(prefix)) is None:
+            return None
+        known, cursor = self._read_last
+        cursor = cursor.after(answer[len(known) :]) if answer.startswith(known) else Cursor().after(answer)
+        self._read_last = answer, cursor
+        return cursor
+
+    def field(self, prefix: bytes, piece: bytes) -> str | None:
+        """The path of the JSON value that `piece` opens, adds to or closes. A key belongs to the object around it."""
+        cursors = [cursor for data in (prefix, prefix + piece) if (cursor := self.cursor(data))]
+        return dotted(max((cursor.pointer for cursor in cursors), key=len)) if cursors else None
+
+    def review(self, prefix: bytes) -> Review:
+        """Of a valid prefix. Only a schema has a second judge."""
+        answer = self.answer(prefix)
+        if not self._reviewer or answer is None:
+            return Review()
+        review = self._reviewer(answer.decode(errors="ignore"))
+        return review if self.next_bytes(prefix)[1] else replace(review, objection=None)
+
+    def objection(self, data: bytes) -> str | None:
+        """What jsonschema has against any text at all, whatever the mask makes of it."""
+        answer = self.answer(data)
+        if not self._reviewer or answer is None:
+            return None
+        return self._reviewer(answer.decode(errors="replace")).objection
+
+    def is_valid(self, data: bytes) -> bool:
+        """Whether the mask takes the text as complete, and the second judge has nothing against it."""
+        return self.valid_length(data) == len(data) and self.next_bytes(data)[1] and not self.objection(data)
 
     def valid_length(self, data: bytes) -> int:
         """How many of these bytes are a prefix of some valid text."""
@@ -168,10 +215,21 @@ def estimated_bytes(language: Language | InputError) -> int:
     return limits.MB + size
 
 
+def _review(constraint: Constraint, text: str) -> Review:
+    try:
+        review: Review = sandbox.call("review", constraint, text)
+    except BusyError:
+        raise
+    except InputError:
+        return Review("jsonschema could not check it within the limits on time, memory and nesting.")
+    return review
+
+
 @cached(Budgeted("languages", estimated_bytes), condition=threading.Condition())
 def _read(constraint: Constraint) -> Language | InputError:
     try:
-        return Language(sandbox.call("compile_constraint", constraint))
+        compiled = sandbox.call("compile_constraint", constraint)
+        return Language(compiled, partial(_review, constraint) if compiled.is_json else None)
     except BusyError:
         raise
     except InputError as error:
@@ -181,5 +239,7 @@ def _read(constraint: Constraint) -> Language | InputError:
 def language_of(constraint: Constraint) -> Language:
     language = _read(constraint)
     if isinstance(language, InputError):
-        raise InputError(str(language), "constraint", language.line, language.column)
+        error = InputError(str(language), "constraint", language.line, language.column)
+        error.remedy = language.remedy
+        raise error
     return language

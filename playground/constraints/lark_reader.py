@@ -46,10 +46,16 @@ _OWN_GRAMMARS = ("common.lark", "unicode.lark", "python.lark", "lark.lark")
 _QUANTIFIERS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 _IGNORED = "%ignore"
 
-# common.lark writes these two with laziness and lookbehind. The replacements match what lark matches.
+# lark's own grammars write these with laziness and lookaround. The replacements match what lark matches.
+_LAZY_END = r".*?(?<!\\)(\\\\)*?"
 _EQUIVALENTS = {
-    r'".*?(?<!\\)(\\\\)*?"': r'"(?:[^"\\\n]|\\.)*"',
+    **{
+        f"{q * 3}{_LAZY_END}{q * 3}": rf"{q * 3}(?:{q}{{0,2}}(?:[^{q}\\]|\\.))*{q * 3}"  # python.LONG_STRING
+        for q in "\"'"
+    },
+    **{f"{q}{guard}{_LAZY_END}{q}": rf"{q}(?:[^{q}\\\n]|\\.)*{q}" for q in "\"'" for guard in ("", f"(?!{q}{q})")},
     "/\\*(.|\n)*?\\*/": r"/\*(?:[^*]|\*+[^*/])*\*+/",
+    "0(?:(?:_)?0)*(?![1-9])": "0(?:_?0)*",  # python.DEC_NUMBER
 }
 
 
@@ -197,6 +203,12 @@ def _located(source: str, error: BaseException) -> InputError:
         found = source[offset : offset + 1]
         if found and found in CURLY_QUOTES:
             return error_at(source, offset, CURLY_QUOTES_CAUSE)
+        if directive := re.match(r"%(json|regex|lark|llguidance)\b", source[offset:]):
+            cause = f"{directive[0]} is llguidance's addition to Lark, and is not supported."
+            way_out = "For text and then JSON, choose the kind JSON Schema, and give the text as the marker (after)."
+            return error_at(
+                source, offset, f"{cause} {way_out if directive[1] == 'json' else 'Write it as plain rules.'}"
+            )
         if source.lstrip().startswith("{"):
             return error_at(source, offset, "this looks like JSON, not Lark. Change the kind to JSON Schema.")
         if "::=" in source[max(0, offset - 1) : offset + 3]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import array
 import re
 import warnings
 from functools import cache
@@ -12,16 +11,19 @@ from typing import Any
 from playground.base.errors import InputError, error_at
 from playground.base.files import ODD_SPACES
 from playground.constraints.grammar import (
-    LAST_CODE_POINT,
+    Alt,
     Chars,
     Expr,
     Grammar,
     Repeat,
+    can_finish,
     char,
     chars,
     choice,
+    parts,
     sequence,
 )
+from playground.constraints.unicode_classes import PROPERTY, every_character, property_members
 
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 _UNSUPPORTED = {
@@ -31,6 +33,8 @@ _UNSUPPORTED = {
     "POSSESSIVE_REPEAT": "a possessive quantifier",
     "FAILURE": "lookahead",  # how the parser writes (?!)
 }
+_BOUNDARY = r"a word boundary (\b) is not supported, but at a regex's ends beside a letter or digit. Leave it out."
+_SPELL_OUT = "Say which characters may stand there instead: -(?!>) before another character becomes -[^>]."
 DIGITS_WARNING = r"As in Python, \d matches the digits of every script, and a model may use them. [0-9] is ASCII alone."
 UNICODE_NOTE = r"As in Python, \w and \s match in every script."
 LAZY_NOTE = (
@@ -79,20 +83,26 @@ class RegexReader:
             raise InputError("a POSIX class such as [[:alpha:]] is not supported by Python's regexes.")
         with warnings.catch_warnings(action="ignore"):
             try:
-                parsed = _parser.parse(pattern)
+                parsed = _parser.parse(_without_properties(pattern))
             except (OverflowError, ValueError) as error:
                 raise re.error(str(error)) from None
         return self._sequence(parsed, parsed.state.flags, self._anchors_allowed, self._anchors_allowed)
 
+    def read_parsed(self, items: Any, flags: int) -> Expr:
+        return self._sequence(items, flags, False, False)
+
     def _sequence(self, items: Any, flags: int, at_start: bool, at_end: bool) -> Expr:
         """`at_start` and `at_end` say that nothing can come before or after, so an anchor is a no-op."""
         solid = [index for index, (op, _) in enumerate(items) if op.name != "AT"] or [len(items), -1]
-        return sequence(
-            [
-                self._item(op, value, flags, at_start and index <= solid[0], at_end and index >= solid[-1])
-                for index, (op, value) in enumerate(items)
-            ]
-        )
+        ends = [(at_start and index <= solid[0], at_end and index >= solid[-1]) for index in range(len(items))]
+        body = sequence([self._item(op, value, flags, *end) for (op, value), end in zip(items, ends, strict=True)])
+        for (op, value), (is_first, _) in zip(items, ends, strict=True):
+            if op.name == "AT" and "BOUNDARY" in value.name:  # at an end, and beside a word character, it always holds
+                word = _category("CATEGORY_WORD", bool(flags & re.ASCII)).ranges
+                edge = [span for leaf in _edge(body, is_first) for span in leaf.ranges]
+                if can_finish(body, set(), empty=True) or chars([*word, *edge]).ranges != word:
+                    raise InputError(_BOUNDARY)
+        return body
 
     def _item(self, op: Any, value: Any, flags: int, at_start: bool, at_end: bool) -> Expr:
         match op.name:
@@ -113,13 +123,15 @@ class RegexReader:
                 item = self._sequence(inner, flags, at_start and most == 1, at_end and most == 1)
                 return Repeat(item, least, None if most == _parser.MAXREPEAT else most)
             case "AT" if "BOUNDARY" in value.name:
-                raise InputError(r"a word boundary (\b) is not supported.")
+                if "NON" in value.name or not (at_start or at_end):
+                    raise InputError(_BOUNDARY)
+                return sequence([])
             case "AT" if at_start if "BEGINNING" in value.name else at_end:
                 return sequence([])
             case "AT":
                 raise InputError("an anchor (^ or $) is not supported here, only at the ends of a whole regex.")
             case "ASSERT" | "ASSERT_NOT":
-                raise InputError(f"{'lookahead' if value[0] > 0 else 'lookbehind'} is not supported.")
+                raise InputError(f"{'lookahead' if value[0] > 0 else 'lookbehind'} is not supported. {_SPELL_OUT}")
         raise InputError(f"{_UNSUPPORTED.get(op.name, op.name.lower())} is not supported.")
 
     def _class(self, kind: str, value: Any, flags: int) -> Chars:
@@ -136,20 +148,38 @@ class RegexReader:
         return chars(ranges, negated=value[0][0].name == "NEGATE")
 
 
-@cache
-def _every_character() -> str:
-    return array.array("I", range(LAST_CODE_POINT + 1)).tobytes().decode("utf-32", "surrogatepass")
+def _without_properties(pattern: str) -> str:
+    """Python has no \\p{Han}, so each is written out as a class."""
+
+    def expanded(found: re.Match[str]) -> str:
+        if found[0].startswith("["):
+            return re.sub(rf"({PROPERTY})|\\.", lambda m: property_members(m[1]) if m[1] else m[0], found[0])
+        return f"[{property_members(found[1])}]" if found[1] else found[0]
+
+    return re.sub(rf"({PROPERTY})|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]", expanded, pattern)
+
+
+def _edge(expr: Expr, first: bool) -> list[Chars]:
+    """The characters that can come first, or last."""
+    if isinstance(expr, Chars):
+        return [expr]
+    found = []
+    for part in parts(expr)[:: 1 if first else -1]:
+        found += _edge(part, first)
+        if not isinstance(expr, Alt) and not can_finish(part, set(), empty=True):
+            break
+    return found
 
 
 @cache
 def _category(name: str, ascii_only: bool) -> Chars:
     pattern = re.compile(_CATEGORIES[name.rpartition("_")[2]] + "+", re.ASCII if ascii_only else 0)
-    return chars([(run.start(), run.end() - 1) for run in pattern.finditer(_every_character())], "NOT" in name)
+    return chars([(run.start(), run.end() - 1) for run in pattern.finditer(every_character())], "NOT" in name)
 
 
 @cache
 def _cased_characters() -> str:
-    return "".join(c for c in _every_character()[:0x1F000] if c.lower() != c or c.upper() != c)
+    return "".join(c for c in every_character()[:0x1F000] if c.lower() != c or c.upper() != c)
 
 
 def _any_case(exact: Chars, op: Any, value: Any, flags: int) -> Chars:

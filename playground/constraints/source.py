@@ -2,25 +2,87 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+import json
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    BaseModel,
+    PydanticUserError,
+    SerializerFunctionWrapHandler,
+    StrictBool,
+    model_serializer,
+    model_validator,
+)
 
 from playground.base import limits
-from playground.base.formats import Format, text_up_to
+from playground.base.files import plain_lines, tidy
+from playground.base.formats import Format, between, text_up_to
 
 ConstraintKind = Literal["lark", "json_schema", "regex", "choices", "gbnf"]
 Whitespace = Literal["compact", "bounded", "free"]
 
+_FOR_SCHEMAS = ("fence", "check_afterwards")
+# A regex inside ```json spells a fenced reply. One inside ```regex, or a bare fence, was pasted from Markdown.
+_SPELT_FENCE = re.compile(r"^```(?!(?:regexp?|re|pcre|text|txt|plain(?:text)?|python)\b)\w+$", re.MULTILINE)
+
 
 class Constraint(Format):
+    """docs/constraints.md describes each field."""
+
     kind: ConstraintKind
     source: Annotated[str, text_up_to(limits.CONSTRAINT_CHARS)]
     whitespace: Whitespace = "bounded"
+    after: Annotated[str, text_up_to(limits.MARKER_CHARS)] | None = None
+    free_tokens: Annotated[int, between(0, limits.MAX_TOKENS, whole=True)] = limits.FREE_TOKENS
+    fence: StrictBool = False
+    check_afterwards: StrictBool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _source_as_text(cls, given: Any) -> Any:
+        source = given.get("source") if isinstance(given, dict) else None
+        try:
+            if isinstance(source, type) and issubclass(source, BaseModel):
+                source = source.model_json_schema()
+            if isinstance(source, list | tuple) and given.get("kind", "choices") == "choices":
+                return {"kind": "choices", **given, "source": _as_choices(source)}
+            if isinstance(source, dict | list) and given.get("kind", "json_schema") == "json_schema":
+                return {"kind": "json_schema", **given, "source": _as_schema(source)}
+        except (TypeError, PydanticUserError) as error:
+            raise ValueError(f"has a source that cannot be written as JSON: {str(error).splitlines()[0]}") from None
+        return given
+
+    @model_validator(mode="after")
+    def _settings_fit_the_kind(self) -> Self:
+        if self.kind != "json_schema" and (key := next((key for key in _FOR_SCHEMAS if getattr(self, key)), None)):
+            raise ValueError(f"has {key}, which only a JSON Schema takes")
+        return self
 
     @model_serializer(mode="wrap")
-    def _whitespace_only_for_schemas(self, dump: SerializerFunctionWrapHandler) -> Any:
-        fields = dump(self)
-        if self.kind != "json_schema":
-            del fields["whitespace"]
-        return fields
+    def _only_what_applies(self, dump: SerializerFunctionWrapHandler) -> Any:
+        applies = {"whitespace": self.kind == "json_schema", "after": self.after, "free_tokens": self.after}
+        applies |= {key: getattr(self, key) for key in _FOR_SCHEMAS}
+        return {key: value for key, value in dump(self).items() if applies.get(key, True)}
+
+    def roomy_tokens(self) -> int:
+        """A token limit under which a reply can usually finish. assets/js/state/sidebar.js has the same rule."""
+        answer = max(limits.ROOMY_TOKENS, len(self.source) // 4 if self.kind == "json_schema" else 0)
+        return min(limits.MAX_TOKENS, answer + self.free_tokens * bool(self.after))
+
+    def text(self) -> str:
+        """The source as it is read."""
+        lines = plain_lines(self.source)
+        return lines if self.kind == "regex" and _SPELT_FENCE.search(lines) else tidy(lines)
+
+
+def _as_schema(schema: Any) -> str:
+    indented = json.dumps(schema, indent=2, ensure_ascii=False)
+    return indented if len(indented) <= limits.CONSTRAINT_CHARS else json.dumps(schema, ensure_ascii=False)
+
+
+def _as_choices(choices: Any) -> str:
+    """One a line or, where lines cannot say them, a JSON list."""
+    texts = [choice if isinstance(choice, str) else json.dumps(choice, ensure_ascii=False) for choice in choices]
+    fit_lines = all(text.strip() and not re.search(r"[\r\n]|^\ufeff|^\s*(```|~~~|\[)", text) for text in texts)
+    return "\n".join(texts) if fit_lines else json.dumps(texts, indent=1, ensure_ascii=False)

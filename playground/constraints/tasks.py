@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,19 +12,19 @@ from lark import Lark, Token, Tree
 from lark.exceptions import LarkError
 
 from playground.base.errors import InputError
-from playground.base.files import JSON_STRING, parse_json, plain_spaces, tidy
+from playground.base.files import plain_lines
 from playground.constraints import earley, lalr
 from playground.constraints.choices_reader import read_choices
-from playground.constraints.compiled import Compiled, Expectation, Parse
-from playground.constraints.emit import emit
+from playground.constraints.compiled import Compiled, Expectation, Parse, Review
+from playground.constraints.emit import after_marker, emit
 from playground.constraints.gbnf_reader import read_gbnf
 from playground.constraints.grammar import EMPTY_LANGUAGE, Grammar, prune
-from playground.constraints.json_source import Pointer, scan
 from playground.constraints.lark_reader import only_own_grammars, plain_lark, read_lark
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken
 from playground.constraints.regex_reader import read_regex
-from playground.constraints.schema_reader import read_schema, unwrap
-from playground.constraints.schema_walk import children, resolve
+from playground.constraints.schema import judge, places
+from playground.constraints.schema.flat import Flat
+from playground.constraints.schema.reader import read_schema
 from playground.constraints.source import Constraint
 
 _READERS = {"lark": read_lark, "gbnf": read_gbnf, "regex": read_regex, "choices": read_choices}
@@ -32,32 +33,52 @@ _MOST_TREE_NODES = 400
 
 @lru_cache(maxsize=4)
 def _grammar(constraint: Constraint) -> Grammar:
-    return prune(_READERS[constraint.kind](tidy(constraint.source)))
+    grammar = prune(_READERS[constraint.kind](constraint.text()))
+    if constraint.kind in ("regex", "choices") and constraint.text() != plain_lines(constraint.source):
+        hint = "write its backticks as \\x60" if constraint.kind == "regex" else "give the choices as a JSON list"
+        grammar.warnings.append(f"The Markdown fence around this is left out. To have it in the reply, {hint}.")
+    return grammar
+
+
+@lru_cache(maxsize=4)
+def _flat(source: str) -> Flat:
+    return Flat(source)
 
 
 def compile_constraint(constraint: Constraint) -> Compiled:
     if constraint.kind == "json_schema":
-        compiled = read_schema(tidy(constraint.source), constraint.whitespace)
+        compiled = replace(read_schema(_flat(constraint.text()), constraint), is_json=True)
     else:
         grammar = _grammar(constraint)
         compiled = Compiled(emit(grammar), grammar.warnings, list(dict.fromkeys(grammar.notes)))
 
     # A rehearsal, on a shallower stack than the server's: what would crash there crashes here first.
     matcher = new_matcher(compiled.grammar, byte_table(), stack_mb=32)
+    if matcher.get_error().startswith("panic") and constraint.kind != "json_schema":
+        # llguidance panics at a lexeme that spells one text in two ways. As rules, it takes them.
+        compiled = replace(compiled, grammar=emit(grammar, by_character=True))
+        matcher = new_matcher(compiled.grammar, byte_table(), stack_mb=32)
     if matcher.is_error():
         raise _refusal(matcher.get_error())
     can_start = any(matcher.compute_logit_bias()[:256])
     if not matcher.is_accepting() and not can_start and "NoExtension" in matcher.get_error():
         raise InputError(f"{EMPTY_LANGUAGE}.")
     raise_if_broken(matcher)
-    return compiled
+    if not constraint.after:
+        return compiled
+    marker, budget = constraint.after, constraint.free_tokens
+    note = f"The reply is free text up to the first {marker!r}, which is forced after {budget:,} tokens."
+    grammar_text = after_marker(compiled.grammar, marker)
+    return replace(
+        compiled, grammar=grammar_text, notes=[note, *compiled.notes], marker=marker.encode(), free_tokens=budget
+    )
 
 
 def _refusal(report: str) -> InputError:
     reason = re.sub(r"^at \d+\(\d+\): |failed to compile JSON schema: ", "", re.split(r"\n +\d+ \|", report)[0])
     reason = reason.rpartition("\nerror: ")[2].splitlines()[0][:300]
-    if reason.startswith("Unsatisfiable schema"):
-        return InputError(f"{EMPTY_LANGUAGE} ({reason.partition(': ')[2]}).")
+    if reason.startswith("panic"):
+        return InputError("The mask engine fails on this constraint. Look for options that spell the same text twice.")
     if re.search("too (big|large|many|complex)|fuel|limit", reason):
         return InputError(f"The constraint is over the limit of what the mask engine can compile: {reason}.")
     return InputError(f"This is not supported by the mask engine: {reason}.")
@@ -65,42 +86,27 @@ def _refusal(report: str) -> InputError:
 
 def expect(constraint: Constraint, text: str) -> Expectation:
     """Where the parser stands after `text`, which must be a valid prefix."""
-    if constraint.kind != "json_schema":
-        return earley.expectation(_grammar(constraint), text)
-
-    source = plain_spaces(tidy(constraint.source), JSON_STRING)
-    base, root = unwrap(parse_json(source))
-    _, open_value = scan(text)
-    governing: list[tuple[Pointer, Any]] = [((), root)]
-    for step in open_value:
-        wanted = [("properties", step), ("additionalProperties",)]
-        wanted = wanted if isinstance(step, str) else [("prefixItems", step), ("items", step), ("items",)]
-        inner = []
-        for pointer, schema in _alternatives(root, governing):
-            below = dict(children(schema))
-            inner += [(pointer + steps, below[steps]) for steps in wanted if steps in below][:1]
-        governing = inner
-    spans, _ = scan(source)
-    places = [base + pointer for pointer, _ in _alternatives(root, governing) if pointer]
-    lit = [(*spans[place], False) for place in places if place in spans]
-    names = [f"item {step + 1}" if isinstance(step, int) else step for step in open_value]
-    return Expectation(["the value", *names], sorted(lit) or [(*spans[base], True)])
+    if constraint.kind == "json_schema":
+        return places.expectation(_flat(constraint.text()), text)
+    return earley.expectation(_grammar(constraint), text)
 
 
-def _alternatives(root: Any, schemas: list[tuple[Pointer, Any]]) -> list[tuple[Pointer, Any]]:
-    """These subschemas and all that they combine or refer to."""
-    found = {pointer: schema for pointer, schema in schemas if isinstance(schema, dict)}
-    for pointer, schema in (waiting := list(found.items())):
-        more = [(pointer + steps, child) for steps, child in children(schema) if str(steps[0]).endswith("Of")]
-        more += [resolve(root, schema["$ref"])] if "$ref" in schema else []
-        waiting += (new := [(p, child) for p, child in more if p not in found and isinstance(child, dict)])
-        found.update(new)
-    return waiting
+def review(constraint: Constraint, text: str) -> Review:
+    flat = _flat(constraint.text())
+    objection = judge.objection(flat.root, text)
+    try:
+        return Review(objection, tuple(places.invented_keys(flat, text)), places.overgrown(flat, text))
+    except (LookupError, ValueError):  # it is not even the start of JSON
+        return Review(objection)
+
+
+def without_extra_keys(constraint: Constraint) -> str:
+    return places.forbidding_extra_keys(_flat(constraint.text()))
 
 
 def parse(constraint: Constraint, text: str) -> Parse:
     """lark's tree for a finished reply, and a caveat where lark would not agree with the mask."""
-    source = plain_lark(tidy(constraint.source))
+    source = plain_lark(constraint.text())
     caveat = None
     for lexer in ("dynamic", "dynamic_complete"):
         try:
@@ -135,13 +141,13 @@ def _flatten(tree: Any) -> list[tuple[int, str, str | None]]:
 
 
 def lalr_tables(constraint: Constraint) -> dict[str, Any]:
-    return lalr.lalr_tables(tidy(constraint.source))
+    return lalr.lalr_tables(constraint.text())
 
 
-def group_names(group_by: str, texts: list[str]) -> list[str]:
-    """Each text's group: the first capture of a /regex/, or else the value of a dotted JSON field."""
+def group_names(group_by: str, texts: list[str], answers: list[str]) -> list[str]:
+    """Each text's group: the first capture of a /regex/, or else the value of a dotted field of its answer."""
     if not re.fullmatch("/.+/", group_by, re.DOTALL):
-        return [_json_field(text, group_by) for text in texts]
+        return [_json_field(answer, group_by) for answer in answers]
     try:
         pattern = re.compile(group_by[1:-1])
     except re.error as error:

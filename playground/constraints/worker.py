@@ -16,7 +16,9 @@ def _attempt(task: str, arguments: tuple[Any, ...]) -> Any:
     try:
         return getattr(tasks, task)(*arguments)
     except InputError as error:
-        return InputError(str(error), line=error.line, column=error.column)
+        plain = InputError(str(error), line=error.line, column=error.column)
+        plain.remedy = error.remedy
+        return plain
     except RecursionError:
         return InputError("The constraint is over the limit on nesting: it is nested too deeply.")
     except MemoryError:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import hashlib
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any
+from itertools import accumulate
+from typing import Any, Literal
 
 import numpy as np
 from propcache import cached_property
@@ -34,7 +36,8 @@ class Decoder:
         scenario.sampling.check_loaded()
         self.settings = scenario.chain()
         self.masks = masks or (masks_for(scenario.constraint, vocabulary) if scenario.constraint else None)
-        self.prompt = vocabulary.encode_prompt(scenario.prompt, scenario.chat)
+        self.prompt = scenario.prompt_tokens(vocabulary)
+        self.stop = () if self.masks else tuple(text.encode() for text in scenario.stop)  # it never cuts a constraint
         try:
             self.prefill = vocabulary.encode(scenario.prefill.encode())
         except InputError as error:
@@ -89,7 +92,7 @@ class Decoder:
         stages = self.settings.running()  # a user's sampler may have been defined again
         seed = self.scenario.seed * any(stage.by_chance for stage in stages)
         # A digest, since it is looked up once for each token of a reply.
-        inputs = repr((self.prompt, self.prefill, self.scenario.constraint, self.settings, seed))
+        inputs = repr((self.prompt, self.prefill, self.scenario.constraint, self.stop, self.settings, seed))
         return self.model, tuple(stages), hashlib.blake2b(inputs.encode(), digest_size=16).digest()
 
     def under(self, settings: Sampling) -> Decoder:
@@ -117,27 +120,60 @@ class Decoder:
 
     def is_valid(self, path: Tokens) -> bool | None:
         """Whether the constraint, if there is one, accepts the reply as it stands."""
-        return self.masks.language.next_bytes(self.data(path))[1] if self.masks else None
+        return self.masks.language.is_valid(self.data(path)) if self.masks else None
 
     def allowed(self, path: Tokens) -> Mask:
         """Without a constraint, every id that has a token."""
-        return self.masks.allowed(self.prefill + path) if self.masks else self.vocabulary.exists
+        return self.masks.allowed(self.prefill + path, len(self.prefill)) if self.masks else self.vocabulary.exists
+
+    def owed(self, path: Tokens) -> bytes:
+        """The rest of the constraint's marker, once the free tokens before it are spent."""
+        return self.masks.owed(self.prefill + path, len(self.prefill)) if self.masks else b""
+
+    def choices(self, path: Tokens, token: int) -> tuple[bool, bool]:
+        """Whether taking this token picks among texts; and among more than whitespace."""
+        if not self.masks:
+            return True, True
+        if token in self.vocabulary.end_tokens:
+            return self.masks.language.choices(self.data(path), None)
+        owed, piece = self.owed(path), self.vocabulary.pieces[token]
+        forced = (piece.index(owed) + len(owed) if owed in piece else len(piece)) if owed else 0
+        return self.masks.language.choices(self.data(path) + piece[:forced], piece[forced:])
 
     def data(self, path: Tokens) -> bytes:
         return self.vocabulary.data(self.prefill + path)
 
+    def spelt(self, path: Tokens) -> bytes:
+        """The reply's bytes, less a stop text and whatever shares its last token."""
+        stops = self._stops_in(path)
+        return self.data(()) + self.vocabulary.data(path)[: min(stops)[0] if stops else None]
+
     def text(self, path: Tokens) -> str:
-        return self.vocabulary.text(self.prefill + path)
+        return self.spelt(path).decode(errors="replace")
+
+    def _stops_in(self, path: Tokens) -> list[tuple[int, int]]:
+        """Where each stop text first stands in the path's bytes. As on a server, a prefill is not searched."""
+        data = self.vocabulary.data(path) if self.stop else b""
+        return [(start, start + len(text)) for text in self.stop if (start := data.find(text)) >= 0]
 
     def has_ended(self, path: Tokens) -> bool:
-        return bool(path) and path[-1] in self.vocabulary.end_tokens
+        return bool(path) and (path[-1] in self.vocabulary.end_tokens or bool(self._stops_in(path)))
+
+    def finish(self, path: Tokens) -> Literal["eos", "stop", "length"]:
+        """Of a reply that has not met a dead end."""
+        return "stop" if self._stops_in(path) else "eos" if self.has_ended(path) else "length"
 
     def is_finished(self, path: Tokens) -> bool:
         return self.has_ended(path) or len(path) >= self.max_steps
 
     def valid_length(self, path: Tokens) -> int:
-        """How many tokens from the start of the path the constraint allows."""
-        return self.masks.valid_length(self.prefill + path) - len(self.prefill) if self.masks else len(path)
+        """How many tokens from the start of the path the constraint, or a stop text, allows."""
+        if self.masks:
+            return self.masks.valid_length(self.prefill + path, len(self.prefill)) - len(self.prefill)
+        if not (stops := self._stops_in(path)):
+            return len(path)
+        lengths = list(accumulate(len(self.vocabulary.pieces[token]) for token in path))
+        return bisect_left(lengths, min(end for _, end in stops)) + 1
 
     def check_tokens(self, path: Tokens) -> None:
         plain = max(path, default=0) < len(self.vocabulary) and self.vocabulary.not_text.isdisjoint(path[:-1])
@@ -145,12 +181,14 @@ class Decoder:
         for index, token in enumerate(path[first:], first):
             if token >= len(self.vocabulary) or not self.vocabulary.exists[token]:
                 raise InputError(f"path.{index} is {token}, which is not a token of this model.", field="path")
-            if self.has_ended(path[max(0, index - 1) : index]):
+            if index and path[index - 1] in self.vocabulary.end_tokens:
                 raise InputError(f"path.{index} comes after an end token.", field="path")
 
     def check_path(self, path: Tokens) -> None:
         self.check_tokens(path)
         if (index := self.valid_length(path)) < len(path):
+            if not self.masks:
+                raise InputError(f"path.{index} comes after a stop text.", field="path")
             piece = self.vocabulary.pieces[path[index]].decode(errors="backslashreplace")
             raise InputError(
                 f"path.{index} (token {path[index]}, {piece!r}) breaks the constraint "

@@ -45,13 +45,11 @@ def record_position(decoder: Decoder, filtered: Filtered, also: Iterable[int] = 
 def record_step(
     decoder: Decoder, filtered: Filtered, token: int, by_visitor: bool = False, jumped: bool = False, also: Tokens = ()
 ) -> Step:
-    had_choice, real_choice, settles = True, True, ""
-    before = decoder.vocabulary.data(filtered.place.reply)
+    before, settles, field = decoder.vocabulary.data(filtered.place.reply), "", None
+    had_choice, real_choice = decoder.choices(filtered.place.reply[len(decoder.prefill) :], token)
     if decoder.masks:
-        language = decoder.masks.language
-        piece = None if token in decoder.vocabulary.end_tokens else decoder.vocabulary.pieces[token]
-        had_choice, real_choice = language.choices(before, piece)
-        settles = language.settled_word(before + piece) if piece else ""
+        language, piece = decoder.masks.language, decoder.vocabulary.data([token])
+        settles, field = language.settled_word(before + piece) if piece else "", language.field(before, piece)
     return Step(
         **dict(record_position(decoder, filtered, also=(token, *also))),
         token_id=token,
@@ -61,6 +59,7 @@ def record_step(
         real_choice=real_choice,
         begun=last_word(before),
         settles=settles,
+        field=field,
     )
 
 

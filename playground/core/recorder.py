@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from playground.constraints.runaway import find_runaway
 from playground.core.bill import Bill
 from playground.core.decoder import Decoder
+from playground.core.endings import judge_ending
 from playground.core.moves import Move
 from playground.core.positions import record_position, replay
 from playground.core.rounds import Round, record_round
@@ -57,15 +57,21 @@ def recorded_steps(run: Run) -> Iterator[Step]:
         known = len(move.tokens)
 
 
+def prompt_warnings(decoder: Decoder) -> list[str]:
+    scenario = decoder.scenario
+    again = "The text already holds a chat template, and is wrapped in the model's own again. Send it as raw text."
+    unused = [name for name in scenario.chat_template_kwargs if name not in decoder.vocabulary.chat_template]
+    no_switch = f"This model's chat template has no switch {', '.join(unused)}, so that has no effect."
+    return [again] * scenario.wraps_a_template() + [no_switch] * bool(unused)
+
+
 def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, bill: Bill, **extra: Any) -> Trace:
     """A reply that has neither ended nor died counts as cut off."""
     path = tuple(step.token_id for step in steps)
     ended, out_of_steps = decoder.has_ended(path), len(path) >= decoder.max_steps
-    notes, runaway = [], None
+    notes = prompt_warnings(decoder)
     if decoder.masks:
-        language = decoder.masks.language
-        notes += language.compiled.warnings + language.compiled.notes
-        runaway = find_runaway(language, decoder.data(path)) if out_of_steps and not ended else None
+        notes += decoder.masks.language.compiled.warnings + decoder.masks.language.compiled.notes
     if out_of_steps and not ended and decoder.room < decoder.scenario.max_tokens:
         notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
     if "\u00a0" in decoder.scenario.prompt + decoder.scenario.prefill:
@@ -77,15 +83,14 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         prompt_tokens=[decoder.vocabulary.token(token) for token in decoder.prompt],
         prefill_tokens=[decoder.vocabulary.token(token) for token in decoder.prefill],
         text=decoder.text(path),
-        finish="eos" if ended else "dead_end" if dead_end else "length",
+        finish="dead_end" if dead_end else decoder.finish(path),
         steps=steps,
         dead_end=dead_end.stages if dead_end else None,
         dead_end_position=dead_end,
-        valid=decoder.is_valid(path),
-        runaway=runaway,
         notes=notes,
         model_calls=bill.calls,
         positions=bill.positions,
         model_passes=bill.cost.passes,
+        **dict(judge_ending(decoder, path)),
         **extra,
     )

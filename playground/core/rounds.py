@@ -50,7 +50,7 @@ def _hypothesis(decoder: Decoder, reply: Scored, duplicate: bool = False) -> Hyp
         score=reply.score,
         total=reply.total,
         token_ids=list(reply.tokens),
-        finish="dead_end" if reply.stuck else "eos" if decoder.has_ended(reply.tokens) else "length",
+        finish="dead_end" if reply.stuck else decoder.finish(reply.tokens),
         duplicate=duplicate,
         passed=reply.passed,
     )

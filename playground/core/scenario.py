@@ -2,22 +2,55 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
+    JsonValue,
     SerializeAsAny,
     StrictBool,
+    model_validator,
 )
 
 from playground.base import limits
-from playground.base.formats import Format, Text, Version, between, text_up_to
-from playground.base.tokens import TokenId
+from playground.base.errors import InputError
+from playground.base.formats import Format, Text, Version, between, is_empty, text_up_to
+from playground.base.tokens import TokenId, Tokens
 from playground.constraints.source import Constraint
+from playground.core.requests.reading import read_input
+from playground.core.requests.writing import as_request
 from playground.core.sampling import Sampling
 from playground.core.strategy import DEFAULT_STRATEGY, Strategy, read_strategy
-from playground.model.registry import DEFAULT_MODEL
+from playground.model.registry import DEFAULT_MODEL, Models
+from playground.model.vocabulary import Vocabulary
+
+# How the common chat templates open a turn. The page uses it too, so it must also be a JavaScript regex.
+TEMPLATE_MARK = r"<\|(im_start|start_header_id|user|assistant|system|start)\|>|\[INST\]|<start_of_turn>|<｜User｜>"
+
+
+class Turn(Format):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Text
+
+
+class Switches(dict[str, JsonValue]):
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(json.dumps(self, sort_keys=True))
+
+
+def _switches(given: dict[str, JsonValue]) -> Switches:
+    if len(json.dumps(given)) > limits.TEXT_CHARS:
+        raise ValueError(f"is over the limit of {limits.TEXT_CHARS:,} characters")
+    return Switches(given)
+
+
+StopText = Annotated[str, Field(min_length=1), text_up_to(limits.MARKER_CHARS)]
 
 
 class Scenario(Format):
@@ -27,16 +60,65 @@ class Scenario(Format):
     model: Annotated[str, text_up_to(1000)] = DEFAULT_MODEL
     prompt: Text
     chat: StrictBool = False
+    history: tuple[Turn, ...] = Field(default=(), max_length=limits.TURNS, exclude_if=is_empty)
+    chat_template_kwargs: Annotated[dict[str, JsonValue], AfterValidator(_switches)] = Field(
+        default_factory=Switches, exclude_if=is_empty
+    )
     prefill: Text = ""
     path: tuple[TokenId, ...] = Field(default=(), max_length=limits.MAX_TOKENS)
     constraint: Constraint | None = None
-    constraint_off: Constraint | None = Field(default=None, exclude_if=lambda kept: kept is None)  # never applied
+    constraint_off: Constraint | None = Field(default=None, exclude_if=is_empty)  # never applied
     sampling: Sampling = Field(default_factory=lambda: Sampling.read({}))
     strategy: Annotated[SerializeAsAny[Strategy], BeforeValidator(read_strategy)] = Field(
         default_factory=lambda: read_strategy({"kind": DEFAULT_STRATEGY})
     )
+    stop: Annotated[tuple[StopText, ...], BeforeValidator(lambda s: [s] if isinstance(s, str) else s or ())] = Field(
+        default=(), max_length=limits.STOP_TEXTS, exclude_if=is_empty
+    )
     max_tokens: Annotated[int, between(1, limits.MAX_TOKENS, whole=True)] = 64
     seed: Annotated[int, between(0, limits.SEED, whole=True)] = 0
+
+    @classmethod
+    def read(cls, value: Any) -> Self:
+        """From what `to_dict` gave, from a server's request, or from a curl command that holds one."""
+        return super().read(read_input(value, Models()).fields)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        implied: dict[str, Any] = {"chat": True} if given.get("history") or given.get("chat_template_kwargs") else {}
+        constraint = given.get("constraint")
+        # A constraint written as the first release took it keeps that release's limit.
+        if "max_tokens" not in given and isinstance(constraint, dict) and "source" in constraint:
+            is_new = constraint.keys() - {"kind", "source", "whitespace"} or isinstance(
+                constraint["source"], dict | type
+            )
+            with suppress(InputError):  # its own field reports that
+                implied |= {"max_tokens": Constraint.read(constraint).roomy_tokens()} if is_new else {}
+        return implied | given
+
+    @model_validator(mode="after")
+    def _turns_need_a_template(self) -> Self:
+        if not self.chat and (self.history or self.chat_template_kwargs):
+            raise ValueError("has a history or chat_template_kwargs, which need chat to be true")
+        return self
+
+    def to_request(self) -> dict[str, Any]:
+        """The body of a request in OpenAI's shape. What no request can say is left out, with a warning."""
+        request, left_out = as_request(self.to_dict())
+        if left_out:
+            warnings.warn(f"A request cannot hold {'; '.join(left_out)}.", stacklevel=2)
+        return request
+
+    def prompt_tokens(self, vocabulary: Vocabulary) -> Tokens:
+        history = tuple((turn.role, turn.content) for turn in self.history)
+        return vocabulary.encode_prompt(self.prompt, self.chat, history, Switches(self.chat_template_kwargs))
+
+    def wraps_a_template(self) -> bool:
+        texts = (self.prompt, *(turn.content for turn in self.history))
+        return self.chat and any(re.search(TEMPLATE_MARK, text) for text in texts)
 
     def model_names(self) -> list[str]:
         """Its own model, then any that its strategy needs."""

@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, computed_field, model_serializer
 
-from playground.base.formats import Record, Version
+from playground.base.formats import Record, Version, is_empty
 from playground.base.tokens import Token
 from playground.constraints.runaway import Runaway
 from playground.core.scenario import Scenario
 
-Finish = Literal["eos", "length", "dead_end"]
+Finish = Literal["eos", "stop", "length", "dead_end"]
 Chooser = Literal["sampler", "visitor", "grammar", "earlier"]  # earlier: by other settings, or another strategy
 
 
@@ -76,6 +76,25 @@ class Step(Position):
     real_choice: bool  # the constraint offered other text here, whitespace aside
     begun: str  # the part of a word that the reply ended in before this token
     settles: str  # the word that this token commits the reply to, if the constraint forces its rest
+    field: str | None = None  # of a JSON reply, the path of the value that this token is part of; "" is the whole
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def trap(self) -> bool:
+        """The mask removed the model's favourite and most of its probability, where the text was still open."""
+        wanted = self.candidates[0]
+        if not self.real_choice or wanted.allowed or self.mask_mass >= 0.5:
+            return False
+        chosen = self.chosen.data.decode(errors="replace")
+        return not (wanted.data.isspace() and chosen.isascii() and not any(map(str.isalnum, chosen)))  # only layout
+
+    @model_serializer(mode="wrap")
+    def _as_it_was_recorded(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """A trace from the first release has neither key, and is saved again as it came."""
+        fields = dump(self)
+        if "field" not in self.model_fields_set:
+            del fields["field"], fields["trap"]
+        return fields
 
     @property
     def chosen(self) -> Candidate:
@@ -150,7 +169,15 @@ class Speculation(Record):
         )
 
 
-class Trace(Record):
+class Ending(Record):
+    valid: bool | None = None  # by the mask and, for a schema, by jsonschema too; None without a constraint
+    objection: str | None = Field(default=None, exclude_if=is_empty)  # jsonschema's
+    runaway: Runaway | None = None  # what a cut-off reply could have gone on repeating
+    runaway_field: str | None = Field(default=None, exclude_if=lambda field: field is None)
+    invented_keys: list[str] = Field(default_factory=list, exclude_if=is_empty)  # neither named nor forbidden
+
+
+class Trace(Ending):
     """The result of `playground.run`. docs/api.md describes each field."""
 
     holds_a_past_run: ClassVar[bool] = True  # so it opens without the samplers that made it
@@ -165,8 +192,6 @@ class Trace(Record):
     steps: list[Step]
     dead_end: list[Stage] | None = None
     dead_end_position: Position | None = None
-    valid: bool | None = None  # whether the constraint accepts the reply; None without one
-    runaway: Runaway | None = None  # what a cut-off reply could have gone on repeating
     beams: list[Hypothesis] = Field(default_factory=list)
     beam_rounds: list[list[BeamCandidate]] = Field(default_factory=list)
     samples: list[Hypothesis] = Field(default_factory=list)  # of best-of-N, best first

@@ -1,4 +1,4 @@
-"""Load a transformers model by hub name or folder, or refuse it with the reason. No remote code runs."""
+"""Load a transformers model by hub name, folder or .gguf file, or refuse it with the reason. No remote code runs."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from transformers.utils import logging
 
 from playground.base.errors import InputError
 from playground.model.network import Network
+from playground.model.sources import is_gguf, located
 from playground.model.tokenizer import TokenizerVocabulary
 from playground.model.vocabulary import Vocabulary
 
@@ -29,14 +30,14 @@ _WINDOW_SETTINGS = ("max_position_embeddings", "max_seq_len", "n_positions", "se
 def load_vocabulary(name: str) -> Vocabulary:
     with _explained(name):
         config = _causal_config(name)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = _opened(AutoTokenizer, name)
         if not getattr(tokenizer, "is_fast", False):
             raise InputError("it has no fast tokenizer (tokenizer.json), which gives each token's bytes")
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise InputError("its tokenizer files are missing")
         declared = [config.eos_token_id if hasattr(config, "eos_token_id") else None, tokenizer.eos_token_id]
         with suppress(OSError):  # many models have no generation_config.json
-            declared[0] = GenerationConfig.from_pretrained(name).eos_token_id or declared[0]
+            declared[0] = (not is_gguf(name) and GenerationConfig.from_pretrained(name).eos_token_id) or declared[0]
         listed = [token for entry in declared for token in (entry if isinstance(entry, list) else [entry])]
         end_tokens = [t for t in dict.fromkeys(listed) if t is not None and t < config.vocab_size]
         if not end_tokens:
@@ -46,7 +47,7 @@ def load_vocabulary(name: str) -> Vocabulary:
 
 def fetch_weights(name: str, dtype: str = "auto") -> Any:
     with _explained(name), _only_download_bars():
-        return AutoModelForCausalLM.from_pretrained(name, dtype=dtype, trust_remote_code=False)
+        return _opened(AutoModelForCausalLM, name, dtype=dtype)
 
 
 def load_network(name: str, device: str, dtype: str, cache_bytes: int) -> Network:
@@ -73,8 +74,15 @@ def pick_device(wanted: str) -> torch.device:
     return torch.device(wanted)
 
 
+def _opened(kind: Any, name: str, **options: Any) -> Any:
+    if is_gguf(name) and not Path(name).is_file():
+        raise InputError("there is no such file")
+    place, file = located(name)
+    return kind.from_pretrained(place, trust_remote_code=False, **file, **options)
+
+
 def _causal_config(name: str) -> Any:
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    config = _opened(AutoConfig, name)
     if getattr(config, "is_encoder_decoder", False):
         raise InputError(f"{config.model_type} is an encoder-decoder, not a causal language model")
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
@@ -108,6 +116,8 @@ def _explained(name: str) -> Iterator[None]:
     except Exception as error:  # the hub, safetensors and transformers each raise their own
         if "trust_remote_code" in str(error):
             message = f"The model {name} cannot be used: it needs remote code, which is never run."
+        elif is_gguf(name):
+            message = f"transformers cannot read {name} as a GGUF model: {_first_line(error)}."
         elif Path(name).is_dir():
             message = f"The folder {name} does not hold a usable model: {_first_line(error)}."
         else:

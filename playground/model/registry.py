@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from playground.base import caches
 from playground.base.errors import InputError
 from playground.model.batching import SharedModel
+from playground.model.sources import is_gguf
 from playground.model.vocabulary import Vocabulary
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -21,6 +24,7 @@ SERVED_MODELS = (
     "distilbert/distilgpt2",
     "openai-community/gpt2",
 )
+LARGER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _SHORT_NAMES = {"distilgpt2": "distilbert/distilgpt2", "gpt2": "openai-community/gpt2"}
 
 
@@ -60,6 +64,26 @@ class Models:
             if name not in self._models:
                 self._models[name] = self._load(name, self.cache_bytes(name))
             return self._models[name]
+
+    @property
+    def default(self) -> str:
+        return self.listed[0] if self.listed else DEFAULT_MODEL
+
+    def at_hand(self, name: str) -> str | None:
+        """The model that a request names, if it can run here. A request must not start a download of any size."""
+        for known in self.listed or (*SERVED_MODELS, LARGER_MODEL):
+            if name.lower() in (known.lower(), Path(known).name.lower()):
+                return known
+        if self.listed is not None:
+            return None
+        if os.path.isfile(name if is_gguf(name) else os.path.join(name, "config.json")):
+            return name
+        from huggingface_hub import try_to_load_from_cache
+
+        with suppress(ValueError, OSError):  # not even a hub's name
+            files = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+            return name if any(isinstance(try_to_load_from_cache(name, file), str) for file in files) else None
+        return None
 
     def is_loaded(self, name: str) -> bool:
         return full_name(name) in self._models

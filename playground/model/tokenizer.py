@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jinja2 import TemplateError
 from tokenizers import Tokenizer
 
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
-from playground.model.vocabulary import Vocabulary
+from playground.model.vocabulary import History, Vocabulary
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
@@ -27,16 +29,17 @@ class TokenizerVocabulary(Vocabulary):
         added = self._plain.get_added_tokens_decoder()
         special = {token for token in added if added[token].special} | set(tokenizer.all_special_ids)
         super().__init__(_pieces(self._plain, width), end_tokens, {t for t in special if t < width})
-        self._tokenizer = tokenizer
+        self._tokenizer, self.chat_template = tokenizer, str(tokenizer.chat_template or "")
         self._lock = threading.Lock()  # a call to a transformers tokenizer changes its settings
 
-    def _encode_prompt(self, prompt: str, chat: bool) -> Tokens:
-        if chat and not self._tokenizer.chat_template:
+    def _encode_prompt(
+        self, prompt: str, chat: bool, history: History = (), switches: Mapping[str, Any] | None = None
+    ) -> Tokens:
+        if chat and not self.chat_template:
             return super()._encode_prompt(prompt, chat)
         with self._lock:
             if chat:
-                message = {"role": "user", "content": prompt}
-                prompt = self._tokenizer.apply_chat_template([message], add_generation_prompt=True, tokenize=False)
+                prompt = self._in_template([*history, ("user", prompt)], switches or {})
             tokens = self._tokenizer(prompt, add_special_tokens=not chat, verbose=False)["input_ids"]
         if not prompt or not tokens:
             start = self._tokenizer.bos_token_id
@@ -44,6 +47,18 @@ class TokenizerVocabulary(Vocabulary):
         if max(tokens) >= len(self):
             raise InputError(f"The prompt holds token {max(tokens)}, which the model lacks.", field="prompt")
         return tuple(tokens)
+
+    def _in_template(self, turns: list[tuple[str, str]], switches: Mapping[str, Any]) -> str:
+        apply = self._tokenizer.apply_chat_template
+        # One of the function's own arguments, such as chat_template, would run a visitor's code.
+        reserved = {*inspect.signature(apply).parameters, "messages", "conversations"} - {"tools", "documents"}
+        if taken := reserved.intersection(switches):
+            raise InputError(f"{min(taken)} is not a switch of a chat template.", field="chat_template_kwargs")
+        messages = [{"role": role, "content": text} for role, text in turns]
+        try:
+            return str(apply(messages, add_generation_prompt=True, tokenize=False, **switches))
+        except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError) as error:
+            raise InputError(f"The model's chat template refuses this: {str(error)[:200]}", field="history") from None
 
     def encode(self, data: bytes) -> Tokens:
         """The tokenizer's own tokens for these bytes, where they spell them exactly."""

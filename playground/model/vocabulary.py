@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from playground.base.errors import InputError
 from playground.base.tokens import Token, Tokens
 
+History = tuple[tuple[str, str], ...]  # each earlier turn's role and text
+
 
 class Vocabulary:
     """`pieces[id]` is a token's bytes; it is empty where the logits are wider than the tokenizer."""
+
+    chat_template = ""
 
     def __init__(self, pieces: Sequence[bytes], end_tokens: Collection[int], special: Collection[int] = ()):
         self.pieces = list(pieces)
@@ -45,9 +50,13 @@ class Vocabulary:
     def text(self, tokens: Iterable[int]) -> str:
         return self.data(tokens).decode(errors="replace")
 
-    def _encode_prompt(self, prompt: str, chat: bool) -> Tokens:
+    def _encode_prompt(
+        self, prompt: str, chat: bool, history: History = (), switches: Mapping[str, Any] | None = None
+    ) -> Tokens:
         if chat:
-            raise InputError("This model has no chat template. Turn chat off.", field="chat")
+            raise InputError(
+                "This model has no chat template. Turn chat off, or choose an instruct model.", field="chat"
+            )
         return self.encode(prompt.encode()) or self.end_tokens[:1]
 
     def encode_if_possible(self, data: bytes) -> Tokens | None:

@@ -23,7 +23,7 @@ from playground.base.errors import InputError
 from playground.base.resources import ASSETS, styles
 from playground.constraints import sandbox
 from playground.model.registry import Models
-from playground.server.events import chain, compare, editor, exchange, explore, trap_lab
+from playground.server.events import bringing, chain, compare, editor, exchange, explore, trap_lab
 from playground.server.events.dispatch import dispatch
 from playground.server.events.lessons import lesson_events
 from playground.server.lessons.catalogue import Listed
@@ -31,6 +31,7 @@ from playground.server.page import page_markup
 from playground.views.markup import macro
 
 _EVENTS = explore.EVENTS | chain.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
+_EVENTS |= bringing.EVENTS
 _style_sheet = macro("page/parts.html", "style_sheet")
 _START = """
 const root = window.gradio_config.root.replace(/\\/$/, "");
@@ -54,31 +55,27 @@ def build(models: Models, lessons: list[Listed]) -> Any:
         # Encoded here, because FastAPI's own walk over a figure takes longer than drawing it.
         return Response(json.dumps(dispatch(events, models, request), default=vars), media_type="application/json")
 
-    def with_default_model(scenario: Any) -> Any:
-        return {"model": default_model, **scenario} if isinstance(scenario, dict) else scenario
-
-    def run(scenario: dict[str, Any]) -> dict[str, Any]:
-        """Decode a scenario, as `playground.run` does, and return its trace."""
+    def run(scenario: dict[str, Any] | str) -> dict[str, Any]:
+        """Decode a scenario or a chat request, as `playground.run` does, and return its trace."""
         with _reported():
-            return service.run(models, with_default_model(scenario)).to_dict()
+            return service.run(models, scenario).to_dict()
 
     def accepts(constraint: dict[str, Any], text: str, model: str = "") -> bool:
         """Whether decoding under a constraint could give a text, as `playground.accepts` says."""
         with _reported():
-            return service.check(models, constraint, text, model or default_model).accepted
+            return service.check(models, constraint, text, model or models.default).accepted
 
     def measure_bias(
-        scenario: dict[str, Any],
+        scenario: dict[str, Any] | str,
         methods: list[str] | None = None,
         samples: int = limits.DEFAULT_SAMPLES,
         options: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
         """The report of `playground.measure_bias`. `options` may hold group_by, budget and corrector."""
-        fields = {"scenario": with_default_model(scenario), "methods": methods or (), "samples": samples}
+        fields = {"scenario": scenario, "methods": methods or (), "samples": samples}
         with _reported():
             return service.measure_bias(models, {**(options if isinstance(options, dict) else {}), **fields}).to_dict()
 
-    default_model = models.listed[0]
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
             str(page_markup(models.listed, lessons)),

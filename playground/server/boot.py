@@ -11,7 +11,7 @@ from playground.analysis.compare.experiment import sweepable
 from playground.base import limits
 from playground.base.resources import comparisons, examples
 from playground.core.sampler import SAMPLERS, Sampler
-from playground.core.scenario import Scenario
+from playground.core.scenario import TEMPLATE_MARK, Scenario
 from playground.core.settings import Setting
 from playground.core.strategy import Strategy, strategies
 from playground.server.events.lessons import outline
@@ -75,7 +75,11 @@ def boot_facts(models: Sequence[str], lessons: Sequence[Listed]) -> dict[str, An
             "file": limits.FILE_BYTES,
             "variants": limits.VARIANTS,
             "tokens": limits.MAX_TOKENS,
+            "free": limits.FREE_TOKENS,
+            "roomy": limits.ROOMY_TOKENS,
+            "turns": limits.TURNS,
         },
+        "templateMark": TEMPLATE_MARK,
     }
 
 

@@ -26,6 +26,7 @@ class Problem:
     line: int | None = None
     column: int | None = None
     kind: str = "input"  # or "busy" or "forgotten", which the page answers by asking again
+    remedy: str | None = None
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,13 @@ def candidates_table(search: Search, current: int) -> Markup:
 
 def results_table(search: Search) -> Markup:
     write, greedy = _scores_style(search), search.greedy
-    finishes = {"eos": NOTHING, "length": say("(cut off)"), "dead_end": say("(dead end)"), None: say("(so far)")}
+    finishes = {
+        "eos": NOTHING,
+        "stop": say("(stop text)"),
+        "length": say("(cut off)"),
+        "dead_end": say("(dead end)"),
+        None: say("(so far)"),
+    }
     rows = [
         [
             paragraph(code(one.text), finishes[one.finish], _duplicate(one.duplicate)),

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
-from playground.constraints.runaway import Runaway
 from playground.core.sampler import sampler_named
 from playground.core.sampling import Sampling
-from playground.core.trace import Position, Step, Trace
+from playground.core.trace import Position, Step
 from playground.views.dead_ends import dead_end
 from playground.views.markup import Caption, code, paragraph, say, say_counted
-from playground.views.reading import cut_by, fatal_stage, is_greedy, is_trap, near_tie, short_name
+from playground.views.reading import cut_by, fatal_stage, is_greedy, near_tie, short_name
 from playground.views.text import percent, shorten
 
 
@@ -28,7 +27,7 @@ def explain(position: Position, settings: Sampling, beam: bool = False, lender: 
         return Caption("plain", say("Next token."), body)
     if position.by == "visitor":
         return _picked(position)
-    if is_trap(position):
+    if position.trap:
         return _trap(position, settings, beam)
     if position.by == "grammar":
         return _forced(position)
@@ -66,7 +65,8 @@ def _trap(step: Step, settings: Sampling, beam: bool) -> Caption:
         rest = say("Only {kept} of its probability survives the mask; {token} was taken from that.", **values)
     else:
         rest = say("Only {kept} of its probability survives the mask; {token} was drawn from that.", **values)
-    return Caption("trap", say("Grammar trap."), paragraph(_wanted(step), rest, _then_only(step)))
+    title = say("Grammar trap in {field}.", field=code(shorten(step.field, 40))) if step.field else say("Grammar trap.")
+    return Caption("trap", title, paragraph(_wanted(step), rest, _then_only(step)))
 
 
 def _forced(step: Step) -> Caption:
@@ -152,46 +152,17 @@ def second_thoughts(step: Step, drawn_now: int | None) -> Caption | None:
     return Caption("warning" if stage else "plain", say("No longer the choice."), paragraph(fate, now))
 
 
+def pasted(model: str) -> Caption:
+    body = say(
+        "Every probability here is what {model} gives it, in its own tokens. They are not those of the model that "
+        "wrote it.",
+        model=model,
+    )
+    return Caption("plain", say("Your pasted reply."), body)
+
+
 def guess() -> Caption:
     return Caption("plain", say("What comes next?"), say("Make your guess, and then press Reveal, or R."))
-
-
-def ending(trace: Trace) -> Caption | None:
-    if trace.finish != "length":
-        return None
-    return cut_off(len(trace.steps) >= trace.scenario.max_tokens, trace.valid, trace.runaway)
-
-
-def cut_off(by_max_tokens: bool, valid: bool | None, runaway: Runaway | None) -> Caption | None:
-    """Why a reply that was cut off is, or is not, a problem."""
-    if by_max_tokens:
-        limit = say("The reply reached the token limit (max_tokens).")
-    else:
-        limit = say("The reply reached the model's context window.")
-    broken = None
-    if valid is False:
-        broken = say(
-            "It is not complete, so it breaks the constraint. A mask keeps every prefix valid, but cannot make the "
-            "model finish."
-        )
-    if runaway:
-        return Caption("warning", say("Valid for ever, and never ending."), paragraph(limit, _stuck(runaway), broken))
-    if broken:
-        return Caption("warning", say("Cut off, and so invalid."), paragraph(limit, broken))
-    return None if by_max_tokens else Caption("warning", say("Out of room."), limit)
-
-
-def _stuck(runaway: Runaway) -> Markup:
-    match runaway:
-        case "whitespace":
-            return say("It is stuck in whitespace, which the constraint allows at any length. Bound the whitespace.")
-        case "digits":
-            return say("It is stuck in a run of digits, which the constraint lets go on and on. Limit their number.")
-        case "list":
-            return say("It keeps adding to a list, which the constraint lets go on and on. Limit its length.")
-    return say(
-        "It is running on, or repeating itself, in text that the constraint lets go on and on. Limit its length."
-    )
 
 
 def prompted(options: bool, position: int, before: float, after: float) -> Caption:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from itertools import groupby, pairwise
 
 from markupsafe import Markup, escape
 
+from playground.base.files import JSON_STRING
 from playground.base.tokens import Token
 from playground.constraints.compiled import Expectation, Parse
 from playground.constraints.language import Verdict
+from playground.service import Answer
 from playground.views.inline import block, styled, verbatim
-from playground.views.markup import NOTHING, code, joined, macro, paragraph, say
+from playground.views.markup import NOTHING, code, joined, macro, paragraph, say, say_counted
 from playground.views.text import shorten
 
 _MOST_OPTIONS = 30
@@ -62,12 +65,57 @@ def why_masked(token: Token, before: bytes, verdict: Verdict) -> Markup:
     )
 
 
-def acceptance(text: str, verdict: Verdict, spellable: bool) -> Markup:
-    if not verdict.accepted:
-        return refusal(text, verdict)
-    if spellable:
+def acceptance(text: str, answer: Answer) -> Markup:
+    verdict = answer.verdict
+    if verdict.accepted and answer.objection:
+        return paragraph(styled(say("✕ Invalid, though the mask would write it."), "bad"), answer.objection)
+    if answer.accepted:
         return styled(say("✓ Accepted."), "good")
-    return styled(say("✕ The text is valid, but this model has no token for one of its bytes."), "bad")
+    if verdict.accepted and answer.spellable:
+        return styled(say("✕ The text is valid, but it has more tokens before the marker than are free."), "bad")
+    if verdict.accepted:
+        return styled(say("✕ The text is valid, but this model has no token for one of its bytes."), "bad")
+    if answer.valid:
+        title = styled(say("Valid, but the mask would not write it so."), "warn")
+        return paragraph(title, _narrowing(text, verdict.good_length), _parting(text, verdict))
+    if answer.objection and verdict.good_length < len(text):
+        return paragraph(styled(say("✕ Invalid."), "bad"), answer.objection, _parting(text, verdict))
+    return refusal(text, verdict)
+
+
+def _narrowing(text: str, good: int) -> Markup:
+    """The likeliest reason why the mask leaves a valid JSON text at this character."""
+    before, bad = text[:good], text[good : good + 1]
+    if bad == "`":
+        return say("It is in a code fence: turn on fence to allow that.")
+    if bad.isspace() and not re.search(r'"[^"]*\Z', re.sub(JSON_STRING, "", before)):
+        return say("The mask allows less whitespace.")
+    if before.endswith("\\"):
+        return say("The mask writes this character without an escape.")
+    if re.search(r'[{,]\s*("[^"]*)?\Z', before) and re.match(r'"?[^"]*"\s*:', text[good:]):
+        return say("The mask writes keys in the schema's order.")
+    return say("The mask has fewer spellings of a value, and keeps keys in the schema's order.")
+
+
+def _parting(text: str, verdict: Verdict) -> Markup:
+    good, start = verdict.good_length, max(0, verdict.good_length - 60)
+    return say(
+        "The mask stops it at character {place}: {text} Allowed there: {allowed}.",
+        place=good + 1,
+        text=_first_bad(text[start : good + 40].encode(), len(text[start:good].encode())),
+        allowed=allowed_next(verdict),
+    )
+
+
+def before_the_marker(marker: bytes, free_tokens: int) -> Markup:
+    if free_tokens <= 0:
+        return say("The free tokens are spent, so the only way on is the marker, {marker}.", marker=code(marker))
+    return say_counted(
+        "The reply is free until the model writes {marker}. That is forced after {count:,} more token.",
+        "The reply is free until the model writes {marker}. That is forced after {count:,} more tokens.",
+        free_tokens,
+        marker=code(marker),
+    )
 
 
 def refusal(text: str, verdict: Verdict, lead: int = 60) -> Markup:

@@ -23,6 +23,8 @@ def token_status(position: int, positions: int, finish: Finish | None) -> Markup
     match finish:
         case "eos":
             return say("token {number:,} of {count:,} · finished", **place)
+        case "stop":
+            return say("token {number:,} of {count:,} · ended by a stop text", **place)
         case "length":
             return say("token {number:,} of {count:,} · cut off", **place)
         case "dead_end":

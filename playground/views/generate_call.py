@@ -10,6 +10,7 @@ from playground.base.tokens import Tokens
 from playground.core.sampler import STAGES, Sampler, placed
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
+from playground.model.sources import located
 
 
 def generate_call(scenario: Scenario, forced: Tokens) -> str:
@@ -39,19 +40,23 @@ def generate_call(scenario: Scenario, forced: Tokens) -> str:
         arguments["logits_processor"] = f"[{listed}\n    ]"
 
     own, comment = scenario.strategy.generate_arguments(sampling)
-    arguments |= own
+    arguments |= own | ({"stop_strings": list(scenario.stop), "tokenizer": "tokenizer"} if scenario.stop else {})
+    place, file = located(scenario.model)
+    source = repr(place) + "".join(f", {key}={name!r}" for key, name in file.items())
     remark = "\n# The same tokens are kept at each step. The random draws are torch's own." * sampling
     remark += f"\n# {comment}" * bool(comment)
+    remark += "\n# generate leaves the stop text in the reply." * bool(scenario.stop)
 
     if scenario.chat:
-        message = [{"role": "user", "content": scenario.prompt}]
-        encoded = f'tokenizer.apply_chat_template({message!r}, add_generation_prompt=True)["input_ids"]'
+        messages = [*(turn.to_dict() for turn in scenario.history), {"role": "user", "content": scenario.prompt}]
+        switches = f", **{dict(scenario.chat_template_kwargs)!r}" * bool(scenario.chat_template_kwargs)
+        encoded = f'tokenizer.apply_chat_template({messages!r}, add_generation_prompt=True{switches})["input_ids"]'
     else:
         encoded = f'tokenizer({scenario.prompt!r})["input_ids"]' if scenario.prompt else "[tokenizer.bos_token_id]"
     return (
         "import torch, transformers\n\n"
-        f"tokenizer = transformers.AutoTokenizer.from_pretrained({scenario.model!r})\n"
-        f"model = transformers.AutoModelForCausalLM.from_pretrained({scenario.model!r}, dtype=torch.float32)\n"
+        f"tokenizer = transformers.AutoTokenizer.from_pretrained({source})\n"
+        f"model = transformers.AutoModelForCausalLM.from_pretrained({source}, dtype=torch.float32)\n"
         f"ids = torch.tensor([{encoded}{f' + {list(forced)}' * bool(forced)}]){remark}\n"
         "output = model.generate(\n    ids,\n    attention_mask=torch.ones_like(ids),\n"
         + "".join(f"    {name}={value},\n" for name, value in arguments.items())

@@ -11,8 +11,8 @@ from playground.views.markup import say, say_counted
 from playground.views.text import listing
 
 
-def idle_controls(scenario: Scenario) -> list[str]:
-    """Plain sentences."""
+def idle_controls(scenario: Scenario, says_stop: bool = True) -> list[str]:
+    """Plain sentences. The page says it of stop texts beside their box instead."""
     strategy, chain, masked = scenario.strategy, scenario.chain(), scenario.constraint is not None
     on = [sampler_named(name) for name in scenario.sampling.order if scenario.sampling.is_on(name)]
     on = [stage for stage in on if masked or stage.role != "constraint"]
@@ -32,6 +32,10 @@ def idle_controls(scenario: Scenario) -> list[str]:
             reason=reason,
         )
         sentences.append(sentence.unescape())
+    if masked and scenario.stop and says_stop:
+        sentences.append(
+            say("Stop texts have no effect under a constraint, which decides where a reply ends.").unescape()
+        )
     return sentences + _starved(chain) + strategy.remarks(chain, masked)
 
 

@@ -12,16 +12,9 @@ from playground.views.text import shorten
 _LONGEST_NAME = 13  # that fits a column of the chart
 
 
-def is_trap(step: Step) -> bool:
-    """The mask removed the model's favourite and most of its probability, where the text was still open."""
-    wanted, chosen = step.candidates[0], step.chosen.data.decode(errors="replace")
-    only_layout = wanted.data.isspace() and chosen.isascii() and not any(map(str.isalnum, chosen))
-    return step.real_choice and not wanted.allowed and step.mask_mass < 0.5 and not only_layout
-
-
 def telling_trap(steps: list[Step]) -> int | None:
     """The first severe trap, since later ones often follow from it; else the worst."""
-    traps = [index for index, step in enumerate(steps) if is_trap(step)]
+    traps = [index for index, step in enumerate(steps) if step.trap]
     return min(traps, key=lambda index: max(steps[index].mask_mass, 0.1), default=None)
 
 

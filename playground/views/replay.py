@@ -9,13 +9,14 @@ from markupsafe import Markup
 
 from playground.base.resources import styles
 from playground.core.trace import Position, Step, Trace
-from playground.views.captions import ending, explain
+from playground.views import endings
+from playground.views.captions import explain
 from playground.views.chart import token_chart
 from playground.views.funnel import funnel
 from playground.views.markup import code, macro, render
 from playground.views.reading import after_name, cut_by, telling_trap
 from playground.views.reply import Strip, reply_strip
-from playground.views.text import label
+from playground.views.text import label, visible
 from playground.views.tree import Node, NodeKind, Tree, draw_tree
 
 _frame = macro("parts.html", "frame")
@@ -65,7 +66,7 @@ def replay_page(trace: Trace) -> str:
         reply=reply_strip(Strip(trace.prefill_tokens, list(enumerate(trace.steps)), 0, masked, slot)),
         start=telling_trap(trace.steps) or 0,
         frames=frames,
-        closing=ending(trace),
+        closing=endings.of_trace(trace),
         ranked=[[code(one.text), f"{one.total:.2f}", f"{one.score:.2f}"] for one in trace.beams or trace.samples],
     )
     return str(page)  # as plain text, for whatever embeds it to escape
@@ -85,12 +86,36 @@ def steps_csv(trace: Trace) -> str:
     writer, order = csv.writer(output), trace.scenario.chain().order
     stage_columns = [f"{name}_{column}" for name in order for column in ("kept", "kept_mass")]
     writer.writerow(
-        ["step", "token_id", "token", "by", "logprob", "rank", "favourite", "favourite_probability", *stage_columns]
+        [
+            "step",
+            "token_id",
+            "token",
+            "by",
+            "logprob",
+            "rank",
+            "favourite",
+            "favourite_probability",
+            *stage_columns,
+            "field",
+            "trap",
+        ]
     )
     for index, step in enumerate(trace.steps):
         top, left = step.candidates[0], [value for stage in step.stages for value in (stage.kept, stage.kept_mass)]
         token, favourite = as_text(label(step.chosen)), as_text(label(top))
         writer.writerow(
-            [index, step.token_id, token, step.by, step.logprob, step.chosen.rank, favourite, top.probability, *left]
+            [
+                index,
+                step.token_id,
+                token,
+                step.by,
+                step.logprob,
+                step.chosen.rank,
+                favourite,
+                top.probability,
+                *left,
+                as_text(visible(step.field or "")),
+                step.trap,
+            ]
         )
     return output.getvalue()

@@ -10,7 +10,6 @@ from markupsafe import Markup
 from playground.base.tokens import Token
 from playground.core.trace import Step
 from playground.views.markup import NOTHING, macro, paragraph, say
-from playground.views.reading import is_trap
 from playground.views.text import label, percent
 
 prompt_tokens, _strip, _as_text = (macro("reply.html", name) for name in ("prompt_tokens", "strip", "as_text"))
@@ -28,7 +27,7 @@ class Strip:
 
 
 def reply_strip(strip: Strip) -> Markup:
-    return _strip(strip, is_trap, lambda step: _about(step, strip.masked))
+    return _strip(strip, lambda step: _about(step, strip.masked))
 
 
 def _about(step: Step, masked: bool) -> Markup:
@@ -42,7 +41,7 @@ def _about(step: Step, masked: bool) -> Markup:
     else:
         who = say("{token}: chosen; the model gave it {probability}.", **values)
     kept = say("The mask kept {kept}.", kept=percent(step.mask_mass)) if masked else None
-    return paragraph(who, kept, say("It is a trap.") if is_trap(step) else None)
+    return paragraph(who, kept, say("It is a trap.") if step.trap else None)
 
 
 def reply_text(steps: Sequence[Step]) -> Markup:

@@ -10,13 +10,13 @@ from markupsafe import Markup
 from playground.algorithms.corrections.common.correction import method_names
 from playground.analysis.bias.report import BiasReport
 from playground.core.trace import Trace
+from playground.views import endings
 from playground.views.bias import figure, summary
-from playground.views.captions import ending, explain
+from playground.views.captions import explain
 from playground.views.digits import apart
 from playground.views.idle import idle_controls
 from playground.views.markup import Caption, paragraph, say, say_counted
 from playground.views.race import method_columns, method_row
-from playground.views.reading import is_trap
 from playground.views.text import columns, label, percent, shorten, visible
 
 
@@ -38,8 +38,13 @@ def _sentence(caption: Caption) -> Markup:
     return paragraph(caption.title, caption.body)
 
 
-def _notes(notes: Sequence[str]) -> list[str]:
-    return [plain(say("Note: {note}", note=note)) for note in notes]
+def printable(text: str) -> str:
+    """A model's or a file's control characters must not reach the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
+
+
+def noted(notes: Sequence[str]) -> list[str]:
+    return [printable(plain(say("Note: {note}", note=note))) for note in notes]
 
 
 def trace_table(trace: Trace) -> str:
@@ -57,7 +62,7 @@ def trace_table(trace: Trace) -> str:
                 percent(step.mask_mass) if trace.scenario.constraint else "-",
                 f"{step.after_kept:,}",
                 f"{label(top, 20)} {percent(top.probability)}" if top.token_id != step.token_id else "",
-                plain(say("TRAP")) if is_trap(step) else "",
+                plain(say("TRAP")) if step.trap else "",
             ]
         )
     lines = [*aligned(rows), ""]
@@ -82,11 +87,11 @@ def trace_table(trace: Trace) -> str:
     remarks += [
         say("Step {number}: {caption}", number=index, caption=_sentence(explain(step, settings, bool(trace.beams))))
         for index, step in enumerate(trace.steps)
-        if is_trap(step)
+        if step.trap
     ]
     if trace.dead_end_position:
         remarks.append(_sentence(explain(trace.dead_end_position, settings)))
-    if caption := ending(trace):
+    if caption := endings.of_trace(trace):
         remarks.append(_sentence(caption))
     heading = say(
         "Reply ({finish}; {calls}, {positions}):",
@@ -94,10 +99,10 @@ def trace_table(trace: Trace) -> str:
         calls=say_counted("{count:,} model call", "{count:,} model calls", trace.model_calls),
         positions=say_counted("{count:,} position", "{count:,} positions", trace.positions),
     )
-    # A model's control characters must not reach the terminal.
-    reply = "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in trace.text)
-    notes = _notes(trace.notes + idle_controls(trace.scenario))
-    return "\n".join([*lines, *map(plain, remarks), *notes, plain(heading), reply])
+    notes = noted(trace.notes + idle_controls(trace.scenario))
+    return "\n".join(
+        [*lines, *(printable(plain(one)) for one in remarks), *notes, plain(heading), printable(trace.text)]
+    )
 
 
 def bias_table(report: BiasReport) -> str:
@@ -112,4 +117,4 @@ def bias_table(report: BiasReport) -> str:
     lines = [*aligned(rows), *more, "", plain(summary(report))]
     if report.methods:
         lines += ["", *aligned([list(map(plain, method_columns())), *map(method_row, report.methods.items())])]
-    return "\n".join(lines + _notes(report.notes))
+    return "\n".join(lines + noted(report.notes))

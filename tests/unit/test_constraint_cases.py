@@ -30,6 +30,14 @@ from playground.constraints.source import Constraint
         ("regex", r"(?i)k\d{,2}$|^\Z", ["K", "\u212a٣", ""], ["k123"]),
         ("regex", r"(?P<n>a.)(?s:.)/\/", ["ab\n//"], ["a\n\n//"]),
         ("regex", "(?x) a  b # note\n c", ["abc"], ["a b"]),
+        ("regex", r"\b(tea|\d+ ?l)\b", ["tea", "2 l"], ["teas"]),
+        ("regex", r"[\p{Han}\d]+\P{L}", ["茶1!"], ["茶a"]),
+        ("choices", '[\n" a",\n"b\\nc", ""]', [" a", "b\nc", ""], ["[", "a"]),
+        ("choices", '["a", "b"]', ['["a", "b"]'], ["a"]),
+        ("gbnf", 'root ::= a_b\n  | "\\/"\n# note\n | [\\^\\-]\na_b ::= "x"', ["x", "/", "^", "-"], ["\\"]),
+        ("lark", "%import python.DEC_NUMBER\nstart: DEC_NUMBER", ["0", "00", "1_0"], ["01"]),
+        ("lark", "%import python.STRING\nstart: STRING", ['""', "r'a\\''", 'B"\'"'], ['"a"b"', '"""', "'\n'"]),
+        ("lark", "%import python.LONG_STRING\nstart: LONG_STRING", ['"""a""\n"b"""'], ['"""a"""b"""', '""""']),
         ("choices", " blue\n grey\n", [" blue"], ["blue"]),
         ("gbnf", "root ::= . [^a-c] # note\n", ["\nd", "é日"], ["aa"]),
         ("gbnf", 'root ::= (\n "a" |\n "b"\n){2,} x-y\nx-y ::= | "\\x41" [-+] [a-]', ["ab", "abaA--"], ["a"]),
@@ -57,7 +65,9 @@ def test_more_of_each_kind(kind, source, good, bad):
         ("lark", 'start: "a"\n%import os.path.X', "Line 2, column 1: only lark's own"),
         ("lark", 'start: t{"a"}\nt{x}: t{t{x}}', "limit"),
         ("regex", r"(a)\1", "backreference is not supported"),
-        ("regex", r"\bcat", "word boundary"),
+        ("regex", r"a\bcat", "word boundary"),
+        ("regex", r"\b-?1", "word boundary"),
+        ("regex", r"\p{Klingon}", "not a Unicode property"),
         ("regex", "a++", "possessive"),
         ("regex", "a$b", "anchor"),
         ("regex", "[[:alpha:]]", "POSIX class"),
@@ -109,8 +119,6 @@ def test_files_as_people_save_them(kind, way):
 
 
 def test_what_is_ambiguous_is_named():
-    with pytest.raises(playground.InputError, match="not UTF-8"):
-        decode("café".encode("cp1252"))
     assert "non-breaking space" in byte_masks("choices", "New\u00a0York").language.compiled.warnings[0]
     assert "ends in a space" in byte_masks("choices", "a\nb \n").language.compiled.warnings[0]
     assert "slashes" in byte_masks("regex", "/ab/").language.compiled.warnings[0]

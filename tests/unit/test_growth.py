@@ -75,7 +75,7 @@ def test_coverage_is_the_chance_that_a_reply_stays_in_the_tree():
         padded = itertools.product(range(3), repeat=length)
         replies = {reply[: reply.index(2) + 1] if 2 in reply else reply for reply in padded}
         expected.append(sum(math.prod(model.table(r[:n])[t] for n, t in enumerate(r)) for r in replies & tree))
-    assert coverage({tail: chances[tail] for tail in tree}, [2]) == pytest.approx(expected)
+    assert coverage({tail: chances[tail] for tail in tree}, lambda tail: tail[-1] == 2) == pytest.approx(expected)
     assert expected[0] == pytest.approx(1) and expected[-1] < 0.9
 
 

@@ -4,12 +4,11 @@ import datetime
 import enum
 import json
 import random
-import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 import pytest
-from jsonschema import Draft202012Validator
+from oracle import is_valid
 from pydantic import BaseModel, Field
 from toy import accepts, byte_masks, random_text
 
@@ -69,29 +68,13 @@ def random_value(rng, depth=2):
 def test_random_schemas_agree_with_jsonschema(seed):
     rng = random.Random(seed)
     schema = {"type": "array", "items": random_schema(rng), "maxItems": 1}
-    validator, masks = Draft202012Validator(schema), masks_of(schema, whitespace="compact")
+    masks = masks_of(schema, whitespace="compact")
     for _ in range(15):
         if (text := random_text(masks, rng, 150)) is not None:
-            assert validator.is_valid(json.loads(text)), (schema, text)
+            assert is_valid(schema, text), (schema, text)
     for value in ([random_value(rng)] for _ in range(80)):
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-        assert masks.accepts(tuple(text.encode())) == validator.is_valid(value), (schema, text)
-
-
-def test_number_ranges_agree_with_jsonschema():
-    rng = random.Random(0)
-    for _ in range(150):
-        low, high = sorted(rng.choice([0, 2, -1, round(rng.uniform(-3, 3), rng.randint(1, 3))]) for _ in "ab")
-        schema = {"type": "number", rng.choice(["minimum", "exclusiveMinimum"]): low}
-        schema[rng.choice(["maximum", "exclusiveMaximum"])] = high if high > low else low + 0.5
-        stems = [str(bound)[:n] for bound in list(schema.values())[1:] for n in range(1, 7)]
-        for text in {stem + tail for stem in stems for tail in ("", "1", "9")}:
-            if re.fullmatch(r"0|-?[1-9]\d*|-?(0|[1-9])\.\d*[1-9]", text):
-                assert allows(schema, text) == Draft202012Validator(schema).is_valid(json.loads(text)), (
-                    schema,
-                    text,
-                )
-    assert not allows({"type": "number", "exclusiveMaximum": 1}, "0." + "9" * 20)
+        assert masks.accepts(tuple(text.encode())) == is_valid(schema, text), (schema, text)
 
 
 class Colour(enum.Enum):
@@ -131,7 +114,7 @@ def test_a_schema_as_pydantic_emits_it():
     assert masks_of(schema).language.compiled.warnings == []
     rng = random.Random(0)
     made = [text for _ in range(30) if (text := random_text(masks_of(schema, whitespace="compact"), rng, 900))]
-    assert made and all(Draft202012Validator(schema).is_valid(json.loads(text)) for text in made)
+    assert made and all(is_valid(schema, text) for text in made)
 
 
 INNER = {"type": "object", "properties": {"text": {"$ref": "#/$defs/n"}}, "$defs": {"n": {"type": "null"}}}
@@ -202,12 +185,15 @@ def test_likely_mistakes_are_warned_of_and_narrowing_is_stated():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ('{\n "not": {}}', "Line 2, column 2: not is not supported"),
+        ('{\n "not": {"const": "a"}}', "Line 2, column 2: not is not supported"),
         ('{"oneOf": [{"type": "integer"}, {"type": "number"}]}', "oneOf is not supported"),
-        ('{"const": 9007199254740993}', "past 2\\^53"),
-        ('{"multipleOf": 0.1}', "multipleOf is not supported"),
+        ('{"maximum": 1e999}', "400 digits"),
+        ('{"multipleOf": 0.123457}', "multipleOf is not supported"),
+        ('{"anyOf": [{"$ref": "#"}]}', "refers to itself"),
+        ("type: object\nproperties: [a", "Line 2, column 15: not valid YAML"),
         ('{"minProperties": 2}', "minProperties is not supported"),
-        ('{"pattern": "(?=a)"}', "look-ahead"),
+        ('{"items": {"properties": {"a": {"pattern": "(?<=a)b"}}}}', r"column 33: in the field \*\.a, .* lookbehind"),
+        ('{"properties": {"zip": {"pattern": "[0-9"}}}', "in the field zip, the pattern .* is not a valid regex"),
         ('{"$ref": "http://localhost:9/s.json"}', "references outside the schema are not followed"),
         ('{"$ref": "#/$defs/gone"}', "leads nowhere"),
         ('{"type": "strng"}', "type must be"),

@@ -12,7 +12,6 @@ from playground.views.captions import explain
 from playground.views.chart import chart_rows, token_chart
 from playground.views.idle import idle_controls
 from playground.views.markup import marked_up
-from playground.views.reading import is_trap
 from playground.views.text import percent, visible
 
 
@@ -28,7 +27,7 @@ def test_labels_hide_nothing():
 def test_a_trap_needs_a_real_choice_of_text():
     model = ToyModel(["x", "{", "a", "b", " "], lambda reply: [0.9, 0.02, 0.03, 0.02, 0.01, 0.02])
     trace = model.run(constraint=constraint("regex", r" ?\{[ab]"), sampling={"temperature": 0})
-    assert [is_trap(step) for step in trace.steps] == [False, True, False]
+    assert [step.trap for step in trace.steps] == [False, True, False]
     assert "Only 5.0% of its probability" in explain(trace.steps[1], trace.scenario.sampling).body
 
 

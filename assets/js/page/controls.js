@@ -2,6 +2,7 @@
 
 import { factsOf, read } from "../state/form.js";
 import { numberOrText } from "../state/numbers.js";
+import { uploadOf } from "../state/secrets.js";
 import { workOf } from "../state/works.js";
 import { $, all, around, isNew, make, set } from "./dom.js";
 
@@ -31,7 +32,7 @@ function write(control, value) {
     );
     control.value = String(value);
   }
-  if (control.type !== "textarea" || control.matches(":focus")) return;
+  if (control.type !== "textarea" || control.matches(":focus, [data-one-of-many]")) return;
   control.closest("details:not([data-opens])")?.toggleAttribute("open", Boolean(value));
 }
 
@@ -70,7 +71,7 @@ function watchPicker({ dispatch, state }, input) {
       const reader = new FileReader();
       reader.onloadend = () => {
         const data = String(reader.result ?? "").split(",")[1] ?? "";
-        dispatch({ name: "upload", into: input.dataset.into, file: file.name, data });
+        dispatch(uploadOf(String(input.dataset.into), file.name, data));
       };
       reader.readAsDataURL(file);
     }

@@ -2,7 +2,7 @@
 
 import { failureOf } from "../state/queries.js";
 import { typedRoot, workOf } from "../state/works.js";
-import { $, isNew, make, reveal, set } from "./dom.js";
+import { $, all, isNew, make, reveal, set } from "./dom.js";
 import { show } from "./markup.js";
 import { lingering } from "./results.js";
 
@@ -84,6 +84,13 @@ export function editorPart() {
       ariaInvalid: String(fault?.kind === "input"),
     });
     set("whitespace-row", { hidden: typed["constraint.kind"] !== "json_schema" });
+    set("check-afterwards", { hidden: !fault?.remedy });
+    set("reply-shape", { hidden: !constraint });
+    for (const row of all("[data-for-schemas]")) set(row, { hidden: constraint?.kind !== "json_schema" });
+    set("budget-row", { hidden: !constraint?.after });
+    const isShaped = Boolean(constraint?.after || constraint?.fence || constraint?.check_afterwards);
+    if (isNew($("reply-shape"), `${state.inputs.open} ${isShaped}`) && !$("reply-shape").matches(":focus-within"))
+      set("reply-shape", { open: isShaped });
     set("try-box", { hidden: !constraint });
 
     const explained = lingering(state, "explain")?.panels;

@@ -60,9 +60,18 @@ async function saveFromServer({ ask, state }, format) {
   download(FILES[format], (format === "csv" ? "\ufeff" : "") + answer.text); // the BOM tells Excel that it is UTF-8
 }
 
+/** @type {(page: Page) => Promise<void>} */
+async function saveRequest({ ask, state }) {
+  const answer = await ask("export_request", exportedScenario(state()));
+  if ("error" in answer) throw new Unfit(answer.error.message);
+  download("request.json", answer.text);
+  if (answer.left_out.length) throw new Unfit(`Saved, but a request cannot hold ${answer.left_out.join("; ")}.`);
+}
+
 /** @type {(page: Page, what: string) => Promise<void>} */
 async function save(page, what) {
   if (what === "scenario") return download("scenario.json", JSON.stringify(exportedScenario(page.state()), null, 2));
+  if (what === "request") return saveRequest(page);
   if (what in FILES) return saveFromServer(page, what);
   if (showsTrace(page.state())) throw new Unfit('Pictures are saved from a live run. Press "Run its scenario live".');
   const found = all(what === "tree" ? "svg.tree" : ".js-plotly-plot, table.chart").filter(isShown);

@@ -1,5 +1,6 @@
 // What leaves the page as a link or a scenario, and what files and links do when they come in.
 
+import { requestOpened, withTools } from "./bringing.js";
 import { followSidebar, withCompare, withOwn, withQuestions } from "./compare.js";
 import { run } from "./explore.js";
 import { factsOf, formOf, scenarioOf } from "./form.js";
@@ -22,7 +23,14 @@ export const TABS = ["explore", "compare", "lab", "lessons"];
 const PROSE = ["opening", "passage", "train-prompts", "try-text"]; // kept, unless a link has its own
 const PRIVATE = ["lesson-answer", "bias-query", "guess", "follow"];
 /** @type {Record<string, string>} */
-const KINDS = { lark: "lark", gbnf: "gbnf", json: "json_schema", regex: "regex" };
+const KINDS = {
+  lark: "lark",
+  gbnf: "gbnf",
+  json: "json_schema",
+  yaml: "json_schema",
+  yml: "json_schema",
+  regex: "regex",
+};
 
 /**
  * The sidebar's scenario. It forces the tokens that were picked, and keeps a constraint that is off.
@@ -121,8 +129,11 @@ export function linkOpened(state, { link }, { view, variants }) {
  * A trace is drawn from its file. Its scenario and tokens go into the sidebar, so that the other tabs act on them.
  * @type {(state: State, errand: Action, reply: Reply) => State}
  */
-function fileOpened(state, { data }, { view, replay }) {
-  const next = followSidebar(openedView(withInputs(state, { tab: "explore" }), view), true);
+function fileOpened(state, errand, { view, replay, notes, tools }) {
+  const { data } = errand;
+  const shown = withLook(withInputs(state, { tab: "explore" }), { sheet: "" });
+  if (tools?.length) return withTools(shown, errand, tools);
+  const next = requestOpened(followSidebar(openedView(shown, view), true), errand, notes ?? []);
   const before = state.inputs.trace?.before ?? state.inputs.open;
   return replay ? withInputs(next, { trace: { file: data, replay, before } }) : next;
 }

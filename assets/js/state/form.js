@@ -33,18 +33,57 @@ export function factsOf(boot, field) {
   return Object.values(boot.stages).find((settings) => Object.hasOwn(settings, key))?.[key];
 }
 
+const ESCAPES = { "\n": "n", "\r": "r", "\t": "t", "\\": "\\" };
+
+/**
+ * A marker or a stop text is typed on one line, with \n for a line break.
+ * @type {(text: string) => string}
+ */
+const escaped = (text) => text.replace(/[\n\r\t\\]/g, (found) => `\\${ESCAPES[/** @type {"\n"} */ (found)]}`);
+
+/** @type {(typed: string | boolean | undefined) => string} */
+const unescaped = (typed) => String(typed ?? "").replace(/\\[nrt\\]/g, (found) => JSON.parse(`"${found}"`));
+
 /** @type {(field: string, constraint: Constraint | null | undefined, kind: string) => Typed} */
 const constraintFields = (field, constraint, kind) => ({
   [field]: String(constraint?.source ?? ""),
   [`${field}.kind`]: String(constraint?.kind ?? kind),
   [`${field}.whitespace`]: String(constraint?.whitespace ?? "bounded"),
+  [`${field}.after`]: escaped(constraint?.after ?? ""),
+  [`${field}.free_tokens`]: String(constraint?.free_tokens ?? ""),
+  [`${field}.fence`]: Boolean(constraint?.fence),
+  [`${field}.check_afterwards`]: Boolean(constraint?.check_afterwards),
 });
 
 /** @type {(typed: Typed, field: string) => Constraint | null} */
 export function constraintOf(typed, field) {
-  const [source, kind, whitespace] = ["", ".kind", ".whitespace"].map((part) => String(typed[field + part] ?? ""));
+  const parts = ["", ".kind", ".whitespace", ".free_tokens"];
+  const [source, kind, whitespace, budget] = parts.map((part) => String(typed[field + part] ?? ""));
   if (!source.trim()) return null;
-  return kind === "json_schema" ? { kind, source, whitespace } : { kind, source };
+  const after = unescaped(typed[`${field}.after`]);
+  const free = after && { after, ...(budget.trim() && { free_tokens: numberOrText(budget, true) }) };
+  if (kind !== "json_schema") return { kind, source, ...free };
+  const switches = ["fence", "check_afterwards"].filter((key) => typed[`${field}.${key}`]).map((key) => [key, true]);
+  return { kind, source, whitespace, ...free, ...Object.fromEntries(switches) };
+}
+
+/**
+ * Each is left out while it is empty, as the server leaves it out. Switches that are not JSON go as text, for the
+ * server to name.
+ * @type {(form: Form) => Partial<Root>}
+ */
+function conversationOf({ typed, turns = [] }) {
+  const stop = String(typed.stop ?? "")
+    .split("\n")
+    .filter(Boolean)
+    .map(unescaped);
+  const history = [...(typed.system ? [{ role: "system", content: String(typed.system) }] : []), ...turns];
+  let switches = String(typed.chat_template_kwargs ?? "").trim();
+  try {
+    switches = JSON.parse(switches);
+  } catch {}
+  const chat = { ...(history.length && { history }), ...(switches !== "" && { chat_template_kwargs: switches }) };
+  return { ...(typed.chat === "chat" && chat), ...(stop.length && { stop }) };
 }
 
 /** @type {(boot: Boot, form: Form, sampling: Sampling) => Form} */
@@ -61,13 +100,17 @@ export function withSampling(boot, form, sampling) {
 /** @type {(boot: Boot, given: Partial<Scenario>) => Form} */
 export function formOf(boot, given) {
   const scenario = { ...boot.blank, ...given };
-  const { model, prompt, prefill, strategy } = scenario;
+  const { model, prompt, prefill, strategy, history = [], chat_template_kwargs: switches } = scenario;
+  const system = history[0]?.role === "system" ? history[0].content : "";
   /** @type {Typed} */
   const typed = {
     model,
     prompt,
     prefill,
     chat: scenario.chat ? "chat" : "",
+    system,
+    chat_template_kwargs: switches ? JSON.stringify(switches) : "",
+    stop: (scenario.stop ?? []).map(escaped).join("\n"),
     strategy: strategy.kind,
     max_tokens: String(scenario.max_tokens),
     seed: String(scenario.seed),
@@ -83,12 +126,14 @@ export function formOf(boot, given) {
     }
   }
   const unmasked = !scenario.constraint && Boolean(scenario.constraint_off);
-  const form = { typed, order: [], biases: {}, path: { model, tokens: scenario.path }, unmasked };
+  const turns = history.slice(system ? 1 : 0);
+  const form = { typed, order: [], biases: {}, path: { model, tokens: scenario.path }, unmasked, turns };
   return withSampling(boot, form, scenario.sampling);
 }
 
 /** @type {(boot: Boot, form: Form, number?: NumberReader) => Root} */
-export function rootOf(boot, { typed, path }, number = numberOrText) {
+export function rootOf(boot, form, number = numberOrText) {
+  const { typed, path } = form;
   const kind = String(typed.strategy);
   const options = Object.entries(boot.strategies[kind].settings).map(([key, facts]) => {
     const field = `${kind}.${key}`;
@@ -102,6 +147,7 @@ export function rootOf(boot, { typed, path }, number = numberOrText) {
     path: path.model === typed.model ? path.tokens : [],
     constraint: constraintOf(typed, "constraint"),
     strategy: { kind, ...Object.fromEntries(options.filter(([, value]) => value !== null)) },
+    ...conversationOf(form),
   };
 }
 

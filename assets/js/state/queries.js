@@ -80,8 +80,9 @@ const QUERIES = {
     return { event: "gammas", data: { view, corrector: kept.corrector } };
   },
   promptTokens(state) {
-    const { model, prompt, chat } = typedRoot(state);
-    return state.inputs.look.promptTokens && { event: "prompt_tokens", data: { model, prompt, chat } };
+    const { model, prompt, chat, history, chat_template_kwargs } = typedRoot(state);
+    const data = { model, prompt, chat, history, chat_template_kwargs };
+    return state.inputs.look.promptTokens && { event: "prompt_tokens", data };
   },
   vet(state) {
     const constraint = constraintOf(workOf(state).form.typed, "constraint");

@@ -1,6 +1,8 @@
 // The page's one state, and the one pure function that changes it.
 
+import { BRINGING } from "./bringing.js";
 import { COMPARE, followSidebar } from "./compare.js";
+import { CONVERSATION } from "./conversation.js";
 import { EXCHANGE, TABS } from "./exchange.js";
 import { BRANCHING, ensureReply, MOVES, stopped } from "./explore.js";
 import { beginQueued, JOB_ACTIONS, measureIfShown, queue } from "./jobs.js";
@@ -30,6 +32,7 @@ const LOOK = {
   promptTokens: false,
   tryText: false,
   call: false,
+  pasting: false,
 };
 
 /**
@@ -107,6 +110,8 @@ const CHANGES = {
   ...COMPARE,
   ...LESSONS,
   ...EXCHANGE,
+  ...BRINGING,
+  ...CONVERSATION,
   type: (state, { field, value }) => withTyped(state, { [field]: value }),
 };
 

@@ -1,6 +1,7 @@
 // All that the page is waiting for, and what each answer does. An answer to anything else is dropped.
 
 import { activityAnswered, activityQuery, painted, withResult } from "./activity.js";
+import { BRINGING_ERRANDS } from "./bringing.js";
 import { linkOpened, UPLOADS } from "./exchange.js";
 import { samplingOf } from "./form.js";
 import { JOBS, jobAnswered, jobQuery } from "./jobs.js";
@@ -27,9 +28,10 @@ const ERRANDS = {
     use: withPreset,
   },
   upload: {
-    ask: (_, { into, data }) => ({ event: UPLOADS[into].event, data }),
+    ask: (_, { into, data, tool }) => ({ event: UPLOADS[into].event, data: tool ? { file: data, tool } : data }),
     use: (state, errand, reply) => UPLOADS[errand.into].use(state, errand, reply),
   },
+  ...BRINGING_ERRANDS,
   link: {
     ask: (_, { link }) => ({ event: "open_link", data: { view: link.view, variants: link.compare.variants } }),
     use: linkOpened,
@@ -46,7 +48,7 @@ function isAwaited(state, slot) {
 /** @type {(state: State) => Record<string, Query>} */
 export const awaited = memoised((state) => {
   const [errand] = state.errands;
-  const isLeaving = errand?.name === "link"; // what is on screen is about to be replaced
+  const isLeaving = ["link", "pasteReply"].includes(errand?.name); // what is on screen is about to be replaced
   const queries = [
     ["errand", errand && stamped(() => ERRANDS[errand.name].ask(state, errand))],
     ...SLOTS.map((slot) => [slot, !isLeaving && isAwaited(state, slot) && needed(state)[slot]]),
@@ -63,6 +65,7 @@ function errandAnswered(state, answer) {
   const { message, kind } = answer.error;
   const problem = {
     upload: { kind, message: `${errand.file}: ${message}`, field: UPLOADS[errand.into]?.field },
+    pasteReply: { kind, message: `The pasted reply cannot be shown: ${message}` },
     link: { kind, message: `This link cannot be opened: ${message}` },
   }[errand.name];
   return { ...state, errands, problem: problem ?? answer.error };

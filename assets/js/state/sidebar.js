@@ -2,7 +2,7 @@
 
 import { followSidebar } from "./compare.js";
 import { cutAt, ensureReply, run, started, stopped } from "./explore.js";
-import { BAN, factsOf, formOf, isAtDefault, read, samplingOf, withSampling, written } from "./form.js";
+import { BAN, constraintOf, factsOf, formOf, isAtDefault, read, samplingOf, withSampling, written } from "./form.js";
 import { measureIfShown } from "./jobs.js";
 import { numberOrText } from "./numbers.js";
 import { same } from "./values.js";
@@ -28,9 +28,9 @@ import {
   workOf,
 } from "./works.js";
 
-/** @import {Action, Exploration, Form, Handlers, Reply, State} from "../types.js" */
+/** @import {Action, Constraint, Exploration, Form, Handlers, Reply, State, Typed} from "../types.js" */
 
-const SCENARIO_TEXT = /^(model|prompt|chat|prefill|constraint)\b/;
+const SCENARIO_TEXT = /^(model|prompt|chat|system|chat_template_kwargs|stop|prefill|constraint)\b/;
 
 /**
  * Text typed over an example makes it the visitor's own, so that both stay in the menu.
@@ -58,18 +58,41 @@ export function changed(state, change) {
   return started(withReply(next, { ...reply, rounds: 0, position: 0 }), { mode: "run" });
 }
 
+/**
+ * No Lark or GBNF grammar starts so, and so the kind need not be asked for.
+ * @type {(source: string, typed: Typed) => boolean}
+ */
+const isSchema = (source, typed) =>
+  ["lark", "gbnf"].includes(String(typed["constraint.kind"])) &&
+  /^\s*(```\w*\s*)?(\{\s*"|(type: *object|openapi:|\$schema:))/.test(source);
+
+/**
+ * A token limit under which a reply can usually finish, as `Constraint.roomy_tokens` has it.
+ * @type {(state: State, constraint: Constraint | null) => number}
+ */
+function roomFor({ boot: { blank, limits } }, constraint) {
+  const isJson = constraint?.kind === "json_schema";
+  if (!constraint || !(isJson || constraint.after)) return Number(blank.max_tokens);
+  const free = constraint.after ? Number(constraint.free_tokens ?? limits.free) || 0 : 0;
+  return Math.min(limits.tokens, Math.max(limits.roomy, isJson ? Math.floor(constraint.source.length / 4) : 0) + free);
+}
+
 /** @type {(state: State, field: string, value: string | boolean) => State} */
 export function edited(state, field, value) {
   const facts = factsOf(state.boot, field);
   const isText = SCENARIO_TEXT.test(field) || ["constraint", "text"].includes(facts?.kind ?? "");
   let next = isText ? madeOwn(state) : state;
-  const { form, lent } = workOf(next);
+  const { form, lent, ownLimit } = workOf(next);
   // A number is shown as it was read.
   const typed = { ...form.typed, [field]: facts?.kind === "number" ? written(facts, read(facts, value)) : value };
-  if (field === "max_tokens") next = withWork(next, { lent: null });
-  if (lent && ["prompt", "constraint"].includes(field)) {
-    const usual = Math.max(Number(lent.limit), Number(state.boot.blank.max_tokens));
-    typed.max_tokens = same(lentFor(typed), lent.text) ? lent.limit : String(usual);
+  if (field === "max_tokens") next = withWork(next, { lent: null, ownLimit: true });
+  if (field === "constraint" && isSchema(String(value), typed)) typed["constraint.kind"] = "json_schema";
+  const usual = String(state.boot.blank.max_tokens);
+  const loan = lent ?? (!ownLimit && form.typed.max_tokens === usual && { text: lentFor(form.typed), limit: usual });
+  if (loan && /^(prompt|constraint)\b/.test(field)) {
+    const enough = Math.max(Number(loan.limit), roomFor(state, constraintOf(typed, "constraint")));
+    typed.max_tokens = same(lentFor(typed), loan.text) ? loan.limit : String(enough);
+    next = withWork(next, { lent: loan });
   }
   next = changed(next, { typed });
   return field === "max_tokens" ? withinLimit(next) : next;

@@ -141,7 +141,7 @@ export function neededReply(state) {
 }
 
 /** @type {(typed: Typed) => unknown[]} */
-export const lentFor = ({ prompt, constraint }) => [prompt, constraint];
+export const lentFor = (typed) => [typed.prompt, typed.constraint, typed["constraint.after"] ?? ""];
 
 /** @type {(state: State, scenario: Scenario) => Work} */
 export const lentWork = (state, scenario) => workFor(state, formOf(state.boot, scenario));

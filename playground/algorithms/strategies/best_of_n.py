@@ -62,7 +62,7 @@ def _judge(reply: Reply, strategy: BestOfN, validator: Language | None) -> Score
     drawn = max(1, len(reply.tokens) - len(reply.run.start))
     score = reply.total / drawn if strategy.score == "mean" else reply.total
     # Unlike a mask, a validator only looks at the finished text. It cannot steer.
-    passed = validator.check(reply.run.decoder.data(reply.tokens)).accepted if validator else None
+    passed = validator.is_valid(reply.run.decoder.spelt(reply.tokens)) if validator else None
     return Scored(reply.tokens, reply.total, score, reply.stuck, passed)
 
 

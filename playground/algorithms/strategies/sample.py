@@ -98,10 +98,10 @@ def jump(reply: Reply) -> range:
     decoder, start = reply.run.decoder, len(reply.tokens)
     while decoder.masks and reply.running:
         language, text = decoder.masks.language, decoder.data(reply.tokens)
-        forced = language.forced(text)
+        forced = decoder.owed(reply.tokens) or language.forced(text)
         only_end = not forced and not language.next_bytes(text)[0]
         tokens = decoder.vocabulary.end_tokens if only_end else decoder.vocabulary.encode_if_possible(forced)
-        if not tokens:
+        if not tokens or not decoder.allowed(reply.tokens)[tokens[0]]:  # the marker waits for a character to end
             break
         reply.tokens += tokens[:1]  # one at a time, so that a run which is stepped cuts the text in the same places
     return range(start, len(reply.tokens))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from playground.base.errors import InputError
 from playground.constraints import sandbox
+from playground.constraints.language import Language
 
 UNGROUPED = ("(no match)", "(not JSON)", "(no such field)")
 
@@ -13,8 +14,8 @@ UNGROUPED = ("(no match)", "(not JSON)", "(no such field)")
 class Grouping:
     """A visitor's regex could hang, so the names are worked out in a worker process, many at a time."""
 
-    def __init__(self, group_by: str) -> None:
-        self._group_by = group_by
+    def __init__(self, group_by: str, language: Language | None) -> None:
+        self._group_by, self._language = group_by, language
         self._names: dict[str, str] = {}
         self._ask([])
 
@@ -27,8 +28,10 @@ class Grouping:
             self._names.update(zip(new, self._ask(new), strict=True))
 
     def _ask(self, texts: list[str]) -> list[str]:
+        language = self._language
+        answers = [(language.answer(text.encode()) or b"").decode() if language else text for text in texts]
         try:
-            return list(sandbox.call("group_names", self._group_by, texts))
+            return list(sandbox.call("group_names", self._group_by, texts, answers))
         except sandbox.LimitError:
             raise InputError("The regex to group by takes too long to match. Simplify it.", "group_by") from None
         except InputError as error:

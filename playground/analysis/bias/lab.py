@@ -40,7 +40,7 @@ class Lab:
     def __init__(self, measurement: Measurement, model: Model) -> None:
         self.measurement, self.model = measurement, model
         self.search = Search(self._lookup(), measurement.budget)
-        self.grouping = Grouping(measurement.group_by) if measurement.group_by else None
+        self.grouping = Grouping(measurement.group_by, self.search.lookup.language) if measurement.group_by else None
         self.corrector = measurement.corrector
         if self.corrector:
             self.corrector.check_fits(self.search.lookup.decoder)
@@ -148,7 +148,11 @@ class Lab:
             )
         if cut := sum(probe.cut_off for probe in truth.probes):
             notes.append(
-                f"{cut} sampled replies had not ended after {limits.BIAS_REPLY_TOKENS} tokens, and are left out."
+                f"{cut} sampled replies had not ended after {self.search.lookup.longest} tokens, and are left out."
+            )
+        if self.search.lookup.language.compiled.partial:
+            notes.append(
+                "Here a reply counts as valid if the mask allows it: what is checked afterwards is not applied."
             )
         if listed_mass < 0.9 and not self.grouping:
             notes.append(

@@ -9,7 +9,6 @@ from itertools import islice
 
 from playground.algorithms.strategies.sample import Sample
 from playground.base.errors import InputError
-from playground.base.files import tidy
 from playground.constraints.language import language_of, last_word
 from playground.constraints.source import Constraint
 from playground.core.decoder import Decoder
@@ -56,7 +55,7 @@ def with_wanted_option(decoder: Decoder) -> tuple[Scenario, str]:
 
 def _edits(constraint: Constraint, taken: str, wanted: str) -> Iterator[str]:
     """The source with `wanted` beside each place where `taken` is written."""
-    source, word = tidy(constraint.source), rf"(?<!\w){re.escape(taken)}(?!\w)"
+    source, word = constraint.text(), rf"(?<!\w){re.escape(taken)}(?!\w)"
     if constraint.kind == "regex":
         for found in re.finditer(word, source):
             yield f"{source[: found.start()]}(?:{found[0]}|{re.escape(wanted)}){source[found.end() :]}"

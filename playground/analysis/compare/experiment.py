@@ -16,6 +16,7 @@ from playground.analysis.compare.runs import Result, is_deterministic, run_many,
 from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Text, between, brief, text_up_to
+from playground.constraints.language import language_of
 from playground.core.recorder import unfold
 from playground.core.run import Run
 from playground.core.sampler import SAMPLERS, STAGES, Sampler, owner_of, placed
@@ -105,7 +106,8 @@ class Comparison:
     def __init__(self, experiment: Experiment, models_for: ModelsFor) -> None:
         self.experiment, self._models_for = experiment, models_for
         self.questions = parse_questions(experiment.questions)
-        self._answers = Grouping(experiment.answer) if experiment.answer else None
+        if experiment.answer:
+            Grouping(experiment.answer, None)  # a bad regex is reported before any run
         scenarios = experiment.sweep.apply(experiment.variants[0]) if experiment.sweep else experiment.variants
         self.columns = [Column(scenario) for scenario in scenarios]
         self.progress = "Starting"
@@ -143,9 +145,13 @@ class Comparison:
         scenario, prompts = column.scenario, len(self.questions) or 1
         vocabulary = self._models_for(scenario)[0].vocabulary
         batch = Batch(runs, prompts, is_deterministic(scenario), scenario.max_tokens, len(vocabulary))
-        if self._answers:
-            self._answers.learn(run.text for run in runs)
-        answers = [(self._answers or str)(run.text) for run in runs]
+        language = language_of(scenario.constraint) if scenario.constraint else None
+        if self.experiment.answer:
+            grouping = Grouping(self.experiment.answer, language)
+            grouping.learn(run.text for run in runs)
+            answers = [grouping(run.text) for run in runs]
+        else:  # the whole reply, less its thinking and its fence
+            answers = [(language.answer(run.text.encode()) or b"").decode() if language else run.text for run in runs]
         column.runs, column.outcomes, column.metrics = len(runs), Counter(answers), batch.metrics()
         for outcome, _ in column.outcomes.most_common(_COMMONEST):
             column.shares[outcome] = batch.share([answer == outcome for answer in answers])

@@ -36,7 +36,7 @@ def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> Repl
         return Failure(Problem("The server has dropped part of this reply. Try again.", kind="forgotten"))
     except InputError as error:
         kind = "busy" if isinstance(error, BusyError) else "input"
-        return Failure(Problem(str(error), error.field, error.line, error.column, kind))
+        return Failure(Problem(str(error), error.field, error.line, error.column, kind, error.remedy))
     except Exception:
         log.exception("A page event failed.")
         return Failure(Problem("Something went wrong on the server; its log has the details. Try again."))

@@ -18,7 +18,7 @@ from playground.server.explore.view import View
 from playground.server.replies import Reply
 from playground.views import constraint as views
 from playground.views import explore
-from playground.views.markup import paragraph, say
+from playground.views.markup import say
 
 
 def vet(_models: Models, data: Any) -> Reply:
@@ -29,11 +29,7 @@ def vet(_models: Models, data: Any) -> Reply:
 def try_text(models: Models, data: Any) -> Reply:
     question = service.Question.read(data)
     answer = service.check(models, question.constraint, question.text, question.model)
-    verdict = views.acceptance(question.text, answer.verdict, spellable=answer.accepted)
-    if question.constraint.kind == "json_schema" and answer.verdict.good_length < len(question.text):
-        order = say('If the schema allows this, mind the order of keys: see "Where this mask differs".')
-        verdict = paragraph(verdict, explore.hint(order))
-    return Reply(panels={"try-result": verdict})
+    return Reply(panels={"try-result": views.acceptance(question.text, answer)})
 
 
 def explain(models: Models, data: Any) -> Reply:
@@ -44,12 +40,15 @@ def explain(models: Models, data: Any) -> Reply:
     if not constraint or not decoder.masks:
         return Reply()
     language, reply = decoder.masks.language, decoder.data(view.tokens)
+    if (answer := language.answer(reply)) is None:
+        left = language.compiled.free_tokens - len(view.tokens)
+        return Reply(panels={"expects": views.before_the_marker(language.compiled.marker, left)})
     try:
-        expectation = sandbox.call("expect", constraint, reply.decode(errors="ignore"))
+        expectation = sandbox.call("expect", constraint, answer.decode(errors="ignore"))
     except InputError:  # the masks work; only this explanation is too slow
         expectation = None
     panels = {"expects": views.expects(expectation, language.check(reply), language.forced(reply))}
-    lit = {"lit": views.lit_source(files.tidy(constraint.source), expectation)} if expectation else {}
+    lit = {"lit": views.lit_source(constraint.text(), expectation)} if expectation else {}
     return Reply(panels=panels | lit)
 
 
@@ -57,10 +56,11 @@ def parse(models: Models, data: Any) -> Reply:
     view = View.read(data)
     decoder = decoder_for(models, view)
     view, constraint = settle(view, decoder), decoder.scenario.constraint
-    if not constraint or constraint.kind != "lark" or not decoder.has_ended(view.tokens):
+    if not constraint or constraint.kind != "lark" or not decoder.masks or not decoder.has_ended(view.tokens):
         return Reply()
+    answer = decoder.masks.language.answer(decoder.data(view.tokens)) or b""
     try:
-        tree = views.parse_tree(sandbox.call("parse", constraint, decoder.text(view.tokens)))
+        tree = views.parse_tree(sandbox.call("parse", constraint, answer.decode()))
     except InputError as error:
         tree = explore.hint(say("No parse tree: lark could not parse the reply. {reason}", reason=str(error)))
     return Reply(panels={"parse": tree})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,6 +13,9 @@ from playground import service
 from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format
+from playground.core.requests import curl
+from playground.core.requests.constraint import ToolNeeded
+from playground.core.requests.reading import read_input
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.registry import Models, full_name
@@ -32,6 +36,13 @@ class Opened(Reply):
     view: dict[str, Any]
     replay: str = ""  # of a trace
     variants: tuple[dict[str, Any], ...] = ()  # of a link
+    notes: Sequence[str] = ()  # on a request
+    tools: Sequence[str] = ()  # of a request, if one must be picked before it can open
+
+
+class Upload(Format):
+    file: str
+    tool: str | None = None
 
 
 def _named_in_full(scenario: Scenario, models: Models | None) -> Scenario:
@@ -42,10 +53,16 @@ def _named_in_full(scenario: Scenario, models: Models | None) -> Scenario:
 
 
 def open_file(models: Models, data: Any) -> Opened:
-    """A scenario, or a trace, which is drawn from the file alone."""
-    document = files.parse_json(uploaded(data))
+    """A scenario, a request, or a trace, which is drawn from the file alone."""
+    upload = Upload.read(data if isinstance(data, dict) else {"file": data})
+    text = uploaded(upload.file)
+    document = text if curl.COMMAND.search(text) else files.parse_json(text)
     if not isinstance(document, dict) or "steps" not in document:
-        return Opened(view={"scenario": _named_in_full(Scenario.read(document), models).to_dict()})
+        try:
+            scenario, notes = service.read(models, read_input(document, models, upload.tool))
+        except ToolNeeded as choice:
+            return Opened(view={}, tools=choice.tools)
+        return Opened(view={"scenario": _named_in_full(scenario, models).to_dict()}, notes=notes)
     trace = Trace.read(document)
     view = {
         "scenario": _named_in_full(trace.scenario, None).to_dict(),

@@ -119,7 +119,7 @@ def reply_text(models: Models, data: Any) -> Text:
 def tokenised_prompt(models: Models, data: Any) -> Reply:
     scenario = Scenario.read(data)
     vocabulary = models.vocabulary(scenario.model)
-    tokens = [vocabulary.token(token) for token in vocabulary.encode_prompt(scenario.prompt, scenario.chat)]
+    tokens = [vocabulary.token(token) for token in scenario.prompt_tokens(vocabulary)]
     return Reply(panels={"prompt-tokens": prompt_tokens(tokens)})
 
 

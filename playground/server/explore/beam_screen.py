@@ -17,7 +17,6 @@ from playground.server import jobs
 from playground.views import beams, captions
 from playground.views.lattice import lattice
 from playground.views.markup import joined
-from playground.views.reading import is_trap
 
 # Greedy may loop for thousands of tokens after the beams have ended. One request follows it this far.
 _FURTHER_TOKENS, _FURTHER_SECONDS = 256, 1
@@ -39,14 +38,14 @@ def search_of(run: Run, rounds: Sequence[Round]) -> Search:
     path = run.start + ids(tokens)
     finish: Finish | None = "dead_end" if over and len(shown) == len(steps) else None
     if decoder.is_finished(path):
-        finish = "eos" if decoder.has_ended(path) else "length"
+        finish = decoder.finish(path)
     candidates, leader = [round_.candidates or [] for round_ in rounds], latest.tokens[len(run.start) :]
     greedy = Greedy(tokens, totals, finish)
     return Search(beam, decoder.data(run.start), candidates, latest.beams, greedy, leader, latest.last)
 
 
 def panels(search: Search, current: int, steps: Sequence[Step], settings: Sampling) -> dict[str, Markup]:
-    traps = [captions.explain(step, settings, beam=True) for step in steps[current:][:1] if is_trap(step)]
+    traps = [captions.explain(step, settings, beam=True) for step in steps[current:][:1] if step.trap]
     shown = [beams.beam_caption(search, current), beams.winner_caption(search), *traps]
     return {
         "caption": joined(caption.html() for caption in shown if caption),

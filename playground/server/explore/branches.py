@@ -16,7 +16,7 @@ from playground.core.decoder import Decoder
 from playground.core.trace import Candidate, Position, Step
 from playground.server.explore.records import MASK_ALONE, Wanted, records, remembered, reply_steps
 from playground.server.explore.view import View
-from playground.views.reading import cut_by, is_trap
+from playground.views.reading import cut_by
 from playground.views.tree import Node, NodeKind, Tree
 
 _BEFORE, _AHEAD = 6, 3  # how many tokens of the reply are drawn before the position shown, and from it on
@@ -61,11 +61,11 @@ class TreeBuilder:
 
     def coverage(self, tree: Tree) -> list[float]:
         chances = {node.path: node.chance for node in tree.nodes() if node.chance}
-        return growth.coverage(chances, self.decoder.vocabulary.end_tokens)
+        return growth.coverage(chances, lambda tail: self.decoder.has_ended(tree.path + tail))
 
     def _tree(self, here: Position | None) -> Tree:
         # At a trap, look one token past the forbidden favourite. No slider can change which that is.
-        trap = isinstance(here, Step) and is_trap(here) and not self.view.grown
+        trap = isinstance(here, Step) and here.trap and not self.view.grown
         hint = (*self.here, here.candidates[0].token_id) if here and trap else None
         top = Node(None, (), "shown", chance=1.0 if self.view.grown else None)
         level = [top]

@@ -9,7 +9,7 @@ from playground.core.recorder import build_trace
 from playground.core.run import Run
 from playground.core.trace import Trace
 from playground.server.explore.sampling_screen import settle
-from playground.server.explore.view import View
+from playground.server.explore.view import PASTED, View
 
 
 def trace_of(view: View, run: Run) -> Trace:
@@ -40,4 +40,6 @@ def trace_of(view: View, run: Run) -> Trace:
     scenario = scenario.replace(constraint_off=view.scenario.constraint) if view.unmasked else scenario
     earlier = "Steps by 'earlier' were chosen under other settings or by another strategy; the scenario forces them."
     notes = [*trace.notes, earlier] if any(step.by == "earlier" for step in steps) else trace.notes
+    if view.lender == PASTED and view.borrowed:
+        notes = [f"The reply was pasted. Its probabilities are {scenario.model}'s, not those of its writer.", *notes]
     return trace.replace(scenario=scenario, notes=notes)

@@ -6,7 +6,6 @@ import json
 import re
 
 from playground.base.errors import InputError
-from playground.base.files import tidy
 from playground.constraints.language import Language, last_word
 from playground.constraints.source import Constraint
 
@@ -55,7 +54,7 @@ def with_options(prompt: str, language: Language, reply: bytes) -> str:
 
 
 def with_constraint(prompt: str, constraint: Constraint) -> str:
-    source = tidy(constraint.source).strip("\n")
+    source = constraint.text().strip("\n")
     # A comment is the author's aside, and often gives the answer away.
     comment = {"lark": r"(?m)^\s*(//|#).*\n", "gbnf": r"(?m)^\s*#.*\n"}.get(constraint.kind)
     return (

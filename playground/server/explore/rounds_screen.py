@@ -15,11 +15,11 @@ from playground.model.function import Model
 from playground.server import jobs
 from playground.server.explore import round_panels
 from playground.server.explore.screen import Screen
-from playground.server.explore.strip import ending, strip_panels
+from playground.server.explore.strip import ending, go_on, strip_panels
 from playground.server.explore.view import View
 from playground.views import captions, explore
 from playground.views import rounds as views
-from playground.views.markup import NOTHING
+from playground.views.markup import NOTHING, paragraph
 
 _ROUND_BYTES = 80_000
 
@@ -41,14 +41,17 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     leads_to = [-1] * len(run.start) + round_of if drafts else range(-len(run.start), len(view.tokens) - len(run.start))
 
     panels = round_panels.panels(run, rounds, min(current, len(rounds) - 1)) if rounds else {}
+    more = NOTHING
     if asked.hide == "this":
         panels["caption"] = captions.guess().html()
     elif rounds[-1].last:
-        panels["caption"] += ending(view, decoder)
+        panels["caption"] += (closing := ending(view, decoder))
+        more = NOTHING if closing else go_on(view, decoder, "small")
     if not rounds:
         panels["round"] = explore.text_so_far(decoder.vocabulary.text(decoder.whole(run.start)[-60:]))
     panels |= strip_panels(view, decoder, leads_to, "hidden" if asked.hide == "this" else "")
-    panels["status"] = explore.round_status(current, len(made), made[-1].last and asked.hide == "nothing")
+    status = explore.round_status(current, len(made), made[-1].last and asked.hide == "nothing")
+    panels["status"] = paragraph(status, more)
     return Screen.of(asked, whole, run, panels, positions=len(made), done=made[-1].last)
 
 

@@ -17,13 +17,13 @@ from playground.server.explore.branches import TreeBuilder
 from playground.server.explore.inspector import inspect
 from playground.server.explore.records import refiltered, remembered, reply_steps
 from playground.server.explore.screen import Screen
-from playground.server.explore.strip import ending, strip_panels
-from playground.server.explore.view import View
+from playground.server.explore.strip import ending, go_on, strip_panels
+from playground.server.explore.view import PASTED, View
 from playground.views import captions, explore
 from playground.views.chart import token_chart
-from playground.views.constraint import why_masked
+from playground.views.constraint import before_the_marker, why_masked
 from playground.views.funnel import funnel
-from playground.views.markup import NOTHING, button, say
+from playground.views.markup import NOTHING, button, paragraph, say
 from playground.views.reading import after_name, cut_by, fatal_stage, telling_trap
 from playground.views.text import shorten
 from playground.views.tree import Tree, draw_tree
@@ -84,9 +84,7 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
         fatal_stage(here if view.position == len(whole.tokens) else refiltered(decoder, whole.tokens, None)[0])
     )
     positions, done = len(whole.tokens) + whole.open_end, stuck or decoder.is_finished(whole.tokens)
-    finish: Finish | None = (
-        "dead_end" if stuck else "eos" if decoder.has_ended(whole.tokens) else "length" if done else None
-    )
+    finish: Finish | None = "dead_end" if stuck else decoder.finish(whole.tokens) if done else None
     slot = "hidden" if view.hide == "this" else "" if not view.open_end else "dead_end" if stuck else "next"
     panels = strip_panels(view, decoder, range(len(view.tokens)), slot)
     panels["status"] = explore.token_status(view.position, positions, finish if view.hide == "nothing" else None)
@@ -99,9 +97,11 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
 
     tree = builder.build(here)
     closer_look, figures = inspect(view, decoder, width)
+    if not (closing := ending(view, decoder)):
+        panels["status"] = paragraph(panels["status"], go_on(view, decoder, "small"))
     panels |= closer_look | {
         "tried": _tried(view, decoder),
-        "caption": _caption(view, here, drawn) + ending(view, decoder),
+        "caption": _caption(view, here, drawn) + closing,
         "tree": _drawn(tree, view, decoder),
         "coverage": explore.coverage(builder.coverage(tree), len(view.grown), bool(settings.greedy_stage())),
         "selection": _selection(view, decoder, tree),
@@ -128,7 +128,8 @@ def _without_spoilers(view: View) -> View:
 
 
 def _caption(view: View, here: Position, drawn: int | None) -> Markup:
-    lender = STRATEGIES[view.lender].label if view.lender in STRATEGIES else None
+    lenders = {kind: strategy.label for kind, strategy in STRATEGIES.items()} | {PASTED: say("your reply")}
+    lender = lenders.get(view.lender)
     caption = captions.explain(here, view.scenario.sampling, lender=lender)
     own = isinstance(here, Step) and view.position >= view.borrowed
     if own and isinstance(here, Step) and (changed := captions.second_thoughts(here, drawn)):
@@ -163,7 +164,9 @@ def _selection(view: View, decoder: Decoder, tree: Tree) -> Markup:
     if masked and masked.candidate and decoder.masks:
         before = decoder.data(tree.path + masked.path[:-1])
         piece = masked.candidate.data if masked.candidate.role == "text" else b""
-        why = why_masked(masked.candidate, before, decoder.masks.language.check(before + piece))
+        language = decoder.masks.language
+        why = why_masked(masked.candidate, before, language.check(before + piece))
+        why = before_the_marker(language.compiled.marker, 0) if decoder.owed(tree.path + masked.path[:-1]) else why
     can_take = bool(node.candidate and decoder.vocabulary.exists[node.candidate.token_id])
     can_fold = view.selected in view.expanded and bool(node.children)
     return explore.selection(node, len(tree.path), why, can_take, can_fold)

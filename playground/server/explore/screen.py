@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Self
 
 from markupsafe import Markup
 
 from playground.base.sequences import shared_length
 from playground.base.tokens import Tokens
+from playground.core.recorder import prompt_warnings
 from playground.core.run import Run
-from playground.server.explore.view import View
+from playground.server.explore.view import PASTED, View
 from playground.server.replies import Reply
+from playground.views import captions
 from playground.views.idle import idle_controls
 from playground.views.markup import NOTHING, Caption, joined
 
@@ -33,9 +36,10 @@ class Screen(Reply):
     @classmethod
     def of(cls, asked: View, shown: View, run: Run, panels: dict[str, Markup], **fields: Any) -> Self:
         keep, decoder = shared_length(asked.tokens, shown.tokens), run.decoder
-        idle = joined(
-            Caption("warning", NOTHING, Markup.escape(text)).html() for text in idle_controls(decoder.scenario)
-        )
+        warnings = [*prompt_warnings(decoder), *idle_controls(decoder.scenario, says_stop=False)]
+        idle = joined(Caption("warning", NOTHING, Markup.escape(text)).html() for text in warnings)
+        if shown.lender == PASTED and shown.borrowed:
+            idle += captions.pasted(PurePath(decoder.scenario.model).name).html()
         return cls(
             keep=keep,
             add=shown.tokens[keep:],

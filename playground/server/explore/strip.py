@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from playground.constraints.runaway import find_runaway
+from playground.base import limits
 from playground.core.decoder import Decoder
+from playground.core.endings import judge_ending
 from playground.server.explore.records import remembered, reply_steps
 from playground.server.explore.view import View
-from playground.views import captions
-from playground.views.markup import NOTHING
+from playground.views import endings
+from playground.views.markup import NOTHING, button, say
 from playground.views.reply import Strip, reply_strip, reply_text
 
 _SHOWN, _PAGE = 96, 32  # the window moves a page at a time, so that it stands still under most steps
@@ -49,14 +50,24 @@ def strip_panels(view: View, decoder: Decoder, leads_to: Sequence[int], open_slo
 
 
 def ending(view: View, decoder: Decoder) -> Markup:
-    """Why a reply that was cut off is, or is not, a problem."""
-    if decoder.has_ended(view.tokens) or not decoder.is_finished(view.tokens):
+    """What went wrong with a reply that has stopped, and the buttons that mend it."""
+    if not decoder.is_finished(view.tokens):
         return NOTHING
     by_limit = len(view.tokens) >= decoder.scenario.max_tokens
 
     def draw() -> Markup:
-        runaway = find_runaway(decoder.masks.language, decoder.data(view.tokens)) if decoder.masks else None
-        caption = captions.cut_off(by_limit, decoder.is_valid(view.tokens), runaway)
-        return caption.html() if caption else NOTHING
+        judged = judge_ending(decoder, view.tokens)
+        caption = endings.finished(judged) if decoder.has_ended(view.tokens) else endings.cut_off(judged, by_limit)
+        forbid = button(say("Forbid extra keys"), "forbidExtraKeys") if judged.invented_keys else NOTHING
+        return caption.html(forbid + go_on(view, decoder)) if caption else NOTHING
 
     return remembered(decoder, view.tokens, ("ending", by_limit), draw, 1000)
+
+
+def go_on(view: View, decoder: Decoder, style: str = "") -> Markup:
+    """A button, if only the token limit has stopped the reply."""
+    length = len(view.tokens)
+    is_cut_off = not decoder.has_ended(view.tokens) and length >= decoder.scenario.max_tokens
+    return (
+        button(say("Go on"), "goOn", style) if is_cut_off and length < min(decoder.room, limits.MAX_TOKENS) else NOTHING
+    )

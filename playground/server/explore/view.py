@@ -13,6 +13,8 @@ from playground.core.scenario import Scenario
 Index = Annotated[int, Field(ge=0, le=limits.MAX_TOKENS)]
 Path = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(max_length=limits.MAX_TOKENS)]
 
+PASTED = "pasted"  # the lender of a reply that a visitor brought
+
 
 class Branch(Format):
     tokens: Path = ()  # after the prefill

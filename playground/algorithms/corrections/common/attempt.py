@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from playground.algorithms.corrections.common.lookup import Lookup, Options
-from playground.base import limits
 from playground.base.tokens import Tokens
 from playground.core.scores import Scores
 
@@ -19,6 +18,7 @@ class Attempt:
     kept: list[float] = field(default_factory=list)  # the mass that the mask kept at each of its steps
     weight: float = 1.0
     valid: bool | None = None  # None while it is still running
+    cut_off: bool = False
 
     def add(self, lookup: Lookup, options: Options, index: int | None) -> None:
         """Take one of the options; None is a forbidden token, or no token at all."""
@@ -30,12 +30,8 @@ class Attempt:
         self.probability *= float(options.probabilities[index])
         if lookup.has_ended(self.path):
             self.valid = True
-        elif len(self.path) >= limits.BIAS_REPLY_TOKENS:
-            self.valid = False
-
-    @property
-    def cut_off(self) -> bool:
-        return self.valid is False and len(self.path) >= limits.BIAS_REPLY_TOKENS
+        elif len(self.path) >= lookup.longest:
+            self.valid, self.cut_off = False, True
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Lookup:
         self.decoder = decoder
         self.language = decoder.masks.language
         self.start = decoder.scenario.path
+        self.longest = limits.BIAS_REPLY_TOKENS + self.language.compiled.free_tokens  # of a sampled reply
         self.positions = 0  # asked for, whatever was cached: the cost in every comparison
         self._seen: set[int] = set()
         self._recent: LRUCache[Tokens, Options] = LRUCache(2 * limits.MB, lambda o: 16 * len(o.tokens) + 600)

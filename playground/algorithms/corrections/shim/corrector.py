@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 from playground.algorithms.corrections.common.lookup import Options
 from playground.algorithms.corrections.shim.states import State, Tables, state_after
 from playground.base.errors import InputError
-from playground.base.files import tidy
 from playground.base.formats import Format, Version
 from playground.base.tokens import TokenId
 from playground.constraints.language import Language
@@ -93,7 +92,7 @@ class Corrector(Format):
 
 
 def _essence(constraint: Constraint) -> object:
-    return constraint.replace(source=tidy(constraint.source).strip("\n")).to_dict()
+    return constraint.replace(source=constraint.text().strip("\n")).to_dict()
 
 
 @lru_cache(maxsize=8)

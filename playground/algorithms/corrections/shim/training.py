@@ -52,7 +52,7 @@ class Trainer:
 
     def _lalr_tables(self) -> Tables | None:
         constraint = self.training.scenario.constraint
-        if constraint and constraint.kind == "lark":
+        if constraint and constraint.kind == "lark" and not constraint.after:
             with suppress(InputError):  # not LALR, or too slow to build
                 return Tables.read(sandbox.call("lalr_tables", constraint))
         return None

@@ -1,0 +1,108 @@
+// A request and a reply that the visitor brings, and the buttons that mend a schema's run.
+
+import { run, started, stopped } from "./explore.js";
+import { constraintOf } from "./form.js";
+import { edited, withErrand } from "./sidebar.js";
+import {
+  currentReply,
+  freshReply,
+  inRounds,
+  viewOf,
+  withForm,
+  withInputs,
+  withLook,
+  withReply,
+  withWork,
+  workOf,
+} from "./works.js";
+
+/** @import {Action, Handlers, Reply, Request, State} from "../types.js" */
+
+const PASTED = "pasted"; // the lender of such a reply, as the server names it
+
+/** @type {(state: State, errand: Action, names: string[]) => State} */
+export const withTools = (state, errand, names) =>
+  withLook(withInputs(state, { tools: { errand, names, work: "" } }), { pasting: false });
+
+/**
+ * Once its scenario is in the sidebar.
+ * @type {(state: State, errand: Action, notes: string[]) => State}
+ */
+export function requestOpened(state, errand, notes) {
+  const dropped = errand.dropped?.length ? [`Dropped in your browser: ${errand.dropped.join(", ")}.`] : [];
+  const { tools, open } = state.inputs;
+  const picked = errand.tool && tools ? { ...tools, errand, work: open } : null;
+  const own = notes.length ? { lent: null, ownLimit: true } : {};
+  const next = withInputs(withWork(state, { notes: [...notes, ...dropped], ...own }), { tools: picked });
+  return errand.reply
+    ? withErrand(next, { name: "pasteReply", text: errand.reply })
+    : withLook(next, { pasting: false });
+}
+
+/**
+ * Only sampling has a tree for each token.
+ * @type {(state: State) => State}
+ */
+const sampling = (state) =>
+  withForm(state, { typed: { ...workOf(state).form.typed, strategy: state.boot.blank.strategy.kind } });
+
+/** @type {(state: State, errand: Action, reply: Reply) => State} */
+function replyPasted(state, _, { tokens, position, open_end, notes }) {
+  let next = sampling(withInputs(state, { tab: "explore", trace: null }));
+  if (Number(workOf(next).form.typed.max_tokens) < tokens.length)
+    next = edited(next, "max_tokens", String(tokens.length));
+  const reply = {
+    ...freshReply(next),
+    tokens,
+    forced: [],
+    borrowed: tokens.length,
+    lender: PASTED,
+    position,
+    open_end,
+  };
+  const earlier = (workOf(next).notes ?? []).filter((note) => !workOf(next).replyNotes?.includes(note));
+  next = withWork(withReply(stopped(next), reply), { notes: [...notes, ...earlier], replyNotes: notes });
+  return withLook({ ...next, refusal: null }, { pasting: false });
+}
+
+/**
+ * @type {Record<string, {ask: (state: State, errand: Action) => Request,
+ *   use: (state: State, errand: Action, reply: Reply) => State}>}
+ */
+export const BRINGING_ERRANDS = {
+  pasteReply: {
+    ask(state, { text }) {
+      const { scenario, unmasked } = viewOf(state, freshReply(sampling(state)));
+      return { event: "read_reply", data: { view: { scenario, unmasked }, text } };
+    },
+    use: replyPasted,
+  },
+  forbidExtraKeys: {
+    ask: (state) => ({ event: "forbid_extra_keys", data: constraintOf(workOf(state).form.typed, "constraint") }),
+    use: (state, _, { text }) => run(edited(state, "constraint", text)),
+  },
+};
+
+/** @type {Handlers} */
+export const BRINGING = {
+  pasteReply: withErrand,
+  forbidExtraKeys: withErrand,
+  pickTool(state, { tool }) {
+    const { tools } = state.inputs;
+    return tools ? withErrand(state, { ...tools.errand, tool }) : state;
+  },
+  closeNotes: (state) => withInputs(withWork(state, { notes: [] }), { tools: null }),
+  checkAfterwards: (state) => run(edited(state, "constraint.check_afterwards", true)),
+  /** Twice the tokens. A search in rounds starts again by itself. */
+  goOn(state) {
+    const reply = currentReply(state);
+    if (!reply || state.activity) return state;
+    const { blank, limits } = state.boot;
+    const limit = Math.min(
+      limits.tokens,
+      Math.max(2 * reply.tokens.length, reply.tokens.length + Number(blank.max_tokens)),
+    );
+    const next = edited(state, "max_tokens", String(limit));
+    return inRounds(next, reply.root) ? next : started(next, { mode: "run" });
+  },
+};

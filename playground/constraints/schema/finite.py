@@ -1,0 +1,105 @@
+"""The values of a schema that has few. Any keyword can be enforced on those: jsonschema is asked about each one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from itertools import chain, islice, product
+from typing import Any
+
+from playground.base import limits
+from playground.constraints.schema import walk
+from playground.constraints.schema.judge import judge_for
+from playground.constraints.schema.numbers import common_step
+from playground.constraints.schema.walk import Parts, Schema
+
+_DEPTH = 6
+_ABSENT = object()
+_GATHERED = ("$ref", "allOf", "anyOf", "enum", "const")  # the parts and the candidates have accounted for these
+
+
+class _NotFew(Exception):
+    pass
+
+
+class Finite:
+    def __init__(self, root: Schema) -> None:
+        self._root, self._judge = root, judge_for(root)
+
+    def allows(self, schemas: Iterable[Any], value: Any) -> bool:
+        return all(self._judge.evolve(schema=schema).is_valid(value) for schema in schemas)
+
+    def values(self, schemas: Sequence[Any]) -> list[Any] | None:
+        """None if there are many."""
+        try:
+            return self._values(schemas, _DEPTH)
+        except _NotFew:
+            return None
+
+    def of_type(self, parts: Parts, kind: str) -> list[Any] | None:
+        try:
+            return self._of_type(parts, kind, _DEPTH)
+        except _NotFew:
+            return None
+
+    def _values(self, schemas: Sequence[Any], depth: int) -> list[Any]:
+        ways = [parts for parts, _ in walk.alternatives(self._root, schemas)]
+        found = (
+            value
+            for parts in ways
+            for kind in walk.possible_types(parts)
+            for value in self._of_type(parts, kind, depth)
+        )
+        return list({walk.identity(value): value for value in found}.values())
+
+    def _of_type(self, parts: Parts, kind: str, depth: int) -> list[Any]:
+        if (listed := walk.listed_values(parts)) is not None:
+            candidates = [value for value in listed if walk.json_type(value) == kind]
+        else:
+            candidates = list(islice(self._candidates(parts, kind, depth), limits.LISTED_VALUES + 1))
+            if len(candidates) > limits.LISTED_VALUES:
+                raise _NotFew
+        # Leaving out what is settled keeps a long enum quick.
+        settled = (*_GATHERED, *["type"] * (kind != "number"))
+        rest = [asks for part in parts if (asks := {key: part[key] for key in part if key not in settled})]
+        rest = list(parts) if any(key.startswith("unevaluated") for asks in rest for key in asks) else rest
+        judges = [self._judge.evolve(schema=asks) for asks in rest]
+        return [value for value in candidates if all(judge.is_valid(value) for judge in judges)]
+
+    def _candidates(self, parts: Parts, kind: str, depth: int) -> Iterator[Any]:
+        if kind in ("null", "boolean"):
+            return iter([None] if kind == "null" else [True, False])
+        if kind == "number":
+            return _numbers(parts)
+        if kind == "array" and depth:
+            return self._arrays(parts, depth - 1)
+        if kind == "object" and depth and walk.is_closed(parts):
+            names, required = walk.named_keys(parts), walk.required_names(parts)
+            fields = [self._values(walk.of_key(parts, n), depth - 1) + [_ABSENT] * (n not in required) for n in names]
+            return ({n: v for n, v in zip(names, row, strict=True) if v is not _ABSENT} for row in product(*fields))
+        raise _NotFew
+
+    def _arrays(self, parts: Parts, depth: int) -> Iterator[list[Any]]:
+        least, most = walk.counted(parts, "Items")
+        places: list[list[Any]] = []
+        while (most is None or len(places) < most) and (
+            values := self._values(walk.of_item(parts, len(places)), depth)
+        ):
+            places.append(values)
+            if any(part.get("uniqueItems") for part in parts) and len({*map(walk.identity, chain(*places))}) < len(
+                places
+            ):
+                break
+            if len(places) > math.log2(limits.LISTED_VALUES) + 1:
+                raise _NotFew
+        return (list(row) for length in range(least, len(places) + 1) for row in product(*places[:length]))
+
+
+def _numbers(parts: Parts) -> Iterator[int | Decimal]:
+    steps = [part["multipleOf"] for part in parts if "multipleOf" in part] + [1] * walk.is_whole(parts)
+    (low, high), step = walk.bounds(parts), common_step(steps)
+    if not (low and high and step and walk.is_whole(parts)):  # a fraction has many spellings
+        raise _NotFew
+    return (int(n * step) for n in range(math.ceil(Fraction(low[0]) / step), math.floor(Fraction(high[0]) / step) + 1))

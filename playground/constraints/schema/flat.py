@@ -1,0 +1,192 @@
+"""One plain draft 2020-12 schema, whatever form was written. The mask and the second judge both work from it.
+
+It has only keywords that ask something, its patterns are Python's, and every reference points into its own `$defs`.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from referencing import Registry
+from referencing.exceptions import InvalidAnchor, NoSuchAnchor, PointerToNowhere, Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from playground.base import limits
+from playground.base.errors import InputError, error_at
+from playground.constraints.json_source import Pointer
+from playground.constraints.schema.dialects import modernised
+from playground.constraints.schema.document import read_document
+from playground.constraints.schema.envelopes import unwrap
+from playground.constraints.schema.keywords import KeywordError, vetted
+from playground.constraints.schema.patterns import Pattern
+from playground.constraints.schema.walk import Schema, children, gather, identity, listed_values, of_key, target
+
+_TAG_NOTE = "A union's tag ({tag}) is always written, even where it has a default, since it tells the options apart."
+
+
+@dataclass(frozen=True)
+class Place:
+    pointer: Pointer  # in the document
+    field: str  # of the reply, by the first way that leads here; * is any item or key
+
+
+class Flat:
+    def __init__(self, source: str) -> None:
+        self.source, self.document = source, read_document(source)
+        self.base, self.written = unwrap(self.document.value)
+        if not isinstance(self.written, dict | bool):
+            raise InputError('A JSON Schema is an object such as {"type": "string"}. This looks like an example value.')
+        self.warnings: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
+        self.places: dict[int, Place] = {}
+        self.subschemas: list[Schema] = []
+        self._pointers = {id(value): pointer for pointer, value in _objects_in(self.document.value)}
+        self._names: dict[int, str] = {}
+        self._waiting: list[tuple[str, Any, Place, Any]] = []
+        self._tagged: list[tuple[Schema, Schema]] = []
+
+        self.top = self._copied(self.written, Place(self.base, ""), _resolver(self.written))
+        # `_waiting` grows meanwhile.
+        self.root: Schema = {"$defs": {name: self._copied(*rest) for name, *rest in self._waiting}, "allOf": [self.top]}
+        self._refuse_circles()
+        for schema, written in self._tagged:
+            self._require_tag(schema, written)
+        for schema in self.subschemas:
+            self._relax_one_of(schema)
+
+    def error(self, place: Place, keyword: str, cause: str) -> InputError:
+        spans, pointer = self.document.spans(), (*place.pointer, keyword)
+        start = next(spans[pointer[:n]][0] for n in reversed(range(len(pointer) + 1)) if pointer[:n] in spans)
+        return error_at(self.source, start, f"in the field {place.field}, {cause}" if place.field else cause)
+
+    def _copied(self, written: Any, place: Place, resolver: Any) -> Any:
+        if isinstance(written, bool):
+            return written
+        if not isinstance(written, dict):
+            raise self.error(
+                Place(place.pointer, ""), "", f"a schema is an object or a boolean, not {str(written)[:40]!r}."
+            )
+        if len(place.pointer) > 2 * limits.SCHEMA_DEPTH:
+            raise InputError(f"The schema is over the limit of {limits.SCHEMA_DEPTH} levels of nesting.")
+        modern = modernised(written)
+        try:
+            schema = {key: copy.copy(value) for key, value in vetted(modern, self.warnings, self.notes).items()}
+            self._keep(schema, place)
+            if "$ref" in schema:
+                schema["$ref"] = f"#/$defs/{self._referred(schema['$ref'], place, resolver)}"
+            for steps, child in list(children(schema)):
+                below = Place(self._pointers.get(id(child), place.pointer + steps), _field_below(place.field, steps))
+                copied = self._copied(child, below, _inside(resolver, child))
+                holder: Any = schema if len(steps) == 1 else schema[str(steps[0])]
+                holder[steps[-1]] = copied
+            _translate_patterns(schema)
+        except KeywordError as error:
+            raise self.error(place, error.keyword, str(error)) from None
+        if isinstance(modern.get("discriminator"), dict) and "oneOf" in schema:
+            self._tagged.append((schema, modern))
+        return self._keep({"anyOf": [schema, {"type": "null"}]}, place) if modern.get("nullable") is True else schema
+
+    def _keep(self, schema: Schema, place: Place) -> Schema:
+        self.places[id(schema)] = place
+        self.subschemas.append(schema)
+        return schema
+
+    def _referred(self, reference: str, place: Place, resolver: Any) -> str:
+        try:
+            found = resolver.lookup(reference)
+        except (PointerToNowhere, NoSuchAnchor, InvalidAnchor, AttributeError, TypeError, ValueError):
+            found = self._in_an_envelope(reference)
+        except Unresolvable:
+            cause = f"references outside the schema are not followed ({reference!r}). Copy its target into $defs."
+            raise KeywordError("$ref", cause) from None
+        if id(found.contents) not in self._names:
+            name = self._names[id(found.contents)] = f"d{len(self._names)}"
+            there = Place(self._pointers.get(id(found.contents), place.pointer), place.field)
+            self._waiting.append((name, found.contents, there, found.resolver))
+        return self._names[id(found.contents)]
+
+    def _in_an_envelope(self, reference: str) -> Any:
+        """Definitions are often left beside the schema, in the tool or the request that holds it."""
+        around: Any = self.document.value
+        for step in self.base:
+            with suppress(Unresolvable, AttributeError, TypeError, ValueError):
+                return _resolver(around).lookup(reference)
+            around = None if isinstance(around, str) else around[step]
+        raise KeywordError("$ref", f"the reference {reference!r} leads nowhere.")
+
+    def _refuse_circles(self) -> None:
+        def on_the_same_value(schema: Schema) -> list[int]:
+            inner = [child for steps, child in children(schema) if steps[0] in ("allOf", "anyOf", "oneOf", "not", "if")]
+            return [id(other) for other in inner + ([target(self.root, schema)] if "$ref" in schema else [])]
+
+        try:
+            TopologicalSorter({id(schema): on_the_same_value(schema) for schema in self.subschemas}).prepare()
+        except CycleError as error:
+            cause = "this refers to itself with no object or list in between, so the language is empty or undefined."
+            raise self.error(self.places[error.args[1][0]], "$ref", cause) from None
+
+    def _require_tag(self, schema: Schema, written: Schema) -> None:
+        """To OpenAPI and Pydantic a discriminator's tag picks the option, so it must be there and must name it."""
+        tag, mapping = written["discriminator"].get("propertyName"), written["discriminator"].get("mapping")
+        if not isinstance(tag, str):
+            return
+        for index, (option, as_written) in enumerate(zip(schema["oneOf"], written["oneOf"], strict=True)):
+            parts, demand = gather(self.root, [option]).parts, dict[str, Any](required=[tag])
+            reference = as_written.get("$ref") if isinstance(as_written, dict) else None
+            if reference and listed_values(gather(self.root, of_key(parts, tag)).parts) is None:
+                own_name = reference.rpartition("/")[2]
+                entries = mapping.items() if isinstance(mapping, dict) else ()
+                names = [name for name, to in entries if to in (reference, own_name)] or [own_name]
+                demand["properties"] = {tag: {"enum": names}}
+            if not any(tag in part.get("required", ()) for part in parts):
+                self.notes[_TAG_NOTE.format(tag=tag)] = None
+            schema["oneOf"][index] = {"allOf": [option, demand]}
+
+    def _relax_one_of(self, schema: Schema) -> None:
+        """A long oneOf is nearly always an enum with a title for each value. This spares comparing every pair."""
+        if "oneOf" in schema and "anyOf" not in schema:
+            lists = [listed_values(gather(self.root, [option]).parts) for option in schema["oneOf"]]
+            values = [identity(value) for listed in lists for value in listed or ()]
+            if None not in lists and len(set(values)) == len(values):
+                schema["anyOf"] = schema.pop("oneOf")
+
+
+def _resolver(schema: Any) -> Any:
+    """Its registry has no way to fetch anything."""
+    return Registry().resolver_with_root(DRAFT202012.create_resource(schema))
+
+
+def _inside(resolver: Any, child: Any) -> Any:
+    has_id = isinstance(child, dict) and isinstance(child.get("$id"), str) and not child["$id"].startswith("#")
+    return resolver.in_subresource(DRAFT202012.create_resource(child)) if has_id else resolver
+
+
+def _objects_in(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
+    if isinstance(value, dict):
+        yield pointer, value
+    for step, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        if isinstance(item, dict | list):
+            yield from _objects_in(item, (*pointer, step))
+
+
+def _field_below(field: str, steps: Pointer) -> str:
+    if steps[0] in ("properties", "prefixItems"):
+        return f"{field}.{steps[1]}".removeprefix(".")
+    is_any = steps[0] in ("items", "contains", "additionalProperties", "patternProperties")
+    return f"{field}.*".removeprefix(".") if is_any else field
+
+
+def _translate_patterns(schema: Schema) -> None:
+    key = "pattern"
+    try:
+        if key in schema:
+            schema[key] = Pattern(schema[key])
+        if (key := "patternProperties") in schema:
+            schema[key] = {Pattern(pattern): child for pattern, child in schema[key].items()}
+    except InputError as error:
+        raise KeywordError(key, str(error)) from None

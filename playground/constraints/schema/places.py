@@ -1,0 +1,117 @@
+"""Between a reply and its schema: which subschemas govern a place, and which keys the schema never named."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Literal, cast
+
+from playground.base.errors import InputError
+from playground.constraints.compiled import Expectation
+from playground.constraints.json_source import Cursor, Pointer, dotted, spans_in
+from playground.constraints.schema import walk
+from playground.constraints.schema.document import read_document
+from playground.constraints.schema.flat import Flat
+from playground.constraints.schema.walk import Schema
+
+_MANY = 5
+
+
+def _ways(flat: Flat, schemas: list[Any]) -> list[list[Schema]]:
+    return [parts for parts, _ in walk.alternatives(flat.root, schemas)]
+
+
+def _governing(flat: Flat, pointer: Pointer) -> list[list[Schema]]:
+    """The parts of each option that the value there could belong to."""
+    ways = _ways(flat, [flat.top])
+    for step in pointer:
+        kind = "object" if isinstance(step, str) else "array"
+        fitting = [parts for parts in ways if kind in walk.possible_types(parts)]
+        if isinstance(step, str):  # an option that names the key is the likelier meaning
+            fitting = [parts for parts in fitting if step in walk.named_keys(parts)] or fitting
+        below = [walk.of_key(parts, step) if isinstance(step, str) else walk.of_item(parts, step) for parts in fitting]
+        ways = list({tuple(map(id, way)): way for schemas in below for way in _ways(flat, schemas)}.values())
+    return ways
+
+
+def expectation(flat: Flat, text: str) -> Expectation:
+    pointer, spans = Cursor().after(text.encode()).pointer, flat.document.spans()
+    places = {
+        flat.places[id(part)].pointer for way in _governing(flat, pointer) for part in way if id(part) in flat.places
+    }
+    lit = [(*spans[place], False) for place in places - {flat.base} if place in spans]
+    names = [f"item {step + 1}" if isinstance(step, int) else step for step in pointer]
+    return Expectation(["the value", *names], sorted(lit) or [(*spans.get(flat.base, spans[()]), True)])
+
+
+def invented_keys(flat: Flat, text: str) -> list[str]:
+    """The keys of a reply, whole or cut short, that an object has only because it does not forbid extra ones."""
+    pointers = dict.fromkeys([*spans_in(text), Cursor().after(text.encode()).pointer])
+    keys = dict.fromkeys(p[: n + 1] for p in pointers for n, step in enumerate(p) if isinstance(step, str))
+    owners: dict[Pointer, list[list[Schema]]] = {}
+    found = []
+    for key in keys:
+        owner = tuple(min(step, 16) if isinstance(step, int) else step for step in key[:-1])
+        if owner not in owners:
+            owners[owner] = [parts for parts in _governing(flat, owner) if "object" in walk.possible_types(parts)]
+        if owners[owner] and all(
+            _is_left_open(parts) and key[-1] not in walk.named_keys(parts) for parts in owners[owner]
+        ):
+            found.append(dotted(key))
+    return found
+
+
+def overgrown(flat: Flat, text: str) -> tuple[Literal["list", "keys"], str] | None:
+    """The longest list or object that is open at the text's end, has many members and may take any number more."""
+    steps, sizes = Cursor().after(text.encode()).steps, Counter(pointer[:-1] for pointer in spans_in(text) if pointer)
+    found: list[tuple[int, Literal["list", "keys"], str]] = []
+    for depth, step in enumerate(steps):
+        owner, is_list = cast(Pointer, steps[:depth]), isinstance(step, int)
+        ways = [
+            way for way in _governing(flat, owner) if ("array" if is_list else "object") in walk.possible_types(way)
+        ]
+        for way in ways if sizes[owner] else ():
+            named = 0 if is_list else len(walk.named_keys(way))
+            is_endless = walk.counted(way, "Items" if is_list else "Properties")[1] is None
+            if is_endless and sizes[owner] - named >= _MANY and (is_list or not walk.is_closed(way)):
+                found.append((sizes[owner] - named, "list" if is_list else "keys", dotted(owner)))
+    return max(found)[1:] if found else None
+
+
+def _is_left_open(parts: list[Schema]) -> bool:
+    """It names its keys and says nothing of others. A mapping, which describes them, is open on purpose."""
+    on_purpose = any("patternProperties" in p or p.get("additionalProperties", True) not in (True, {}) for p in parts)
+    return any(part.get("properties") for part in parts) and not on_purpose
+
+
+def forbidding_extra_keys(flat: Flat) -> str:
+    """The schema's text, as JSON, with `additionalProperties: false` on each object that was left open."""
+    document = read_document(flat.source, float).value
+    objects = [
+        (start, parts) for start in _value_schemas(flat) for parts in _ways(flat, [start]) if _is_left_open(parts)
+    ]
+
+    def naming(parts: list[Schema]) -> list[Schema]:
+        return [part for part in parts if part.get("properties") and id(part) in flat.places]
+
+    # Closing one part of an allOf would forbid the keys of the others, so those close where they are put together.
+    shared = {id(part) for _, parts in objects if len(naming(parts)) > 1 for part in naming(parts)}
+    for start, parts in objects:
+        first = next(iter(naming(parts)), start)
+        written = document
+        for step in flat.places[id(start if id(first) in shared else first)].pointer:
+            written = written[step]
+        if not isinstance(written, dict):
+            raise InputError("This schema is held as a string. Paste the schema itself, and try again.")
+        own = written.get("properties") or {}
+        written["properties"] = {name: own.get(name, {}) for name in [*own, *walk.named_keys(parts)]}
+        written["additionalProperties"] = False
+    return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def _value_schemas(flat: Flat) -> Iterator[Any]:
+    yield flat.top
+    for schema in flat.subschemas:
+        inner = ("properties", "patternProperties", "additionalProperties", "items", "prefixItems")
+        yield from (child for steps, child in walk.children(schema) if steps[0] in inner)

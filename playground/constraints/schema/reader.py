@@ -1,0 +1,101 @@
+"""Read a JSON Schema into a grammar, and say where the two differ."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.constraints.compiled import Compiled
+from playground.constraints.grammar import EMPTY_LANGUAGE, Alt, Seq
+from playground.constraints.schema.compiler import Compiler
+from playground.constraints.schema.flat import Flat
+from playground.constraints.schema.keywords import ANNOTATIONS
+from playground.constraints.schema.walk import TYPES, Schema
+from playground.constraints.source import Constraint, Whitespace
+
+CHECK_AFTERWARDS = "check_afterwards"
+
+_WHITESPACE: dict[Whitespace, tuple[str | None, str]] = {
+    "compact": (None, "Whitespace is compact: there is none outside strings."),
+    "bounded": (
+        rf"/[ \t\r\n]{{1,{limits.BOUNDED_WHITESPACE}}}/",
+        f"Whitespace is bounded: at most {limits.BOUNDED_WHITESPACE} characters in a row, and none around the value.",
+    ),
+    "free": (r"/[ \t\r\n]+/", "Whitespace is free inside the value, and there is none around it."),
+}
+_SPELLING_NOTE = (
+    "A value has fewer spellings than JSON allows: an integer is never 1.0 or 1e2, / is never \\/, and keys, "
+    "enums and patterned strings use no \\u escapes for printable characters."
+)
+_ORDER_NOTE = "Keys come in the schema's order, then any extra keys. JSON Schema itself allows any order."
+_PATTERN_KEYS_NOTE = "An object with patternProperties gets no keys beyond its properties and those patterns."
+_WAY_OUT = f"Turn on {CHECK_AFTERWARDS} to run without it, and have jsonschema check the finished reply."
+
+
+def read_schema(flat: Flat, constraint: Constraint) -> Compiled:
+    left_out: dict[str, None] = {}
+
+    def unenforceable(schema: Schema, keyword: str, cause: str) -> None:
+        place = flat.places[id(schema)]
+        if not constraint.check_afterwards:
+            error = flat.error(place, keyword, f"{cause} {_WAY_OUT}")
+            error.remedy = CHECK_AFTERWARDS
+            raise error
+        left_out[f"{keyword} of {place.field}" if place.field else keyword] = None
+
+    (gap, whitespace_note), notes = _WHITESPACE[constraint.whitespace], dict(flat.notes)
+    compiler = Compiler(flat.root, gap, unenforceable, notes)
+    rules, start = compiler.rules, compiler.value([flat.top])
+    if constraint.fence:
+        ways = Alt([start, Seq([rules.terminal(r"/```(json)?\n/"), start, rules.text("\n```")])])
+        start = rules.rule("fenced", lambda: ways)
+    rules.finish()
+    try:
+        grammar = rules.written(start)
+    except InputError:
+        raise InputError(f"{EMPTY_LANGUAGE}, because no finite value fits the schema.") from None
+
+    warnings = _if_it_allows_anything(flat, compiler.free_types(flat.top))
+    if left_out:
+        listed = ", ".join(list(left_out)[:10]) + ", …" * (len(left_out) > 10)
+        warnings.append(f"The mask does not enforce {listed}. jsonschema checks the finished reply.")
+    narrowings = [_ORDER_NOTE] * any("properties" in schema for schema in flat.subschemas)
+    narrowings += [whitespace_note, _SPELLING_NOTE]
+    narrowings += [_PATTERN_KEYS_NOTE] * any("patternProperties" in schema for schema in flat.subschemas)
+    return Compiled(grammar, warnings, [*narrowings, *notes], partial=bool(left_out))
+
+
+def _if_it_allows_anything(flat: Flat, free: set[str]) -> list[str]:
+    """The schema's warnings, after one that says so."""
+    written, others = flat.written if isinstance(flat.written, dict) else {}, list(flat.warnings)
+    if free != set(TYPES):
+        any_object = "This schema allows any JSON object: it asks nothing of the keys or their values."
+        any_object += ' Give it a "type".' * (len(free) > 1)
+        return [any_object] * ("object" in free) + others
+    if definitions := _definitions(written):
+        first = (
+            "This allows any JSON: it has definitions, but nothing refers to them. "
+            f'Add "$ref": "{definitions[-1]}" at its top, or name another.'
+        )
+    elif "messages" in written or "contents" in written:
+        first = "This is a request with no schema in it, so it allows any JSON. Open it as a request instead."
+    elif written.keys() - set(ANNOTATIONS) and not flat.top:
+        first = (
+            "This looks like an example object, not a schema: it has no schema keyword, so it allows any JSON. "
+            'A schema looks like {"type": "object", "properties": {…}}.'
+        )
+    else:
+        return ["This schema allows any JSON: nothing in it narrows the reply.", *others]
+    return [first, *(warning for warning in others if "Did you mean" in warning)]
+
+
+def _definitions(written: dict[str, Any]) -> list[str]:
+    """References to each, with those last that no other uses."""
+    components = written.get("components")
+    groups = {key: written.get(key) for key in ("$defs", "definitions")}
+    groups["components/schemas"] = components.get("schemas") if isinstance(components, dict) else None
+    found = [f"#/{key}/{name}" for key, group in groups.items() if isinstance(group, dict) for name in group]
+    used = set(re.findall(r"'(#/[^']*)'", repr(groups)))
+    return sorted(found, key=lambda reference: reference not in used)

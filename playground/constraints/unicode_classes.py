@@ -1,0 +1,34 @@
+"""Unicode properties such as \\p{Han}, which Python's `re` lacks, as the members of a character class."""
+
+from __future__ import annotations
+
+import array
+from functools import cache, lru_cache
+
+import regex
+
+from playground.base.errors import InputError
+from playground.constraints.grammar import LAST_CODE_POINT, Ranges
+
+PROPERTY = r"\\[pP](?:\{[^{}]*\}|[A-Z])"
+
+
+@cache
+def every_character() -> str:
+    return array.array("I", range(LAST_CODE_POINT + 1)).tobytes().decode("utf-32", "surrogatepass")
+
+
+@lru_cache(maxsize=256)
+def members(one_character: str) -> Ranges:
+    return tuple((run.start(), run.end() - 1) for run in regex.finditer(one_character + "+", every_character()))
+
+
+def written(ranges: Ranges) -> str:
+    return "".join(f"\\U{low:08x}-\\U{high:08x}" for low, high in ranges)
+
+
+def property_members(escape: str) -> str:
+    try:
+        return written(members(escape))
+    except regex.error:
+        raise InputError(f"{escape[:40]} is not a Unicode property.") from None

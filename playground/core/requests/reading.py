@@ -1,0 +1,100 @@
+"""Read a request of OpenAI, vLLM, llama.cpp, Ollama, Anthropic or Gemini, and list what was ignored or changed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.files import parse_json
+from playground.base.formats import brief
+from playground.constraints.source import Constraint
+from playground.core.requests import curl, settings
+from playground.core.requests.constraint import constraint_in
+from playground.core.requests.fields import Fields
+from playground.core.requests.turns import conversation
+from playground.model.registry import Models
+
+_CONVERSATIONS = {"messages", "contents", "input"}
+_OLLAMAS = {"options", "format", "system", "keep_alive", "think", "raw"}
+# With a bare `prompt`, these tell a completion request from a scenario that has a misplaced key.
+_SERVERS_OWN = {
+    *("n_predict", "stream", "cache_prompt", "json_schema", "response_format", "structured_outputs", "extra_body"),
+    *("guided_json", "guided_regex", "guided_choice", "guided_grammar", *_OLLAMAS - {"system"}),
+}
+_SCENARIOS_OWN = {"version", "chat", "history", "prefill", "path", "constraint", "sampling", "strategy"}
+_MOST_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Brought:
+    fields: Any  # of a scenario
+    notes: tuple[str, ...] = ()
+    is_request: bool = False
+
+
+def read_input(given: Any, models: Models, tool: str | None = None, model: str | None = None) -> Brought:
+    """A scenario or a request, as a value or as text, or a curl command. `model` overrides the one that it names."""
+    is_command = isinstance(given, str) and bool(curl.COMMAND.search(given))
+    if isinstance(given, str) and (is_command or given.lstrip("\ufeff \t\r\n").startswith(("{", "```"))):
+        given = curl.body_of(given) if is_command else parse_json(given)
+    if not isinstance(given, dict):
+        return Brought(given)
+    if isinstance(given.get("body"), dict) and is_request(given["body"]):  # a line of a batch file, or of a log
+        given = given["body"]
+    if is_command or is_request(given):
+        return _request(given, models, tool, model)
+    return Brought({"model": models.default, **given, **({"model": model} if model else {})})
+
+
+def is_request(body: dict[str, Any]) -> bool:
+    if "messages" in body or body.keys() & _SCENARIOS_OWN:
+        return "messages" in body
+    if "prompt" not in body:
+        return bool(body.keys() & _CONVERSATIONS)
+    has_grammar = isinstance(body.get("grammar"), str) and "::=" in body["grammar"]
+    return has_grammar or bool(body.keys() & _SERVERS_OWN)
+
+
+def _request(body: dict[str, Any], models: Models, tool: str | None, override: str | None) -> Brought:
+    fields = Fields(body)
+    named = fields.take("model")[1]
+    own = models.at_hand(named) if isinstance(named, str) else None
+    model = override or own or models.default
+    if named is None:
+        fields.notes.append(f"The request names no model, so {model} runs it.")
+    elif model != own and model != named:
+        fields.notes.append(
+            f"The model {brief(named)} was replaced by {model}. Every probability here is that model's."
+        )
+
+    wraps_prompt = bool(body.keys() & _OLLAMAS) and not fields.take("raw")[1]
+    scenario = {"model": model, **conversation(fields, wraps_prompt)}
+    try:
+        found = fields.take("constraint")[1] or constraint_in(fields, tool)
+        constraint = Constraint.read(found) if found else None
+    except InputError as error:
+        error.field = "constraint"
+        raise
+    if scenario.get("chat"):
+        scenario["chat_template_kwargs"] = settings.switches_in(fields)
+    scenario |= {
+        "constraint": constraint,
+        "sampling": settings.sampling_in(fields, same_tokenizer=named is None or model in (own, named)),
+        "stop": _stop_in(fields),
+        "seed": settings.seed_in(fields),
+        "max_tokens": settings.limit_in(fields, constraint.roomy_tokens() if constraint else limits.ROOMY_TOKENS),
+    }
+    scenario |= {key: fields.take(key)[1] for key in ("strategy", "path") if body.get(key) is not None}
+    if ignored := fields.ignored():
+        more = f" and {len(ignored) - _MOST_LISTED:,} more" * (len(ignored) > _MOST_LISTED)
+        fields.notes.append(f"Ignored: {', '.join(path[:80] for path in ignored[:_MOST_LISTED])}{more}.")
+    if not settings.GREEDY.items() <= scenario["sampling"].items():
+        fields.notes.append("A sampler that the request does not set is off here. Its server may have other defaults.")
+    return Brought(scenario, tuple(dict.fromkeys(fields.notes)), is_request=True)
+
+
+def _stop_in(fields: Fields) -> Any:
+    stop = fields.take("stop", "stop_sequences")[1] or []
+    return [text for text in stop if text != ""] if isinstance(stop, list) else stop

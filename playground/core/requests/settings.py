@@ -1,0 +1,86 @@
+"""A request's sampler settings, stop texts, seed, token limit and template switches."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from playground.base import limits
+from playground.core.requests.fields import Fields
+from playground.core.sampler import MASK, STAGES, owner_of
+
+GREEDY = {"temperature": 0}
+_OTHER_NAMES = {"repeat_penalty": "repetition_penalty", "typ_p": "typical_p", "min_new_tokens": "min_tokens"}
+_OFF_AT_MINUS_ONE = ("top_k", "top_p", "min_p", "typical_p", "repetition_penalty", "min_tokens", "mirostat")
+_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "n_predict", "num_predict", "max_new_tokens")
+_LLAMA_WINDOW = 64
+_LLAMA_STAGES = {"typ_p": "typical", "typical_p": "typical", "temp": "temperature"}
+
+
+def sampling_in(fields: Fields, same_tokenizer: bool) -> dict[str, Any]:
+    sampling: dict[str, Any] = {}
+    for path, name in fields.paths().items():
+        key = _OTHER_NAMES.get(name, name)
+        if not (owner := owner_of(key)) or key in sampling:
+            continue
+        value = fields.take(name)[1]
+        if owner.settings[key].kind == "tokens":
+            value = _biases(fields, path, value, same_tokenizer)
+        if key in GREEDY and isinstance(value, int | float) and value < 0:
+            fields.notes.append(f"{path} is below 0, which is read as greedy, as llama.cpp does.")
+            value = 0
+        if value != -1 or key not in _OFF_AT_MINUS_ONE:
+            sampling[key] = value
+        if name == "repeat_penalty" and value not in (1, -1) and not fields.peek("repeat_last_n")[0]:
+            if "repeat_last_n" not in sampling:
+                fields.notes.append(f"{path} counts the last {_LLAMA_WINDOW} tokens, as llama.cpp and Ollama do.")
+            sampling.setdefault("repeat_last_n", _LLAMA_WINDOW)
+    return _in_order(fields, sampling)
+
+
+def _biases(fields: Fields, path: str, given: Any, same_tokenizer: bool) -> Any:
+    if given and not same_tokenizer:
+        fields.notes.append(f"{path} was left out, since its token ids are another model's.")
+        return {}
+    is_pairs = isinstance(given, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in given)
+    return {str(token): bias for token, bias in given} if is_pairs else given
+
+
+def _in_order(fields: Fields, sampling: dict[str, Any]) -> dict[str, Any]:
+    """llama.cpp's `samplers` gives the order, and turns off each of its stages that it leaves out."""
+    path, names = fields.peek("samplers")
+    stages = [_LLAMA_STAGES.get(name, name) for name in map(str, names)] if isinstance(names, list) else []
+    optional = {*STAGES, "dry", "xtc", "top_n_sigma"} - {MASK}
+    if not stages or set(stages) - optional:
+        return sampling
+    fields.take("samplers")
+    owners = {key: owner.name for key in sampling if (owner := owner_of(key))}
+    if off := [key for key, stage in owners.items() if stage in optional and stage not in stages]:
+        fields.notes.append(f"{', '.join(off)} had no effect, since {path} leaves it out, and so is off here.")
+    order = list(dict.fromkeys([MASK, *stages, *STAGES]))
+    return {key: value for key, value in sampling.items() if key not in off} | {"order": order}
+
+
+def limit_in(fields: Fields, roomy: int) -> int | Any:
+    path, limit = fields.take(*_LIMITS)
+    if not path or limit in (-1, -2):
+        fields.notes.append(f"The request sets no token limit. Here it is {roomy:,}.")
+        return roomy
+    if isinstance(limit, int | float) and limit > limits.MAX_TOKENS:
+        fields.notes.append(f"{path} was lowered to the limit here, {limits.MAX_TOKENS:,}.")
+        return limits.MAX_TOKENS
+    return limit
+
+
+def seed_in(fields: Fields) -> Any:
+    path, seed = fields.take("seed", "random_seed")
+    if isinstance(seed, int) and not 0 <= seed <= limits.SEED:
+        fields.notes.append(f"{path} is {seed}. Every run here has a seed from 0 to 2^53 − 1, so it is 0.")
+        return 0
+    return seed or 0
+
+
+def switches_in(fields: Fields) -> Any:
+    given = fields.take("chat_template_kwargs")[1] or {}
+    if isinstance(given, dict) and isinstance(fields.peek("enable_thinking", "think")[1], bool):
+        return {"enable_thinking": fields.take("enable_thinking", "think")[1], **given}
+    return given
