@@ -20,8 +20,8 @@ CURLY_QUOTES_CAUSE = 'curly quotes, as a word processor types them, are not quot
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w+-]*[ \t]*$", re.MULTILINE)
-# Left to choose among all encodings, the detector takes a short Western text for Baltic, Czech or Chinese.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# By precedence. Left to itself, the library takes a short regex in UTF-8, or "café" in Windows-1252, for Chinese.
+_ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
 
 
 def read_text(path: str) -> str:
@@ -35,10 +35,10 @@ def read_text(path: str) -> str:
 def decode(data: bytes) -> str:
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"The file is over the limit of {limits.FILE_BYTES // limits.MB} MB.")
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best()
-    if found is None or "\0" in str(found):
+    readings = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
+    if not (texts := [reading for reading in readings if "\0" not in str(reading)]):
         raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(found)
+    return str(min(texts, key=lambda reading: (_ENCODINGS[reading.encoding], len(str(reading).encode()))))
 
 
 def plain_lines(text: str) -> str:

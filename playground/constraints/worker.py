@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import pickle
 import sys
 from contextlib import suppress
@@ -36,6 +37,8 @@ def main() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
+    gc.freeze()
+    gc.set_threshold(50_000)  # reading a large constraint makes many objects, and hardly a cycle
     reply: Any = "ready"
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
         while True:

@@ -92,7 +92,9 @@ def _narrowing(text: str, good: int) -> Markup:
         return say("The mask allows less whitespace.")
     if before.endswith("\\"):
         return say("The mask writes this character without an escape.")
-    if re.search(r'[{,]\s*("[^"]*)?\Z', before) and re.match(r'"?[^"]*"\s*:', text[good:]):
+    if re.match(r'\s*,\s*"[^"]*"\s*:', text[good:]) or (
+        re.search(r'[{,]\s*("[^"]*)?\Z', before) and re.match(r'"?[^"]*"\s*:', text[good:])
+    ):
         return say("The mask writes keys in the schema's order.")
     return say("The mask has fewer spellings of a value, and keeps keys in the schema's order.")
 

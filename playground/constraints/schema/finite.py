@@ -26,7 +26,7 @@ class _NotFew(Exception):
 
 class Finite:
     def __init__(self, root: Schema) -> None:
-        self._root, self._judge = root, judge_for(root)
+        self.root, self._judge = root, judge_for(root)
 
     def allows(self, schemas: Iterable[Any], value: Any) -> bool:
         return all(self._judge.evolve(schema=schema).is_valid(value) for schema in schemas)
@@ -45,7 +45,7 @@ class Finite:
             return None
 
     def _values(self, schemas: Sequence[Any], depth: int) -> list[Any]:
-        ways = [parts for parts, _ in walk.alternatives(self._root, schemas)]
+        ways = [parts for parts, _ in walk.alternatives(self.root, schemas)]
         found = (
             value
             for parts in ways

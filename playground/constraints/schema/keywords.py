@@ -33,6 +33,15 @@ _NAMES: _Shape = ("a list of key names", lambda v: isinstance(v, list) and all(m
 
 COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
+BY_TYPE = {
+    "number": (*BOUNDS, "multipleOf"),
+    "string": ("minLength", "maxLength", "pattern", "format"),
+    "array": ("prefixItems", "items", "minItems", "maxItems", "uniqueItems"),
+    "object": (
+        *("properties", "required", "additionalProperties", "patternProperties", "propertyNames"),
+        *("minProperties", "maxProperties"),
+    ),
+}
 ENFORCED: dict[str, _Shape] = {
     "type": ("null, boolean, integer, number, string, array or object, or a list of those", _is_type),
     "enum": ("a list", lambda v: isinstance(v, list)),

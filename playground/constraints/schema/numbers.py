@@ -8,17 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
+from typing import NamedTuple
 
 from playground.base import limits
-from playground.constraints.grammar import Alt, Expr, Ref, Repeat, Seq
-from playground.constraints.schema.rules import EMPTY, Rules
+from playground.constraints.schema.rules import Rules, Ways, repeated
 from playground.constraints.schema.walk import Bound
 
-_DIGITS = "0123456789"
 Progress = tuple[int, int]  # against a bound: below (-1), level or above; and how many of its digits are behind
 
 
@@ -34,24 +32,25 @@ def common_step(steps: Sequence[Decimal]) -> Fraction | None:
     return Fraction(math.lcm(*(step.numerator for step in exact)), math.gcd(*(step.denominator for step in exact)))
 
 
-def number(rules: Rules, whole: bool, low: Bound | None, high: Bound | None, step: Fraction | None) -> Expr:
+def number(rules: Rules, whole: bool, low: Bound | None, high: Bound | None, step: Fraction | None) -> Ways:
     minus = rules.text("-")
     if not (low or high or step):
         digit, first = rules.terminal("/[0-9]/"), rules.terminal("/[1-9]/")
-        parts: list[Expr] = [Repeat(minus, 0, 1), Alt([rules.text("0"), Seq([first, Repeat(digit, 0, None)])])]
-        fraction = Seq([rules.text("."), Repeat(digit, 1, None)])
-        exponent = Seq([rules.terminal("/[eE]/"), Repeat(rules.terminal("/[-+]/"), 0, 1), Repeat(digit, 1, None)])
-        return Seq(parts if whole else [*parts, Repeat(fraction, 0, 1), Repeat(exponent, 0, 1)])
+        integer = f"{repeated(minus, 0, 1)} {rules.group(rules.text('0'), f'{first} {repeated(digit, 0, None)}')}"
+        digits, sign = repeated(digit, 1, None), repeated(rules.terminal("/[-+]/"), 0, 1)
+        fraction = rules.group("", f"{rules.text('.')} {digits}")
+        exponent = rules.group("", f"{rules.terminal('/[eE]/')} {sign} {digits}")
+        return [integer if whole else f"{integer} {fraction} {exponent}"]
 
     if not whole:
         low, high = _clear_of(low, math.inf), _clear_of(high, -math.inf)
-    options: list[Expr] = []
+    ways = []
     if not high or high[0] >= 0:
-        options.append(_Magnitude(whole, low if low and low[0] >= 0 else None, high, step).rule(rules))
+        ways.append(_Magnitude(whole, low if low and low[0] >= 0 else None, high, step).rule(rules))
     if not low or low[0] < 0:  # a minimum of 0 gets no -0, which would be a trap
         least = (high[0].copy_negate(), high[1]) if high and high[0] <= 0 else None
-        options.append(Seq([minus, _Magnitude(whole, least, low and (low[0].copy_negate(), low[1]), step).rule(rules)]))
-    return Alt(options)
+        ways.append(f"{minus} {_Magnitude(whole, least, low and (low[0].copy_negate(), low[1]), step).rule(rules)}")
+    return ways
 
 
 def _clear_of(bound: Bound | None, inwards: float) -> Bound | None:
@@ -61,8 +60,7 @@ def _clear_of(bound: Bound | None, inwards: float) -> Bound | None:
     return Decimal(repr(math.nextafter(float(bound[0]), inwards))), False
 
 
-@dataclass(frozen=True)
-class _State:
+class _State(NamedTuple):
     phase: str  # start, zero (a leading one), whole, point or fraction
     against: tuple[Progress, ...]  # for each bound
     remainder: int = 0  # of the digits so far, read as one integer, by the step's
@@ -73,78 +71,75 @@ class _Magnitude:
     """A number with no sign."""
 
     def __init__(self, whole: bool, low: Bound | None, high: Bound | None, step: Fraction | None) -> None:
-        self.key, self.whole, self.step = ("number", whole, low, high, step), whole, step
+        self.whole, self.step = whole, step
         # Each bound's digits around the point, and the outcomes of a comparison with it that are allowed.
-        self.bounds = [
-            (*_digits_of(bound[0]), {side} if bound[1] else {side, 0})
-            for bound, side in ((low, 1), (high, -1))
-            if bound
-        ]
+        sides = [(bound, side) for bound, side in ((low, 1), (high, -1)) if bound]
+        self.bounds = [(*_digits_of(value), {side} if excluded else {side, 0}) for (value, excluded), side in sides]
         self.scale = next(n for n in range(2 * limits.NUMBER_DIGITS) if not step or (step * 10**n).denominator == 1)
         self.modulus = int(step * 10**self.scale) if step else 1
         self._alike: dict[tuple[bool, int, int], int] = {}
 
-    def rule(self, rules: Rules) -> Ref:
+    def rule(self, rules: Rules) -> str:
         start = _State("start", ((0, 0),) * len(self.bounds))
         moves: dict[_State, dict[_State, str]] = {}
         waiting = [start]
         while waiting:
             if (state := waiting.pop()) not in moves:
-                moves[state] = {}
-                for character in _DIGITS + ".":
-                    if after := self._after(state, character):
-                        moves[state][after] = moves[state].get(after, "") + character
+                moves[state] = self._moves(state)
                 waiting += moves[state]
                 if len(moves) > limits.NUMBER_STATES:
                     raise TooManyStates
 
-        def named(state: _State) -> Ref:
-            return rules.rule((self.key, state), partial(body, state))
+        def named(state: _State) -> str:
+            return rules.rule((self, state), partial(body, state))
 
-        def body(state: _State) -> Expr:
+        def body(state: _State) -> Ways:
             onward = {after: rules.terminal(f"/[{characters}]/") for after, characters in moves[state].items()}
-            loop = Repeat(onward.pop(state), 0, None) if state in onward else EMPTY
-            ways: list[Expr] = [Seq([characters, named(after)]) for after, characters in onward.items()]
-            return Seq([loop, Alt(ways + [EMPTY] * self._may_end(state))])
+            loop = repeated(onward.pop(state), 0, None) if state in onward else ""
+            return [f"{loop} {step} {named(after)}" for after, step in onward.items()] + [loop] * self._may_end(state)
 
         return named(start)
 
-    def _after(self, state: _State, character: str) -> _State | None:
-        if character == ".":
-            return None if self.whole or state.phase not in ("zero", "whole") else self._at_point(state)
-        if state.phase == "zero":
-            return None
+    def _moves(self, state: _State) -> dict[_State, str]:
+        """The characters that lead to each next state."""
+        moves = {} if self.whole or state.phase not in ("zero", "whole") else {self._at_point(state): "."}
+        digits_differ = self.step or state.phase == "start" or any(not order for order, _ in state.against)
+        for digits in "0123456789" if digits_differ else ["0123456789"]:
+            if state.phase != "zero" and (after := self._after(state, int(digits[0]))):
+                moves[after] = moves.get(after, "") + digits
+        return moves
+
+    def _after(self, state: _State, digit: int) -> _State | None:
         in_fraction, against = state.phase in ("point", "fraction"), []
         for (order, place), (whole, fraction, _) in zip(state.against, self.bounds, strict=True):
             digits = fraction if in_fraction else whole
-            order = order or _compare(character, digits[place : place + 1] or "0")
+            order = order or _compare(digit, int(digits[place : place + 1] or 0))
             if in_fraction:
                 against.append((order, 0 if order else min(place + 1, len(digits))))
             else:  # a longer whole part is the greater, whatever its digits
                 against.append((1, len(digits) + 1) if place >= len(digits) else (order, place + 1))
-        phase = "fraction" if in_fraction else "zero" if (state.phase, character) == ("start", "0") else "whole"
-        moved = replace(state, phase=phase, against=tuple(against))
+        phase = "fraction" if in_fraction else "zero" if (state.phase, digit) == ("start", 0) else "whole"
         if not self.step or (in_fraction and state.decimals == self.scale):
-            return moved if not self.step or character == "0" else None
-        remainder = (10 * state.remainder + int(character)) % self.modulus
-        return self._simplest(replace(moved, remainder=remainder, decimals=state.decimals + in_fraction))
+            return None if self.step and digit else _State(phase, tuple(against), *state[2:])
+        decimals = state.decimals + in_fraction
+        remainder = self._simplest((10 * state.remainder + digit) % self.modulus, self.scale - decimals, in_fraction)
+        return None if remainder is None else _State(phase, tuple(against), remainder, decimals)
 
-    def _simplest(self, state: _State) -> _State | None:
-        """Remainders that the same shortest run of digits would make a multiple have the same future.
+    def _simplest(self, remainder: int, more: int, in_fraction: bool) -> int | None:
+        """Remainders that the same shortest run of `more` or more digits would make a multiple have the same future.
 
         So a step of a million takes seven states, not a million.
         """
-        in_fraction, more = state.phase == "fraction", self.scale - state.decimals
-        while (missing := -state.remainder * 10**more % self.modulus) >= 10**more:
+        while (missing := -remainder * 10**more % self.modulus) >= 10**more:
             if in_fraction:
                 return None
             more += 1
-        return replace(state, remainder=self._alike.setdefault((in_fraction, more, missing), state.remainder))
+        return self._alike.setdefault((in_fraction, more, missing), remainder)
 
     def _at_point(self, state: _State) -> _State:
         lengths = zip(state.against, self.bounds, strict=True)
         against = tuple((_compare(place, len(whole)) or order, 0) for (order, place), (whole, _, _) in lengths)
-        return replace(state, phase="point", against=against)
+        return _State("point", against, *state[2:])
 
     def _may_end(self, state: _State) -> bool:
         if state.phase in ("start", "point") or state.remainder * 10 ** (self.scale - state.decimals) % self.modulus:
@@ -161,5 +156,5 @@ def _digits_of(bound: Decimal) -> tuple[str, str]:
     return whole, fraction.rstrip("0")
 
 
-def _compare(one: str | int, other: str | int) -> int:
-    return (int(one) > int(other)) - (int(one) < int(other))
+def _compare(one: int, other: int) -> int:
+    return (one > other) - (one < other)

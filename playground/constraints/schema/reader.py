@@ -8,7 +8,7 @@ from typing import Any
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.constraints.compiled import Compiled
-from playground.constraints.grammar import EMPTY_LANGUAGE, Alt, Seq
+from playground.constraints.grammar import EMPTY_LANGUAGE
 from playground.constraints.schema.compiler import Compiler
 from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.keywords import ANNOTATIONS
@@ -17,13 +17,13 @@ from playground.constraints.source import Constraint, Whitespace
 
 CHECK_AFTERWARDS = "check_afterwards"
 
-_WHITESPACE: dict[Whitespace, tuple[str | None, str]] = {
-    "compact": (None, "Whitespace is compact: there is none outside strings."),
+_WHITESPACE: dict[Whitespace, tuple[str, str]] = {
+    "compact": ("", "Whitespace is compact: there is none outside strings."),
     "bounded": (
-        rf"/[ \t\r\n]{{1,{limits.BOUNDED_WHITESPACE}}}/",
+        rf"[ \t\r\n]{{0,{limits.BOUNDED_WHITESPACE}}}",
         f"Whitespace is bounded: at most {limits.BOUNDED_WHITESPACE} characters in a row, and none around the value.",
     ),
-    "free": (r"/[ \t\r\n]+/", "Whitespace is free inside the value, and there is none around it."),
+    "free": (r"[ \t\r\n]*", "Whitespace is free inside the value, and there is none around it."),
 }
 _SPELLING_NOTE = (
     "A value has fewer spellings than JSON allows: an integer is never 1.0 or 1e2, / is never \\/, and keys, "
@@ -49,13 +49,10 @@ def read_schema(flat: Flat, constraint: Constraint) -> Compiled:
     compiler = Compiler(flat.root, gap, unenforceable, notes)
     rules, start = compiler.rules, compiler.value([flat.top])
     if constraint.fence:
-        ways = Alt([start, Seq([rules.terminal(r"/```(json)?\n/"), start, rules.text("\n```")])])
-        start = rules.rule("fenced", lambda: ways)
-    rules.finish()
-    try:
-        grammar = rules.written(start)
-    except InputError:
-        raise InputError(f"{EMPTY_LANGUAGE}, because no finite value fits the schema.") from None
+        opening, closing = rules.terminal(r"/```(json)?\n/"), rules.text("\n```")
+        start = rules.group(start, f"{opening} {start} {closing}")
+    if not (grammar := rules.written(start)):
+        raise InputError(f"{EMPTY_LANGUAGE}, because no finite value fits the schema.")
 
     warnings = _if_it_allows_anything(flat, compiler.free_types(flat.top))
     if left_out:

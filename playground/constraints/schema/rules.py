@@ -1,61 +1,91 @@
-"""A grammar under construction, in llguidance's dialect: rules are expressions, and terminals are its own text."""
+"""A grammar under construction, in llguidance's dialect of Lark."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 
-from playground.constraints.grammar import Alt, Expr, Grammar, Ref, Repeat, Seq, prune
 from playground.constraints.matcher import byte_table, new_matcher
 
-EMPTY = Seq([])
-NEVER = Alt([])
+# A rule's alternatives. Each is names with spaces between them, and a name may carry a count, as `r1{0,3}` does.
+Ways = list[str]
+
+
+def repeated(name: str, least: int, most: int | None) -> str:
+    return "" if most == 0 else f"{name}{{{least},{'' if most is None else most}}}"
 
 
 class Rules:
     def __init__(self) -> None:
-        self.bodies: dict[str, Expr] = {}
-        self._names: dict[Hashable, str] = {}
+        self._bodies: dict[str, Ways] = {}
         self._leaves: dict[str, str] = {}
-        self._waiting: deque[tuple[str, Callable[[], Expr]]] = deque()
+        self._names: dict[Hashable, str] = {}
+        self._waiting: deque[tuple[str, Callable[[], Ways]]] = deque()
 
-    def rule(self, key: Hashable, make: Callable[[], Expr]) -> Ref:
+    def rule(self, key: Hashable, make: Callable[[], Ways]) -> str:
         """One rule for each key. Its body is made later, so that rules can refer to each other in circles."""
-        if key not in self._names:
-            self._names[key] = f"r{len(self._names)}"
-            self._waiting.append((self._names[key], make))
-        return Ref(self._names[key])
+        if (name := self._names.get(key)) is None:
+            name = self._names[key] = f"r{len(self._names)}"
+            self._waiting.append((name, make))
+        return name
 
-    def terminal(self, definition: str) -> Ref:
-        if definition not in self._names:
+    def group(self, *ways: str) -> str:
+        return self.rule(ways, lambda: list(ways))
+
+    def terminal(self, definition: str) -> str:
+        if (name := self._names.get(definition)) is None:
             name = self._names[definition] = f"{'j' if definition.startswith('%json') else 'T'}{len(self._names)}"
-            self._leaves[name], self.bodies[name] = definition, EMPTY
-        return Ref(self._names[definition])
+            self._leaves[name] = definition
+        return name
 
-    def text(self, text: str) -> Ref:
+    def text(self, text: str) -> str:
         return self.terminal(json.dumps(text, ensure_ascii=False))
 
-    def finish(self) -> None:
-        while self._waiting:
-            name, make = self._waiting.popleft()
-            self.bodies[name] = make()
-
-    def can_match(self, leaf: Ref) -> bool | None:
-        """Whether a terminal matches any text; None if the engine cannot compile it."""
-        matcher = new_matcher(self._with_leaves([f"start: {leaf.name}"], [leaf.name]), byte_table(), stack_mb=32)
+    def can_match(self, string: str) -> bool | None:
+        """Whether a JSON string's terminal matches any text; None if the engine cannot compile it."""
+        matcher = new_matcher(self._with_leaves([f"start: {string}"], [string]), byte_table(), stack_mb=32)
         if matcher.is_error():
             return False if "Unsatisfiable" in matcher.get_error() else None
         matcher.consume_token(ord('"'))
         return not matcher.is_error() and any(matcher.compute_logit_bias()[:255])
 
-    def written(self, start: Ref) -> str:
-        """Without the branches that can never finish."""
-        self.finish()
-        kept = prune(Grammar(start.name, self.bodies)).rules
-        lines = [f"{name}: {_written(body)}" for name, body in kept.items() if name not in self._leaves]
-        return self._with_leaves([f"start: {start.name}", *lines], [name for name in kept if name in self._leaves])
+    def written(self, start: str) -> str | None:
+        """Without the ways that can never finish, which would let a mask allow a dead prefix. None if all are such."""
+        while self._waiting:
+            name, make = self._waiting.popleft()
+            self._bodies[name] = make()
+        finishing = self._finishing()
+        if start not in finishing:
+            return None
+        lines, used, seen = [f"start: {start}"], [start], {start}
+        for name in (name for name in used if name in self._bodies):  # `used` grows
+            ways = []
+            for way in map(str.split, self._bodies[name]):
+                if all(_name(symbol) in finishing for symbol in way if "{0," not in symbol):
+                    kept = [symbol for symbol in way if _name(symbol) in finishing]
+                    ways.append(" ".join(kept) or '""')
+                    used += (new := [inner for inner in dict.fromkeys(map(_name, kept)) if inner not in seen])
+                    seen.update(new)
+            lines.append(f"{name}: {' | '.join(ways)}")
+        return self._with_leaves(lines, [name for name in used if name in self._leaves])
+
+    def _finishing(self) -> set[str]:
+        """A rule can finish once some way of it needs only names that can."""
+        users: defaultdict[str, list[tuple[str, set[str]]]] = defaultdict(list)
+        ready = list(self._leaves)
+        for name, ways in self._bodies.items():
+            for way in ways:
+                needs = {_name(symbol) for symbol in way.split() if "{0," not in symbol}
+                ready += [name] * (not needs)
+                for needed in needs:
+                    users[needed].append((name, needs))
+        for name in ready:  # grows
+            for user, needs in users.pop(name, ()):
+                needs.remove(name)
+                ready += [user] * (not needs)
+        return set(ready)
 
     def _with_leaves(self, lines: list[str], names: list[str]) -> str:
         seen = set(names)
@@ -65,13 +95,5 @@ class Rules:
         return "\n".join([*lines, *(f"{name}: {self._leaves[name]}" for name in names)])
 
 
-def _written(expr: Expr) -> str:
-    match expr:
-        case Ref():
-            return expr.name
-        case Repeat():
-            return f"({_written(expr.item)}){{{expr.least},{'' if expr.most is None else expr.most}}}"
-        case Alt():
-            return f"({' | '.join(map(_written, expr.items))})"
-    assert isinstance(expr, Seq)
-    return " ".join(map(_written, expr.items)) or '""'
+def _name(symbol: str) -> str:
+    return symbol.partition("{")[0]

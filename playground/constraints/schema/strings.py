@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
@@ -48,6 +50,7 @@ def _regex(expr: Expr) -> str:
     return "".join(map(_regex, expr.items))
 
 
+@lru_cache(maxsize=1024)
 def _spellings(ranges: Ranges) -> str:
     def has(code: int) -> bool:
         return any(low <= code <= high for low, high in ranges[:64])
@@ -66,7 +69,7 @@ def _plain(expr: Expr) -> Term:
 
 
 _NO_TEXT = Term('""', True)
-_ANY_TEXT = _plain(Repeat(chars([], negated=True), 0, None))
+ANY_TEXT = _plain(Repeat(chars([], negated=True), 0, None))
 _CHARACTER = {"word": _plain(chars(_WORD)), "other": _plain(chars(_WORD, negated=True))}
 ANY_KEY = _plain(Repeat(chars([(0, 0x1F)], negated=True), 0, None))
 _Ahead = dict[str, Term | None]  # for each context, the ways for the text to go on
@@ -77,6 +80,11 @@ def exactly(text: str) -> str:
     if re.search("[\x00-\x1f\x7f\ud800-\udfff]", text):
         return f'/"{_regex(literal(text))}"/'
     return json.dumps(json.dumps(text, ensure_ascii=False), ensure_ascii=False)
+
+
+def quoted(term: Term, but: Sequence[str] = ()) -> str:
+    string = f'"\\"" {term.written} "\\""'
+    return f"({string}) & ~({' | '.join(map(exactly, but))})" if but else string
 
 
 def free_text(least: int, most: int | None) -> Term:
@@ -98,9 +106,11 @@ class Texts:
         self._rules, self._reader = rules, RegexReader(anchors_allowed=False)
 
     def _named(self, written: str, has_empty_text: bool) -> Term:
-        return Term(self._rules.terminal(written).name, has_empty_text)
+        return Term(self._rules.terminal(written), has_empty_text)
 
     def both(self, one: Term | None, other: Term | None) -> Term | None:
+        if one == ANY_TEXT and other and not other.written.startswith("~"):
+            return other
         if not one or not other or _NO_TEXT in (one, other):
             return _NO_TEXT if one and other and one.has_empty_text and other.has_empty_text else None
         return self._named(f"{one.written} & {other.written}", one.has_empty_text and other.has_empty_text)
@@ -124,8 +134,8 @@ class Texts:
     def matching(self, pattern: str) -> Term | None:
         """The texts in which the pattern is found. Raises InputError with the feature that no mask can have."""
         parsed = _parser.parse(pattern)
-        ahead = self._sequence(parsed, parsed.state.flags, dict.fromkeys(_CONTEXTS, _ANY_TEXT))
-        return self._before(_ANY_TEXT, ahead)["start"]
+        ahead = self._sequence(parsed, parsed.state.flags, dict.fromkeys(_CONTEXTS, ANY_TEXT))
+        return self._before(ANY_TEXT, ahead)["start"]
 
     def _sequence(self, items: Any, flags: int, ahead: _Ahead) -> _Ahead:
         """From right to left, so that each assertion has the rest of the text at hand."""
@@ -141,7 +151,7 @@ class Texts:
         if len(set(ahead.values())) == 1:
             return dict.fromkeys(_CONTEXTS, self._then(term, ahead["start"]))
         ending = [
-            self._then(self.both(term, self._then(_ANY_TEXT, last)), ahead[kind]) for kind, last in _CHARACTER.items()
+            self._then(self.both(term, self._then(ANY_TEXT, last)), ahead[kind]) for kind, last in _CHARACTER.items()
         ]
         return {
             context: self._either([*ending, ahead[context] if term.has_empty_text else None]) for context in _CONTEXTS
@@ -158,11 +168,11 @@ class Texts:
                 ways = [self._sequence(value[2], flags, ahead)] + [ahead] * (value[0] == 0)
                 return {context: self._either([way[context] for way in ways]) for context in _CONTEXTS}
             case "ASSERT" | "ASSERT_NOT" if value[0] > 0:
-                seen = self._sequence(value[1], flags, dict.fromkeys(_CONTEXTS, _ANY_TEXT))
+                seen = self._sequence(value[1], flags, dict.fromkeys(_CONTEXTS, ANY_TEXT))
                 join = self.both if kind == "ASSERT" else self.without
                 return {context: join(ahead[context], seen[context]) for context in _CONTEXTS}
             case "AT" if "BOUNDARY" in value.name:
-                word, wanted = self._then(_CHARACTER["word"], _ANY_TEXT), "NON" not in value.name
+                word, wanted = self._then(_CHARACTER["word"], ANY_TEXT), "NON" not in value.name
                 joins = {context: self.without if (context == "word") == wanted else self.both for context in _CONTEXTS}
                 return {context: joins[context](ahead[context], word) for context in _CONTEXTS}
             case "AT" if not flags & re.MULTILINE or "STRING" in value.name:

@@ -17,6 +17,7 @@ _KINDS = {
     **dict.fromkeys(("response_format", "output_format", "format", "json_object", "response_mime_type"), "json_schema"),
 }
 _ARGUMENTS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+_NOT_SCHEMAS, _LABELS = ("json_schema", "structural_tag"), {"name", "strict", "description"}
 _NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 Found = dict[str, Any]  # a constraint's fields
 
@@ -101,8 +102,8 @@ def _format(fields: Fields) -> Found | None:
             value = dict(ANY_OBJECT)
         elif name in ("response_format", "output_format", "format") and isinstance(value, dict):
             value = unwrap(value)[1]
-            if value.get("type") in ("json_schema", "structural_tag"):
-                raise InputError(f"{path} is of type {value['type']}, but no schema was found in it.", "constraint")
+            if not isinstance(value, dict) or value.get("type") in _NOT_SCHEMAS or {"name"} <= set(value) <= _LABELS:
+                raise InputError(f"{path} holds no schema that can be read here.", "constraint")
         elif name in ("response_format", "output_format", "format", "response_mime_type"):
             continue
         fields.take(name)

@@ -45,4 +45,5 @@ class Fields:
         self._skipped.append(path)
 
     def ignored(self) -> list[str]:
-        return list(dict.fromkeys([*self._left, *self._skipped]))
+        left = [path for path, (_, value) in self._left.items() if value not in ("", [], {})]
+        return list(dict.fromkeys([*left, *self._skipped]))

@@ -1,0 +1,80 @@
+"""The rules for a schema's numbers and strings."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+from playground.base.errors import InputError
+from playground.constraints.schema import numbers, strings, walk
+from playground.constraints.schema.keywords import BY_TYPE
+from playground.constraints.schema.rules import Rules, Ways
+from playground.constraints.schema.strings import ANY_TEXT, Term, Texts
+from playground.constraints.schema.walk import Parts, Schema
+
+# Told of a keyword that the mask cannot enforce, with its schema and why. If it returns, the keyword is left out.
+Unenforceable = Callable[[Schema, str, str], None]
+
+
+class Scalars:
+    def __init__(self, rules: Rules, unenforceable: Unenforceable, notes: dict[str, None]) -> None:
+        self.rules, self.unenforceable, self.texts, self._notes = rules, unenforceable, Texts(rules), notes
+        # Many fields of a large schema are alike.
+        self._number, self._matching = cache(partial(numbers.number, rules)), cache(self.texts.matching)
+        self._can_match = cache(rules.can_match)
+
+    def number(self, parts: Parts, whole: bool) -> Ways:
+        (low, high), stepped = walk.bounds(parts), [part for part in parts if "multipleOf" in part]
+        try:
+            return self._number(whole, low, high, numbers.common_step([part["multipleOf"] for part in stepped]))
+        except numbers.TooManyStates:
+            if not stepped:
+                raise InputError("A number's bounds are over the limit of what a mask can follow.") from None
+        asked = [{key: part[key] for key in BY_TYPE["number"] if key in part} for part in parts]
+        if whole and all(isinstance(value, int) for part in asked for value in part.values()):
+            return [self._by_the_engine("integer", asked)]
+        self.unenforceable(stepped[0], "multipleOf", "multipleOf is not supported with so many digits in its step.")
+        return self._number(whole, low, high, None)
+
+    def string(self, parts: Parts) -> Ways:
+        if formats := [part["format"] for part in parts if "format" in part]:
+            asked = [{k: getattr(p[k], "written", p[k]) for k in BY_TYPE["string"] if k in p} for p in parts]
+            if (usable := self._can_match(leaf := self._by_the_engine("string", asked))) is not None:
+                return [leaf] * usable
+            self._notes[f"Beside a pattern with lookahead, that pattern is enforced, and not {formats[0]!r}."] = None
+        if patterned := [part for part in parts if "pattern" in part]:
+            return self.quoted(self.text(parts), patterned[0], "pattern")
+        least, most = walk.counted(parts, "Length")
+        is_possible = most is None or least <= most
+        return [self.rules.terminal(strings.quoted(strings.free_text(least, most)))] if is_possible else []
+
+    def text(self, parts: Parts) -> Term | None:
+        """What fits the parts' patterns and lengths, with no \\u escape for a printable character."""
+        least, most = walk.counted(parts, "Length")
+        if most is not None and least > most:
+            return None
+        term: Term | None = strings.of_length(least, most) if least or most is not None else ANY_TEXT
+        for part in (part for part in parts if "pattern" in part):
+            term = self.texts.both(term, self.matching(part, "pattern", part["pattern"]))
+        return term
+
+    def matching(self, part: Schema, keyword: str, pattern: str) -> Term | None:
+        try:
+            return self._matching(pattern)
+        except InputError as error:
+            self.unenforceable(part, keyword, f"in its pattern {repr(pattern)[:60]}, {error}")
+            return ANY_TEXT
+
+    def quoted(self, term: Term | None, part: Schema, keyword: str, but: Sequence[str] = ()) -> Ways:
+        """The string's terminal, unless no text fits it: a mask must never lead into such a one."""
+        if not term:
+            return []
+        if (usable := self._can_match(leaf := self.rules.terminal(strings.quoted(term, but)))) is None:
+            self.unenforceable(part, keyword, f"this {keyword} is not supported: it is too much for the mask engine.")
+            return self.string([])
+        return [leaf] * usable
+
+    def _by_the_engine(self, kind: str, parts: Parts) -> str:
+        options = {"whitespace_flexible": False, "json_allow_general_unicode_escapes": True}
+        return self.rules.terminal("%json " + json.dumps({"type": kind, "allOf": parts, "x-guidance": options}))

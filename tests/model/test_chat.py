@@ -1,0 +1,159 @@
+"""Chat requests on the real model, against transformers; and the model as a .gguf file."""
+
+import json
+import subprocess
+import sys
+
+import gguf
+import numpy as np
+import pytest
+import torch
+from oracle import is_valid
+from places import CASES
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+import playground
+from playground import InputError, Scenario
+from playground.cli import main
+from playground.model.registry import DEFAULT_MODEL
+from playground.model.tokenizer import TokenizerVocabulary
+
+TICKET = json.loads((CASES / "ticket-request.json").read_text(encoding="utf-8"))
+
+
+def ids(tokens):
+    return [token.token_id for token in tokens]
+
+
+def test_the_ticket_request_runs_as_it_is():
+    trace = playground.run(TICKET)
+    tokenizer = AutoTokenizer.from_pretrained(TICKET["model"])
+    expected = tokenizer.apply_chat_template(TICKET["messages"], add_generation_prompt=True)["input_ids"]
+    assert ids(trace.prompt_tokens) == expected and trace.scenario.model == TICKET["model"]
+    assert trace.valid and is_valid(TICKET["response_format"]["json_schema"]["schema"], trace.text)
+    category = "".join(step.chosen.data.decode() for step in trace.steps if step.field == "category")
+    assert json.loads(trace.text)["category"] in category
+
+
+def test_a_prefill_and_a_stop_text_give_what_generate_gives():
+    messages = [
+        {"role": "system", "content": "Answer in words."},
+        {"role": "user", "content": "Count to ten."},
+        {"role": "assistant", "content": "One, two,"},
+    ]
+    trace = playground.run({"model": "gpt-4o", "messages": messages, "temperature": 0, "stop": "ix", "max_tokens": 20})
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(DEFAULT_MODEL),
+        AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.float32),
+    )
+    given = tokenizer.apply_chat_template(messages, continue_final_message=True, return_tensors="pt")
+    output = model.generate(**given, do_sample=False, max_new_tokens=20, stop_strings="ix", tokenizer=tokenizer)
+    assert ids(trace.prompt_tokens + trace.prefill_tokens + trace.steps) == output[0].tolist()
+    assert (trace.finish, trace.text) == ("stop", "One, two, three, four, five, s")
+
+
+def test_a_templates_switches_are_passed_through_and_nothing_else_is():
+    tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    tokenizer.chat_template += "{% if enable_thinking is false %}<think></think>{% endif %}"
+    tokenizer.chat_template += "{% if messages | length > 2 %}{{ raise_exception('Too many turns') }}{% endif %}"
+    vocabulary, hi = TokenizerVocabulary(tokenizer, len(tokenizer), [2]), {"role": "user", "content": "Hi"}
+    seen = set()
+    for on in (True, False):
+        scenario = Scenario.read({"messages": [hi], "chat_template_kwargs": {"enable_thinking": on}})
+        expected = tokenizer.apply_chat_template([hi], add_generation_prompt=True, enable_thinking=on)["input_ids"]
+        assert list(scenario.prompt_tokens(vocabulary)) == expected
+        seen.add(len(expected))
+    assert len(seen) == 2
+    with pytest.raises(InputError, match="chat_template is not a switch"):
+        Scenario(prompt="", chat_template_kwargs={"chat_template": "{{ 1 }}"}).prompt_tokens(vocabulary)
+    with pytest.raises(InputError, match="template refuses this: Too many turns"):
+        Scenario(prompt="", history=[hi, hi]).prompt_tokens(vocabulary)
+
+
+def test_a_template_wrapped_again_and_a_switch_that_does_nothing_are_noted():
+    notes = playground.run(
+        {"prompt": "<|im_start|>user\nHi", "chat_template_kwargs": {"think": 1}, "max_tokens": 1}
+    ).notes
+    assert "already holds a chat template" in notes[0] and "no switch think" in notes[1]
+
+
+def test_the_command_takes_a_curl_command_and_a_tool(tmp_path, capsys):
+    tools = [{"name": name, "input_schema": {"const": name}} for name in ("pour", "stir")]
+    body = json.dumps({"model": "claude", "messages": [{"role": "user", "content": "Tea?"}], "tools": tools})
+    file = tmp_path / "request.sh"
+    file.write_text(f"curl http://127.0.0.1:9/v1/messages -H 'x-api-key: SECRET' \\\n -d '{body}'")
+    assert main(["run", str(file)]) == 2 and "--tool" in capsys.readouterr().err
+    assert main(["run", str(file), "--tool", "stir"]) == 0
+    printed = capsys.readouterr().out
+    assert printed.endswith('"stir"\n') and "'claude' was replaced" in printed and "SECRET" not in printed
+    assert main(["bias", str(file), "--tool", "stir", "--json"]) == 0
+    assert "'claude' was replaced" in json.loads(capsys.readouterr().out)["notes"][0]
+    assert main(["check", str(file), ' "pour"', "--tool", "pour", "--json"]) == 1
+    report = json.loads(capsys.readouterr().out)
+    assert (report["accepted"], report["valid"]) == (False, True)
+
+
+def write_gguf(path, quantised):
+    """The default model as llama.cpp's converter lays it out."""
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL), AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+    config, writer = model.config, gguf.GGUFWriter(path, "llama")
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads)
+    writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
+    writer.add_rope_dimension_count(config.head_dim)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_vocab_size(config.vocab_size)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokenizer.convert_ids_to_tokens(range(config.vocab_size)))
+    writer.add_token_types([3 if token in tokenizer.added_tokens_decoder else 1 for token in range(config.vocab_size)])
+    writer.add_token_merges(
+        [" ".join(pair) for pair in json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]]
+    )
+    writer.add_bos_token_id(tokenizer.bos_token_id)
+    writer.add_eos_token_id(tokenizer.eos_token_id)
+    writer.add_add_bos_token(False)
+    writer.add_add_space_prefix(False)
+    writer.add_chat_template(tokenizer.chat_template)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
+    for name, tensor in model.named_parameters():
+        weights = tensor.detach().float().numpy()
+        if "q_proj" in name or "k_proj" in name:  # llama.cpp pairs a head's rotated halves differently
+            weights = (
+                weights.reshape(-1, 2, config.head_dim // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+            )
+        kind = gguf.GGMLQuantizationType.Q8_0 if quantised and weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(
+            names.get_name(name, (".weight",)), gguf.quantize(np.ascontiguousarray(weights), kind), raw_dtype=kind
+        )
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def test_a_gguf_file_is_a_model(tmp_path):
+    write_gguf(tmp_path / "smol.gguf", quantised=True)
+    request = {"messages": [{"role": "user", "content": "What is 12 + 3, in one café?"}], "temperature": 0}
+    request |= {"guided_regex": "[0-9]{2} in all", "model": str(tmp_path / "smol.gguf")}
+    (file := tmp_path / "request.json").write_text(json.dumps(request))
+    # In a process of its own, so that this one keeps no second copy of the weights.
+    command = [sys.executable, "-c", "from playground.cli import main; main()", "run", "--json", str(file)]
+    trace = playground.Trace.read(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+    original = playground.run(request | {"model": DEFAULT_MODEL})
+    assert trace.scenario.model.endswith("smol.gguf") and trace.prompt_tokens == original.prompt_tokens
+    assert (ids(trace.steps), trace.finish) == (ids(original.steps), "eos")
+    logprobs = [[step.logprob for step in one.steps] for one in (trace, original)]
+    assert logprobs[0] == pytest.approx(logprobs[1], abs=0.6) and logprobs[0] != logprobs[1]  # it is held in 8 bits
+
+
+def test_a_gguf_that_is_missing_or_damaged_is_named(tmp_path):
+    with pytest.raises(InputError, match="there is no such file"):
+        playground.run({"prompt": "", "model": str(tmp_path / "gone.gguf")})
+    (tmp_path / "bad.gguf").write_bytes(b"<html>")
+    with pytest.raises(InputError, match=r"cannot read .*bad\.gguf as a GGUF model"):
+        playground.run({"prompt": "", "model": str(tmp_path / "bad.gguf")})

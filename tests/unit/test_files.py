@@ -1,0 +1,45 @@
+"""Bytes to text."""
+
+import random
+
+import pytest
+
+from playground import InputError
+from playground.base.files import decode
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
+WESTERN = ["café", "é", "a", "Größe: 5 €", "naïve “quotes” – ok", '{"prompt": "¿Qué tal?"}', "sí\nno", "/[à-ÿ]+/", "Å"]
+OTHERS = [
+    "",
+    "茶",
+    "はい\nいいえ",
+    "😀",
+    "да\nнет",
+    "# coding: latin-1\né",
+    "((((*+?))))",
+    "\x1b[31m",
+    "a\u00a0b",
+    "Ã©",
+]
+
+
+@pytest.mark.parametrize("text", WESTERN + OTHERS)
+def test_unicode_opens_as_it_was_written(text):
+    assert [decode(text.encode(encoding)) for encoding in UNICODE] == [text] * len(UNICODE)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+def test_western_text_opens_with_nothing_to_name_its_encoding(encoding):
+    assert [decode(text.encode(encoding)) for text in WESTERN] == WESTERN
+
+
+def test_any_utf_8_is_read_as_utf_8():
+    rng, alphabet = random.Random(0), 'abc XYZ{}[]":,|*\\/\n\t019éüñßç€“”–茶はдα😀\u00a0'
+    for _ in range(500):
+        text = "".join(rng.choices(rng.sample(alphabet, rng.randint(1, 12)), k=rng.choice([1, 2, 3, 6, 30, 200])))
+        assert decode(text.encode()) == text
+
+
+def test_what_is_not_text_is_named():
+    with pytest.raises(InputError, match="not text"):
+        decode(b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x00\x01\x81")
