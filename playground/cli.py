@@ -191,7 +191,7 @@ def _train(arguments: argparse.Namespace) -> int:
     options = {name: getattr(arguments, name) for name in ("variant", "labels", "samples")}
     prompts = files.parse_prompts(files.read_text(arguments.prompts)) if arguments.prompts else []
     scenario = _scenario_in(arguments, models := _models(arguments))
-    for note in noted(scenario.notes):
+    for note in noted(service.read(models, scenario)[1]):
         print(note, file=sys.stderr)
     corrector = service.train(models, {"scenario": scenario, "prompts": prompts, **options}, _show_progress)
     out.write_text(json.dumps(corrector.to_dict(), separators=(",", ":")), encoding="utf-8")

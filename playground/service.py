@@ -37,9 +37,16 @@ def models_for(models: Models, scenario: Scenario) -> list[Model]:
 
 
 def read(models: Models, given: Any) -> tuple[Scenario, list[str]]:
-    """A scenario, or a request with what was ignored or changed in it."""
+    """A scenario, or a request with what was ignored or changed in it. As in vLLM, the template gets its tools."""
     brought = given if isinstance(given, Brought) else read_input(given, models)
-    return Scenario.read(brought.fields), list(brought.notes)
+    scenario, notes = Scenario.read(brought.fields), list(brought.notes)
+    if not brought.tools:
+        return scenario, notes
+    if not scenario.chat or "tools" not in models.vocabulary(scenario.model).chat_template:
+        unseen = "This model's template does not show it any tools: say in the prompt what it should know of them."
+        return scenario, [*notes, unseen]
+    switches = {"tools": list(brought.tools), **scenario.chat_template_kwargs}
+    return Scenario.read({**dict(scenario), "chat_template_kwargs": switches}), notes
 
 
 def run(models: Models, given: Any) -> Trace:

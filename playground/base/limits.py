@@ -24,9 +24,9 @@ RULES = 2_000
 REPEAT_COUNT = 10_000
 SCHEMA_DEPTH = 100
 NUMBER_DIGITS = 400  # of a number in a schema; a 64-bit float's largest has 309
-NUMBER_STATES = 4_000  # in the automaton for one range and step
+NUMBER_STATES = 1_200  # in the automaton for one range and step
 LISTED_VALUES = 1_000  # tried one by one, for a keyword that a mask cannot otherwise enforce
-UNIQUE_MOVES = 5_200  # ways to add an item to a set: any set of 10 values, or 3 of 20
+UNIQUE_MOVES = 5_200  # ways to add an item to a set: any set of 10 values, or 3 of 17
 BOUNDED_WHITESPACE = 20  # characters in one gap of a JSON reply
 
 # The worker processes that read constraints

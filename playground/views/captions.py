@@ -153,11 +153,7 @@ def second_thoughts(step: Step, drawn_now: int | None) -> Caption | None:
 
 
 def pasted(model: str) -> Caption:
-    body = say(
-        "Every probability here is what {model} gives it, in its own tokens. They are not those of the model that "
-        "wrote it.",
-        model=model,
-    )
+    body = say("The probabilities are {model}'s, not those of the model that wrote it.", model=model)
     return Caption("plain", say("Your pasted reply."), body)
 
 

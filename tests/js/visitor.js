@@ -104,6 +104,13 @@ export class Visitor {
     if (event === "grow") return { ...reply, tails: [[data.grown.length]] };
     if (event === "place") return { ...reply, order: [...new Set([...data.order, data.stage])] };
     if (event === "preset") return { ...reply, sampling: { ...boot.blank.sampling, top_k: 40 } };
+    if (event === "read_reply")
+      return { ...reply, tokens: [4, 4, 4], position: 1, open_end: false, notes: [data.text] };
+    if (event === "open_file") {
+      const { tools, ...scenario } = JSON.parse(atob(data.file ?? data));
+      if (tools && !data.tool) return { ...reply, tools };
+      return { ...reply, view: { scenario: { ...boot.blank, ...scenario } }, notes: [data.tool ?? "A note."] };
+    }
     if (event === "open_link") return { ...reply, view: data.view, variants: data.variants };
     if (!data?.job) return reply;
     const slices = (this.#slices.get(data.job) ?? 0) + data.advance;

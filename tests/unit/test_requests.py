@@ -305,7 +305,7 @@ def test_a_pasted_reply_is_shown_as_far_as_the_mask_allows():
 
 def test_the_page_says_whose_probabilities_a_pasted_reply_has():
     page = Explorer(TOY, {"tokens": [1, 2], "borrowed": 2, "lender": "pasted"}, model="some/Toy")
-    assert "what Toy gives it" in words(page.paint().panels["idle"])
+    assert "probabilities are Toy's, not those" in words(page.paint().panels["idle"])
     assert "The reply was pasted" in json.loads(page.export("json"))["notes"][0]
 
 
@@ -315,6 +315,15 @@ def test_the_page_asks_which_tool():
     opened = ask(Toys(TOY), "open_file", {"file": file, "tool": "pour"})
     assert json.loads(opened.view["scenario"]["constraint"]["source"]) == CUPS and "tool pour" in " ".join(opened.notes)
     assert "no tool" in send(Toys(TOY), "open_file", {"file": file, "tool": "sip"}).error.message
+
+
+def test_a_template_that_shows_tools_is_given_them():
+    toy, request = ToyModel("ab"), TWO_TOOLS | {"tool_choice": {"name": "pour"}}
+    scenario, notes = service.read(Toys(toy), request)
+    assert not scenario.chat_template_kwargs and "does not show it any tools" in notes[-1]
+    toy.vocabulary.chat_template = "{{ tools }}"
+    pour, _ = service.read(Toys(toy), request)[0].chat_template_kwargs["tools"]
+    assert pour == {"type": "function", "function": {"name": "pour", "parameters": CUPS}}
 
 
 def test_a_runs_notes_begin_with_the_requests():

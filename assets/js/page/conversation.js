@@ -33,7 +33,7 @@ export function conversationPart({ dispatch, state }) {
       if (isOneMore) all("textarea", list).at(-1)?.focus();
     }
     const isUsed = Boolean(typed.system || turns.length || typed.chat_template_kwargs);
-    const count = ["turns", "1 turn"][turns.length] ?? `${turns.length} turns`;
+    const count = ["earlier turns", "1 earlier turn"][turns.length] ?? `${turns.length} earlier turns`;
     set("conversation", { hidden: !root.chat });
     set("conversation-title", { textContent: `System prompt and ${count}` });
     if (isNew($("conversation"), `${state.inputs.open} ${isUsed}`) && !$("conversation").matches(":focus-within"))

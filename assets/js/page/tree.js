@@ -42,6 +42,14 @@ function frame() {
   reveal(viewport, here.find((node) => node.matches(".shown")) ?? here[0], 8);
 }
 
+/** Cut by the window's left edge, 99.9% would read as 9.9%. */
+function hideCutFigures() {
+  const edge = $("viewport").getBoundingClientRect().left;
+  const figures = all("text.share", $("viewport"));
+  const isCut = figures.map((figure) => figure.getBoundingClientRect().left < edge - 0.5);
+  for (const [index, figure] of figures.entries()) figure.classList.toggle("cut-by-edge", isCut[index]);
+}
+
 /** @type {(anchor: string) => void} */
 function placeNote(anchor) {
   const note = $("selection");
@@ -113,6 +121,7 @@ export function treeView({ dispatch, state: current }) {
 
   const place = () => placeNote(current().inputs.look.anchor);
   watchDrag();
+  viewport.addEventListener("scroll", hideCutFigures, { passive: true });
   $("zoom-in").addEventListener("click", () => zoomBy(STEP));
   $("zoom-out").addEventListener("click", () => zoomBy(1 / STEP));
   $("zoom-fit").addEventListener("click", () => {
@@ -170,6 +179,7 @@ export function treeView({ dispatch, state: current }) {
       const [node] = all("#tree .selected");
       for (const part of [node?.nextElementSibling?.nextElementSibling, node]) reveal(viewport, part, 12);
     }
+    if (changed.includes("tree") || changed.includes("map")) requestAnimationFrame(hideCutFigures);
     if (view?.selected) placeNote(anchor);
   };
 }

@@ -13,6 +13,7 @@ from playground.constraints.schema.keywords import ENFORCED
 _HOLDERS = (
     *("response_format", "guided_json", "structured_outputs", "json", "extra_body", "text", "output_config"),
     *("output_format", "format", "generationConfig", "generation_config", "config", "json_schema", "schema"),
+    *("responseFormat", "jsonSchema"),
     *("responseSchema", "response_schema", "responseJsonSchema", "response_json_schema"),
     *("tools", "functions", "functionDeclarations", "function_declarations", "function"),
     *("parameters", "parametersJsonSchema", "parameters_json_schema", "input_schema", "inputSchema"),

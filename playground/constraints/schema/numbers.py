@@ -87,7 +87,7 @@ class _Magnitude:
             if (state := waiting.pop()) not in moves:
                 moves[state] = self._moves(state)
                 waiting += moves[state]
-                if len(moves) > limits.NUMBER_STATES:
+                if self.step and len(moves) > limits.NUMBER_STATES:
                     raise TooManyStates
 
         def named(state: _State) -> str:

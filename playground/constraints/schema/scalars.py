@@ -29,10 +29,8 @@ class Scalars:
         try:
             return self._number(whole, low, high, numbers.common_step([part["multipleOf"] for part in stepped]))
         except numbers.TooManyStates:
-            if not stepped:
-                raise InputError("A number's bounds are over the limit of what a mask can follow.") from None
-        asked = [{key: part[key] for key in BY_TYPE["number"] if key in part} for part in parts]
-        if whole and all(isinstance(value, int) for part in asked for value in part.values()):
+            asked = [{key: part[key] for key in BY_TYPE["number"] if key in part} for part in parts]
+        if all(isinstance(value, int) for part in asked for value in part.values()):
             return [self._by_the_engine("integer", asked)]
         self.unenforceable(stepped[0], "multipleOf", "multipleOf is not supported with so many digits in its step.")
         return self._number(whole, low, high, None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from playground.base.errors import InputError
 from playground.base.formats import brief
@@ -20,6 +20,11 @@ _ARGUMENTS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema
 _NOT_SCHEMAS, _LABELS = ("json_schema", "structural_tag"), {"name", "strict", "description"}
 _NO_ARGUMENTS = {"type": "object", "additionalProperties": False}
 Found = dict[str, Any]  # a constraint's fields
+
+
+class _Tool(NamedTuple):
+    constraint: Found
+    definition: dict[str, Any]  # as a chat template takes it
 
 
 class ToolNeeded(InputError):
@@ -42,14 +47,12 @@ def constraint_in(fields: Fields, picked: str | None) -> Found | None:
         raise ToolNeeded(list(tools))
     if (name := chosen or next(iter(tools))) not in tools:
         raise InputError(f"The request has no tool {brief(name)}. It has {', '.join(tools) or 'none'}.", "constraint")
-    path, _ = fields.take("tools", "functions")
+    fields.take("tools", "functions")
     for choice in ("tool_choice", "function_call", "mode", "allowed_function_names"):
         fields.take(choice)
-    fields.notes.append(
-        f"The reply is the arguments of the tool {name}, and nothing else of {path} is used. The model is not shown "
-        "the tool's name or description: say in the prompt what it should know."
-    )
-    return tools[name]
+    fields.notes.append(f"The reply is the arguments of the tool {name}, and nothing else.")
+    fields.tools = [{"type": "function", "function": tool.definition} for tool in tools.values()]
+    return tools[name].constraint
 
 
 def _chosen_tool(fields: Fields) -> str | None:
@@ -65,9 +68,9 @@ def _chosen_tool(fields: Fields) -> str | None:
     return "none" if choice.lower() == "none" else choice
 
 
-def _tools(listed: Any) -> dict[str, Found]:
+def _tools(listed: Any) -> dict[str, _Tool]:
     """By name. A server's built-in tools, such as a web search, have no arguments of the caller's, and are left out."""
-    found: dict[str, Found] = {}
+    found: dict[str, _Tool] = {}
     for tool in (tool for tool in (listed if isinstance(listed, list) else [listed]) if isinstance(tool, dict)):
         found |= _tools(tool.get("functionDeclarations") or tool.get("function_declarations") or [])
         inner = tool.get("function") or tool.get("custom") or tool
@@ -79,11 +82,12 @@ def _tools(listed: Any) -> dict[str, Found]:
             continue
         syntax = inner["format"] if isinstance(inner.get("format"), dict) else {}
         syntax = syntax.get("grammar", syntax)
+        schema = next((inner[key] for key in _ARGUMENTS if inner.get(key)), _NO_ARGUMENTS)
+        constraint = {"kind": "json_schema", "source": schema}
         if isinstance(syntax, dict) and "definition" in syntax:
-            found[str(inner["name"])] = {"kind": syntax.get("syntax"), "source": syntax["definition"]}
-        else:
-            schema = next((inner[key] for key in _ARGUMENTS if inner.get(key)), _NO_ARGUMENTS)
-            found[str(inner["name"])] = {"kind": "json_schema", "source": schema}
+            constraint = {"kind": syntax.get("syntax"), "source": syntax["definition"]}
+        about = {key: inner[key] for key in ("name", "description") if key in inner}
+        found[str(inner["name"])] = _Tool(constraint, about | {"parameters": schema})
     return found
 
 

@@ -15,6 +15,7 @@ _GROUPS = (
 class Fields:
     def __init__(self, body: dict[str, Any]) -> None:
         self.notes: list[str] = []
+        self.tools: list[dict[str, Any]] = []  # if the reply is to be the arguments of one of them
         self._left: dict[str, tuple[str, Any]] = {}  # by path: its own name in snake case, and its value
         self._skipped: list[str] = []
         self._add(body, "")

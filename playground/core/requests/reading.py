@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,7 @@ _MOST_LISTED = 40
 class Brought:
     fields: Any  # of a scenario
     notes: tuple[str, ...] = ()
-    is_request: bool = False
+    tools: Sequence[dict[str, Any]] = ()  # for a chat template that shows them
 
 
 def read_input(given: Any, models: Models, tool: str | None = None, model: str | None = None) -> Brought:
@@ -65,9 +66,7 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     if named is None:
         fields.notes.append(f"The request names no model, so {model} runs it.")
     elif model != own and model != named:
-        fields.notes.append(
-            f"The model {brief(named)} was replaced by {model}. Every probability here is that model's."
-        )
+        fields.notes.append(f"The model {brief(named)} was replaced by {model}.")
 
     wraps_prompt = bool(body.keys() & _OLLAMAS) and not fields.take("raw")[1]
     scenario = {"model": model, **conversation(fields, wraps_prompt)}
@@ -92,7 +91,7 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
         fields.notes.append(f"Ignored: {', '.join(path[:80] for path in ignored[:_MOST_LISTED])}{more}.")
     if not settings.GREEDY.items() <= scenario["sampling"].items():
         fields.notes.append("A sampler that the request does not set is off here. Its server may have other defaults.")
-    return Brought(scenario, tuple(dict.fromkeys(fields.notes)), is_request=True)
+    return Brought(scenario, tuple(dict.fromkeys(fields.notes)), fields.tools)
 
 
 def _stop_in(fields: Fields) -> Any:

@@ -1,0 +1,91 @@
+"""An engineer's own request, reply and schema on the page."""
+
+import json
+
+from driving import chromium_only, click, exported, link, reply, settle
+from places import CASES
+
+TICKET = json.loads((CASES / "ticket-request.json").read_text(encoding="utf-8")) | {"model": "gpt-4o"}
+SECRET = "SECRET123"
+COMMAND = (
+    f"curl http://127.0.0.1:9/v1 -H 'Authorization: Bearer {SECRET}' -d '{json.dumps(TICKET | {'api_key': SECRET})}'"
+)
+GOT = '{"summary": "Locked out", "category": "shipping", "priority": "high", "tags": []}'
+
+
+def paste(page, request="", got=""):
+    click(page, "#open").fill("#pasted-request", request)
+    page.fill("#pasted-reply", got)
+    return click(page, "#paste-open")
+
+
+@chromium_only
+def test_a_curl_command_and_its_reply_and_back_to_a_request(page, visit):
+    sent = []
+    page.on("request", lambda request: sent.append(f"{request.url} {request.post_data}"))
+    assert not page.is_visible("#conversation")
+    paste(page, COMMAND, json.dumps({"choices": [{"message": {"content": GOT}}]}))
+    assert reply(page) == f"{GOT}⟨end⟩" and not page.is_visible("#paste-box")
+    assert "'gpt-4o' was replaced" in page.inner_text("#brought") and "not those of the model" in page.inner_text(
+        "#idle"
+    )
+    assert "Grammar trap in category" in page.inner_text("#caption")
+    assert page.input_value("#system") == TICKET["messages"][0]["content"] and page.locator("#turns li").count() == 4
+    request = exported(click(page, "#run"), "request")
+    assert json.loads(request)["messages"] == TICKET["messages"] and "Your pasted" not in page.inner_text("#idle")
+
+    page.locator("#turns textarea").first.fill("Changed")
+    click(page, "#turns li:last-child .drop")
+    shared = link(click(page, "#run"))
+    page.reload()
+    for opened in (settle(page), visit(shared)):
+        assert [turn["content"] for turn in exported(opened)["history"]][1::2] == [
+            "Changed",
+            TICKET["messages"][3]["content"],
+        ]
+    file = next(json.loads(one.partition(" ")[2]) for one in sent if "open_file" in one)
+    everything = " ".join([*sent, page.evaluate("JSON.stringify(sessionStorage)"), page.content()])
+    decoded = page.evaluate("(text) => atob(text.match(/[A-Za-z0-9+/=]{200,}/)[0])", json.dumps(file))
+    assert SECRET not in everything + decoded and "gpt-4o" in decoded and "127.0.0.1:9/" not in everything + decoded
+
+
+def test_a_request_pasted_into_the_sidebar_opens_as_one(page):
+    prompt = page.input_value("#prompt")
+    page.fill("#source", COMMAND)
+    assert settle(page).input_value("#prompt") == TICKET["messages"][-1]["content"]
+    assert SECRET not in page.input_value("#source") and click(page, "#undo").input_value("#prompt") == prompt
+
+    paste(page, "curl a.example -d @body.json")
+    assert "no JSON body" in page.inner_text("#banner") and page.input_value("#pasted-request")
+    tools = [{"name": f"<i>{name}", "input_schema": {"const": name}} for name in ("pour", "stir")]
+    page.fill(
+        "#pasted-request", json.dumps({"messages": [{"role": "user", "content": "<|im_start|>user"}], "tools": tools})
+    )
+    assert "2 tools" in click(page, "#paste-open").inner_text("#brought")
+    assert reply(click(page, "#brought-tools >> text=<i>stir")) == '"stir"⟨end⟩'
+    assert page.is_visible("#prompt-wrapped") and not click(page, "#as-raw").is_visible("#prompt-wrapped")
+
+
+def test_the_buttons_that_mend_a_schemas_run(page):
+    tags = {"type": "array", "items": {"type": "string"}, "uniqueItems": True, "maxItems": 2}
+    page.fill("#prompt", '{"tags": ["a", "a"], "age": 3}\n' * 4)
+    page.fill("#source", json.dumps({"type": "object", "properties": {"tags": tags}, "required": ["tags"]}))
+    assert "in the field tags, uniqueItems" in click(page, "#run").inner_text("[data-error=constraint]")
+    caption = click(page, "#run-without").inner_text("#caption")
+    assert "non-unique" in caption and "made up age" in caption and page.is_checked("#check_afterwards")
+    assert "age" not in reply(click(page, "text=Forbid extra keys")) and "false" in page.input_value("#source")
+
+    whole = reply(page)
+    click(page, "#more summary").fill("#max_tokens", "3")
+    assert "Cut off" in click(page, "#run").inner_text("#caption")
+    assert reply(click(page, "#caption [data-action*=goOn]")) == whole
+
+
+def test_thinking_up_to_a_marker(page):
+    page.select_option("#kind", "choices")
+    page.fill("#source", "yes\nno")
+    click(page, "#reply-shape summary").fill("#after", r"\nSo: ")
+    page.fill("#free_tokens", "4")
+    trace = exported(click(page, "#run"), "json")
+    assert trace["text"].endswith(("\nSo: yes", "\nSo: no")) and trace["steps"][4]["by"] == "grammar"
+    assert "free until the model writes" in click(page, "#start").inner_text("#expects")
