@@ -233,7 +233,7 @@ def _constraint_in(arguments: argparse.Namespace) -> tuple[dict[str, Any], str]:
     path, kind = arguments.file, arguments.kind
     source, by_suffix = files.read_text(path), _KINDS_BY_SUFFIX.get(Path(path).suffix.lower())
     is_json = not kind and Path(path).suffix.lower() == ".json"
-    is_command = not kind and by_suffix != "choices" and bool(curl.COMMAND.search(source))
+    is_command = not kind and bool(curl.COMMAND.search(source)) and (not by_suffix or "{" in source)
     document = curl.body_of(source) if is_command else files.parse_json(source) if is_json else None
     if isinstance(document, dict):
         if isinstance(document.get("constraint"), dict):

@@ -83,9 +83,9 @@ def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
     accepted = tokens is not None and masks_for(question.constraint, vocabulary).accepts(tokens)
     data = question.text.encode()
     answer = Answer(accepted, language.check(data), tokens is not None)
-    if not language.compiled.is_json or language.answer(data) is None:
+    if not (review := language.judged(data)) or (review.unchecked and not review.objection):
         return answer
-    return replace(answer, valid=not (objection := language.objection(data)), objection=objection)
+    return replace(answer, valid=not review.objection, objection=review.objection)
 
 
 def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str], None] | None = None) -> BiasReport:

@@ -28,7 +28,7 @@ def cases(name):
 def of_trace(trace):
     kept = {key: trace[key] for key in ("scenario", "text", "finish", "valid", "runaway", "notes", "dead_end")}
     kept |= {key: trace[key] for key in ("beams", "samples", "speculation", "model_calls", "positions")}
-    kept["keys"] = sorted(trace)
+    kept["keys"] = sorted(trace.keys() - {"runaway_field"})
     kept["notes"] = [_AS_RELEASED.get(note, note) for note in trace["notes"]]
     kept["beam_rounds"] = [[list(candidate.values()) for candidate in round_] for round_ in trace["beam_rounds"]]
     kept["steps"] = [

@@ -67,9 +67,9 @@
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
  * `lent` is an example's prompt, constraint and Max tokens, for as long as the visitor has not set their own.
- * `notes` say what was changed in a request or a reply that was brought here.
+ * `notes` say what was changed in a request, and `remark` why a pasted reply is not shown whole.
  * @typedef {{form: Form, explored: Explored[], lent: {text: unknown[], limit: string} | null, ownLimit?: boolean,
- *   notes?: string[], replyNotes?: string[]}} Work
+ *   notes?: string[], remark?: {tokens: Tokens, markup: string}}} Work
  *
  * @typedef {object} Inputs All that a reload keeps.
  * @property {string} tab

@@ -36,7 +36,9 @@ def decode(data: bytes) -> str:
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"The file is over the limit of {limits.FILE_BYTES // limits.MB} MB.")
     readings = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
-    if not (texts := [reading for reading in readings if "\0" not in str(reading)]):
+    # Nearly any bytes can be read as UTF-16 of some script. A real file's ASCII leaves many of them 0.
+    believable = [one for one in readings if _ENCODINGS[one.encoding] < 2 or data.count(0) > len(data) / 8]
+    if not (texts := [one for one in believable if "\0" not in str(one) and not str(one).startswith("ï»¿")]):
         raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(min(texts, key=lambda reading: (_ENCODINGS[reading.encoding], len(str(reading).encode()))))
 

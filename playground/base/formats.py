@@ -135,6 +135,8 @@ def explain_error(error: ValidationError) -> InputError:
     match first["type"]:
         case "value_error":
             cause = str(context["error"])
+        case "too_long":
+            cause = f"has {len(first['input']):,} items; the limit is {context['max_length']:,}"
         case "missing":
             cause = "is required"
         case "model_type" | "model_attributes_type" | "dict_type":

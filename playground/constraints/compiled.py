@@ -22,6 +22,7 @@ class Review:
     """What the schema itself, rather than its mask, makes of a JSON reply."""
 
     objection: str | None = None  # of jsonschema, to a whole reply
+    unchecked: bool = False  # jsonschema ran out of time, memory or depth
     invented_keys: tuple[str, ...] = ()
     overgrown: tuple[Literal["list", "keys"], str] | None = None  # a field that is still open, long and unbounded
 

@@ -23,6 +23,7 @@ from playground.constraints.json_source import Cursor, dotted
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken, too_much_work
 from playground.constraints.source import Constraint
 
+UNCHECKED = "jsonschema could not check the reply: a pattern, a number or the nesting is too much for it."
 _LONGEST_FORCED = 256
 _MOST_LISTED = 300
 _SPACES = frozenset(b" \t\r\n")
@@ -134,14 +135,19 @@ class Language:
         if not self._reviewer or answer is None:
             return Review()
         review = self._reviewer(answer.decode(errors="ignore"))
-        return review if self.next_bytes(prefix)[1] else replace(review, objection=None)
+        return review if self.next_bytes(prefix)[1] else replace(review, objection=None, unchecked=False)
+
+    def judged(self, data: bytes) -> Review | None:
+        """Of any text at all, whatever the mask makes of it. None where there is no second judge."""
+        marker = self.compiled.marker
+        if not self._reviewer or marker not in data:
+            return None
+        value = (data.partition(marker)[2] if marker else data).strip()
+        fenced = re.fullmatch(rb"(?s)```\w*\s(.*)```", value)
+        return self._reviewer((fenced[1].strip() if fenced else value).decode(errors="replace"))
 
     def objection(self, data: bytes) -> str | None:
-        """What jsonschema has against any text at all, whatever the mask makes of it."""
-        answer = self.answer(data)
-        if not self._reviewer or answer is None:
-            return None
-        return self._reviewer(answer.decode(errors="replace")).objection
+        return review.objection if (review := self.judged(data)) else None
 
     def is_valid(self, data: bytes) -> bool:
         """Whether the mask takes the text as complete, and the second judge has nothing against it."""
@@ -215,13 +221,14 @@ def estimated_bytes(language: Language | InputError) -> int:
     return limits.MB + size
 
 
-def _review(constraint: Constraint, text: str) -> Review:
+def _review(constraint: Constraint, mask_is_partial: bool, text: str) -> Review:
     try:
         review: Review = sandbox.call("review", constraint, text)
     except BusyError:
         raise
     except InputError:
-        return Review("jsonschema could not check it within the limits on time, memory and nesting.")
+        # A whole mask has enforced the schema by itself. What a partial one left out is not known to hold.
+        return Review(UNCHECKED if mask_is_partial else None, unchecked=True)
     return review
 
 
@@ -229,7 +236,7 @@ def _review(constraint: Constraint, text: str) -> Review:
 def _read(constraint: Constraint) -> Language | InputError:
     try:
         compiled = sandbox.call("compile_constraint", constraint)
-        return Language(compiled, partial(_review, constraint) if compiled.is_json else None)
+        return Language(compiled, partial(_review, constraint, compiled.partial) if compiled.is_json else None)
     except BusyError:
         raise
     except InputError as error:

@@ -17,7 +17,7 @@ _TAILS: dict[Runaway, bytes] = {
     "list": rb"(?:,[^,]{1,80}){4}((?:,[^,]{1,80}){%d}),[^,]{0,80}\Z",
     "text": rb"[^\"]{120}(\w)[^\w\"]*\Z|(?s:(.{2,60}?)\2{3,})\Z",
 }
-_PUMPED_BYTES = 1500
+_PUMPED_BYTES, _PUMPED_JSON_BYTES = 1500, 20_000  # a schema is never ambiguous, and its maxLength is often large
 _LONG_STRING = 120
 
 
@@ -41,13 +41,14 @@ def find_runaway(language: Language, reply: bytes) -> tuple[Runaway | None, str]
 
 
 def _by_its_tail(language: Language, reply: bytes, kinds: list[Runaway], pump: bool = True) -> Runaway | None:
+    length = _PUMPED_JSON_BYTES if language.compiled.is_json else _PUMPED_BYTES
     offset = max(0, len(reply) - 1000)
     for kind in kinds:
         # A list's items may hold commas of their own, so try units of several lengths.
         for pattern in [_TAILS[kind] % commas for commas in range(1, 7)] if kind == "list" else [_TAILS[kind]]:
             if found := re.search(pattern, reply[offset:]):
                 unit = found.lastindex or 1
-                pumped = reply[: offset + found.end(unit)] + found[unit] * (_PUMPED_BYTES // len(found[unit]))
+                pumped = reply[: offset + found.end(unit)] + found[unit] * (length // len(found[unit]))
                 with suppress(InputError):  # too ambiguous to try
                     if not pump or language.valid_length(pumped) == len(pumped):
                         return kind

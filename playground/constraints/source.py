@@ -73,6 +73,8 @@ class Constraint(Format):
     def text(self) -> str:
         """The source as it is read."""
         lines = plain_lines(self.source)
+        if self.kind == "json_schema":  # in YAML, a description can hold an indented fence
+            return tidy(lines) if re.search(r"(?m)(\A\s*|^)(```|~~~)", lines) else lines
         return lines if self.kind == "regex" and _SPELT_FENCE.search(lines) else tidy(lines)
 
 

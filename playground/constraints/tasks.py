@@ -77,6 +77,8 @@ def compile_constraint(constraint: Constraint) -> Compiled:
 def _refusal(report: str) -> InputError:
     reason = re.sub(r"^at \d+\(\d+\): |failed to compile JSON schema: ", "", re.split(r"\n +\d+ \|", report)[0])
     reason = reason.rpartition("\nerror: ")[2].splitlines()[0][:300]
+    if reason.startswith("Unsatisfiable schema"):
+        return InputError(f"{EMPTY_LANGUAGE} ({reason.partition(': ')[2]}).")
     if reason.startswith("panic"):
         return InputError("The mask engine fails on this constraint. Look for options that spell the same text twice.")
     if re.search("too (big|large|many|complex)|fuel|limit", reason):
@@ -95,9 +97,10 @@ def review(constraint: Constraint, text: str) -> Review:
     flat = _flat(constraint.text())
     objection = judge.objection(flat.root, text)
     try:
-        return Review(objection, tuple(places.invented_keys(flat, text)), places.overgrown(flat, text))
+        invented, overgrown = tuple(places.invented_keys(flat, text)), places.overgrown(flat, text)
     except (LookupError, ValueError):  # it is not even the start of JSON
         return Review(objection)
+    return Review(objection, invented_keys=invented, overgrown=overgrown)
 
 
 def without_extra_keys(constraint: Constraint) -> str:

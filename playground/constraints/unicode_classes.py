@@ -23,8 +23,12 @@ def members(one_character: str) -> Ranges:
     return tuple((run.start(), run.end() - 1) for run in regex.finditer(one_character + "+", every_character()))
 
 
+@lru_cache(maxsize=256)
 def written(ranges: Ranges) -> str:
-    return "".join(f"\\U{low:08x}-\\U{high:08x}" for low, high in ranges)
+    def one(code: int) -> str:  # `re` reads a bare character far faster, and \p{L} has 1,300 ends
+        return chr(code) if code > 0xA0 and not 0xD800 <= code <= 0xDFFF else f"\\u{code:04x}"
+
+    return "".join(f"{one(low)}-{one(high)}" for low, high in ranges)
 
 
 def property_members(escape: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from playground.constraints.language import UNCHECKED
 from playground.core.bill import Bill
 from playground.core.decoder import Decoder
 from playground.core.endings import judge_ending
@@ -71,7 +72,9 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
     ended, out_of_steps = decoder.has_ended(path), len(path) >= decoder.max_steps
     notes = prompt_warnings(decoder)
     if decoder.masks:
-        notes += decoder.masks.language.compiled.warnings + decoder.masks.language.compiled.notes
+        language = decoder.masks.language
+        notes += language.compiled.warnings + language.compiled.notes
+        notes += [UNCHECKED] * language.review(decoder.data(path)).unchecked
     if out_of_steps and not ended and decoder.room < decoder.scenario.max_tokens:
         notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
     if "\u00a0" in decoder.scenario.prompt + decoder.scenario.prefill:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -39,6 +40,8 @@ def _settings(scenario: Scenario) -> dict[str, Any]:
     named = {"strategy": strategy.pop("kind"), **strategy, "constraint kind": constraint.pop("kind", None)}
     sampling = {_row_name(key): value for key, value in fields.pop("sampling").items()}
     sampling["order"] = " → ".join(sampling["order"])
+    turns = {f"turn {n}": f"{turn['role']}: {turn['content']}" for n, turn in enumerate(fields.pop("history", ()), 1)}
+    fields |= turns | {key: json.dumps(fields[key]) for key in ("stop", "chat_template_kwargs") if key in fields}
     return {**sampling, **named, "constraint": constraint.pop("source", None), **constraint, **fields}
 
 

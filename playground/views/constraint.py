@@ -87,15 +87,18 @@ def _narrowing(text: str, good: int) -> Markup:
     """The likeliest reason why the mask leaves a valid JSON text at this character."""
     before, bad = text[:good], text[good : good + 1]
     if bad == "`":
-        return say("It is in a code fence: turn on fence to allow that.")
-    if bad.isspace() and not re.search(r'"[^"]*\Z', re.sub(JSON_STRING, "", before)):
+        return say("It is in a code fence. To allow that, turn on fence (on the page, under Think first).")
+    in_a_string = '"' in re.sub(JSON_STRING, "", before)
+    if bad.isspace() and not in_a_string:
         return say("The mask allows less whitespace.")
-    if before.endswith("\\"):
+    if bad == "\\" or re.search(r"\\(u\w{0,3})?\Z", before):
         return say("The mask writes this character without an escape.")
     if re.match(r'\s*,\s*"[^"]*"\s*:', text[good:]) or (
         re.search(r'[{,]\s*("[^"]*)?\Z', before) and re.match(r'"?[^"]*"\s*:', text[good:])
     ):
         return say("The mask writes keys in the schema's order.")
+    if in_a_string:
+        return say("The mask enforces a string's format, which jsonschema does not check.")
     return say("The mask has fewer spellings of a value, and keeps keys in the schema's order.")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import takewhile
 
+from playground.core.requests.reading import STOP_IS_IDLE
 from playground.core.sampler import Sampler, sampler_named
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
@@ -32,10 +33,7 @@ def idle_controls(scenario: Scenario, says_stop: bool = True) -> list[str]:
             reason=reason,
         )
         sentences.append(sentence.unescape())
-    if masked and scenario.stop and says_stop:
-        sentences.append(
-            say("Stop texts have no effect under a constraint, which decides where a reply ends.").unescape()
-        )
+    sentences += [STOP_IS_IDLE] * bool(masked and scenario.stop and says_stop)
     return sentences + _starved(chain) + strategy.remarks(chain, masked)
 
 

@@ -99,7 +99,7 @@ def trace_table(trace: Trace) -> str:
         calls=say_counted("{count:,} model call", "{count:,} model calls", trace.model_calls),
         positions=say_counted("{count:,} position", "{count:,} positions", trace.positions),
     )
-    notes = noted(trace.notes + idle_controls(trace.scenario))
+    notes = noted(list(dict.fromkeys(trace.notes + idle_controls(trace.scenario))))
     return "\n".join(
         [*lines, *(printable(plain(one)) for one in remarks), *notes, plain(heading), printable(trace.text)]
     )

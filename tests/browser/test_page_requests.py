@@ -34,7 +34,7 @@ def test_a_curl_command_and_its_reply_and_back_to_a_request(page, visit):
     request = exported(click(page, "#run"), "request")
     assert json.loads(request)["messages"] == TICKET["messages"] and "Your pasted" not in page.inner_text("#idle")
 
-    page.locator("#turns textarea").first.fill("Changed")
+    click(page, "#conversation summary").locator("#turns textarea").first.fill("Changed")
     click(page, "#turns li:last-child .drop")
     shared = link(click(page, "#run"))
     page.reload()
@@ -55,6 +55,8 @@ def test_a_request_pasted_into_the_sidebar_opens_as_one(page):
     assert settle(page).input_value("#prompt") == TICKET["messages"][-1]["content"]
     assert SECRET not in page.input_value("#source") and click(page, "#undo").input_value("#prompt") == prompt
 
+    page.fill("#prompt", f"Explain:\ncurl -H 'Authorization: Bearer {SECRET * 3}' a.example")
+    assert settle(page).input_value("#prompt") == "Explain:\ncurl -H 'Authorization: Bearer [key]' a.example"
     paste(page, "curl a.example -d @body.json")
     assert "no JSON body" in page.inner_text("#banner") and page.input_value("#pasted-request")
     tools = [{"name": f"<i>{name}", "input_schema": {"const": name}} for name in ("pour", "stir")]
@@ -79,6 +81,18 @@ def test_the_buttons_that_mend_a_schemas_run(page):
     click(page, "#more summary").fill("#max_tokens", "3")
     assert "Cut off" in click(page, "#run").inner_text("#caption")
     assert reply(click(page, "#caption [data-action*=goOn]")) == whole
+
+
+def test_a_reply_that_the_mask_stops_is_kept_until_it_is_shown_whole(page):
+    fenced = '```json\n{"a": 1}\n```'
+    paste(
+        page, json.dumps({"messages": [{"role": "user", "content": "A?"}], "format": "json", "max_tokens": 2}), fenced
+    )
+    assert "turn on fence" in page.inner_text("#pasted-remark") and "Cut off" not in page.inner_text("#caption")
+    click(click(page, "#reply-shape summary"), "#fence")
+    click(click(page, "#open"), "#paste-open")
+    assert exported(page, "json")["text"] == fenced and not page.inner_text("#pasted-remark")
+    assert "names no model" in exported(page, "json")["notes"][0] and not page.input_value("#pasted-reply")
 
 
 def test_thinking_up_to_a_marker(page):

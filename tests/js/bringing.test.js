@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { pastedRemark } from "../../assets/js/state/bringing.js";
 import { exportedScenario } from "../../assets/js/state/exchange.js";
-import { isRequest, pasteOf, scrubbed, uploadOf, withoutHeaders } from "../../assets/js/state/secrets.js";
+import { isRequest, pasteOf, replyOf, scrubbed, uploadOf } from "../../assets/js/state/secrets.js";
 import { currentReply, workOf } from "../../assets/js/state/works.js";
 import { Visitor } from "./visitor.js";
 
@@ -26,23 +27,41 @@ for (const [way, command] of Object.entries(commands)) {
 
 test("keys go from a body, and a schema's fields of the same names stay to the letter", () => {
   const schema = '{"properties": {"2": {"multipleOf": 0.10}, "1": {}, "api_key": {"const": "a"}, "headers": {}}}';
-  const request = `{"api_key": "${secret}", "headers": {"a": ["${secret}"]}, "max_tokens": 5,
-    "body": {"extra_body": {"x-api-key": "${secret}"}, "messages": [{"content": "sk-${"a".repeat(30)}"}],
-    "guided_json": ${schema}}}`;
+  const request = `{"api_key": "${secret}", "tools": [{"type": "mcp", "headers": {"a": ["${secret}"]}}], "max_tokens": 5,
+    "data_sources": [{"parameters": {"authentication": {"key": "${secret}"}}}], "guided_json": ${schema},
+    "messages": [{"content": "sk-${"a1".repeat(15)}, sk-learn-pipeline-error-report-2024, Bearer authentication/authorization"}]}`;
   const { text, dropped } = scrubbed(request);
-  assert.ok(!text.includes(secret) && !text.includes("sk-a") && text.includes(schema));
+  assert.ok(
+    !text.includes(secret) &&
+      text.includes(schema) &&
+      text.includes("[key], sk-learn-pipeline-error-report-2024, Bearer a"),
+  );
   assert.equal(JSON.parse(text).max_tokens, 5);
-  assert.deepEqual(dropped.slice(1), ["api_key", "headers", "x-api-key"]);
-  assert.equal(withoutHeaders(`HTTP/2 200\r\nset-cookie: ${secret}\r\n\r\n{"a": 1}`), '{"a": 1}');
+  assert.deepEqual(dropped.slice(1), ["api_key", "headers", "authentication"]);
 });
 
-test("what cannot be read is refused in the browser, and a prompt or a schema is no request", () => {
-  for (const text of [`curl a -d '{"a": "It's"}' -H 'k: ${secret}'`, `OpenAI(api_key="${secret}")`, "curl a -d @f"]) {
-    assert.equal(pasteOf(text).name, "problem");
-    assert.ok(!JSON.stringify(pasteOf(text)).includes(secret));
+test("a reply loses the headers that curl printed with it", () => {
+  const verbose = `* Connected\n> POST /v1 HTTP/2\n> x-key: ${secret}\n>\n< HTTP/2 200\n<\n{"a": 1}\n* Closed`;
+  for (const pasted of [`HTTP/2 200\r\nset-cookie: ${secret}\r\n\r\n{"a": 1}`, verbose])
+    assert.equal(replyOf(pasted).text.trim(), '{"a": 1}');
+  assert.equal(replyOf("> A quote\n* A list").text, "> A quote\n* A list");
+  assert.equal(replyOf(JSON.stringify({ ...body, api_key: secret })).name, "problem");
+});
+
+test("of what cannot be read, at most the outline is sent", () => {
+  const unreadable = [`curl a -d '{"a": "It's"}' -H 'k: ${secret}'`, `OpenAI(api_key="${secret}")`, "curl a -d @f"];
+  for (const text of [...unreadable, `{'headers': {'k': '${secret}'}}`, `curl a -d '{"k": "${secret}",}'`]) {
+    for (const action of [pasteOf(text), uploadOf("scenario", "a.http", btoa(text))])
+      assert.ok(!(action.data ? sent(action) : action.problem.message).includes(secret));
   }
-  const schema = { properties: { messages: { type: "array" }, model: { type: "string" }, input: { type: "string" } } };
-  assert.deepEqual(["curl is a tool", "curl https://a.example", JSON.stringify(schema)].filter(isRequest), []);
+  assert.equal(sent(pasteOf('{"messages": 1234567,}')), '{"aaaaaaaa": 1111111,}');
+});
+
+test("a prompt or a schema is no request", () => {
+  const schema = { properties: { messages: { type: "array" } }, examples: [{ model: "a", input: "b" }] };
+  const prompts = ["curl is a tool", `Explain:\n${commands["double quotes"]}`, 'curl -H "Accept: text/html" a.example'];
+  const data = ['{"model": "Civic", "input": "petrol"}', '{"contents": [{"title": "Intro"}]}', JSON.stringify(schema)];
+  assert.deepEqual([...prompts, ...data].filter(isRequest), []);
 });
 
 test("all of a scenario's new parts come back from the sidebar as they went in", () => {
@@ -58,7 +77,8 @@ test("a tool is picked, can be picked again, and then the reply follows", () => 
   const page = paste(new Visitor().settle(), { prompt: "Mine", tools: ["a", "b"] }, "Got");
   assert.notEqual(page.typed.prompt, "Mine");
   page.reload().does("pickTool", { tool: "a" }).does("pickTool", { tool: "b" });
-  assert.deepEqual(workOf(page.state).notes, ["Got", "b"]);
+  assert.deepEqual(workOf(page.state).notes, ["b"]);
+  assert.deepEqual([pastedRemark(page.state), pastedRemark(page.reload().state)], ["Got", "Got"]);
   assert.deepEqual([currentReply(page.state).tokens, page.reply.lender], [[4, 4, 4], "pasted"]);
 });
 

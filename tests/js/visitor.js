@@ -105,7 +105,7 @@ export class Visitor {
     if (event === "place") return { ...reply, order: [...new Set([...data.order, data.stage])] };
     if (event === "preset") return { ...reply, sampling: { ...boot.blank.sampling, top_k: 40 } };
     if (event === "read_reply")
-      return { ...reply, tokens: [4, 4, 4], position: 1, open_end: false, notes: [data.text] };
+      return { ...reply, tokens: [4, 4, 4], position: 1, open_end: false, length: 3, remark: data.text };
     if (event === "open_file") {
       const { tools, ...scenario } = JSON.parse(atob(data.file ?? data));
       if (tools && !data.tool) return { ...reply, tools };

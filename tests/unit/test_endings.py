@@ -67,6 +67,10 @@ KEYS = "".join(f'"k{n}": "v", ' for n in range(8))
         (CLOSED, '{"name": "' + "one, two, three, four, " * 8, "text", "in the text of name. Give that a maxLength"),
         (CLOSED, '{"n": 1.' + "3" * 20, "digits", "digits in n"),
         (CLOSED, '{"name": "a, b, c, d, e, f, g, h, i, j', None, "Raise the limit"),
+        ({"prefixItems": [{}] * 9, "items": False}, "[1, 2, 3, 4, 5, 6, 7, 8", None, "Raise the limit"),
+        ({"minItems": 20}, "[1, 2, 3, 4, 5, 6, 7, 8", None, "Raise the limit"),
+        ({"items": {"enum": [*range(9)]}, "uniqueItems": True}, "[1, 2, 3, 4, 5, 6, 7, 8", None, "Raise the limit"),
+        ({"maxLength": 2000}, '"' + "a b " * 40, None, "Raise the limit"),
         ({"type": "array", "maxItems": 20}, "[1, 2, 3, 4, 5, 6, 7, 8", None, "Raise the limit"),
     ],
 )
@@ -89,14 +93,19 @@ def test_forbidding_extra_keys_keeps_every_named_one():
         "properties": {
             "plain": {"anyOf": [{"$ref": "#/$defs/base"}, {"type": "null"}]},
             "merged": {"allOf": [{"$ref": "#/$defs/base"}, {"properties": {"b": {"type": "number", "maximum": 0.5}}}]},
+            "either": {
+                "oneOf": [{"allOf": [{"$ref": "#/$defs/base"}, {"properties": {k: {}}, "required": [k]}]} for k in "cd"]
+            },
             "counts": {"additionalProperties": {"$ref": "#/$defs/own"}},
         },
         "required": ["unlisted"],
         "$defs": {"base": base, "own": base},
     }
-    closed = json.loads(ask(Toys(LETTERS), "forbid_extra_keys", {"source": schema}).text)
+    closed = json.loads(ask(Toys(LETTERS), "forbid_extra_keys", {"source": schema, "check_afterwards": True}).text)
     good = {"plain": {"id": 1}, "merged": {"id": 1, "b": 0.5}, "counts": {"any": {"id": 1}}, "unlisted": 1}
     bad = [{"x": 1}, {"plain": {"x": 1}}, {"merged": {"x": 1}}, {"counts": {"any": {"x": 1}}}]
+    bad.append({"either": {"c": 1, "x": 1}})
+    assert closed["properties"]["either"]["oneOf"][0]["properties"].keys() == {"id", "c"}
     assert is_valid(closed, json.dumps(good)) and is_valid(closed, json.dumps(good | {"plain": None}))
     assert all(is_valid(schema, text := json.dumps(good | one)) and not is_valid(closed, text) for one in bad)
 
@@ -115,13 +124,15 @@ def test_each_step_of_a_json_reply_has_its_field_and_whether_it_is_a_trap():
         ('{"name": "a", "n": 1}', True, True, "✓ Accepted."),
         ('{"n": 1, "name": "a"}', False, True, "Valid, but the mask would not write it so. The mask writes keys in"),
         ('```json\n{"n": 1}\n```', False, True, "turn on fence"),
+        ('\n```json\n{"n": 1}\n```\n', False, True, "less whitespace"),
+        ('{"day": "soon"}', False, True, "enforces a string's format"),
         ('{"n": "1"}', False, False, "✕ Invalid. In the field n, '1' is not of type 'number'."),
         ('{"tags": [1, 1]}', True, False, "✕ Invalid, though the mask would write it."),
         ('{"n": ', False, False, "Valid so far"),
     ],
 )
 def test_check_tells_invalid_from_what_the_mask_would_not_write(text, accepted, valid, said):
-    schema = CLOSED | {"properties": CLOSED["properties"] | {"tags": {"uniqueItems": True}}}
+    schema = CLOSED | {"properties": CLOSED["properties"] | {"tags": {"uniqueItems": True}, "day": {"format": "date"}}}
     question = {"constraint": {"source": schema, "check_afterwards": True}, "text": text, "model": "toy"}
     answer = service.check(Toys(LETTERS), **question)
     assert (answer.accepted, answer.valid) == (accepted, valid)

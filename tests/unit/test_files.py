@@ -40,6 +40,9 @@ def test_any_utf_8_is_read_as_utf_8():
         assert decode(text.encode()) == text
 
 
-def test_what_is_not_text_is_named():
+@pytest.mark.parametrize(
+    "data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", b"abc\0def\n", b"Krak\xf3w\n\x8d", b"\xef\xbb\xbf\xe9"]
+)
+def test_what_is_not_text_is_named(data):
     with pytest.raises(InputError, match="not text"):
-        decode(b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x00\x00\x00\x01\x81")
+        decode(data)

@@ -110,7 +110,8 @@ def notes_on(request, models=None):
 def test_every_servers_shape_is_the_same_scenario(shape, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", None)
     assert Scenario.read(SHAPES[shape]) == Scenario.read(SAME) == Scenario.read(json.dumps(SHAPES[shape]))
-    assert not any(note.startswith("Ignored") for note in notes_on(SHAPES[shape]))
+    ignored = [note for note in notes_on(SHAPES[shape]) if note.startswith("Ignored")]
+    assert ignored == ["Ignored: tools.0."] * (shape == "gemini tool")
 
 
 @pytest.mark.parametrize(
@@ -139,6 +140,8 @@ def test_a_completion_request_is_told_from_a_scenario_with_a_misplaced_key():
     assert not Scenario.read({"prompt": "A", "n_predict": 3, "top_k": 2}).chat
     generate = Scenario.read({"model": "llama3", "prompt": "A", "system": "S", "options": {"repeat_penalty": 1.1}})
     assert (generate.chat, generate.history[0].content, generate.sampling.repeat_last_n) == (True, "S", 64)
+    assert Scenario.read("""curl a.example/api/generate -d '{"prompt": "A"}'|jq""").chat
+    assert Scenario.read({"model": "davinci", "prompt": "A", "temperature": 0}).sampling.temperature == 0
     with pytest.raises(InputError, match="unknown key 'temperature'"):
         Scenario.read({"prompt": "A", "temperature": 0})
 
@@ -196,6 +199,7 @@ TWO_TOOLS = {"messages": [ASK], "tools": [{"name": "pour", "input_schema": CUPS}
     [
         (TWO_TOOLS, "2 tools: pour, stir. Pick the one"),
         ({**TWO_TOOLS, "tool_choice": {"function": {"name": "sip"}}}, "no tool 'sip'"),
+        ({"messages": [ASK] * 300}, "history has 299 items; the limit is 200"),
         ({"messages": [SYSTEM]}, "no user message"),
         ({"messages": [{"role": "narrator", "content": "a"}]}, "messages.0.role is 'narrator'"),
         ({"messages": [{"role": "user", "content": 5}]}, "messages.0.content must be text"),
@@ -278,6 +282,14 @@ def test_a_stream_is_joined_and_a_reply_is_not_taken_for_a_response():
     assert [reply_in(text) for text in ("Hello", '{"content": "a"}', '{"choices": ["a"]}', '{"response": 1}')] == [
         None
     ] * 4
+    events = [
+        {"type": "content_block_delta", "delta": {"text": "a"}},
+        {"type": "response.output_text.delta", "delta": "b"},
+    ]
+    assert reply_in("".join(f"event: x\ndata: {json.dumps(event)}\n\n" for event in events)) == Written("ab")
+    assert reply_in(json.dumps([{"candidates": [{"content": {"parts": [{"text": t}]}}]} for t in "ab"])) == Written(
+        "ab"
+    )
     with pytest.raises(InputError, match="holds an error, not a reply: Bad key"):
         reply_in('{"error": {"message": "Bad key"}}')
 
@@ -289,7 +301,7 @@ PAIR = {"properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}, "add
 def pasted(text, **scenario):
     view = {"scenario": {"prompt": "", "constraint": {"source": PAIR | {"type": "object"}}, **scenario}}
     scored = ask(Toys(TOY), "read_reply", {"view": view, "text": text})
-    return TOY.vocabulary.text(scored.tokens), scored.tokens[-1] == TOY.end, " ".join(scored.notes)
+    return TOY.vocabulary.text(scored.tokens), scored.tokens[-1] == TOY.end, words(scored.remark)
 
 
 def test_a_pasted_reply_is_shown_as_far_as_the_mask_allows():
@@ -299,6 +311,11 @@ def test_a_pasted_reply_is_shown_as_far_as_the_mask_allows():
     text, ended, note = pasted('{"b": 1, "a": 2}')
     assert (text, ended) == ('{"b": 1', False) and "Valid, but the mask would not write it so" in note
     assert "Invalid. In the field a, 'x' is not of type 'integer'" in pasted('{"a": "x"}')[2]
+    envelope = json.dumps({"choices": [{"text": '{"a', "finish_reason": "length"}]})
+    assert pasted(envelope, constraint={"source": {"type": "object"}})[0] == '{"a'
+    assert pasted('{"done": true, "model": "m"}', constraint={"source": {"required": ["done", "model"]}})[1]
+    assert pasted("[1],[2]]", prefill="[", constraint={"source": {"type": "array"}}) == ("[1],[2]]", True, "")
+    assert "first stop text" in pasted("a.b", constraint=None, stop=".")[2]
     thought = {"choices": [{"message": {"reasoning_content": "Hm", "content": "{}"}}]}
     assert pasted(json.dumps(thought), constraint={"source": PAIR, "after": "</t>"})[0] == "Hm</t>{}"
 

@@ -218,6 +218,25 @@ NULL = {"type": "null"}
             [[None]],
             [[1]],
         ),
+        ({"items": [{"$ref": "#a"}], "definitions": {"x": {"$id": "#a", **NULL}}}, [[None]], [[1]]),
+        ({"type": "NUMBER", "enum": ["1", "2.5"]}, [2.5], ["1"]),
+        (
+            "--- # a\nx-y: 1\ndescription: |\n  ```\n  a\n  ```\n"
+            "anyOf: [{enum: [!!str 5]}, {type: number, maximum: .5}]",
+            ["5", 0.5],
+            [5],
+        ),
+        (
+            {
+                "oneOf": [{"$ref": "#/$defs/A"}, {"$ref": "#/$defs/B"}],
+                "discriminator": {"propertyName": "t"},
+                "$defs": {
+                    n: CUPS | {"required": [n], "properties": {n: {}}, "additionalProperties": False} for n in "AB"
+                },
+            },
+            [{"A": 1}],
+            [{"A": 1, "B": 1}],
+        ),
         ({"$ref": "#/x-more/a~1b/0", "x-more": {"a/b": [NULL]}}, [None], [1]),
         ({"name": "f", "parameters": {"items": {"$ref": "#/$defs/n"}}, "$defs": {"n": NULL}}, [[None]], [[1]]),
         ({"messages": [], "guided_json": json.dumps(CUPS)}, [{"cups": 1}], [{}]),
@@ -262,6 +281,32 @@ def test_other_tools_forms(source, good, bad):
 def test_a_schema_that_allows_any_json_says_so(schema):
     warnings = byte_masks("json_schema", json.dumps(schema), check_afterwards=True).language.compiled.warnings
     assert "allows any JSON" in warnings[0]
+
+
+def test_a_field_that_no_value_fits_is_named():
+    clock = {"type": "string", "format": "time", "pattern": r"^\d{2}:\d{2}$"}
+    schema = {
+        "type": "object",
+        "properties": {"slot": {"type": "object", "properties": {"at": clock}, "required": ["at"]}},
+    }
+    assert "No finite value fits slot.at," in byte_masks("json_schema", schema).language.compiled.warnings[0]
+    with pytest.raises(InputError, match=r"no finite value fits the field slot\.at"):
+        byte_masks("json_schema", schema | {"required": ["slot"]})
+
+
+def test_a_dict_keyed_by_whole_numbers():
+    schema = pydantic.TypeAdapter(dict[Level, int]).json_schema()
+    assert accepts("json_schema", schema, '{"1": 5}') and not accepts("json_schema", schema, '{"3": 5}')
+
+
+def test_a_reply_that_the_judge_cannot_read_is_left_to_the_mask():
+    toy = ToyModel(["[", "]"])
+    trace = toy.run(
+        constraint={"source": {"type": "array", "items": {"$ref": "#"}}},
+        path=[0] * 400 + [1] * 400 + [2],
+        max_tokens=801,
+    )
+    assert (trace.valid, trace.objection) == (True, None) and "could not check" in trace.notes[-1]
 
 
 def test_a_source_may_be_a_dict_a_list_or_a_pydantic_class():

@@ -1,46 +1,47 @@
 // The box for pasting a request and its reply, and the card that lists what was changed in them.
 
-import { isRequest, pasteOf, withoutHeaders } from "../state/secrets.js";
+import { pastedRemark } from "../state/bringing.js";
+import { isRequest, PASTED_REQUEST, pasteOf, replyOf, withoutKeys } from "../state/secrets.js";
 import { stampOf } from "../state/values.js";
 import { workOf } from "../state/works.js";
 import { $, around, button, isNew, make, set } from "./dom.js";
+import { show } from "./markup.js";
 
 /** @import {Page, Part} from "./dom.js" */
 
 /**
- * A request that is pasted anywhere on the page opens as one. Left in a box, its key would be stored and sent.
+ * A request that is pasted into the sidebar, or onto the page, opens as one. Any other text loses its keys.
  * @type {(page: Page) => void}
  */
-function catchRequests({ dispatch }) {
+function guardPastes({ dispatch }) {
   /** @type {(event: Event, text: string) => boolean} */
-  const caught = (event, text) => {
-    const isElsewhere =
-      around(event, "#pasted-request, #try-text") || (around(event, "textarea") && !around(event, "#form"));
-    const isCaught = isRequest(text) && !around(event, "#pasted-request") && (!isElsewhere || !/^\s*[`{]/.test(text));
-    if (isCaught) {
-      event.preventDefault();
-      event.stopPropagation();
-      dispatch(pasteOf(text));
-    }
-    return isCaught;
+  const opens = (event, text) => {
+    const takesRequests = !around(event, "textarea, input") || (around(event, "#form") && !around(event, "#try-text"));
+    if (!takesRequests || !isRequest(text)) return false;
+    event.preventDefault();
+    event.stopPropagation();
+    dispatch(pasteOf(text));
+    return true;
   };
-  document.addEventListener("paste", (event) => caught(event, event.clipboardData?.getData("text") ?? ""), true);
+  document.addEventListener("paste", (event) => opens(event, event.clipboardData?.getData("text") ?? ""), true);
 
   // Text can also be dropped in, or come from a phone's keyboard.
   let before = "";
-  const box = (/** @type {Event} */ { target }) => (target instanceof HTMLTextAreaElement ? target : null);
+  /** @type {(event: Event) => HTMLTextAreaElement | HTMLInputElement | null} */
+  const box = (event) =>
+    /** @type {any} */ (!around(event, "#paste-box") && around(event, "textarea, input[type=text]"));
   document.addEventListener("beforeinput", (event) => (before = box(event)?.value ?? ""), true);
   document.addEventListener(
     "input",
     (event) => {
       const area = box(event);
-      if (
-        area &&
-        !isRequest(before) &&
-        /** @type {InputEvent} */ (event).data?.length !== 1 &&
-        caught(event, area.value)
-      )
-        area.value = before;
+      if (!area || /** @type {InputEvent} */ (event).data?.length === 1) return;
+      if (!isRequest(before) && opens(event, area.value)) area.value = before;
+      else if (withoutKeys(area.value) !== area.value && withoutKeys(before) === before) {
+        area.value = withoutKeys(area.value);
+        const message = "Text that looked like an API key was replaced by [key], in your browser.";
+        setTimeout(() => dispatch({ name: "problem", problem: { kind: "input", message } }));
+      }
     },
     true,
   );
@@ -49,22 +50,23 @@ function catchRequests({ dispatch }) {
 /** @type {Part} */
 export function bringingPart(page) {
   const [request, reply] = [$("pasted-request", HTMLTextAreaElement), $("pasted-reply", HTMLTextAreaElement)];
-  catchRequests(page);
+  guardPastes(page);
   $("paste-box").addEventListener("submit", (event) => {
     event.preventDefault();
-    const text = withoutHeaders(reply.value);
-    if (page.state().errands.length) return;
-    page.dispatch(
-      request.value.trim() || !text.trim() ? pasteOf(request.value, text.trim() && text) : { name: "pasteReply", text },
-    );
+    if (!page.state().errands.length) page.dispatch(replyOf(reply.value, request.value));
   });
 
   return (state, before) => {
     const [{ look, tools, open, tab }, { notes = [] }] = [state.inputs, workOf(state)];
     set("paste-box", { hidden: !look.pasting });
     if (look.pasting && before && !before.inputs.look.pasting) request.focus();
-    // Once they have been opened. After an error or a Close they stay, to be mended.
-    if (!look.pasting && before?.inputs.look.pasting && before.errands.length) [request.value, reply.value] = ["", ""];
+    // A text stays until it is on screen whole, so that it can be mended or opened again.
+    const done = before && state.errands.length <= before.errands.length && before.errands[0];
+    if (done && done !== state.errands[0] && !state.problem && tools?.work !== "") {
+      if (done.file === PASTED_REQUEST) request.value = "";
+      if (done.name === "pasteReply" && !pastedRemark(state)) reply.value = "";
+    }
+    show("pasted-remark", pastedRemark(state));
 
     const offered = tools && [open, ""].includes(tools.work) ? tools : null;
     const question = `This request has ${offered?.names.length} tools. Pick the one whose arguments the model should write.`;

@@ -5,6 +5,8 @@ import { $, all, around, isNew, set } from "./dom.js";
 
 /** @import {Part} from "./dom.js" */
 
+const TURNS_SHOWN = 2; // more would push the constraint off the screen, so they wait for a click
+
 /** @type {(row: Element) => [HTMLSelectElement, HTMLButtonElement, HTMLTextAreaElement]} */
 const controlsOf = (row) => /** @type {any} */ ([...row.children]);
 
@@ -37,7 +39,7 @@ export function conversationPart({ dispatch, state }) {
     set("conversation", { hidden: !root.chat });
     set("conversation-title", { textContent: `System prompt and ${count}` });
     if (isNew($("conversation"), `${state.inputs.open} ${isUsed}`) && !$("conversation").matches(":focus-within"))
-      set("conversation", { open: isUsed });
+      set("conversation", { open: isUsed && turns.length <= TURNS_SHOWN });
     set("add-turn", { disabled: turns.length + 1 >= state.boot.limits.turns });
     if (isNew($("prompt-wrapped"), workOf(state).form)) {
       const texts = [root.prompt, ...(root.history ?? []).map((turn) => turn.content)];

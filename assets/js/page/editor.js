@@ -85,6 +85,8 @@ export function editorPart() {
     });
     set("whitespace-row", { hidden: typed["constraint.kind"] !== "json_schema" });
     set("check-afterwards", { hidden: !fault?.remedy });
+    if (isNew($("check-afterwards"), fault?.remedy) && fault?.remedy && !editor.matches(":focus"))
+      requestAnimationFrame(() => $("run-without").scrollIntoView({ block: "nearest" }));
     set("reply-shape", { hidden: !constraint });
     for (const row of all("[data-for-schemas]")) set(row, { hidden: constraint?.kind !== "json_schema" });
     set("budget-row", { hidden: !constraint?.after });

@@ -4,7 +4,7 @@ import { fragmentOf } from "../net/links.js";
 import { exportedScenario, linkOf } from "../state/exchange.js";
 import { showsTrace } from "../state/queries.js";
 import { attempt, same, Unfit } from "../state/values.js";
-import { neededReply, viewOf } from "../state/works.js";
+import { neededReply, viewOf, workOf } from "../state/works.js";
 import { $, all, around, copy, download, isShown, set } from "./dom.js";
 import { plotly } from "./plots.js";
 
@@ -54,7 +54,10 @@ async function plotAsSvg(chart) {
 /** @type {(page: Page, format: string) => Promise<void>} */
 async function saveFromServer({ ask, state }, format) {
   const { trace } = state().inputs;
-  const source = trace && format !== "chart" ? { file: trace.file } : { view: viewOf(state(), neededReply(state())) };
+  const source =
+    trace && format !== "chart"
+      ? { file: trace.file }
+      : { view: viewOf(state(), neededReply(state())), notes: workOf(state()).notes };
   const answer = await ask("export", { format, ...source });
   if ("error" in answer) throw new Unfit(answer.error.message);
   download(FILES[format], (format === "csv" ? "\ufeff" : "") + answer.text); // the BOM tells Excel that it is UTF-8

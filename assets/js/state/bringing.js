@@ -3,10 +3,12 @@
 import { run, started, stopped } from "./explore.js";
 import { constraintOf } from "./form.js";
 import { edited, withErrand } from "./sidebar.js";
+import { same } from "./values.js";
 import {
   currentReply,
   freshReply,
   inRounds,
+  shownReply,
   viewOf,
   withForm,
   withInputs,
@@ -47,10 +49,9 @@ const sampling = (state) =>
   withForm(state, { typed: { ...workOf(state).form.typed, strategy: state.boot.blank.strategy.kind } });
 
 /** @type {(state: State, errand: Action, reply: Reply) => State} */
-function replyPasted(state, _, { tokens, position, open_end, notes }) {
+function replyPasted(state, _, { tokens, position, open_end, length, remark }) {
   let next = sampling(withInputs(state, { tab: "explore", trace: null }));
-  if (Number(workOf(next).form.typed.max_tokens) < tokens.length)
-    next = edited(next, "max_tokens", String(tokens.length));
+  if (Number(workOf(next).form.typed.max_tokens) < length) next = edited(next, "max_tokens", String(length));
   const reply = {
     ...freshReply(next),
     tokens,
@@ -60,9 +61,17 @@ function replyPasted(state, _, { tokens, position, open_end, notes }) {
     position,
     open_end,
   };
-  const earlier = (workOf(next).notes ?? []).filter((note) => !workOf(next).replyNotes?.includes(note));
-  next = withWork(withReply(stopped(next), reply), { notes: [...notes, ...earlier], replyNotes: notes });
+  next = withWork(withReply(stopped(next), reply), { remark: { tokens, markup: remark } });
   return withLook({ ...next, refusal: null }, { pasting: false });
+}
+
+/**
+ * For as long as the reply that it is about is on screen.
+ * @type {(state: State) => string}
+ */
+export function pastedRemark(state) {
+  const [{ remark }, reply] = [workOf(state), shownReply(state)];
+  return remark && reply?.lender === PASTED && same(reply.tokens, remark.tokens) ? remark.markup : "";
 }
 
 /**

@@ -1,69 +1,49 @@
-// A pasted or opened request, less its keys and headers. This runs before the text reaches the state or the server.
-// The shell's quoting is read as playground/core/requests/curl.py reads it.
+// What a visitor pastes or opens, less its keys and headers. This runs before the text reaches the state or the server.
 
+import { bodyOf, COMMAND } from "./curl.js";
 import { attempt, Unfit } from "./values.js";
 
 /** @import {Action} from "../types.js" */
 /** @typedef {{text: string, dropped: string[]}} Scrubbed */
 
-const COMMAND = /^[^\S\n]*(?:[$>%] +)?curl(?:\.exe)?\s/m;
-const PIECE = /(\s|[\\`^][^\S\n]*\n)|\$'((?:\\.|[^'\\])*)'|'([^']*)'|"((?:\\.|[^"\\])*)"|\\?(.)/gs;
-const DATA_FLAG = /^(?:-[a-zA-Z]*?d|--data(?:-raw|-binary|-ascii)?(?:=|$)|--json(?:=|$))(.*)$/s;
-const HERE_DOCUMENT = /<<-? *['"]?(\w+)['"]?.*\n([\s\S]*?)\n\s*\1\b/;
+export const PASTED_REQUEST = "The pasted request";
+
 const JSON_PIECE = /"(?:[^"\\\n]|\\.)*"|[{}[\],:]|[^\s{}[\],:"]+/g;
 const SECRET_NAME =
-  /^"(.*(api[-_]?key|headers?|secret|password|cookies?)|key|auth|authorization|(.*[-_])?token|url)"$/i;
-// Secrets stand at a request's top or in these. Anywhere else, `password` is a field of the visitor's schema.
-const WRAPPER = /^"(body|request|extra_body|extra_query|options|config|http_options|httpOptions|metadata)"$/;
-const KEY_SHAPE = /\b(sk-[\w-]{20,}|AIza[\w-]{30,}|hf_\w{30,}|gsk_\w{30,}|xai-\w{30,})|(?<=Bearer )[\w.~+/=-]{20,}/g;
-
-/** @type {(command: string) => string[]} */
-function wordsOf(command) {
-  /** @type {(whole: string, hex?: string, letter?: string) => string} */
-  const unescapeC = (_, hex, letter = "") => (hex ? `\\u00${hex}` : ({ n: "\n", t: "\t", r: "\r" }[letter] ?? letter));
-  const words = [""];
-  for (const [, gap, c, single, double, bare] of command.matchAll(PIECE)) {
-    if (gap) words.push("");
-    else
-      words[words.length - 1] +=
-        c?.replace(/\\(?:x(\w\w)|([ntr'"\\]))/g, unescapeC) ??
-        double?.replace(/\\\n|\\(["\\$`])/g, "$1") ??
-        single ??
-        bare;
-  }
-  return words.filter(Boolean);
-}
+  /^"(.*(api[-_]?key|headers?|secret|password|cookies?|credentials?|url)|key|auth(orization|entication)?|(.*[-_])?token)"$/i;
+// Under these keys, `password` is a field of the visitor's schema or data.
+const THEIR_OWN =
+  /^"(properties|patternProperties|\$defs|definitions|schemas|dependen\w+|mapping|const|enum|default|examples?|messages|contents|input|chat_template_kwargs|sampling)"$/;
+const KEY_SHAPES = [
+  /\bsk-[\w-]*(?=[a-zA-Z]*\d)[a-zA-Z\d]{20,}[\w-]*|\b(AIza|hf_|gsk_|xai-)[\w-]{30,}/g,
+  /(?<=(bearer|basic) +|(api[-_]?key|authorization|token|secret)["']? *[:=] *["']?)(?=[\w.~+/=-]*\d)[\w.~+/=-]{20,}/gi,
+];
+const SERVERS_OWN = ["stream", "options", "temperature", "max_tokens", "max_output_tokens", "text", "tools", "format"];
 
 /** @type {(text: string) => string} */
-function bodyOf(text) {
-  let command = text.slice(text.search(COMMAND)).replace(/\r\n?/g, "\n");
-  if (command.slice(0, 300).includes('^"')) command = command.replace(/\^\n|\^(.)/g, (_, kept) => kept ?? " ");
-  const words = wordsOf(command);
-  const flag = words.findIndex((word) => DATA_FLAG.test(word));
-  let data = (flag >= 0 && (DATA_FLAG.exec(words[flag])?.[1] || words[flag + 1])) || "";
-  if (/^(@-|\$\()/.test(data)) data = HERE_DOCUMENT.exec(command)?.[2] ?? data;
-  if (/^[“”„‘’]/.test(data)) throw new Unfit("This curl command has curly quotes, as a word processor types them.");
-  if (!data.trimStart().startsWith("{"))
-    throw new Unfit("This curl command has no JSON body after -d. If that is in a file, open the file instead.");
+export const withoutKeys = (text) => KEY_SHAPES.reduce((safe, shape) => safe.replace(shape, "[key]"), text);
+
+/**
+ * As the server will read it, with no fence or odd spaces. Undefined if it is not JSON.
+ * @type {(text: string) => any}
+ */
+function parsed(text) {
   try {
-    JSON.parse(data);
+    return JSON.parse(text.replace(/^[ \t]*(```|~~~).*$/gm, "").replace(/[^\0-\x7f]/g, " "));
   } catch {
-    // A stray quote would leave the rest of the command, headers and all, inside the body.
-    const hint = "An apostrophe inside '…' ends the body early: write it as '\\''. Or paste the body alone.";
-    throw new Unfit(`The body of this curl command is not valid JSON. ${hint}`);
+    return undefined;
   }
-  const model = /\/models\/([\w.-]+):/.exec(command)?.[1]; // as Gemini has it
-  // The server knows a bare completion request from a scenario by `stream`.
-  const { model: own, stream, messages, contents, input } = JSON.parse(data);
-  const added = [
-    model && !own && `"model": "${model}", `,
-    [stream, messages, contents, input].every((v) => v === undefined) && '"stream": false, ',
-  ];
-  return /^\s*\{\s*\}\s*$/.test(data) ? data : data.replace("{", `{${added.filter(Boolean).join("")}`);
 }
 
 /**
- * Each secret's value becomes null. The text is not parsed, so its numbers and its order of keys stay as they were.
+ * Where the keys are in broken JSON cannot be told. Its outline is all that the server needs to place the error.
+ * @type {(text: string) => string}
+ */
+const outline = (text) =>
+  text.replace(/\\.|[\w-]{6,}/g, (run) => (run[0] === "\\" ? run : run.replace(/[a-z]/gi, "a").replace(/\d/g, "1")));
+
+/**
+ * Each secret's value becomes null. The text is not written anew, so its numbers and its order of keys stay.
  * @type {(json: string) => Scrubbed}
  */
 function withoutSecretFields(json) {
@@ -72,7 +52,7 @@ function withoutSecretFields(json) {
   const dropped = [];
   let [text, from, key, last, secretAt] = ["", 0, "", "", -1];
   for (const { 0: piece, index } of json.matchAll(JSON_PIECE)) {
-    if (last === ":" && secretAt < 0 && SECRET_NAME.test(key) && open.slice(1).every((name) => WRAPPER.test(name))) {
+    if (last === ":" && secretAt < 0 && SECRET_NAME.test(key) && !open.some((name) => THEIR_OWN.test(name))) {
       [text, secretAt] = [`${text}${json.slice(from, index)}null`, open.length];
       dropped.push(key.slice(1, -1));
     }
@@ -82,31 +62,32 @@ function withoutSecretFields(json) {
     if (secretAt >= 0) [from, secretAt] = [index + piece.length, open.length > secretAt ? secretAt : -1];
     last = piece;
   }
-  return { text: text + json.slice(from), dropped };
+  return { text: text + json.slice(from), dropped: [...new Set(dropped)] };
 }
 
-/** @type {(text: string) => boolean} */
-const hasConversation = (text) => /"(messages|contents)"\s*:\s*\[\s*\{/.test(text) && !/"steps"\s*:\s*\[/.test(text);
-
 /**
- * Whether text that was pasted into one of the sidebar's boxes is a whole request, and not a prompt or a schema.
+ * Whether text that was pasted into some other box is a whole request, and not a prompt or a schema.
  * @type {(text: string) => boolean}
  */
 export function isRequest(text) {
-  if (COMMAND.test(text))
-    return /\s(-H|--header|-u|--user)\b|[?&]key=|"(messages|contents|prompt|input)\\?"/.test(text);
-  const isJson = /^\s*(```\w*\s*)?\{\s*"/.test(text);
-  return (
-    isJson && (hasConversation(text) || (/"model"\s*:\s*"/.test(text) && /"(input|prompt)"\s*:\s*["[]/.test(text)))
-  );
+  if (COMMAND.test(text)) {
+    const ahead = text.slice(0, text.search(COMMAND)).replace(/^\s*(#|```|export |\w+=).*$/gm, "");
+    return !ahead.trim() && /"(messages|contents|prompt|input)[\\^]*"/.test(text);
+  }
+  const { model, messages, contents, input, prompt, ...rest } = (/^\s*(```|\{)/.test(text) && parsed(text)) || {};
+  const isCompletion = model && (input || prompt) && [...SERVERS_OWN, "instructions"].some((key) => key in rest);
+  return Boolean(messages?.[0]?.role || contents?.[0]?.parts || isCompletion);
 }
 
 /** @type {(pasted: string) => Scrubbed} */
 export function scrubbed(pasted) {
   const isCommand = COMMAND.test(pasted);
-  const { text, dropped } = withoutSecretFields(isCommand ? bodyOf(pasted) : pasted);
-  const isOurs = /"(sampling|steps)"\s*:/.test(text) && !hasConversation(text);
-  const safe = isOurs ? text : text.replace(KEY_SHAPE, "[key]");
+  const body = isCommand ? bodyOf(pasted) : pasted;
+  const value = parsed(body);
+  if (value === undefined) return { text: outline(body), dropped: [] };
+  if (value?.steps && value.scenario) return { text: body, dropped: [] }; // a trace
+  const { text, dropped } = withoutSecretFields(body);
+  const safe = value?.sampling && !value.messages ? text : withoutKeys(text); // a stored scenario opens whole
   const others = [isCommand && "the command's address and headers", safe !== text && "text that looked like a key"];
   return { text: safe, dropped: [...others.filter((one) => typeof one === "string"), ...dropped] };
 }
@@ -114,12 +95,6 @@ export function scrubbed(pasted) {
 /** @type {(text: string) => string} */
 const inBase64 = (text) =>
   btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
-
-/**
- * A response can be copied with its headers, as `curl -i` prints it.
- * @type {(pasted: string) => string}
- */
-export const withoutHeaders = (pasted) => pasted.replace(/^(\s*HTTP\/[\d.]+ \d{3}[\s\S]*?(\r?\n\s*\n|$))+/, "");
 
 /** @type {(make: () => Action) => Action} */
 function orProblem(make) {
@@ -133,7 +108,21 @@ export const pasteOf = (pasted, reply = "") =>
     if (!COMMAND.test(pasted) && !/^\s*(```\w*\s*)?\{/.test(pasted))
       throw new Unfit("Paste a request's JSON body, or a curl command. From Python, print it with json.dumps.");
     const { text, dropped } = scrubbed(pasted);
-    return { name: "upload", into: "scenario", file: "The pasted request", data: inBase64(text), dropped, reply };
+    return { name: "upload", into: "scenario", file: PASTED_REQUEST, data: inBase64(text), dropped, reply };
+  });
+
+/**
+ * A response can be copied with its headers, as `curl -i` and `curl -v` print it.
+ * @type {(pasted: string, request?: string) => Action}
+ */
+export const replyOf = (pasted, request = "") =>
+  orProblem(() => {
+    if (isRequest(pasted)) throw new Unfit("The box for the reply holds a request. Paste that into the other box.");
+    const quiet = /^[<>] .*HTTP\/\d/m.test(pasted)
+      ? pasted.replace(/^([<>*]( .*)?|[{}] \[\d+ bytes data\])\r?(\n|$)/gm, "")
+      : pasted;
+    const text = withoutKeys(quiet.replace(/^(\s*HTTP\/[\d.]+ \d{3}[\s\S]*?(\r?\n\s*\n|$))+/, ""));
+    return request.trim() || !text.trim() ? pasteOf(request, text.trim() && text) : { name: "pasteReply", text };
   });
 
 /**
@@ -143,13 +132,11 @@ export const pasteOf = (pasted, reply = "") =>
 export const uploadOf = (into, file, data) =>
   orProblem(() => {
     const bytes = atob(data);
-    const wide = bytes.includes("\0") && (bytes.startsWith("\xfe\xff") || bytes[0] === "\0" ? "utf-16be" : "utf-16le");
-    const read = wide
-      ? new TextDecoder(wide).decode(Uint8Array.from(bytes, (c) => c.charCodeAt(0)))
-      : bytes.replace(/^\xef\xbb\xbf/, "");
-    const asRequest = into === "scenario" || (into === "source" && isRequest(read));
-    if (!asRequest) return { name: "upload", into, file, data };
-    const { text, dropped } = scrubbed(read);
-    const safe = text === read ? data : wide ? inBase64(text) : btoa(text);
+    const wide = bytes.includes("\0") && (/^(\xfe\xff|\0)/.test(bytes) ? "utf-16be" : "utf-16le");
+    const units = wide && new TextDecoder(wide).decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
+    const given = units ? units.replaceAll("\0", "") : bytes.replace(/^\xef\xbb\xbf/, ""); // UTF-32 has more NULs
+    if (into !== "scenario" && !(into === "source" && isRequest(given))) return { name: "upload", into, file, data };
+    const { text, dropped } = scrubbed(given);
+    const safe = text === given ? data : wide ? inBase64(text) : btoa(text);
     return { name: "upload", into: "scenario", file, data: safe, dropped };
   });

@@ -22,13 +22,22 @@ class Compiler:
     def __init__(self, root: Schema, gap: str, unenforceable: Unenforceable, notes: dict[str, None]) -> None:
         """`gap` is the regex for what may stand between a value's parts."""
         self.rules, self._root, self._unenforceable = Rules(), root, unenforceable
+        self._alone: dict[str, Any] = {}
         self._finite, self._scalars = Finite(root), Scalars(self.rules, unenforceable, notes)
         self._containers = Containers(self._scalars, self._finite, gap, self.value)
 
     def value(self, schemas: Sequence[Any]) -> str:
         """The rule for the values that satisfy all of these."""
         asking = [id(part) for part in walk.gather(self._root, schemas).parts if part.keys() - {"$ref", "allOf"}]
-        return self.rules.rule(("value", *asking), lambda: list(self._ways(schemas)))
+        name = self.rules.rule(("value", *asking), lambda: list(self._ways(schemas)))
+        if len(given := [schema for schema in schemas if schema is not True]) == 1:
+            self._alone.setdefault(name, given[0])
+        return name
+
+    def impossible(self) -> list[Schema]:
+        """Once the rules are written: the schemas that no value fits, but for those that say so outright."""
+        failing = (schema for name, schema in self._alone.items() if name not in self.rules.finishing)
+        return [schema for schema in failing if schema is not False and schema != walk.NOTHING]
 
     def free_types(self, schema: Any) -> set[str]:
         """The types of which the mask allows every value."""

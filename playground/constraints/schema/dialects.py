@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from playground.constraints.schema.document import Exact
 from playground.constraints.schema.keywords import COUNTS, ENFORCED
 from playground.constraints.schema.walk import Schema
 
@@ -35,11 +37,16 @@ def modernised(written: Schema) -> Schema:
     order, fields = schema.pop("propertyOrdering", None), schema.get("properties")
     if isinstance(order, list) and isinstance(fields, dict):
         schema["properties"] = {name: fields[name] for name in map(str, order) if name in fields} | fields
-    if schema.get("format") == "enum":  # Gemini lists even whole numbers as strings
+    if schema.get("format") == "enum":
         del schema["format"]
-        if schema.get("type") == "integer" and isinstance(values := schema.get("enum"), list):
-            schema["enum"] = [int(v) if re.fullmatch("-?[0-9]{1,18}", str(v)) else v for v in values]
+    values = schema.get("enum")  # Gemini lists even numbers as strings
+    if schema.get("type") in ("integer", "number") and isinstance(values, list) and all(map(_spells_a_number, values)):
+        schema["enum"] = [json.loads(value, parse_float=Exact) for value in values]
     return schema
+
+
+def _spells_a_number(value: Any) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", value))
 
 
 def _type_name(name: Any) -> Any:

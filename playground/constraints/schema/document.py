@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from playground.base.files import CURLY_QUOTES, CURLY_QUOTES_CAUSE, JSON_STRING,
 from playground.constraints.grammar import Span
 from playground.constraints.json_source import Pointer, spans_in
 
-_YAML_START = re.compile(r"""(?:\s*(?:#.*|---|%YAML.*)\n)*\s*(?:- +)?["']?[\w$]+["']? *:(?:\s|$)""")
+_YAML_START = re.compile(r"""(?:\s*(?:#|---|%YAML).*\n)*\s*(?:- +)?["']?[\w$][\w$.-]*["']? *:(?:\s|$)""")
 _YAML_WORDS = {"null": None, "~": None, "": None, "true": True, "false": False}
 
 
@@ -49,9 +48,10 @@ def read_document(source: str, fraction: Callable[[str], Any] = Exact) -> Docume
         if isinstance(node, yaml.SequenceNode):
             return [value_of(item, (*pointer, n), item.start_mark.index) for n, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode):
-            if not node.style and node.value.startswith(tuple(CURLY_QUOTES)):
+            if not node.style and re.fullmatch(f"[{CURLY_QUOTES}].*[{CURLY_QUOTES}]", node.value):
                 raise error_at(source, node.start_mark.index, CURLY_QUOTES_CAUSE)
-            return node.value if node.style else _plain_scalar(node.value, fraction)
+            is_text = node.style or source.startswith("!!str", node.start_mark.index)
+            return node.value if is_text else _plain_scalar(node.value, fraction)
         own, merged = {}, dict[str, Any]()
         for key, item in node.value:
             if not isinstance(key.value, str) or key.value in own:
@@ -59,6 +59,8 @@ def read_document(source: str, fraction: Callable[[str], Any] = Exact) -> Docume
             own[key.value] = value_of(item, (*pointer, key.value), key.start_mark.index)
         bases = own.pop("<<", [])
         for base in bases if isinstance(bases, list) else [bases]:
+            if not isinstance(base, dict):
+                raise error_at(source, spans[(*pointer, "<<")][0], "<< takes a mapping, or a list of them.")
             merged = base | merged
         return merged | own
 
@@ -67,6 +69,8 @@ def read_document(source: str, fraction: Callable[[str], Any] = Exact) -> Docume
 
 def _plain_scalar(text: str, fraction: Callable[[str], Any]) -> Any:
     """As YAML 1.2 and OpenAPI read it. PyYAML's own rules would make `no` false, and 2024-01-01 a date."""
-    if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?", text):
-        return json.loads(text, parse_float=fraction)
+    if re.fullmatch(r"[-+]?[0-9]{1,400}", text):
+        return int(text)
+    if re.fullmatch(r"[-+]?(\.[0-9]+|[0-9]+\.?[0-9]*)([eE][-+]?[0-9]{1,9})?", text):
+        return fraction(text)
     return _YAML_WORDS.get(text.lower(), text)

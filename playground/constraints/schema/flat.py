@@ -12,19 +12,18 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from referencing import Registry
 from referencing.exceptions import InvalidAnchor, NoSuchAnchor, PointerToNowhere, Unresolvable
-from referencing.jsonschema import DRAFT202012
 
 from playground.base import limits
 from playground.base.errors import InputError, error_at
 from playground.constraints.json_source import Pointer
+from playground.constraints.schema import references, unions
 from playground.constraints.schema.dialects import modernised
 from playground.constraints.schema.document import read_document
 from playground.constraints.schema.envelopes import unwrap
 from playground.constraints.schema.keywords import KeywordError, vetted
 from playground.constraints.schema.patterns import Pattern
-from playground.constraints.schema.walk import Schema, children, gather, identity, listed_values, of_key, target
+from playground.constraints.schema.walk import Schema, children, gather, listed_values, target
 
 _TAG_NOTE = "A union's tag ({tag}) is always written, even where it has a default, since it tells the options apart."
 
@@ -50,14 +49,16 @@ class Flat:
         self._waiting: list[tuple[str, Any, Place, Any]] = []
         self._tagged: list[tuple[Schema, Schema]] = []
 
-        self.top = self._copied(self.written, Place(self.base, ""), _resolver(self.written))
+        self.top = self._copied(self.written, Place(self.base, ""), references.resolver_of(self.written))
         # `_waiting` grows meanwhile.
         self.root: Schema = {"$defs": {name: self._copied(*rest) for name, *rest in self._waiting}, "allOf": [self.top]}
         self._refuse_circles()
         for schema, written in self._tagged:
-            self._require_tag(schema, written)
+            if tag := unions.require_tag(self.root, schema, written):
+                self.notes[_TAG_NOTE.format(tag=tag)] = None
         for schema in self.subschemas:
-            self._relax_one_of(schema)
+            unions.relax_one_of(self.root, schema)
+            self._spell_keys(schema)
 
     def error(self, place: Place, keyword: str, cause: str) -> InputError:
         spans, pointer = self.document.spans(), (*place.pointer, keyword)
@@ -81,7 +82,7 @@ class Flat:
                 schema["$ref"] = f"#/$defs/{self._referred(schema['$ref'], place, resolver)}"
             for steps, child in list(children(schema)):
                 below = Place(self._pointers.get(id(child), place.pointer + steps), _field_below(place.field, steps))
-                copied = self._copied(child, below, _inside(resolver, child))
+                copied = self._copied(child, below, references.inside(resolver, child))
                 holder: Any = schema if len(steps) == 1 else schema[str(steps[0])]
                 holder[steps[-1]] = copied
             _translate_patterns(schema)
@@ -115,9 +116,15 @@ class Flat:
         around: Any = self.document.value
         for step in self.base:
             with suppress(Unresolvable, AttributeError, TypeError, ValueError):
-                return _resolver(around).lookup(reference)
+                return references.resolver_of(around).lookup(reference)
             around = None if isinstance(around, str) else around[step]
         raise KeywordError("$ref", f"the reference {reference!r} leads nowhere.")
+
+    def _spell_keys(self, schema: Schema) -> None:
+        """Pydantic lists the keys of a dict[IntEnum, …] as numbers, though JSON's keys are strings."""
+        keys = listed_values(gather(self.root, [schema["propertyNames"]]).parts) if "propertyNames" in schema else None
+        if keys and all(type(key) is int for key in keys):
+            schema["propertyNames"] = {"enum": list(map(str, keys))}
 
     def _refuse_circles(self) -> None:
         def on_the_same_value(schema: Schema) -> list[int]:
@@ -129,41 +136,6 @@ class Flat:
         except CycleError as error:
             cause = "this refers to itself with no object or list in between, so the language is empty or undefined."
             raise self.error(self.places[error.args[1][0]], "$ref", cause) from None
-
-    def _require_tag(self, schema: Schema, written: Schema) -> None:
-        """To OpenAPI and Pydantic a discriminator's tag picks the option, so it must be there and must name it."""
-        tag, mapping = written["discriminator"].get("propertyName"), written["discriminator"].get("mapping")
-        if not isinstance(tag, str):
-            return
-        for index, (option, as_written) in enumerate(zip(schema["oneOf"], written["oneOf"], strict=True)):
-            parts, demand = gather(self.root, [option]).parts, dict[str, Any](required=[tag])
-            reference = as_written.get("$ref") if isinstance(as_written, dict) else None
-            if reference and listed_values(gather(self.root, of_key(parts, tag)).parts) is None:
-                own_name = reference.rpartition("/")[2]
-                entries = mapping.items() if isinstance(mapping, dict) else ()
-                names = [name for name, to in entries if to in (reference, own_name)] or [own_name]
-                demand["properties"] = {tag: {"enum": names}}
-            if not any(tag in part.get("required", ()) for part in parts):
-                self.notes[_TAG_NOTE.format(tag=tag)] = None
-            schema["oneOf"][index] = {"allOf": [option, demand]}
-
-    def _relax_one_of(self, schema: Schema) -> None:
-        """A long oneOf is nearly always an enum with a title for each value. This spares comparing every pair."""
-        if "oneOf" in schema and "anyOf" not in schema:
-            lists = [listed_values(gather(self.root, [option]).parts) for option in schema["oneOf"]]
-            values = [identity(value) for listed in lists for value in listed or ()]
-            if None not in lists and len(set(values)) == len(values):
-                schema["anyOf"] = schema.pop("oneOf")
-
-
-def _resolver(schema: Any) -> Any:
-    """Its registry has no way to fetch anything."""
-    return Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-
-
-def _inside(resolver: Any, child: Any) -> Any:
-    has_id = isinstance(child, dict) and isinstance(child.get("$id"), str) and not child["$id"].startswith("#")
-    return resolver.in_subresource(DRAFT202012.create_resource(child)) if has_id else resolver
 
 
 def _objects_in(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:

@@ -19,6 +19,8 @@ from playground.constraints.schema.walk import Bound
 
 Progress = tuple[int, int]  # against a bound: below (-1), level or above; and how many of its digits are behind
 
+_SPARE_ZEROS = 12  # past a step's last decimal, so that a step is a cure for endless digits
+
 
 class TooManyStates(Exception):
     pass
@@ -95,7 +97,8 @@ class _Magnitude:
 
         def body(state: _State) -> Ways:
             onward = {after: rules.terminal(f"/[{characters}]/") for after, characters in moves[state].items()}
-            loop = repeated(onward.pop(state), 0, None) if state in onward else ""
+            most = _SPARE_ZEROS if self.step and state.phase == "fraction" else None
+            loop = repeated(onward.pop(state), 0, most) if state in onward else ""
             return [f"{loop} {step} {named(after)}" for after, step in onward.items()] + [loop] * self._may_end(state)
 
         return named(start)

@@ -19,8 +19,11 @@ _SETS = {
     "s": r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff",
 }
 _ESCAPE = rf"{PROPERTY}|\\[ux]\{{[0-9a-fA-F]{{1,6}}\}}|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\c[a-zA-Z]|\\k<\w+>|\\."
-_POSIX = r"\[:[a-z]+:\]"
-_PIECE = re.compile(rf"{_ESCAPE}|\[(?:{_POSIX}|\\.|[^\]\\])*+\]|\(\?<(?![=!])|\(\?[a-zA-Z-]+:|.", re.DOTALL)
+_POSIX = r"\[:\^?[a-z]+:\]"
+# To ECMA-262 [^] is a whole class. Where that would leave a stray ], as in [^]], the first ] is a member.
+_CLASS = rf"\[\^?\](?:\\.|[^\[\]\\]|\[(?=\]))*+\]|\[(?:{_POSIX}|\\.|[^\]\\])*+\]"
+_FOLD_TO_ASCII = r"\u0130\u0131\u017f\u212a"  # İ, ı, ſ and K, which are word characters where case is ignored
+_PIECE = re.compile(rf"{_ESCAPE}|{_CLASS}|\(\?P?<\w+>|\(\?[a-zA-Z-]+:|.", re.DOTALL)
 _MEMBER = re.compile(rf"{_ESCAPE}|{_POSIX}|.", re.DOTALL)
 
 
@@ -45,52 +48,58 @@ class Pattern(str):
 
 
 def _in_python(pattern: str) -> str:
+    pattern = re.sub(r"\A\^(\(\?[imsxu]+\))", r"\1^", pattern)
     leading = re.match(r"\(\?([imsxu]+)\)", pattern)
+    uses_names = "\\k<" in pattern or "(?P=" in pattern
     scopes = [leading[1] if leading else ""]  # the flags in force in each open group
     pieces = []
     for piece in _PIECE.findall(pattern, leading.end() if leading else 0):
-        if piece.startswith("("):
+        if piece.startswith("(") and piece.endswith(">"):  # jsonschema joins patterns, whose names could clash
+            scopes.append(scopes[-1])
+            piece = "(?P<" + piece.partition("<")[2] if uses_names else "("
+        elif piece.startswith("("):
             added, _, removed = piece[2:-1].partition("-")
             scopes.append("".join(set(scopes[-1] + added) - set(removed)))
         elif piece == ")" and len(scopes) > 1:
             scopes.pop()
         pieces.append(_piece(piece, scopes[-1]))
     body = "".join(pieces)
-    # jsonschema joins patterns, so flags must not reach past their own. A comment ends at its line's end.
+    # For the same reason, flags must not reach past their own. A comment ends at its line's end.
     return f"(?{leading[1]}:{body}{chr(10) * ('x' in leading[1])})" if leading else body
 
 
 def _piece(piece: str, flags: str) -> str:
     if piece.startswith("[") and len(piece) > 1:
-        return _class(piece)
-    if (inside := _set(piece)) is not None:
+        return _class(piece, flags)
+    if (inside := _set(piece, flags)) is not None:
         return f"[{inside}]"
     if piece.startswith("\\k<"):
         return f"(?P={piece[3:-1]})"
-    fixed = {"(?<": "(?P<", r"\b": r"(?a:\b)", r"\B": r"(?a:\B|\A\Z)", r"\z": r"\Z"}
+    fixed = {r"\b": r"(?a:\b)", r"\B": r"(?a:\B|\A\Z)", r"\z": r"\Z"}
     fixed |= {} if "s" in flags else {".": r"[^\n\r\u2028\u2029]"}
     fixed |= {} if "m" in flags else {"$": r"\Z"}  # Python's own $ also matches before a final line break
     return fixed.get(piece) or _character(piece)
 
 
-def _class(piece: str) -> str:
+def _class(piece: str, flags: str) -> str:
     negated = piece.startswith("[^")
     found = _MEMBER.findall(piece[1 + negated : -1])
     if not found:
         return "(?s:.)" if negated else r"[^\s\S]"
-    sets = [_set(member) for member in found]
+    sets = [_set(member, flags) for member in found]
     inside = []
     for index, member in enumerate(found):
         beside_a_set = any(one is not None for one in sets[max(0, index - 1) : index + 2])
-        is_literal = member in ("[", "&", "~", "|") or (member == "-" and beside_a_set)
+        is_literal = member in ("[", "]", "&", "~", "|") or (member == "-" and beside_a_set)
         inside.append(sets[index] or ("\\" + member if is_literal else _character(member)))
     return f"[{'^' * negated}{''.join(inside)}]"
 
 
-def _set(piece: str) -> str | None:
+def _set(piece: str, flags: str) -> str | None:
     """What stands between a class's brackets, for an escape that names many characters."""
     if re.fullmatch(r"\\[dwsDWS]", piece):
-        return _SETS[piece[1]] if piece[1].islower() else written(members(f"[^{_SETS[piece[1].lower()]}]"))
+        inside = _SETS[piece[1].lower()] + _FOLD_TO_ASCII * (piece[1] == "W" and "i" in flags)
+        return inside if piece[1].islower() else written(members(f"[^{inside}]"))
     if re.fullmatch(_POSIX, piece):
         return written(members(f"(?a)[{piece}]"))
     return property_members(piece) if re.fullmatch(PROPERTY, piece) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, cast
@@ -12,6 +13,7 @@ from playground.constraints.compiled import Expectation
 from playground.constraints.json_source import Cursor, Pointer, dotted, spans_in
 from playground.constraints.schema import walk
 from playground.constraints.schema.document import read_document
+from playground.constraints.schema.finite import Finite
 from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.walk import Schema
 
@@ -72,11 +74,20 @@ def overgrown(flat: Flat, text: str) -> tuple[Literal["list", "keys"], str] | No
             way for way in _governing(flat, owner) if ("array" if is_list else "object") in walk.possible_types(way)
         ]
         for way in ways if sizes[owner] else ():
-            named = 0 if is_list else len(walk.named_keys(way))
-            is_endless = walk.counted(way, "Items" if is_list else "Properties")[1] is None
-            if is_endless and sizes[owner] - named >= _MANY and (is_list or not walk.is_closed(way)):
-                found.append((sizes[owner] - named, "list" if is_list else "keys", dotted(owner)))
+            least, most = walk.counted(way, "Items" if is_list else "Properties")
+            asked = [len(part.get("prefixItems", ())) for part in way] if is_list else [len(walk.named_keys(way))]
+            if most is None and sizes[owner] - max([least, *asked]) >= _MANY and _can_grow(flat, way, is_list):
+                found.append((sizes[owner], "list" if is_list else "keys", dotted(owner)))
     return max(found)[1:] if found else None
+
+
+def _can_grow(flat: Flat, parts: list[Schema], is_list: bool) -> bool:
+    """It cannot if each member must be a different one of a few."""
+    if is_list:
+        is_unique = any(part.get("uniqueItems") for part in parts)
+        return not is_unique or Finite(flat.root).values(walk.of_item(parts, sys.maxsize)) is None
+    naming = [part["propertyNames"] for part in parts if "propertyNames" in part]
+    return not walk.is_closed(parts) and Finite(flat.root).values([*naming, {"type": "string"}]) is None
 
 
 def _is_left_open(parts: list[Schema]) -> bool:
@@ -88,9 +99,8 @@ def _is_left_open(parts: list[Schema]) -> bool:
 def forbidding_extra_keys(flat: Flat) -> str:
     """The schema's text, as JSON, with `additionalProperties: false` on each object that was left open."""
     document = read_document(flat.source, float).value
-    objects = [
-        (start, parts) for start in _value_schemas(flat) for parts in _ways(flat, [start]) if _is_left_open(parts)
-    ]
+    ways = ((start, *way) for start in _value_schemas(flat) for way in walk.alternatives(flat.root, [start]))
+    objects = [(_innermost(flat, start, parts, chosen), parts) for start, parts, chosen in ways if _is_left_open(parts)]
 
     def naming(parts: list[Schema]) -> list[Schema]:
         return [part for part in parts if part.get("properties") and id(part) in flat.places]
@@ -108,6 +118,16 @@ def forbidding_extra_keys(flat: Flat) -> str:
         written["properties"] = {name: own.get(name, {}) for name in [*own, *walk.named_keys(parts)]}
         written["additionalProperties"] = False
     return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def _innermost(flat: Flat, start: Schema, parts: list[Schema], chosen: dict[walk.Union, int]) -> Schema:
+    """The last option that was chosen on the way to these parts, as it was written; with no union, the start."""
+    by_id = {id(part): part for part in parts}
+    for (union, key), index in chosen.items():
+        option = by_id[union][key][index]
+        option = option if id(option) in flat.places or isinstance(option, bool) else option.get("allOf", [option])[0]
+        start = option if id(option) in flat.places else start
+    return start
 
 
 def _value_schemas(flat: Flat) -> Iterator[Any]:

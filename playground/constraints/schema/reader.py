@@ -31,6 +31,7 @@ _SPELLING_NOTE = (
 )
 _ORDER_NOTE = "Keys come in the schema's order, then any extra keys. JSON Schema itself allows any order."
 _PATTERN_KEYS_NOTE = "An object with patternProperties gets no keys beyond its properties and those patterns."
+_WHY_EMPTY = "Look for a type, bounds, a format or a pattern that contradict each other."
 _WAY_OUT = f"Turn on {CHECK_AFTERWARDS} to run without it, and have jsonschema check the finished reply."
 
 
@@ -51,10 +52,17 @@ def read_schema(flat: Flat, constraint: Constraint) -> Compiled:
     if constraint.fence:
         opening, closing = rules.terminal(r"/```(json)?\n/"), rules.text("\n```")
         start = rules.group(start, f"{opening} {start} {closing}")
-    if not (grammar := rules.written(start)):
-        raise InputError(f"{EMPTY_LANGUAGE}, because no finite value fits the schema.")
+    grammar = rules.written(start)
+    fields = [flat.places[id(schema)].field for schema in compiler.impossible() if id(schema) in flat.places]
+    # A field that holds an impossible one is not the cause.
+    causes = [f for f in dict.fromkeys(fields) if f and not any(other.startswith(f"{f}.") for other in fields)][:10]
+    if not grammar:
+        what = f"the field {causes[0]}" if causes else "the schema"
+        raise InputError(f"{EMPTY_LANGUAGE}, because no finite value fits {what}. {_WHY_EMPTY}")
 
     warnings = _if_it_allows_anything(flat, compiler.free_types(flat.top))
+    if causes:
+        warnings.append(f"No finite value fits {', '.join(causes)}, which is never written. {_WHY_EMPTY}")
     if left_out:
         listed = ", ".join(list(left_out)[:10]) + ", …" * (len(left_out) > 10)
         warnings.append(f"The mask does not enforce {listed}. jsonschema checks the finished reply.")

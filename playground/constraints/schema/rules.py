@@ -19,6 +19,7 @@ def repeated(name: str, least: int, most: int | None) -> str:
 
 class Rules:
     def __init__(self) -> None:
+        self.finishing: set[str] = set()  # known once it is written
         self._bodies: dict[str, Ways] = {}
         self._leaves: dict[str, str] = {}
         self._names: dict[Hashable, str] = {}
@@ -56,7 +57,7 @@ class Rules:
         while self._waiting:
             name, make = self._waiting.popleft()
             self._bodies[name] = make()
-        finishing = self._finishing()
+        self.finishing = finishing = self._finishing()
         if start not in finishing:
             return None
         lines, used, seen = [f"start: {start}"], [start], {start}

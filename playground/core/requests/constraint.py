@@ -39,7 +39,9 @@ class ToolNeeded(InputError):
 
 def constraint_in(fields: Fields, picked: str | None) -> Found | None:
     tools, chosen = _tools(fields.peek("tools", "functions")[1]), picked or _chosen_tool(fields)
-    if chosen in (None, "none") and (found := _format(fields)):
+    choice = fields.peek("tool_choice", "mode")[1]
+    must_call = tools and str(choice.get("type") if isinstance(choice, dict) else choice).lower() in ("required", "any")
+    if chosen in (None, "none") and not must_call and (found := _format(fields)):
         return found
     if chosen == "none" or not (tools or chosen):
         return None
@@ -47,7 +49,10 @@ def constraint_in(fields: Fields, picked: str | None) -> Found | None:
         raise ToolNeeded(list(tools))
     if (name := chosen or next(iter(tools))) not in tools:
         raise InputError(f"The request has no tool {brief(name)}. It has {', '.join(tools) or 'none'}.", "constraint")
-    fields.take("tools", "functions")
+    path, listed = fields.take("tools", "functions")
+    for index, tool in enumerate(listed if isinstance(listed, list) else ()):
+        if not _tools(tool):
+            fields.skip(f"{path}.{index}")
     for choice in ("tool_choice", "function_call", "mode", "allowed_function_names"):
         fields.take(choice)
     fields.notes.append(f"The reply is the arguments of the tool {name}, and nothing else.")
@@ -62,8 +67,10 @@ def _chosen_tool(fields: Fields) -> str | None:
         return str(choice[0]) if len(choice) == 1 else None
     if isinstance(choice, dict):
         inner = choice.get("function") or choice.get("custom") or choice
-        choice = inner.get("name", inner.get("type")) if isinstance(inner, dict) else inner
-    if not isinstance(choice, str) or choice.lower() in ("auto", "any", "required", "validated", "allowed_tools"):
+        choice = (
+            inner.get("name", "none" if inner.get("type") == "none" else None) if isinstance(inner, dict) else inner
+        )
+    if not isinstance(choice, str) or choice.lower() in ("auto", "any", "required", "validated"):
         return None
     return "none" if choice.lower() == "none" else choice
 

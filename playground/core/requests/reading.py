@@ -15,6 +15,7 @@ from playground.core.requests import curl, settings
 from playground.core.requests.constraint import constraint_in
 from playground.core.requests.fields import Fields
 from playground.core.requests.turns import conversation
+from playground.core.sampler import owner_of
 from playground.model.registry import Models
 
 _CONVERSATIONS = {"messages", "contents", "input"}
@@ -26,6 +27,7 @@ _SERVERS_OWN = {
 }
 _SCENARIOS_OWN = {"version", "chat", "history", "prefill", "path", "constraint", "sampling", "strategy"}
 _MOST_LISTED = 40
+STOP_IS_IDLE = "Stop texts have no effect under a constraint, which decides where a reply ends."
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,11 @@ def read_input(given: Any, models: Models, tool: str | None = None, model: str |
 def is_request(body: dict[str, Any]) -> bool:
     if "messages" in body or body.keys() & _SCENARIOS_OWN:
         return "messages" in body
-    if "prompt" not in body:
+    if not isinstance(body.get("prompt"), str | list):
         return bool(body.keys() & _CONVERSATIONS)
     has_grammar = isinstance(body.get("grammar"), str) and "::=" in body["grammar"]
-    return has_grammar or bool(body.keys() & _SERVERS_OWN)
+    is_openais = "model" in body and any(owner_of(str(key)) for key in body)
+    return has_grammar or is_openais or bool(body.keys() & _SERVERS_OWN)
 
 
 def _request(body: dict[str, Any], models: Models, tool: str | None, override: str | None) -> Brought:
@@ -78,6 +81,8 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
         raise
     if scenario.get("chat"):
         scenario["chat_template_kwargs"] = settings.switches_in(fields)
+    else:
+        fields.notes.append("The prompt is run as raw text, with no chat template, as in a completion request.")
     scenario |= {
         "constraint": constraint,
         "sampling": settings.sampling_in(fields, same_tokenizer=named is None or model in (own, named)),
@@ -86,6 +91,8 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
         "max_tokens": settings.limit_in(fields, constraint.roomy_tokens() if constraint else limits.ROOMY_TOKENS),
     }
     scenario |= {key: fields.take(key)[1] for key in ("strategy", "path") if body.get(key) is not None}
+    if constraint and scenario["stop"]:
+        fields.notes.append(STOP_IS_IDLE)
     if ignored := fields.ignored():
         more = f" and {len(ignored) - _MOST_LISTED:,} more" * (len(ignored) > _MOST_LISTED)
         fields.notes.append(f"Ignored: {', '.join(path[:80] for path in ignored[:_MOST_LISTED])}{more}.")

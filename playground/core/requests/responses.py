@@ -28,12 +28,19 @@ def reply_in(pasted: str) -> Written | None:
         with suppress(ValueError, RecursionError):
             documents = documents or [json.loads(text) for text in texts]
     match documents:
+        case [[dict(), *_] as chunks]:  # Gemini streams one list
+            documents = chunks
+        case [{"custom_id": _, "response": {"body": body}}]:  # a line of a batch's output
+            documents = [body]
+    match documents:
+        case [{"object": "error", "message": message}]:
+            raise InputError(f"This response holds an error, not a reply: {str(message)[:200]}")
         case [{"error": {"message": message}, **rest}] if rest.keys() <= {"type", "request_id"}:
             raise InputError(f"This response holds an error, not a reply: {str(message)[:200]}")
-    chunks = [chunk for document in documents if isinstance(document, dict) and (chunk := _chunk(document))]
-    if not chunks:
+    found = [chunk for document in documents if isinstance(document, dict) and (chunk := _chunk(document))]
+    if not found:
         return None
-    return Written("".join(c.text for c in chunks), "".join(c.thinking for c in chunks), chunks[-1].cut_off)
+    return Written("".join(c.text for c in found), "".join(c.thinking for c in found), found[-1].cut_off)
 
 
 def _chunk(response: dict[str, Any]) -> Written | None:
@@ -43,6 +50,12 @@ def _chunk(response: dict[str, Any]) -> Written | None:
     )
     if isinstance(first, dict) and first.keys() & {"message", "delta", "finish_reason", "finishReason", "content"}:
         response, content = first, next((first[k] for k in ("message", "delta", "content", "text") if k in first), None)
+    elif response.get("type") == "content_block_delta" and isinstance(delta := response.get("delta"), dict):
+        return Written(str(delta.get("text") or delta.get("partial_json") or ""), str(delta.get("thinking") or ""))
+    elif response.get("type") == "message_delta" and isinstance(response.get("delta"), dict):
+        response, content = response["delta"], None
+    elif response.get("type") in ("response.output_text.delta", "response.function_call_arguments.delta"):
+        content = response.get("delta")
     elif "done" in response and "model" in response:  # Ollama
         content = response.get("message") or {"content": response.get("response"), "thinking": response.get("thinking")}
     elif response.get("object") == "response" or _is_typed_list(response.get("output")):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from playground.base import limits
+from playground.base.formats import brief
 from playground.core.requests.fields import Fields
 from playground.core.sampler import MASK, STAGES, owner_of
 
@@ -42,7 +43,11 @@ def _biases(fields: Fields, path: str, given: Any, same_tokenizer: bool) -> Any:
         fields.notes.append(f"{path} was left out, since its token ids are another model's.")
         return {}
     is_pairs = isinstance(given, list) and all(isinstance(pair, list) and len(pair) == 2 for pair in given)
-    return {str(token): bias for token, bias in given} if is_pairs else given
+    biases = {str(token): bias for token, bias in given} if is_pairs else given
+    if isinstance(biases, dict) and (texts := [token for token in biases if not str(token).isdecimal()]):
+        fields.notes.append(f"{path} takes only token ids here, so {', '.join(map(brief, texts[:10]))} was left out.")
+        return {token: bias for token, bias in biases.items() if token not in texts}
+    return biases
 
 
 def _in_order(fields: Fields, sampling: dict[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -26,8 +27,7 @@ from playground.server.explore.sampling_screen import most_telling_position
 from playground.server.explore.view import View
 from playground.server.replies import Reply
 from playground.views.constraint import acceptance
-from playground.views.markup import paragraph, say
-from playground.views.terminal import plain
+from playground.views.markup import NOTHING, Caption, paragraph, say
 
 
 class PastedReply(Format):
@@ -40,7 +40,8 @@ class Scored(Reply):
     tokens: Tokens
     position: int
     open_end: bool
-    notes: list[str]
+    length: int  # of the whole reply, where `tokens` stop short of it
+    remark: Markup
 
 
 def read_reply(models: Models, data: Any) -> Scored:
@@ -48,49 +49,57 @@ def read_reply(models: Models, data: Any) -> Scored:
     pasted = PastedReply.read(data)
     view = pasted.view.replace(scenario=pasted.view.scenario.replace(path=(), max_tokens=limits.MAX_TOKENS))
     decoder = decoder_for(models, view)
-    written = _written(files.plain_lines(pasted.text), decoder)
-    text = _as_continuation(written, decoder)
-    if not text:
+    scenario, written = decoder.scenario, _written(files.plain_lines(pasted.text), decoder)
+    if not (text := _as_continuation(written, decoder)):
         raise InputError("There is no text in this reply.")
     if len(text) > limits.TEXT_CHARS:
         raise InputError(f"The reply has {len(text):,} characters; the limit is {limits.TEXT_CHARS:,}.")
 
-    whole = decoder.vocabulary.encode(text.encode()) + decoder.vocabulary.end_tokens[: not written.cut_off]
+    spelt = decoder.vocabulary.encode(text.encode())
+    whole = spelt + decoder.vocabulary.end_tokens[: not written.cut_off]
     tokens = whole[: min(decoder.valid_length(whole), decoder.max_steps)]
-    notes: list[Markup] = []
+    remarks = [say("Its thinking is left out, since there is no marker.")] * (written.thinking not in text)
     if len(tokens) == decoder.max_steps < len(whole):
-        notes.append(say("Only the reply's first {count:,} tokens fit.", count=len(tokens)))
-    elif len(tokens) < len(whole) and (constraint := decoder.scenario.constraint):
-        reply = decoder.scenario.prefill + text
-        answer = service.check(models, constraint, reply, decoder.scenario.model)
-        notes.append(paragraph(say("Your reply is shown as far as the mask allows it."), acceptance(reply, answer)))
+        remarks.append(say("Only its first {count:,} tokens fit.", count=len(tokens)))
+    elif len(tokens) < len(whole) and scenario.constraint:
+        answer = service.check(models, scenario.constraint, scenario.prefill + text, scenario.model)
+        remarks += [say("It is shown as far as the mask allows."), acceptance(scenario.prefill + text, answer)]
+    elif len(tokens) < len(spelt):
+        remarks.append(say("It is shown up to its first stop text."))
     is_whole = decoder.has_ended(tokens)
-    last = view.replace(tokens=tokens, position=len(tokens) - is_whole)
-    position = most_telling_position(last, decoder)
-    return Scored(tokens=tokens, position=position, open_end=not is_whole, notes=list(map(plain, notes)))
+    position = most_telling_position(view.replace(tokens=tokens, position=len(tokens) - is_whole), decoder)
+    remark = Caption("warning", say("Not all of your reply."), paragraph(*remarks)).html() if remarks else NOTHING
+    length = min(len(whole), limits.MAX_TOKENS)
+    return Scored(tokens=tokens, position=position, open_end=not is_whole, length=length, remark=remark)
 
 
 def _written(pasted: str, decoder: Decoder) -> Written:
-    response = reply_in(pasted)
-    if response and decoder.masks:  # a schema can describe what looks like a response
-        language = decoder.masks.language
-        if language.is_valid(pasted.strip().encode()) and not language.is_valid(response.text.strip().encode()):
+    """A schema can describe what looks like a response. Then it names all of its keys."""
+    constraint = decoder.scenario.constraint
+    if constraint and decoder.masks and decoder.masks.language.is_valid(pasted.strip().encode()):
+        keys = re.findall(r'"(\w+)"\s*:', pasted)
+        if all(re.search(rf"\b{key}\b", constraint.source) for key in set(keys)):
             return Written(pasted)
-    return response or Written(pasted)
+    return reply_in(pasted) or Written(pasted)
 
 
 def _as_continuation(written: Written, decoder: Decoder) -> str:
     """What follows the prefill. Whitespace that only a paste or a server put around the reply is left out."""
     scenario, text = decoder.scenario, written.text
     marker = scenario.constraint.after if scenario.constraint else None
-    if marker and marker not in text:
+    if marker and marker not in scenario.prefill + text:
         text = written.thinking + marker + text
-    spellings = [one.removeprefix(scenario.prefill) for one in (text, text.rstrip(), text.strip())]
+    trimmed = (text, text.rstrip(), text.strip())
+    spellings = [*(one.removeprefix(scenario.prefill) for one in trimmed), *trimmed]
     if not decoder.masks:
         return spellings[0]
     language, start = decoder.masks.language, decoder.data(())
-    fitting = [one for one in spellings if language.valid_length(start + one.encode()) == len(start + one.encode())]
-    return fitting[0] if fitting else max(spellings, key=lambda one: language.valid_length(start + one.encode()))
+
+    def fit(spelling: str) -> tuple[bool, bool, int]:
+        verdict = language.check(start + spelling.encode())
+        return verdict.accepted, verdict.good_length == len(scenario.prefill + spelling), verdict.good_length
+
+    return max(spellings, key=fit)
 
 
 def forbid_extra_keys(_models: Models, data: Any) -> Text:

@@ -90,17 +90,17 @@ class ExportRequest(Format):
     format: Literal["json", "csv", "html", "chart"]
     view: View | None = None
     file: str = ""  # an opened trace, as it was uploaded
+    notes: tuple[str, ...] = ()  # on the request that the scenario came from
 
 
 def export(models: Models, data: Any) -> Text:
     request = ExportRequest.read(data)
     if not (view := request.view):
         return Text(text=_written(Trace.read(files.parse_json(uploaded(request.file))), request.format))
-    if not view.scenario.strategy.stepwise:  # it is run to its end
-        return Text(text=_written(service.run(models, view.active_scenario()), request.format))
-    run = run_for(models, view)
-    if request.format != "chart":
-        return Text(text=_written(trace_of(view, run), request.format))
+    run, stepwise = run_for(models, view), view.scenario.strategy.stepwise
+    if request.format != "chart" or not stepwise:  # a strategy that works in rounds is run to its end
+        trace = trace_of(view, run) if stepwise else service.run(models, view.active_scenario())
+        return Text(text=_written(trace.replace(notes=[*request.notes, *trace.notes]), request.format))
     here, _ = sampling_screen.position_of(sampling_screen.settle(view, run.decoder), run.decoder)
     return Text(text=chart_picture(here, after_name(view.scenario.sampling, run.decoder.masks is not None)))
 
