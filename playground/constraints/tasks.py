@@ -45,19 +45,21 @@ def _flat(source: str) -> Flat:
     return Flat(source)
 
 
-def compile_constraint(constraint: Constraint) -> Compiled:
+def _compiled(constraint: Constraint, wary: bool) -> Compiled:
     if constraint.kind == "json_schema":
-        compiled = replace(read_schema(_flat(constraint.text()), constraint), is_json=True)
-    else:
-        grammar = _grammar(constraint)
-        compiled = Compiled(emit(grammar), grammar.warnings, list(dict.fromkeys(grammar.notes)))
+        return read_schema(_flat(constraint.text()), constraint, wary)
+    grammar = _grammar(constraint)
+    # llguidance panics at a lexeme that spells one text in two ways. As rules, it takes them.
+    return Compiled(emit(grammar, by_character=wary), grammar.warnings, list(dict.fromkeys(grammar.notes)))
 
-    # A rehearsal, on a shallower stack than the server's: what would crash there crashes here first.
-    matcher = new_matcher(compiled.grammar, byte_table(), stack_mb=32)
-    if matcher.get_error().startswith("panic") and constraint.kind != "json_schema":
-        # llguidance panics at a lexeme that spells one text in two ways. As rules, it takes them.
-        compiled = replace(compiled, grammar=emit(grammar, by_character=True))
+
+def compile_constraint(constraint: Constraint) -> Compiled:
+    for wary in (False, True):
+        compiled = _compiled(constraint, wary)
+        # A rehearsal, on a shallower stack than the server's: what would crash there crashes here first.
         matcher = new_matcher(compiled.grammar, byte_table(), stack_mb=32)
+        if not (matcher.is_error() and (compiled.is_json or matcher.get_error().startswith("panic"))):
+            break
     if matcher.is_error():
         raise _refusal(matcher.get_error())
     can_start = any(matcher.compute_logit_bias()[:256])

@@ -80,7 +80,7 @@ def _forced(step: Step) -> Caption:
     if top.allowed:
         view = say("The model agreed ({probability}).", probability=percent(top.probability))
     else:
-        view = paragraph(_wanted(step), say("No decision was lost here."))
+        view = paragraph(_wanted(step), say("With no other text on offer, that is not counted as a trap."))
     return Caption("plain", say("Forced by the grammar."), paragraph(what, view))
 
 

@@ -3,6 +3,7 @@
 import json
 
 from driving import chromium_only, click, exported, link, reply, settle
+from gradio_client import Client
 from places import CASES
 
 TICKET = json.loads((CASES / "ticket-request.json").read_text(encoding="utf-8")) | {"model": "gpt-4o"}
@@ -103,3 +104,11 @@ def test_thinking_up_to_a_marker(page):
     trace = exported(click(page, "#run"), "json")
     assert trace["text"].endswith(("\nSo: yes", "\nSo: no")) and trace["steps"][4]["by"] == "grammar"
     assert "free until the model writes" in click(page, "#start").inner_text("#expects")
+
+
+def test_the_routes_take_a_request_and_a_curl_command(server):
+    app = Client(server.url, verbose=False)
+    request = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Tea?"}], "guided_choice": ["Yes", "No"]}
+    as_body, as_command = (app.predict(one, api_name="/run") for one in (request, f"curl -d '{json.dumps(request)}'"))
+    assert as_body["text"] == as_command["text"] in ("Yes", "No") and "'gpt-4o' was replaced" in as_body["notes"][0]
+    assert {one["text"] for one in app.predict(request, api_name="/measure_bias")["outcomes"]} == {"Yes", "No"}

@@ -35,7 +35,7 @@ _WHY_EMPTY = "Look for a type, bounds, a format or a pattern that contradict eac
 _WAY_OUT = f"Turn on {CHECK_AFTERWARDS} to run without it, and have jsonschema check the finished reply."
 
 
-def read_schema(flat: Flat, constraint: Constraint) -> Compiled:
+def read_schema(flat: Flat, constraint: Constraint, wary: bool = False) -> Compiled:
     left_out: dict[str, None] = {}
 
     def unenforceable(schema: Schema, keyword: str, cause: str) -> None:
@@ -47,7 +47,7 @@ def read_schema(flat: Flat, constraint: Constraint) -> Compiled:
         left_out[f"{keyword} of {place.field}" if place.field else keyword] = None
 
     (gap, whitespace_note), notes = _WHITESPACE[constraint.whitespace], dict(flat.notes)
-    compiler = Compiler(flat.root, gap, unenforceable, notes)
+    compiler = Compiler(flat.root, gap, unenforceable, notes, wary)
     rules, start = compiler.rules, compiler.value([flat.top])
     if constraint.fence:
         opening, closing = rules.terminal(r"/```(json)?\n/"), rules.text("\n```")
@@ -69,7 +69,7 @@ def read_schema(flat: Flat, constraint: Constraint) -> Compiled:
     narrowings = [_ORDER_NOTE] * any("properties" in schema for schema in flat.subschemas)
     narrowings += [whitespace_note, _SPELLING_NOTE]
     narrowings += [_PATTERN_KEYS_NOTE] * any("patternProperties" in schema for schema in flat.subschemas)
-    return Compiled(grammar, warnings, [*narrowings, *notes], partial=bool(left_out))
+    return Compiled(grammar, warnings, [*narrowings, *notes], partial=bool(left_out), is_json=True)
 
 
 def _if_it_allows_anything(flat: Flat, free: set[str]) -> list[str]:

@@ -18,7 +18,9 @@ Unenforceable = Callable[[Schema, str, str], None]
 
 
 class Scalars:
-    def __init__(self, rules: Rules, unenforceable: Unenforceable, notes: dict[str, None]) -> None:
+    def __init__(self, rules: Rules, unenforceable: Unenforceable, notes: dict[str, None], wary: bool) -> None:
+        """`wary` tries every pattern on the engine, which is slow, to find the one that it cannot compile."""
+        self._wary = wary
         self.rules, self.unenforceable, self.texts, self._notes = rules, unenforceable, Texts(rules), notes
         # Many fields of a large schema are alike.
         self._number, self._matching = cache(partial(numbers.number, rules)), cache(self.texts.matching)
@@ -68,7 +70,8 @@ class Scalars:
         """The string's terminal, unless no text fits it: a mask must never lead into such a one."""
         if not term:
             return []
-        if (usable := self._can_match(leaf := self.rules.terminal(strings.quoted(term, but)))) is None:
+        leaf = self.rules.terminal(strings.quoted(term, but))
+        if (usable := (term.has_a_text and not but and not self._wary) or self._can_match(leaf)) is None:
             self.unenforceable(part, keyword, f"this {keyword} is not supported: it is too much for the mask engine.")
             return self.string([])
         return [leaf] * usable

@@ -36,6 +36,7 @@ class Term:
 
     written: str
     has_empty_text: bool
+    has_a_text: bool = False  # for certain; of an intersection, only the engine can tell
 
 
 def _regex(expr: Expr) -> str:
@@ -65,10 +66,10 @@ def _spellings(ranges: Ranges) -> str:
 
 
 def _plain(expr: Expr) -> Term:
-    return Term(f"/(?:{_regex(expr)})/", can_finish(expr, set(), empty=True))
+    return Term(f"/(?:{_regex(expr)})/", can_finish(expr, set(), empty=True), can_finish(expr, set()))
 
 
-_NO_TEXT = Term('""', True)
+_NO_TEXT = Term('""', True, True)
 ANY_TEXT = _plain(Repeat(chars([], negated=True), 0, None))
 _CHARACTER = {"word": _plain(chars(_WORD)), "other": _plain(chars(_WORD, negated=True))}
 ANY_KEY = _plain(Repeat(chars([(0, 0x1F)], negated=True), 0, None))
@@ -105,8 +106,8 @@ class Texts:
     def __init__(self, rules: Rules) -> None:
         self._rules, self._reader = rules, RegexReader(anchors_allowed=False)
 
-    def _named(self, written: str, has_empty_text: bool) -> Term:
-        return Term(self._rules.terminal(written), has_empty_text)
+    def _named(self, written: str, has_empty_text: bool, has_a_text: bool = False) -> Term:
+        return Term(self._rules.terminal(written), has_empty_text, has_a_text)
 
     def both(self, one: Term | None, other: Term | None) -> Term | None:
         if one == ANY_TEXT and other and not other.written.startswith("~"):
@@ -123,13 +124,15 @@ class Texts:
             return None
         if _NO_TEXT in (one, other):
             return one if other == _NO_TEXT else other
-        return self._named(f"{one.written} {other.written}", one.has_empty_text and other.has_empty_text)
+        facts = one.has_empty_text and other.has_empty_text, one.has_a_text and other.has_a_text
+        return self._named(f"{one.written} {other.written}", *facts)
 
     def _either(self, terms: list[Term | None]) -> Term | None:
         left = list(dict.fromkeys(filter(None, terms)))
         if len(left) < 2:
             return next(iter(left), None)
-        return self._named(" | ".join(term.written for term in left), any(term.has_empty_text for term in left))
+        facts = any(term.has_empty_text for term in left), any(term.has_a_text for term in left)
+        return self._named(" | ".join(term.written for term in left), *facts)
 
     def matching(self, pattern: str) -> Term | None:
         """The texts in which the pattern is found. Raises InputError with the feature that no mask can have."""
