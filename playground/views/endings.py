@@ -85,4 +85,10 @@ def _stuck_in_a_field(ending: Ending, field: Markup) -> Markup:
             return say("It keeps adding to a list, {field}. Give that a maxItems.", field=field)
         case "keys":
             return say("It keeps writing keys in {field}. Name them in properties, or set maxProperties.", field=field)
+    if any(step.isdecimal() for step in str(ending.runaway_field).split(".")):
+        return say(
+            "It is running on, or repeating itself, in the text of {field}. Give that a maxLength, and its list a "
+            "maxItems.",
+            field=field,
+        )
     return say("It is running on, or repeating itself, in the text of {field}. Give that a maxLength.", field=field)

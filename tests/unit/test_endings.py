@@ -65,6 +65,7 @@ KEYS = "".join(f'"k{n}": "v", ' for n in range(8))
         ({"additionalProperties": {"type": "string"}}, "{" + KEYS, "keys", "keeps writing keys in the reply"),
         (CLOSED, '{"tags": [1, 2, 3, 4, 5, 6, 7', "list", "adding to a list, tags. Give that a maxItems"),
         (CLOSED, '{"name": "' + "one, two, three, four, " * 8, "text", "in the text of name. Give that a maxLength"),
+        (CLOSED, '{"tags": ["' + "on and on " * 20, "text", "tags.0. Give that a maxLength, and its list a maxItems"),
         (CLOSED, '{"n": 1.' + "3" * 20, "digits", "digits in n"),
         (CLOSED, '{"name": "a, b, c, d, e, f, g, h, i, j', None, "Raise the limit"),
         ({"prefixItems": [{}] * 9, "items": False}, "[1, 2, 3, 4, 5, 6, 7, 8", None, "Raise the limit"),

@@ -141,7 +141,8 @@ export function neededReply(state) {
 }
 
 /** @type {(typed: Typed) => unknown[]} */
-export const lentFor = (typed) => [typed.prompt, typed.constraint, typed["constraint.after"] ?? ""];
+export const lentFor = (typed) =>
+  ["prompt", "constraint", "constraint.after", "constraint.free_tokens"].map((field) => typed[field] ?? "");
 
 /** @type {(state: State, scenario: Scenario) => Work} */
 export const lentWork = (state, scenario) => workFor(state, formOf(state.boot, scenario));
