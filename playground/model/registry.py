@@ -70,7 +70,7 @@ class Models:
         return self.listed[0] if self.listed else DEFAULT_MODEL
 
     def at_hand(self, name: str) -> str | None:
-        """The model that a request names, if it can run here. A request must not start a download of any size."""
+        """The model that a request names, if it can run here. Only a listed model or one of ours may be downloaded."""
         for known in self.listed or (*SERVED_MODELS, LARGER_MODEL):
             if name.lower() in (known.lower(), Path(known).name.lower()):
                 return known
