@@ -21,7 +21,7 @@ from playground.core.own_samplers import load_samplers
 from playground.core.requests import curl
 from playground.core.requests.constraint import constraint_in
 from playground.core.requests.fields import Fields
-from playground.core.requests.reading import Brought, is_request, read_input
+from playground.core.requests.reading import Brought, document_in, is_request, read_input
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
 from playground.server.lessons.catalogue import catalogue
 from playground.views.constraint import acceptance
@@ -130,9 +130,7 @@ def _names(text: str) -> list[str]:
 def _scenario_in(arguments: argparse.Namespace, models: Models) -> Brought:
     if _KINDS_BY_SUFFIX.get(Path(path := arguments.file).suffix.lower()) in ("lark", "gbnf", "regex"):
         raise InputError(f"{path} is a constraint. This command takes a scenario: JSON with a prompt in it.")
-    text = files.read_text(path)
-    given = text if curl.COMMAND.search(text) else files.parse_json(text)
-    return read_input(given, models, arguments.tool, arguments.model)
+    return read_input(document_in(files.read_text(path)), models, arguments.tool, arguments.model)
 
 
 def _show_progress(text: str) -> None:

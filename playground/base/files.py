@@ -18,6 +18,7 @@ ODD_SPACES = re.compile("[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]")
 CURLY_QUOTES = "“”„‘’"
 CURLY_QUOTES_CAUSE = 'curly quotes, as a word processor types them, are not quotes here. Use straight ones (").'
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+LIST_OF_STRINGS = re.compile(rf"\s*+\[\s*+{JSON_STRING}(?:\s*+,\s*+{JSON_STRING})*+\s*+\]\s*+")
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w+-]*[ \t]*$", re.MULTILINE)
 # By precedence. Left to itself, the library takes a short regex in UTF-8, or "café" in Windows-1252, for Chinese.
@@ -86,7 +87,7 @@ def parse_json(text: str, fraction: Callable[[str], Any] = float) -> Any:
 def parse_prompts(text: str) -> list[str]:
     """A JSON list of strings, or one prompt a line. A line that is a JSON string can hold line breaks."""
     text = tidy(text)
-    if re.fullmatch(rf"\s*\[\s*{JSON_STRING}(\s*,\s*{JSON_STRING})*\s*\]\s*", text):
+    if LIST_OF_STRINGS.fullmatch(text):
         return list(parse_json(text))
     lines = [line for line in text.split("\n") if line.strip()]
     if not lines:

@@ -6,11 +6,9 @@ import re
 
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.base.files import JSON_STRING, ODD_SPACES, parse_json
+from playground.base.files import LIST_OF_STRINGS, ODD_SPACES, parse_json
 from playground.constraints.grammar import Expr, Grammar, Ref, Span, choice, literal
 from playground.constraints.json_source import spans_in
-
-_JSON_LIST = rf"\s*+\[\s*+{JSON_STRING}(?:\s*+,\s*+{JSON_STRING})*+\s*+\]\s*+"
 
 
 def choices_in(source: str) -> list[str]:
@@ -19,7 +17,7 @@ def choices_in(source: str) -> list[str]:
 
 def _is_a_list(source: str) -> bool:
     """One on a single line is a choice itself: a reply can be a JSON list."""
-    return "\n" in source.strip() and bool(re.fullmatch(_JSON_LIST, source))
+    return "\n" in source.strip() and bool(LIST_OF_STRINGS.fullmatch(source))
 
 
 def read_choices(source: str) -> Grammar:

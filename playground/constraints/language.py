@@ -210,6 +210,11 @@ class Language:
                 yield from self._characters(prefix, data, self.next_bytes(prefix + data)[0])
 
 
+def answer_in(text: str, language: Language | None) -> str:
+    """A reply less its thinking and its fence."""
+    return (language.answer(text.encode()) or b"").decode() if language else text
+
+
 def last_word(data: bytes) -> str:
     """The letters and digits at the very end."""
     return re.split(r"\W", data[-60:].decode(errors="ignore"))[-1]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Literal
 
 from playground.base.errors import InputError
+from playground.constraints.json_source import dotted
 from playground.constraints.language import Language
 
 Runaway = Literal["whitespace", "digits", "list", "text", "keys"]
@@ -29,9 +30,9 @@ def find_runaway(language: Language, reply: bytes) -> tuple[Runaway | None, str]
         return _by_its_tail(language, reply, list(_TAILS)), ""
 
     # JSON says for itself whether a comma is in a string, a list or an object.
-    field = ".".join(map(str, cursor.pointer))
+    field = dotted(cursor.pointer)
     if cursor.open_string:
-        is_long = len(cursor.open_string) > _LONG_STRING or _by_its_tail(language, cursor.open_string, ["text"], False)
+        is_long = len(cursor.open_string) > _LONG_STRING or re.search(_TAILS["text"], cursor.open_string)
         if is_long and _by_its_tail(language, reply, ["text", "digits", "whitespace"]):
             return ("text" if cursor.steps[-1:] != (None,) else "keys"), field
     elif kind := _by_its_tail(language, reply, ["whitespace", "digits"]):
@@ -40,7 +41,7 @@ def find_runaway(language: Language, reply: bytes) -> tuple[Runaway | None, str]
     return kind, owner
 
 
-def _by_its_tail(language: Language, reply: bytes, kinds: list[Runaway], pump: bool = True) -> Runaway | None:
+def _by_its_tail(language: Language, reply: bytes, kinds: list[Runaway]) -> Runaway | None:
     length = _PUMPED_JSON_BYTES if language.compiled.is_json else _PUMPED_BYTES
     offset = max(0, len(reply) - 1000)
     for kind in kinds:
@@ -50,6 +51,6 @@ def _by_its_tail(language: Language, reply: bytes, kinds: list[Runaway], pump: b
                 unit = found.lastindex or 1
                 pumped = reply[: offset + found.end(unit)] + found[unit] * (length // len(found[unit]))
                 with suppress(InputError):  # too ambiguous to try
-                    if not pump or language.valid_length(pumped) == len(pumped):
+                    if language.valid_length(pumped) == len(pumped):
                         return kind
     return None

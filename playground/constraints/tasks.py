@@ -19,6 +19,7 @@ from playground.constraints.compiled import Compiled, Expectation, Parse, Review
 from playground.constraints.emit import after_marker, emit
 from playground.constraints.gbnf_reader import read_gbnf
 from playground.constraints.grammar import EMPTY_LANGUAGE, Grammar, prune
+from playground.constraints.json_source import Cursor, spans_in
 from playground.constraints.lark_reader import only_own_grammars, plain_lark, read_lark
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken
 from playground.constraints.regex_reader import read_regex
@@ -33,8 +34,9 @@ _MOST_TREE_NODES = 400
 
 @lru_cache(maxsize=4)
 def _grammar(constraint: Constraint) -> Grammar:
-    grammar = prune(_READERS[constraint.kind](constraint.text()))
-    if constraint.kind in ("regex", "choices") and constraint.text() != plain_lines(constraint.source):
+    text = constraint.text()
+    grammar = prune(_READERS[constraint.kind](text))
+    if constraint.kind in ("regex", "choices") and text != plain_lines(constraint.source):
         hint = "write its backticks as \\x60" if constraint.kind == "regex" else "give the choices as a JSON list"
         grammar.warnings.append(f"The Markdown fence around this is left out. To have it in the reply, {hint}.")
     return grammar
@@ -99,7 +101,9 @@ def review(constraint: Constraint, text: str) -> Review:
     flat = _flat(constraint.text())
     objection = judge.objection(flat.root, text)
     try:
-        invented, overgrown = tuple(places.invented_keys(flat, text)), places.overgrown(flat, text)
+        written, cursor = list(spans_in(text)), Cursor().after(text.encode())
+        invented = tuple(places.invented_keys(flat, [*written, cursor.pointer]))
+        overgrown = places.overgrown(flat, written, cursor)
     except (LookupError, ValueError):  # it is not even the start of JSON
         return Review(objection)
     return Review(objection, invented_keys=invented, overgrown=overgrown)

@@ -10,10 +10,10 @@ import {
   inRounds,
   shownReply,
   viewOf,
-  withForm,
   withInputs,
   withLook,
   withReply,
+  withSampling,
   withWork,
   workOf,
 } from "./works.js";
@@ -41,16 +41,9 @@ export function requestOpened(state, errand, notes) {
     : withLook(next, { pasting: false });
 }
 
-/**
- * Only sampling has a tree for each token.
- * @type {(state: State) => State}
- */
-const sampling = (state) =>
-  withForm(state, { typed: { ...workOf(state).form.typed, strategy: state.boot.blank.strategy.kind } });
-
 /** @type {(state: State, errand: Action, reply: Reply) => State} */
 function replyPasted(state, _, { tokens, position, open_end, length, remark }) {
-  let next = sampling(withInputs(state, { tab: "explore", trace: null }));
+  let next = withSampling(withInputs(state, { tab: "explore", trace: null }));
   if (Number(workOf(next).form.typed.max_tokens) < length) next = edited(next, "max_tokens", String(length));
   const reply = {
     ...freshReply(next),
@@ -81,7 +74,7 @@ export function pastedRemark(state) {
 export const BRINGING_ERRANDS = {
   pasteReply: {
     ask(state, { text }) {
-      const { scenario, unmasked } = viewOf(state, freshReply(sampling(state)));
+      const { scenario, unmasked } = viewOf(state, freshReply(withSampling(state)));
       return { event: "read_reply", data: { view: { scenario, unmasked }, text } };
     },
     use: replyPasted,

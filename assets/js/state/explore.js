@@ -10,9 +10,9 @@ import {
   replyTo,
   shownReply,
   typedRoot,
-  withForm,
   withLook,
   withReply,
+  withSampling,
   withWork,
   workOf,
 } from "./works.js";
@@ -168,8 +168,7 @@ export const BRANCHING = {
   },
   /** Step through a beam's or a sample's tokens. The other strategy's settings stay as typed. */
   adopt: onReply((state, reply, { tokens }) => {
-    const strategy = state.boot.blank.strategy.kind;
-    const next = withForm(state, { typed: { ...workOf(state).form.typed, strategy } });
+    const next = withSampling(state);
     const root = { ...reply.root, strategy: typedRoot(next).strategy };
     return withReply(stopped(next), {
       ...blankReply(root),

@@ -62,6 +62,13 @@ export function withForm(state, change) {
   return known ? withReply(next, known) : next;
 }
 
+/**
+ * Only sampling has a tree for each token.
+ * @type {(state: State) => State}
+ */
+export const withSampling = (state) =>
+  withForm(state, { typed: { ...workOf(state).form.typed, strategy: state.boot.blank.strategy.kind } });
+
 /** @type {(state: State, root: Root) => boolean} */
 export const inRounds = ({ boot }, root) => !boot.strategies[root.strategy.kind].stepwise;
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from playground.base.errors import InputError
 from playground.constraints import sandbox
-from playground.constraints.language import Language
+from playground.constraints.language import Language, answer_in
 
 UNGROUPED = ("(no match)", "(not JSON)", "(no such field)")
 
@@ -28,8 +28,7 @@ class Grouping:
             self._names.update(zip(new, self._ask(new), strict=True))
 
     def _ask(self, texts: list[str]) -> list[str]:
-        language = self._language
-        answers = [(language.answer(text.encode()) or b"").decode() if language else text for text in texts]
+        answers = [answer_in(text, self._language) for text in texts]
         try:
             return list(sandbox.call("group_names", self._group_by, texts, answers))
         except sandbox.LimitError:

@@ -16,7 +16,7 @@ from playground.analysis.compare.runs import Result, is_deterministic, run_many,
 from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Text, between, brief, text_up_to
-from playground.constraints.language import language_of
+from playground.constraints.language import answer_in, language_of
 from playground.core.recorder import unfold
 from playground.core.run import Run
 from playground.core.sampler import SAMPLERS, STAGES, Sampler, owner_of, placed
@@ -150,8 +150,8 @@ class Comparison:
             grouping = Grouping(self.experiment.answer, language)
             grouping.learn(run.text for run in runs)
             answers = [grouping(run.text) for run in runs]
-        else:  # the whole reply, less its thinking and its fence
-            answers = [(language.answer(run.text.encode()) or b"").decode() if language else run.text for run in runs]
+        else:
+            answers = [answer_in(run.text, language) for run in runs]
         column.runs, column.outcomes, column.metrics = len(runs), Counter(answers), batch.metrics()
         for outcome, _ in column.outcomes.most_common(_COMMONEST):
             column.shares[outcome] = batch.share([answer == outcome for answer in answers])

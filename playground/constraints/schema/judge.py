@@ -12,6 +12,7 @@ from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, v
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
+from playground.constraints.json_source import dotted
 from playground.constraints.schema.document import Exact
 from playground.constraints.schema.walk import Schema
 
@@ -51,7 +52,7 @@ def objection(root: Schema, text: str) -> str | None:
     }
     message = messages.get(error.validator, error.message)  # their own would quote the flat schema
     message = message if len(message) < 240 else f"{message[:100]} … {message[-120:]}"
-    field = ".".join(map(str, error.absolute_path))
+    field = dotted(tuple(error.absolute_path))
     return f"In the field {field}, {message}." if field else f"{message}."
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, cast
 
 from playground.base.errors import InputError
 from playground.constraints.compiled import Expectation
-from playground.constraints.json_source import Cursor, Pointer, dotted, spans_in
+from playground.constraints.json_source import Cursor, Pointer, dotted
 from playground.constraints.schema import walk
 from playground.constraints.schema.document import read_document
 from playground.constraints.schema.finite import Finite
@@ -18,6 +18,7 @@ from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.walk import Schema
 
 _MANY = 5
+_ALIKE_FROM = 16  # later items are taken to share a schema, so that a long list costs few lookups
 
 
 def _ways(flat: Flat, schemas: list[Any]) -> list[list[Schema]]:
@@ -47,14 +48,13 @@ def expectation(flat: Flat, text: str) -> Expectation:
     return Expectation(["the value", *names], sorted(lit) or [(*spans.get(flat.base, spans[()]), True)])
 
 
-def invented_keys(flat: Flat, text: str) -> list[str]:
+def invented_keys(flat: Flat, pointers: list[Pointer]) -> list[str]:
     """The keys of a reply, whole or cut short, that an object has only because it does not forbid extra ones."""
-    pointers = dict.fromkeys([*spans_in(text), Cursor().after(text.encode()).pointer])
     keys = dict.fromkeys(p[: n + 1] for p in pointers for n, step in enumerate(p) if isinstance(step, str))
     owners: dict[Pointer, list[list[Schema]]] = {}
     found = []
     for key in keys:
-        owner = tuple(min(step, 16) if isinstance(step, int) else step for step in key[:-1])
+        owner = tuple(min(step, _ALIKE_FROM) if isinstance(step, int) else step for step in key[:-1])
         if owner not in owners:
             owners[owner] = [parts for parts in _governing(flat, owner) if "object" in walk.possible_types(parts)]
         if owners[owner] and all(
@@ -64,9 +64,9 @@ def invented_keys(flat: Flat, text: str) -> list[str]:
     return found
 
 
-def overgrown(flat: Flat, text: str) -> tuple[Literal["list", "keys"], str] | None:
-    """The longest list or object that is open at the text's end, has many members and may take any number more."""
-    steps, sizes = Cursor().after(text.encode()).steps, Counter(pointer[:-1] for pointer in spans_in(text) if pointer)
+def overgrown(flat: Flat, written: list[Pointer], cursor: Cursor) -> tuple[Literal["list", "keys"], str] | None:
+    """The longest list or object that is open at the cursor, has many members and may take any number more."""
+    steps, sizes = cursor.steps, Counter(pointer[:-1] for pointer in written if pointer)
     found: list[tuple[int, Literal["list", "keys"], str]] = []
     for depth, step in enumerate(steps):
         owner, is_list = cast(Pointer, steps[:depth]), isinstance(step, int)

@@ -179,9 +179,9 @@ def is_closed(parts: Parts) -> bool:
     return any(part.get("additionalProperties") is False and "patternProperties" not in part for part in parts)
 
 
-def excludes(root: Schema, parts: Parts, other: Any, depth: int = 3) -> bool:
+def excludes(root: Schema, parts: Parts, other: Any) -> bool:
     """Whether it is certain that no value satisfies both `parts` and the schema `other`."""
-    return all(_clash(root, [*parts, *rival], depth) for rival, _ in alternatives(root, [other]))
+    return all(_clash(root, [*parts, *rival], depth=3) for rival, _ in alternatives(root, [other]))
 
 
 def _clash(root: Schema, parts: Parts, depth: int) -> bool:

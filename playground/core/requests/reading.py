@@ -37,6 +37,11 @@ class Brought:
     tools: Sequence[dict[str, Any]] = ()  # for a chat template that shows them
 
 
+def document_in(text: str) -> Any:
+    """What a file holds. A curl command stays text, which is how `read_input` knows that it is a request."""
+    return text if curl.COMMAND.search(text) else parse_json(text)
+
+
 def read_input(given: Any, models: Models, tool: str | None = None, model: str | None = None) -> Brought:
     """A scenario or a request, as a value or as text, or a curl command. `model` overrides the one that it names."""
     is_command = isinstance(given, str) and bool(curl.COMMAND.search(given))

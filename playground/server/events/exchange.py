@@ -13,9 +13,8 @@ from playground import service
 from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format
-from playground.core.requests import curl
 from playground.core.requests.constraint import ToolNeeded
-from playground.core.requests.reading import read_input
+from playground.core.requests.reading import document_in, read_input
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.registry import Models, full_name
@@ -55,8 +54,7 @@ def _named_in_full(scenario: Scenario, models: Models | None) -> Scenario:
 def open_file(models: Models, data: Any) -> Opened:
     """A scenario, a request, or a trace, which is drawn from the file alone."""
     upload = Upload.read(data if isinstance(data, dict) else {"file": data})
-    text = uploaded(upload.file)
-    document = text if curl.COMMAND.search(text) else files.parse_json(text)
+    document = document_in(uploaded(upload.file))
     if not isinstance(document, dict) or "steps" not in document:
         try:
             scenario, notes = service.read(models, read_input(document, models, upload.tool))

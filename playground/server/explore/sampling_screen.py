@@ -162,11 +162,12 @@ def _selection(view: View, decoder: Decoder, tree: Tree) -> Markup:
     node, why = lineage[-1], NOTHING
     masked = next((step for step in lineage if step.kind == "masked"), None)
     if masked and masked.candidate and decoder.masks:
-        before = decoder.data(tree.path + masked.path[:-1])
-        piece = masked.candidate.data if masked.candidate.role == "text" else b""
-        language = decoder.masks.language
-        why = why_masked(masked.candidate, before, language.check(before + piece))
-        why = before_the_marker(language.compiled.marker, 0) if decoder.owed(tree.path + masked.path[:-1]) else why
+        path, language = tree.path + masked.path[:-1], decoder.masks.language
+        if decoder.owed(path):
+            why = before_the_marker(language.compiled.marker, 0)
+        else:
+            before, piece = decoder.data(path), masked.candidate.data if masked.candidate.role == "text" else b""
+            why = why_masked(masked.candidate, before, language.check(before + piece))
     can_take = bool(node.candidate and decoder.vocabulary.exists[node.candidate.token_id])
     can_fold = view.selected in view.expanded and bool(node.children)
     return explore.selection(node, len(tree.path), why, can_take, can_fold)
