@@ -7,11 +7,12 @@ import time
 from functools import partial
 
 import numpy as np
-from bias_scenarios import SCENARIOS
+from bias_scenarios import MORE_PROMPTS, SCENARIOS
 
 from playground.algorithms.corrections.common.attempt import in_batches
 from playground.algorithms.corrections.common.correction import Correction
 from playground.algorithms.corrections.common.lookup import Lookup
+from playground.algorithms.corrections.lookahead import lookahead
 from playground.algorithms.corrections.masking import masking
 from playground.algorithms.corrections.shim.corrector import Predictor
 from playground.algorithms.corrections.shim.sampler import shim
@@ -28,7 +29,7 @@ from playground.model.registry import DEFAULT_MODEL, Models
 
 SAMPLES = 1000
 VARIANTS = ("token", "logistic", "mlp")
-ONLINE = ("rejection", "asap", "cars", "smc")
+ONLINE = ("rejection", "asap", "cars", "smc", "lookahead")
 
 
 def finished(work):
@@ -112,12 +113,19 @@ def main():
             starts["parsed"] = partial(shim, corrector=parsed)
         except InputError:
             pass
+        twenty = Training(scenario=scenarios[0], prompts=[scenarios[0].prompt, *MORE_PROMPTS[name]])
+        assert len(twenty.prompts) == 20 and not set(twenty.prompts) & set(case["prompts"][1:])
+        starts["mlp, 20 prompts"] = partial(shim, corrector=finished(Trainer(twenty, model)).corrector)
+        starts["lookahead"] = lookahead
 
         for index, scenario in enumerate(scenarios):
             lab = finished(Lab(Measurement(scenario=scenario, methods=() if index else ONLINE, samples=SAMPLES), model))
             report = lab.report()
             kls = {key: kl_of(method, lab) for key, method in {"masking": masking, **starts}.items()}
-            cells = [number(kls.get(key)) for key in ("masking", "table", *VARIANTS, "parsed")]
+            cells = [
+                number(kls.get(key))
+                for key in ("masking", "table", *VARIANTS, "parsed", "mlp, 20 prompts", "lookahead")
+            ]
             for key in starts:
                 gain = kls["masking"] / max(kls[key], 1e-9)
                 gains.setdefault((key, "unseen" if index else "training"), []).append((gain, f"{name} {index}"))
@@ -129,8 +137,20 @@ def main():
             cost = f"{trainer.corrector.trained.positions:,}, {seconds:.0f} s"
             trained.append([name, *cells, cost, f"{overhead(trainer.corrector, lab, step_seconds):.1%}"])
 
-    columns = ["masking", "lookup table", "token-only", "regression", "MLP", "MLP, paper's labels"]
-    table(["scenario", "language", "valid mass", "truth", "masking", "rejection", "ASAp", "CARS", "SMC"], online)
+    columns = [
+        "masking",
+        "lookup table",
+        "token-only",
+        "regression",
+        "MLP",
+        "MLP, paper's labels",
+        "MLP, 20 prompts",
+        "lookahead",
+    ]
+    table(
+        ["scenario", "language", "valid mass", "truth", "masking", "rejection", "ASAp", "CARS", "SMC", "lookahead"],
+        online,
+    )
     table(["training prompt", *columns, "training", "time a token"], trained)
     table(["unseen prompt", "truth", *columns], unseen)
     summary = [

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from playground import algorithms as _algorithms
+from playground.analysis.audit.report import Audit
 from playground.analysis.bias.report import BiasReport
+from playground.base import files as _files
 from playground.base import limits as _limits
 from playground.base.errors import InputError
 from playground.core.sampler import Function as _Function
@@ -15,7 +18,19 @@ from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.registry import DEFAULT_MODEL as _DEFAULT_MODEL
 
-__all__ = ["BiasReport", "InputError", "Scenario", "Trace", "accepts", "measure_bias", "run", "sampler"]
+__all__ = [
+    "Audit",
+    "BiasReport",
+    "InputError",
+    "Scenario",
+    "Trace",
+    "accepts",
+    "audit",
+    "logits_processor",
+    "measure_bias",
+    "run",
+    "sampler",
+]
 
 
 def sampler(function: _Function) -> _Function:
@@ -49,17 +64,46 @@ def measure_bias(
     group_by: str | None = None,
     budget: int = _limits.DEFAULT_BUDGET,
     corrector: dict[str, Any] | None = None,
+    end_token: bool = True,
 ) -> BiasReport:
     """Each reply's probability under masking and under the model's own distribution, given validity.
 
-    `methods` names corrections to draw `samples` from: rejection, asap, cars, smc or shim. `group_by` is a
-    JSON field or a /regex/. `budget` bounds the prefixes searched. `corrector` is the content of a file from
-    `decoding-playground train`; without one, shim trains its own.
+    `methods` names corrections to draw `samples` from: rejection, asap, cars, smc, shim or lookahead. `group_by`
+    is a JSON field or a /regex/. `budget` bounds the prefixes searched. `corrector` is the content of a file from
+    `decoding-playground train`; without one, shim uses the scenario's or trains its own. With `end_token` false,
+    a reply counts once its text is complete, however unlikely the model was to stop there.
     """
     from playground import service
 
     fields = {"scenario": scenario, "methods": methods, "samples": samples, "group_by": group_by, "budget": budget}
-    return service.measure_bias(service.ANY_MODEL, {**fields, "corrector": corrector})
+    return service.measure_bias(service.ANY_MODEL, {**fields, "corrector": corrector, "end_token": end_token})
+
+
+def audit(
+    scenario: Scenario | dict[str, Any] | str,
+    cases: Iterable[Mapping[str, Any] | str] | str | os.PathLike[str],
+    *,
+    fixes: Sequence[str] | None = None,
+) -> Audit:
+    """Run a scenario on many inputs, say which field goes wrong and why, and try fixes on the same cases.
+
+    Each case is a dict: `input`, and optionally the expected value under each field's path. `cases` may also be the
+    path of a CSV, TSV, JSON Lines or .xlsx file. `fixes` names those to try, where not all are wanted.
+    """
+    from playground import service
+
+    table = _files.read_bytes(os.fspath(cases)) if isinstance(cases, str | os.PathLike) else cases
+    return service.audit(service.start_audit(service.ANY_MODEL, scenario, table, fixes))
+
+
+def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, tokenizer: Any) -> Any:
+    """The scenario's mask, chain, lookahead and corrector, for `model.generate(..., logits_processor=...)`.
+
+    The prompts are those that `generate` is given, padded on the left. docs/audit.md has an example.
+    """
+    from playground.processor import processor_for
+
+    return processor_for(Scenario.read(scenario), model, tokenizer)
 
 
 def _in_a_notebook(trace: Trace) -> str:

@@ -8,8 +8,14 @@ from typing import Annotated, Any
 
 from playground.algorithms.corrections.shim.corrector import Corrector
 from playground.algorithms.corrections.shim.training import Trainer, Training
+from playground.analysis.audit.auditor import Auditor, setup_notes
+from playground.analysis.audit.report import Audit
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.analysis.bias.report import BiasReport
+from playground.analysis.cases.reading import Table, read_cases
+from playground.analysis.cases.targets import Targets
+from playground.analysis.fixing import FixName
+from playground.base import limits
 from playground.base.formats import Format, Text, text_up_to
 from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
@@ -97,6 +103,32 @@ def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str
             progress(lab.progress)
     report = lab.report()
     return report.replace(notes=notes + report.notes)
+
+
+class AuditOptions(Format):
+    fixes: tuple[FixName, ...] | None = None
+
+
+def start_audit(models: Models, given: Any, cases: Any, fixes: Any = None, most: int = limits.AUDIT_CASES) -> Auditor:
+    """The input is read and vetted; nothing has run yet."""
+    scenario, table = read_audit(models, given, cases, most)
+    return Auditor(scenario, table, models_for(models, scenario), AuditOptions(fixes=fixes).fixes)
+
+
+def read_audit(models: Models, given: Any, cases: Any, most: int) -> tuple[Scenario, Table]:
+    """It needs no weights."""
+    scenario, notes = read(models, given)
+    if scenario.constraint:
+        language_of(scenario.constraint)
+    table = read_cases(cases, Targets(scenario.constraint), most)
+    return scenario.replace(path=()), replace(table, notes=[*table.notes, *setup_notes(scenario), *notes])
+
+
+def audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:
+    for _ in auditor.run():
+        if progress:
+            progress(auditor.progress)
+    return auditor.report()
 
 
 def train(models: Models, fields: dict[str, Any], progress: Callable[[str], None]) -> Corrector:

@@ -26,16 +26,25 @@ _ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "utf_16_le": 2,
 
 
 def read_text(path: str) -> str:
+    return decode(read_bytes(path))
+
+
+def read_bytes(path: str) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            return decode(file.read(limits.FILE_BYTES + 1))
+            return within_limit(file.read(limits.FILE_BYTES + 1))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def decode(data: bytes) -> str:
+def within_limit(data: bytes) -> bytes:
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"The file is over the limit of {limits.FILE_BYTES // limits.MB} MB.")
+    return data
+
+
+def decode(data: bytes) -> str:
+    within_limit(data)
     readings = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
     # Nearly any bytes can be read as UTF-16 of some script. A real file's ASCII leaves many of them 0.
     believable = [one for one in readings if _ENCODINGS[one.encoding] < 2 or data.count(0) > len(data) / 8]

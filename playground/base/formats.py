@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import json
 import math
 from collections.abc import Collection
 from typing import Annotated, Any, Self
@@ -56,6 +57,17 @@ def text_up_to(limit: int) -> AfterValidator:
         return text
 
     return AfterValidator(check)
+
+
+class Frozen(dict[str, Any]):
+    """A JSON object inside a record, which is hashed as a whole."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(json.dumps(self, sort_keys=True))
+
+    @classmethod
+    def of(cls, given: dict[str, Any] | None) -> Self | None:
+        return cls(given) if given else None
 
 
 def is_empty(value: Any) -> bool:

@@ -54,6 +54,16 @@ ATTEMPTS_PER_SAMPLE = 100
 TRAINING_SAMPLES = 1_000  # by default
 TRAINING_PROMPTS = 200
 
+# Closed fields and audits
+WHOLE_OPTIONS = 200  # that are scored at one field; a longer list is masked until its first tokens have narrowed it
+AUDIT_CASES = 20_000  # from Python and the command
+SERVED_CASES = 1_000  # on the page and the route
+TABLE_CHARS = 500_000  # of the cases on the page
+TABLE_COLUMNS = 200
+AUDITED_FIELDS = 40
+REASONING_CHARS = 160  # of the field that a fix adds
+DRAFT_STEPS = 48  # of the free draft that a fix adds
+
 # The Compare tab
 VARIANTS = 4
 SEEDS = 200

@@ -28,6 +28,13 @@ class Review:
 
 
 @dataclass(frozen=True)
+class SchemaField:
+    pointer: tuple[str | int, ...]
+    types: tuple[str, ...]  # JSON's
+    options: tuple[str, ...]  # as JSON texts; none unless it is closed
+
+
+@dataclass(frozen=True)
 class Expectation:
     """Where the parser stands after some text."""
 

@@ -26,6 +26,13 @@ class Cursor:
     steps: tuple[str | int | None, ...] = ()  # None inside an object, until a key and its colon have been read
     last_string: bytes = b""
     open_string: bytes = b""
+    mark: bytes = b":"  # the last bracket, comma or colon; the start of the text is like a colon
+    since_mark: bytes = b""
+
+    @property
+    def value(self) -> bytes | None:
+        """What has been written of the value that belongs here. None in a key, or after a list or an object."""
+        return None if self.mark in b"]}" or None in self.steps[-1:] else self.since_mark.lstrip()
 
     @property
     def pointer(self) -> Pointer:
@@ -33,8 +40,11 @@ class Cursor:
 
     def after(self, data: bytes) -> Cursor:
         steps, last, still_open = list(self.steps), self.last_string, b""
-        for lexeme in _STRUCTURE.finditer(self.open_string + data):
+        text, mark, marked_at = self.open_string + data, self.mark, 0
+        for lexeme in _STRUCTURE.finditer(text):
             word = lexeme[0]
+            if not lexeme.lastindex:
+                mark, marked_at = word, lexeme.end()
             if lexeme.lastindex:
                 last, still_open = lexeme[1] or last, lexeme[2] or b""
             elif word in b"{[":
@@ -45,7 +55,7 @@ class Cursor:
                 steps[-1] = json.loads(last)
             else:
                 steps.pop()
-        return Cursor(tuple(steps), last, still_open)
+        return Cursor(tuple(steps), last, still_open, mark, text[marked_at:] if marked_at else self.since_mark + data)
 
 
 def spans_in(text: str) -> dict[Pointer, Span]:

@@ -15,15 +15,17 @@ from playground.base.errors import InputError
 from playground.base.files import plain_lines
 from playground.constraints import earley, lalr
 from playground.constraints.choices_reader import read_choices
-from playground.constraints.compiled import Compiled, Expectation, Parse, Review
+from playground.constraints.compiled import Compiled, Expectation, Parse, Review, SchemaField
 from playground.constraints.emit import after_marker, emit
 from playground.constraints.gbnf_reader import read_gbnf
 from playground.constraints.grammar import EMPTY_LANGUAGE, Grammar, prune
-from playground.constraints.json_source import Cursor, spans_in
+from playground.constraints.json_source import Cursor, Pointer, spans_in
 from playground.constraints.lark_reader import only_own_grammars, plain_lark, read_lark
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken
 from playground.constraints.regex_reader import read_regex
-from playground.constraints.schema import judge, places
+from playground.constraints.schema import fields, judge, places
+from playground.constraints.schema.document import read_document
+from playground.constraints.schema.envelopes import unwrap
 from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.reader import read_schema
 from playground.constraints.source import Constraint
@@ -111,6 +113,35 @@ def review(constraint: Constraint, text: str) -> Review:
 
 def without_extra_keys(constraint: Constraint) -> str:
     return places.forbidding_extra_keys(_flat(constraint.text()))
+
+
+def leaves_keys_open(constraint: Constraint) -> bool:
+    return bool(places.open_objects(_flat(constraint.text())))
+
+
+def on_one_line(constraint: Constraint) -> str:
+    """The schema itself, without its envelope or its indentation, which would only cost tokens."""
+    return json.dumps(unwrap(read_document(constraint.text(), float).value)[1], ensure_ascii=False)
+
+
+def schema_fields(constraint: Constraint) -> list[SchemaField]:
+    return fields.fields_of(_flat(constraint.text()))
+
+
+def field_options(constraint: Constraint, pointer: Pointer) -> tuple[str, ...]:
+    return fields.options_of(_flat(constraint.text()), pointer)
+
+
+def field_allows(constraint: Constraint, pointer: Pointer, literals: list[str]) -> list[bool]:
+    return fields.allows(_flat(constraint.text()), pointer, literals)
+
+
+def with_option(constraint: Constraint, pointer: Pointer, option: Any) -> str:
+    return fields.with_option(_flat(constraint.text()), pointer, option)
+
+
+def with_reasoning_first(constraint: Constraint, name: str) -> str:
+    return fields.with_reasoning_first(_flat(constraint.text()), name)
 
 
 def parse(constraint: Constraint, text: str) -> Parse:

@@ -38,6 +38,7 @@ class Place:
     seed: int = 0
     sample: int = 0
     memory: Callable[[], Memory] = dict  # a function, since most chains never ask
+    correction: Scores | None = None  # a corrector's, added to the logits ahead of the first stage
 
 
 class Context:
@@ -149,7 +150,7 @@ class Filtered:
         self.updates: dict[str, Update] = {}
         self.works: dict[str, Work] = {}
 
-        scores, running = logits, settings.running()
+        scores, running = logits if place.correction is None else logits + place.correction, settings.running()
         for stage in map(SAMPLERS.__getitem__, takewhile(lambda name: name != up_to, settings.order)):
             context, runs = Context(self, stage), stage in running and not is_dead(scores)
             after = apply(stage, scores, context, settings.values_for(stage)) if runs else scores

@@ -52,6 +52,7 @@ class Decoder:
                 field="prompt",
             )
         self.max_steps = min(scenario.max_tokens, self.room)
+        self._correct = scenario.corrector.bind(self) if scenario.corrector and self.masks else None
         self._check_prefill()
         self.check_path(scenario.path)
 
@@ -80,7 +81,8 @@ class Decoder:
 
     def _filter(self, sample: int, path: Tokens, logits: Scores, memory: Callable[[], Memory]) -> Filtered:
         reply, allowed, seed = self.prefill + path, self.allowed(path), self.scenario.seed
-        place = Place(self.prompt, reply, len(path), allowed, self.vocabulary, seed, sample, memory)
+        correction = self._correct(self.data(path), logits, allowed) if self._correct else None
+        place = Place(self.prompt, reply, len(path), allowed, self.vocabulary, seed, sample, memory, correction)
         return Filtered(logits, self.settings, place)
 
     @cached_property
@@ -93,11 +95,21 @@ class Decoder:
         seed = self.scenario.seed * any(stage.by_chance for stage in stages)
         # A digest, since it is looked up once for each token of a reply.
         inputs = repr((self.prompt, self.prefill, self.scenario.constraint, self.stop, self.settings, seed))
-        return self.model, tuple(stages), hashlib.blake2b(inputs.encode(), digest_size=16).digest()
+        return (
+            self.model,
+            tuple(stages),
+            self.scenario.corrector,
+            hashlib.blake2b(inputs.encode(), digest_size=16).digest(),
+        )
 
     def under(self, settings: Sampling) -> Decoder:
         """The same, with another chain."""
         return self._but(settings=settings)
+
+    def after(self, prompt: Tokens) -> Decoder:
+        """The same, for a prompt that is given as tokens."""
+        room = self.room + len(self.prompt) - len(prompt)
+        return self._but(prompt=prompt, room=room, max_steps=min(self.scenario.max_tokens, room))
 
     def _but(self, **changes: Any) -> Decoder:
         other = copy.copy(self)

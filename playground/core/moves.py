@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from playground.base.tokens import Tokens
 from playground.core.scores import Scores
+from playground.core.whole_options import Fork
 
 
 @dataclass(frozen=True)
@@ -67,3 +68,13 @@ class Verified(Move):
     luck: list[float]  # one draw for each token tested
     accepted: int  # how many
     residual: Scores | None  # what the token after those was drawn from
+
+
+@dataclass(frozen=True)
+class Weighed(Move):
+    """A closed field, chosen among its whole options."""
+
+    fork: Fork
+    log_probabilities: Scores  # the model's own, by option
+    offsets: Scores
+    chosen: int

@@ -47,6 +47,7 @@ def unfold(run: Run) -> Iterator[Trace | None]:
         beam_rounds=[round_.candidates for round_ in rounds if round_.candidates is not None],
         samples=rounds[-1].samples if rounds else [],
         speculation=Speculation.of(drafts) if drafts else None,
+        decisions=[round_.decision for round_ in rounds if round_.decision],
     )
 
 
@@ -63,7 +64,9 @@ def prompt_warnings(decoder: Decoder) -> list[str]:
     again = "The text already holds a chat template, and is wrapped in the model's own again. Send it as raw text."
     unused = [name for name in scenario.chat_template_kwargs if name not in decoder.vocabulary.chat_template]
     no_switch = f"This model's chat template has no switch {', '.join(unused)}, so that has no effect."
-    return [again] * scenario.wraps_a_template() + [no_switch] * bool(unused)
+    corrected = "The corrector reweighs the allowed tokens before the chain. The model's own figures leave that out."
+    warnings = {again: scenario.wraps_a_template(), no_switch: unused, corrected: scenario.corrector and decoder.masks}
+    return [text for text, applies in warnings.items() if applies]
 
 
 def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, bill: Bill, **extra: Any) -> Trace:

@@ -1,4 +1,4 @@
-"""Write down a strategy's move: its beams, its ranking or its accept tests."""
+"""Write down a strategy's move: its beams, its ranking, its accept tests or its options."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from playground.base.tokens import Tokens
+from playground.core.decisions import record_decision
 from playground.core.decoder import Decoder
-from playground.core.moves import Move, Ranked, Scored, Searched, Verified
+from playground.core.moves import Move, Ranked, Scored, Searched, Verified, Weighed
 from playground.core.scores import best, from_weights
-from playground.core.trace import BeamCandidate, Drafted, Hypothesis, Residual, SpeculativeRound
+from playground.core.trace import BeamCandidate, Decision, Drafted, Hypothesis, Residual, SpeculativeRound
 
 _RESIDUAL_TOKENS = 6
 
@@ -28,6 +29,7 @@ class Round:
     samples: list[Hypothesis] = field(default_factory=list)
     ranked_by: str = ""
     speculation: SpeculativeRound | None = None
+    decision: Decision | None = None
 
 
 def record_round(decoder: Decoder, move: Move) -> Round:
@@ -41,6 +43,8 @@ def record_round(decoder: Decoder, move: Move) -> Round:
             parts = {"samples": [_hypothesis(decoder, reply) for reply in move.ranking], "ranked_by": move.by}
         case Verified():
             parts = {"speculation": _speculation(decoder, move)}
+        case Weighed():
+            parts = {"decision": record_decision(move)}
     return Round(move.tokens, move.last, **parts)
 
 

@@ -14,6 +14,7 @@ from playground.core.moves import Move
 from playground.core.scenario import Scenario
 from playground.core.scores import Scores
 from playground.core.strategy import Strategy
+from playground.core.whole_options import Plan
 from playground.model.function import Model
 
 
@@ -61,3 +62,9 @@ def walk_together(strategy: Strategy, runs: Sequence[Run]) -> Iterator[list[Move
     for index, run in enumerate(runs):
         for latest[index] in run.moves():
             yield latest
+
+
+@singledispatch
+def steer(strategy: Strategy, run: Run, logits: Scores, sample: int) -> Plan | None:
+    """For a loop that is not ours and takes one token at a time: any tokens that the strategy now settles on."""
+    return None

@@ -20,15 +20,18 @@ from pydantic import (
 
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.base.formats import Format, Text, Version, between, is_empty, text_up_to
+from playground.base.formats import Format, Frozen, Text, Version, between, is_empty, text_up_to
 from playground.base.tokens import TokenId, Tokens
 from playground.constraints.source import Constraint
 from playground.core.requests.reading import read_input
 from playground.core.requests.writing import as_request
+from playground.core.reweighing import Reweighing, read_reweighing
 from playground.core.sampling import Sampling
 from playground.core.strategy import DEFAULT_STRATEGY, Strategy, read_strategy
 from playground.model.registry import DEFAULT_MODEL, Models
 from playground.model.vocabulary import Vocabulary
+
+PLACEHOLDER = "{input}"
 
 # How the common chat templates open a turn. The page uses it too, so it must also be a JavaScript regex.
 TEMPLATE_MARK = r"<\|(im_start|start_header_id|user|assistant|system|start)\|>|\[INST\]|<start_of_turn>|<｜User｜>"
@@ -39,15 +42,10 @@ class Turn(Format):
     content: Text
 
 
-class Switches(dict[str, JsonValue]):
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(json.dumps(self, sort_keys=True))
-
-
-def _switches(given: dict[str, JsonValue]) -> Switches:
+def _switches(given: dict[str, JsonValue]) -> Frozen:
     if len(json.dumps(given)) > limits.TEXT_CHARS:
         raise ValueError(f"is over the limit of {limits.TEXT_CHARS:,} characters")
-    return Switches(given)
+    return Frozen(given)
 
 
 StopText = Annotated[str, Field(min_length=1), text_up_to(limits.MARKER_CHARS)]
@@ -62,12 +60,15 @@ class Scenario(Format):
     chat: StrictBool = False
     history: tuple[Turn, ...] = Field(default=(), max_length=limits.TURNS, exclude_if=is_empty)
     chat_template_kwargs: Annotated[dict[str, JsonValue], AfterValidator(_switches)] = Field(
-        default_factory=Switches, exclude_if=is_empty
+        default_factory=Frozen, exclude_if=is_empty
     )
     prefill: Text = ""
     path: tuple[TokenId, ...] = Field(default=(), max_length=limits.MAX_TOKENS)
     constraint: Constraint | None = None
     constraint_off: Constraint | None = Field(default=None, exclude_if=is_empty)  # never applied
+    corrector: Annotated[SerializeAsAny[Reweighing] | None, BeforeValidator(read_reweighing)] = Field(
+        default=None, exclude_if=is_empty
+    )
     sampling: Sampling = Field(default_factory=lambda: Sampling.read({}))
     strategy: Annotated[SerializeAsAny[Strategy], BeforeValidator(read_strategy)] = Field(
         default_factory=lambda: read_strategy({"kind": DEFAULT_STRATEGY})
@@ -105,6 +106,11 @@ class Scenario(Format):
             raise ValueError("has a history or chat_template_kwargs, which need chat to be true")
         return self
 
+    def with_input(self, text: str) -> Self:
+        """`text` fills the prompt's placeholder, or else is the prompt."""
+        prompt = self.prompt.replace(PLACEHOLDER, text) if PLACEHOLDER in self.prompt else text
+        return self.read({**dict(self), "prompt": prompt})
+
     def to_request(self) -> dict[str, Any]:
         """The body of a request in OpenAI's shape. What no request can say is left out, with a warning."""
         request, left_out = as_request(self.to_dict())
@@ -114,7 +120,7 @@ class Scenario(Format):
 
     def prompt_tokens(self, vocabulary: Vocabulary) -> Tokens:
         history = tuple((turn.role, turn.content) for turn in self.history)
-        return vocabulary.encode_prompt(self.prompt, self.chat, history, Switches(self.chat_template_kwargs))
+        return vocabulary.encode_prompt(self.prompt, self.chat, history, Frozen(self.chat_template_kwargs))
 
     def wraps_a_template(self) -> bool:
         texts = (self.prompt, *(turn.content for turn in self.history))
@@ -123,6 +129,9 @@ class Scenario(Format):
     def model_names(self) -> list[str]:
         """Its own model, then any that its strategy needs."""
         return [self.model, *self.strategy.values_of("model").values()]
+
+    def is_deterministic(self) -> bool:
+        return not self.strategy.draws or self.sampling.is_deterministic()
 
     def chain(self) -> Sampling:
         """The stages that its strategy applies."""

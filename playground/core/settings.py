@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from playground.base.formats import brief, check_range
 
-Kind = Literal["number", "switch", "choice", "text", "model", "constraint", "tokens"]
+Kind = Literal["number", "switch", "choice", "text", "model", "constraint", "tokens", "json"]
 
 
 @dataclass(frozen=True)

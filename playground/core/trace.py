@@ -169,6 +169,25 @@ class Speculation(Record):
         )
 
 
+class WholeOption(Record):
+    text: str
+    logprob: float  # the model's own, with no end token
+    share: float  # among the options
+    offset: float  # calibration's
+    after: float  # its share once the offsets are taken off
+
+
+class Decision(Record):
+    """A closed field, chosen among its whole options."""
+
+    start: int  # the steps before it
+    field: str  # empty for a word of a grammar
+    options: list[WholeOption]
+    chosen: int
+    masked: int | None  # the option that the mask's best tokens lead to
+    positions: int  # in the tree that scored them
+
+
 class Ending(Record):
     valid: bool | None = None  # by the mask and, for a schema, by jsonschema too; None without a constraint
     objection: str | None = Field(default=None, exclude_if=is_empty)  # jsonschema's
@@ -196,6 +215,7 @@ class Trace(Ending):
     beam_rounds: list[list[BeamCandidate]] = Field(default_factory=list)
     samples: list[Hypothesis] = Field(default_factory=list)  # of best-of-N, best first
     speculation: Speculation | None = None
+    decisions: list[Decision] = Field(default_factory=list, exclude_if=is_empty)  # of lookahead
     notes: list[str] = Field(default_factory=list)
     model_calls: int
     positions: int

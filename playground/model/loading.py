@@ -29,20 +29,25 @@ _WINDOW_SETTINGS = ("max_position_embeddings", "max_seq_len", "n_positions", "se
 
 def load_vocabulary(name: str) -> Vocabulary:
     with _explained(name):
-        config = _causal_config(name)
-        tokenizer = _opened(AutoTokenizer, name)
-        if not getattr(tokenizer, "is_fast", False):
-            raise InputError("it has no fast tokenizer (tokenizer.json), which gives each token's bytes")
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise InputError("its tokenizer files are missing")
-        declared = [config.eos_token_id if hasattr(config, "eos_token_id") else None, tokenizer.eos_token_id]
+        config, generation = _causal_config(name), None
         with suppress(OSError):  # many models have no generation_config.json
-            declared[0] = (not is_gguf(name) and GenerationConfig.from_pretrained(name).eos_token_id) or declared[0]
-        listed = [token for entry in declared for token in (entry if isinstance(entry, list) else [entry])]
-        end_tokens = [t for t in dict.fromkeys(listed) if t is not None and t < config.vocab_size]
-        if not end_tokens:
-            raise InputError("it names no end token")
-        return TokenizerVocabulary(tokenizer, config.vocab_size, end_tokens)
+            generation = None if is_gguf(name) else GenerationConfig.from_pretrained(name)
+        return vocabulary_of(_opened(AutoTokenizer, name), config, generation)
+
+
+def vocabulary_of(tokenizer: Any, config: Any, generation: Any) -> Vocabulary:
+    if not getattr(tokenizer, "is_fast", False):
+        raise InputError("it has no fast tokenizer (tokenizer.json), which gives each token's bytes")
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError("its tokenizer files are missing")
+    own = getattr(generation, "eos_token_id", None) or getattr(config, "eos_token_id", None)
+    listed = [
+        token for entry in (own, tokenizer.eos_token_id) for token in (entry if isinstance(entry, list) else [entry])
+    ]
+    end_tokens = [t for t in dict.fromkeys(listed) if t is not None and t < config.vocab_size]
+    if not end_tokens:
+        raise InputError("it names no end token")
+    return TokenizerVocabulary(tokenizer, config.vocab_size, end_tokens)
 
 
 def fetch_weights(name: str, dtype: str = "auto") -> Any:
@@ -57,7 +62,10 @@ def load_network(name: str, device: str, dtype: str, cache_bytes: int) -> Networ
 
 
 def context_window(name: str) -> int:
-    config = _causal_config(name)
+    return window_of(_causal_config(name))
+
+
+def window_of(config: Any) -> int:
     return next((int(getattr(config, key)) for key in _WINDOW_SETTINGS if getattr(config, key, None)), 2048)
 
 

@@ -35,8 +35,9 @@ _CROWD_SECONDS = 2
 class Network:
     """One forward pass at a time: called only by the model's worker thread."""
 
-    def __init__(self, network: Any, cache_bytes: int) -> None:
-        self._network = network
+    def __init__(self, network: Any, cache_bytes: int, borrowed: bool = False) -> None:
+        """A `borrowed` network is someone else's too, so its weights are not repacked nor torch's threads changed."""
+        self._network, self._borrowed = network, borrowed
         self._pass_tokens = limits.PASS_TOKENS
         self._crowded_until = 0.0
         config = network.config.get_text_config()
@@ -58,7 +59,7 @@ class Network:
         # In a crowd, Python needs a core to itself (a pass goes at the pace of its slowest thread), and
         # passes stay short, because a step that arrives must wait for the one under way.
         crowded = time.monotonic() < self._crowded_until
-        if (threads := max(1, _THREADS - crowded)) != torch.get_num_threads():
+        if (threads := max(1, _THREADS - crowded)) != torch.get_num_threads() and not self._borrowed:
             torch.set_num_threads(threads)
         while True:
             try:
@@ -105,7 +106,7 @@ class Network:
         groups: list[list[Tokens]] = [[(5, 6, 7, 8, 9), (5, 6, 3, 4), (5, 6, 7, 2)], [(9, 8)]]
         expected = plain_pass(self._network, [path for paths in groups for path in paths])
         ways: list[Callable[[Any, int], Layers]] = [TransformersLayers]
-        for way in [LlamaLayers, *ways] if LlamaLayers.suits(self._network) else ways:
+        for way in [LlamaLayers, *ways] if not self._borrowed and LlamaLayers.suits(self._network) else ways:
             try:
                 tree_pass = TreePass(way(self._network, cache_bytes))
                 tree_pass([[(5, 6)]], limits.PASS_TOKENS)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from propcache import cached_property
 
 from playground.base.errors import InputError
 from playground.base.tokens import Token, Tokens
@@ -49,6 +52,16 @@ class Vocabulary:
 
     def text(self, tokens: Iterable[int]) -> str:
         return self.data(tokens).decode(errors="replace")
+
+    def starting_with(self, start: bytes) -> NDArray[np.intp]:
+        """The text tokens whose bytes begin so."""
+        pieces, tokens = self._alphabetical
+        return tokens[bisect_left(pieces, start) : bisect_left(pieces, start + b"\xff" * 4)]
+
+    @cached_property
+    def _alphabetical(self) -> tuple[list[bytes], NDArray[np.intp]]:
+        tokens = sorted(np.flatnonzero(self.is_text), key=lambda token: self.pieces[token])
+        return [self.pieces[token] for token in tokens], np.array(tokens)
 
     def _encode_prompt(
         self, prompt: str, chat: bool, history: History = (), switches: Mapping[str, Any] | None = None

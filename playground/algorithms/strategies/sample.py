@@ -12,10 +12,11 @@ from playground.base.tokens import Tokens
 from playground.core.bill import ask_together
 from playground.core.decoder import Decoder
 from playground.core.moves import Move
-from playground.core.run import Run, walk, walk_together
+from playground.core.run import Run, steer, walk, walk_together
 from playground.core.sampling import Sampling
-from playground.core.scores import log_softmax
+from playground.core.scores import Scores, log_softmax
 from playground.core.strategy import Strategy
+from playground.core.whole_options import Plan
 
 
 class Sample(Strategy):
@@ -91,6 +92,14 @@ def sample_together(strategy: Sample, runs: Sequence[Run]) -> Iterator[list[Move
 @walk.register
 def sample(strategy: Sample, run: Run) -> Iterator[Move]:
     return (move for [move] in sample_together(strategy, [run]))
+
+
+@steer.register
+def steer_through_forced_text(strategy: Sample, run: Run, logits: Scores, sample: int) -> Plan | None:
+    reply = Reply(run, run.start)
+    if not strategy.jump_forward or not jump(reply):
+        return None
+    return Plan(reply.tokens, run.decoder.vocabulary.exists)
 
 
 def jump(reply: Reply) -> range:

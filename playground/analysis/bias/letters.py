@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from dataclasses import dataclass, field
-from functools import cache
-
-import numpy as np
 
 from playground.analysis.bias.search import Search
 from playground.base.tokens import Tokens
 from playground.core.scores import softmax
-from playground.model.vocabulary import Vocabulary
 
 _DEPTH, _MOST_PREFIXES = 3, 96
 
@@ -24,22 +19,15 @@ class Letter:
     children: list[Letter] = field(default_factory=list)
 
 
-@cache
-def _alphabetical(vocabulary: Vocabulary) -> tuple[list[bytes], np.typing.NDArray[np.intp]]:
-    tokens = sorted(np.flatnonzero(vocabulary.is_text), key=lambda token: vocabulary.pieces[token])
-    return [vocabulary.pieces[token] for token in tokens], np.array(tokens)
-
-
 def letter_tree(search: Search, root: Tokens) -> list[Letter]:
     """Sums over the search's prefixes, so over every tokenisation that matters of the first few letters."""
     lookup, vocabulary = search.lookup, search.lookup.decoder.vocabulary
-    pieces, alphabetical = _alphabetical(vocabulary)
     spelt = [(vocabulary.data(p.path[len(root) :]), p) for p in search.prefixes.values() if p.path[: len(root)] == root]
     near = sorted((entry for entry in spelt if len(entry[0]) < _DEPTH), key=lambda e: (len(e[0]), -e[1].model))
     near = [entry for entry in near[:_MOST_PREFIXES] if len(lookup.start + entry[1].path) < lookup.decoder.room]
     rows = lookup.decoder.logits([lookup.start + prefix.path for _, prefix in near])
     sources = [
-        (text, prefix.model / search.prefixes[root].model * softmax(row)[alphabetical])
+        (text, prefix.model / search.prefixes[root].model * softmax(row))
         for (text, prefix), row in zip(near, rows, strict=True)
     ]
 
@@ -48,8 +36,7 @@ def letter_tree(search: Search, root: Tokens) -> list[Letter]:
         total = 0.0
         for text, masses in sources:
             if len(text) < len(word) and word.startswith(text):
-                rest = word[len(text) :]
-                total += float(masses[bisect_left(pieces, rest) : bisect_left(pieces, rest + b"\xff" * 4)].sum())
+                total += float(masses[vocabulary.starting_with(word[len(text) :])].sum())
         return total
 
     def grow(word: bytes) -> list[Letter]:

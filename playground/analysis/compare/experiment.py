@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import eq
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from playground.analysis.bias.grouping import Grouping
+from playground.analysis.cases.reading import Table, read_cases
+from playground.analysis.cases.scoring import keys
+from playground.analysis.cases.targets import Targets
 from playground.analysis.compare.metrics import Batch, Estimate
-from playground.analysis.compare.runs import Result, is_deterministic, run_many, with_input
-from playground.base import files, limits
+from playground.analysis.compare.runs import Result, run_many
+from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Text, between, brief, text_up_to
 from playground.constraints.language import answer_in, language_of
@@ -83,29 +86,22 @@ class Column:
     metrics: dict[str, Estimate] = field(default_factory=dict)
 
 
-def parse_questions(text: str) -> list[tuple[str, str]]:
-    """One a line: `input => expected`, the same with a tab, or JSON with "prompt" and "expected"."""
-    questions = []
-    for number, line in enumerate(files.tidy(text).split("\n"), 1):
-        if not line.strip():
-            continue
-        given, separator, expected = line.rpartition("=>" if "=>" in line else "\t")
-        if line.lstrip().startswith("{") and line.rstrip().endswith("}") and '"expected"' in line:
-            record = files.parse_json(line)
-            given, separator, expected = record.get("prompt"), "json", record.get("expected")
-            expected = expected if isinstance(expected, str) else json.dumps(expected)
-        if not separator or not isinstance(given, str):
-            raise InputError(f"Line {number} of the questions has no expected answer. Write: input => answer")
-        questions.append((given if separator == "json" else given.strip(), expected.strip()))
-    if len(questions) > limits.QUESTIONS:
-        raise InputError(f"There are {len(questions)} questions; the limit is {limits.QUESTIONS}.")
-    return questions
+def read_questions(text: str, answer: str) -> Table:
+    """Cases as an audit takes them, with the one answer that a comparison scores."""
+    if not text.strip():
+        return Table([], [], [])
+    table = read_cases(
+        text, Targets(None, "answer" if answer.startswith("/") else answer or "answer"), limits.QUESTIONS
+    )
+    if unanswered := next((case for case in table.cases if not case.expected), None):
+        raise InputError(f"Row {unanswered.row} of the questions has no expected answer. Write: input => answer")
+    return table
 
 
 class Comparison:
     def __init__(self, experiment: Experiment, models_for: ModelsFor) -> None:
         self.experiment, self._models_for = experiment, models_for
-        self.questions = parse_questions(experiment.questions)
+        self.questions = read_questions(experiment.questions, experiment.answer).cases
         if experiment.answer:
             Grouping(experiment.answer, None)  # a bad regex is reported before any run
         scenarios = experiment.sweep.apply(experiment.variants[0]) if experiment.sweep else experiment.variants
@@ -117,8 +113,8 @@ class Comparison:
 
     def _groups(self, scenario: Scenario) -> list[list[Scenario]]:
         """The runs of each prompt. No two share a seed, since the same noise would make them alike."""
-        seeds = 1 if is_deterministic(scenario) else self.experiment.seeds
-        prompted = [with_input(scenario, given) for given, _ in self.questions] or [scenario]
+        seeds = 1 if scenario.is_deterministic() else self.experiment.seeds
+        prompted = [scenario.with_input(case.input) for case in self.questions] or [scenario]
         return [
             [one.replace(seed=(scenario.seed + index * seeds + n) % (limits.SEED + 1)) for n in range(seeds)]
             for index, one in enumerate(prompted)
@@ -144,7 +140,7 @@ class Comparison:
     def _count(self, column: Column, runs: list[Result]) -> None:
         scenario, prompts = column.scenario, len(self.questions) or 1
         vocabulary = self._models_for(scenario)[0].vocabulary
-        batch = Batch(runs, prompts, is_deterministic(scenario), scenario.max_tokens, len(vocabulary))
+        batch = Batch(runs, prompts, scenario.is_deterministic(), scenario.max_tokens, len(vocabulary))
         language = language_of(scenario.constraint) if scenario.constraint else None
         if self.experiment.answer:
             grouping = Grouping(self.experiment.answer, language)
@@ -156,5 +152,5 @@ class Comparison:
         for outcome, _ in column.outcomes.most_common(_COMMONEST):
             column.shares[outcome] = batch.share([answer == outcome for answer in answers])
         if self.questions:
-            expected = [answer for _, answer in self.questions for _ in range(len(runs) // prompts)]
-            column.metrics["right"] = batch.share([a.strip() == e for a, e in zip(answers, expected, strict=True)])
+            expected = [one for case in self.questions for one in [*case.expected.values()] * (len(runs) // prompts)]
+            column.metrics["right"] = batch.share([eq(*keys(e, a)) for e, a in zip(expected, answers, strict=True)])

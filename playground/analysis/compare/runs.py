@@ -13,7 +13,6 @@ from playground.core.scores import log_softmax
 from playground.model.function import Model
 
 _BATCH = 32
-PLACEHOLDER = "{input}"
 
 
 @dataclass(frozen=True)
@@ -23,16 +22,6 @@ class Result:
     valid: bool | None
     total: float  # the model's own log-probability of them
     calls: int  # what this run would cost by itself
-
-
-def is_deterministic(scenario: Scenario) -> bool:
-    return not scenario.strategy.draws or scenario.sampling.is_deterministic()
-
-
-def with_input(scenario: Scenario, text: str) -> Scenario:
-    """`text` fills the prompt's placeholder, or else is the prompt."""
-    prompt = scenario.prompt.replace(PLACEHOLDER, text) if PLACEHOLDER in scenario.prompt else text
-    return Scenario.read({**dict(scenario), "prompt": prompt})
 
 
 def run_many(scenarios: Sequence[Scenario], models: Sequence[Model]) -> Generator[int, None, list[Result]]:

@@ -18,14 +18,14 @@ from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.walk import Schema
 
 _MANY = 5
-_ALIKE_FROM = 16  # later items are taken to share a schema, so that a long list costs few lookups
+ALIKE_FROM = 16  # later items are taken to share a schema, so that a long list costs few lookups
 
 
 def _ways(flat: Flat, schemas: list[Any]) -> list[list[Schema]]:
     return [parts for parts, _ in walk.alternatives(flat.root, schemas)]
 
 
-def _governing(flat: Flat, pointer: Pointer) -> list[list[Schema]]:
+def governing(flat: Flat, pointer: Pointer) -> list[list[Schema]]:
     """The parts of each option that the value there could belong to."""
     ways = _ways(flat, [flat.top])
     for step in pointer:
@@ -41,7 +41,7 @@ def _governing(flat: Flat, pointer: Pointer) -> list[list[Schema]]:
 def expectation(flat: Flat, text: str) -> Expectation:
     pointer, spans = Cursor().after(text.encode()).pointer, flat.document.spans()
     places = {
-        flat.places[id(part)].pointer for way in _governing(flat, pointer) for part in way if id(part) in flat.places
+        flat.places[id(part)].pointer for way in governing(flat, pointer) for part in way if id(part) in flat.places
     }
     lit = [(*spans[place], False) for place in places - {flat.base} if place in spans]
     names = [f"item {step + 1}" if isinstance(step, int) else step for step in pointer]
@@ -54,9 +54,9 @@ def invented_keys(flat: Flat, pointers: list[Pointer]) -> list[str]:
     owners: dict[Pointer, list[list[Schema]]] = {}
     found = []
     for key in keys:
-        owner = tuple(min(step, _ALIKE_FROM) if isinstance(step, int) else step for step in key[:-1])
+        owner = tuple(min(step, ALIKE_FROM) if isinstance(step, int) else step for step in key[:-1])
         if owner not in owners:
-            owners[owner] = [parts for parts in _governing(flat, owner) if "object" in walk.possible_types(parts)]
+            owners[owner] = [parts for parts in governing(flat, owner) if "object" in walk.possible_types(parts)]
         if owners[owner] and all(
             _is_left_open(parts) and key[-1] not in walk.named_keys(parts) for parts in owners[owner]
         ):
@@ -70,9 +70,7 @@ def overgrown(flat: Flat, written: list[Pointer], cursor: Cursor) -> tuple[Liter
     found: list[tuple[int, Literal["list", "keys"], str]] = []
     for depth, step in enumerate(steps):
         owner, is_list = cast(Pointer, steps[:depth]), isinstance(step, int)
-        ways = [
-            way for way in _governing(flat, owner) if ("array" if is_list else "object") in walk.possible_types(way)
-        ]
+        ways = [way for way in governing(flat, owner) if ("array" if is_list else "object") in walk.possible_types(way)]
         for way in ways if sizes[owner] else ():
             least, most = walk.counted(way, "Items" if is_list else "Properties")
             asked = [len(part.get("prefixItems", ())) for part in way] if is_list else [len(walk.named_keys(way))]
@@ -96,11 +94,15 @@ def _is_left_open(parts: list[Schema]) -> bool:
     return any(part.get("properties") for part in parts) and not on_purpose
 
 
+def open_objects(flat: Flat) -> list[tuple[Schema, list[Schema]]]:
+    """Each that allows extra keys without saying so: where it is written, and its parts."""
+    ways = ((start, *way) for start in _value_schemas(flat) for way in walk.alternatives(flat.root, [start]))
+    return [(_innermost(flat, start, parts, chosen), parts) for start, parts, chosen in ways if _is_left_open(parts)]
+
+
 def forbidding_extra_keys(flat: Flat) -> str:
     """The schema's text, as JSON, with `additionalProperties: false` on each object that was left open."""
-    document = read_document(flat.source, float).value
-    ways = ((start, *way) for start in _value_schemas(flat) for way in walk.alternatives(flat.root, [start]))
-    objects = [(_innermost(flat, start, parts, chosen), parts) for start, parts, chosen in ways if _is_left_open(parts)]
+    document, objects = read_document(flat.source, float).value, open_objects(flat)
 
     def naming(parts: list[Schema]) -> list[Schema]:
         return [part for part in parts if part.get("properties") and id(part) in flat.places]
@@ -109,15 +111,20 @@ def forbidding_extra_keys(flat: Flat) -> str:
     shared = {id(part) for _, parts in objects if len(naming(parts)) > 1 for part in naming(parts)}
     for start, parts in objects:
         first = next(iter(naming(parts)), start)
-        written = document
-        for step in flat.places[id(start if id(first) in shared else first)].pointer:
-            written = written[step]
-        if not isinstance(written, dict):
-            raise InputError("This schema is held as a string. Paste the schema itself, and try again.")
+        written = written_part(flat, document, start if id(first) in shared else first)
         own = written.get("properties") or {}
         written["properties"] = {name: own.get(name, {}) for name in [*own, *walk.named_keys(parts)]}
         written["additionalProperties"] = False
     return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def written_part(flat: Flat, document: Any, part: Schema) -> Schema:
+    """A part of the flat schema as its author wrote it, in a copy of their document that is to be edited."""
+    for step in flat.places[id(part)].pointer:
+        document = document if isinstance(document, str) else document[step]
+    if not isinstance(document, dict):
+        raise InputError("This schema is held as a string. Paste the schema itself, and try again.")
+    return document
 
 
 def _innermost(flat: Flat, start: Schema, parts: list[Schema], chosen: dict[walk.Union, int]) -> Schema:

@@ -39,6 +39,7 @@ def as_request(scenario: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     left_out += ["the prefill, which is joined to the prompt"] * bool(scenario["prefill"] and not scenario["chat"])
     left_out += ["the order of the stages"] * (list(order) != list(placed(STAGES, order)))
     left_out += ["the strategy"] * (scenario["strategy"] != {"kind": DEFAULT_STRATEGY})
+    left_out += ["the corrector"] * ("corrector" in scenario)
     left_out += ["the forced tokens"] * bool(scenario["path"])
     left_out += ["the constraint that is switched off"] * ("constraint_off" in scenario)
     return request, left_out

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
+from playground.constraints.masks import Mask
 from playground.core.decoder import Decoder
 from playground.core.draw import draw
 from playground.core.scores import Scores, from_weights, softmax
@@ -24,6 +25,11 @@ class Options:
     tokens: NDArray[np.intp]  # ascending
     probabilities: Scores  # the model's own: they add up to `kept`, not to 1
     kept: float
+
+    @classmethod
+    def among(cls, probabilities: Scores, allowed: Mask) -> Options:
+        tokens = np.flatnonzero(allowed & (probabilities > 0))
+        return cls(tokens, probabilities[tokens], float(probabilities[tokens].sum()))
 
     def index(self, token: int) -> int:
         return int(np.searchsorted(self.tokens, token))
@@ -52,18 +58,19 @@ class Lookup:
     def distinct_positions(self) -> int:
         return len(self._seen)
 
-    def __call__(self, paths: Sequence[Tokens]) -> list[Options]:
+    def count(self, paths: Sequence[Tokens]) -> None:
         self.positions += len(paths)
         self._seen.update(map(hash, paths))
+
+    def __call__(self, paths: Sequence[Tokens]) -> list[Options]:
+        self.count(paths)
         found = {path: self._recent[path] for path in paths if path in self._recent}
         missing = [p for p in dict.fromkeys(paths) if p not in found and len(self.start + p) < self.decoder.room]
         for first in range(0, len(missing), BATCH):
             batch = missing[first : first + BATCH]
             for path, logits in zip(batch, self.decoder.logits([self.start + p for p in batch]), strict=True):
-                probabilities = softmax(logits)
-                tokens = np.flatnonzero(self.decoder.allowed(self.start + path) & (probabilities > 0))
-                found[path] = options = Options(tokens, probabilities[tokens], float(probabilities[tokens].sum()))
-                if 16 * len(tokens) < self._recent.maxsize / 2:
+                found[path] = options = Options.among(softmax(logits), self.decoder.allowed(self.start + path))
+                if 16 * len(options.tokens) < self._recent.maxsize / 2:
                     self._recent[path] = options
         return [found.get(path, _NO_OPTIONS) for path in paths]  # past the context window nothing can follow
 

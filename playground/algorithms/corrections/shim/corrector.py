@@ -14,10 +14,12 @@ from playground.algorithms.corrections.shim.states import State, Tables, state_a
 from playground.base.errors import InputError
 from playground.base.formats import Format, Version
 from playground.base.tokens import TokenId
-from playground.constraints.language import Language
+from playground.constraints.language import Language, language_of
+from playground.constraints.masks import Mask
 from playground.constraints.source import Constraint
 from playground.core.decoder import Decoder
-from playground.core.scores import Scores
+from playground.core.reweighing import Correction, Reweighing
+from playground.core.scores import Scores, softmax
 from playground.model.registry import full_name
 from playground.model.vocabulary import Vocabulary
 
@@ -44,7 +46,7 @@ class Hidden(Format):
     last: Vector
 
 
-class Corrector(Format):
+class Corrector(Reweighing):
     version: Version = 1
     model: str
     vocabulary: str  # a digest, since a name alone does not pin a tokenizer
@@ -70,6 +72,13 @@ class Corrector(Format):
         if not self.tokens or not rows_agree or any(len(vector) != length for vector, length in lengths):
             raise ValueError("is damaged: its weights do not match its features and tokens")
         return self
+
+    def __hash__(self) -> int:
+        return hash((self.bias, *self.weights))
+
+    def bind(self, decoder: Decoder) -> Correction:
+        self.check_fits(decoder)
+        return Predictor(self, language_of(self.constraint)).correction
 
     def describe(self) -> str:
         kind = {"token": "A token-only", "logistic": "A regression", "mlp": "An MLP"}[self.variant]
@@ -119,6 +128,15 @@ class Predictor:
             top = predicted.max()
             result[:] = top + np.log(np.average(np.exp(predicted - top), weights=weights))
             result[places] = predicted
+        return result
+
+    def correction(self, reply: bytes, logits: Scores, allowed: Mask) -> Scores:
+        """Log gamma for the whole vocabulary, scaled so that the allowed tokens keep the mass that they had."""
+        options, result = Options.among(softmax(logits), allowed), np.zeros(len(logits))
+        if options.kept:
+            log_gamma = self.log_gamma(reply, options)
+            log_gamma -= log_gamma.max()
+            result[options.tokens] = log_gamma - np.log(np.average(np.exp(log_gamma), weights=options.probabilities))
         return result
 
     def gammas(self, reply: bytes, options: Options) -> dict[int, float]:

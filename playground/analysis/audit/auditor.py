@@ -1,0 +1,252 @@
+"""One audit from start to finish: the scenario on every case, then each fix on the same cases."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import playground.analysis.fixes  # noqa: F401  (each registers itself)
+from playground.analysis.audit.answers import Column, field_names
+from playground.analysis.audit.judging import change, judged
+from playground.analysis.audit.report import Audit, AuditedCase, FieldReport, TriedFix, Wanted
+from playground.analysis.audit.verdicts import verdict
+from playground.analysis.cases.reading import Case, Table, impossible_note
+from playground.analysis.cases.targets import Targets
+from playground.analysis.fixing import CONTENT_FREE, Evidence, Fix, fixes
+from playground.analysis.observing import Seen, observe
+from playground.base import limits
+from playground.base.errors import BusyError, InputError
+from playground.constraints.language import language_of
+from playground.core.decoder import Decoder
+from playground.core.scenario import PLACEHOLDER, Scenario
+from playground.model.function import Model
+
+FOLDS = 5
+_MOST_WANTED = 10
+
+
+def as_template(scenario: Scenario) -> Scenario:
+    return scenario if PLACEHOLDER in scenario.prompt else scenario.replace(prompt=PLACEHOLDER)
+
+
+def for_case(template: Scenario, text: str, index: int) -> Scenario:
+    """No two cases share a seed, since the same noise would lean them all one way."""
+    seed = template.seed + index * (not template.is_deterministic())
+    return template.with_input(text).replace(seed=seed % (limits.SEED + 1))
+
+
+def setup_notes(scenario: Scenario) -> list[str]:
+    notes = {
+        f"The prompt has no {PLACEHOLDER}, so each input replaces it.": PLACEHOLDER not in scenario.prompt,
+        f"{PLACEHOLDER} is filled in only in the prompt, not in the system prompt or earlier turns.": any(
+            PLACEHOLDER in turn.content for turn in scenario.history
+        ),
+        "The replies are sampled, so some differences are luck. Temperature 0 gives a sharper audit.": (
+            not scenario.is_deterministic()
+        ),
+        "The forced tokens belong to one reply, and are left out.": bool(scenario.path),
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    fix: TriedFix
+    columns: list[Column]
+    seen: list[Seen]
+
+
+class Auditor:
+    def __init__(
+        self,
+        scenario: Scenario,
+        table: Table,
+        models: Sequence[Model],
+        wanted_fixes: Sequence[str] | None = None,
+        only: str | None = None,
+    ) -> None:
+        """`only` is the one field to mend."""
+        self.scenario, self.table, self._models, self._only = as_template(scenario), table, models, only
+        self._targets = Targets(scenario.constraint)
+        self._fixes = [one for one in fixes().values() if wanted_fixes is None or one.name in wanted_fixes]
+        self.seen: list[Seen] = []
+        self._content_free: list[Seen] = []
+        self._trials: dict[str, _Trial] = {}
+        self._skipped: dict[str, str] = {}
+        self.progress, self.done = "Starting", False
+        self._reported: tuple[object, Audit] | None = None
+
+    def run(self) -> Iterator[None]:
+        """Yields after each model call. `report` works once `seen` has a reply."""
+        cases = self.table.cases
+        scenarios = self._for_cases([self.scenario] * len(cases))
+        yield from self._observe(scenarios, self.seen, "Running your scenario", closely=True)
+        if constraint := self.scenario.constraint:
+            if any(spot.closed for seen in self.seen for spot in seen.spots.values()):
+                blanks = [for_case(self.scenario, text, 0) for text in CONTENT_FREE]
+                yield from self._observe(blanks, self._content_free, "Running empty inputs", closely=True)
+            evidence = Evidence(self.scenario, constraint, cases, self.seen, self._content_free, self._only)
+            for number, fix in enumerate(self._fixes, 1):
+                try:
+                    yield from self._try(fix, evidence, f"Fix {number} of {len(self._fixes)}, {fix.label}")
+                except BusyError:
+                    raise
+                except InputError as reason:
+                    self._skipped[fix.name] = str(reason)
+        self.done = True
+        yield None
+
+    def _for_cases(self, templates: Sequence[Scenario]) -> list[Scenario]:
+        """Any that cannot run is reported now, and not an hour into the work."""
+        scenarios = []
+        for index, (template, case) in enumerate(zip(templates, self.table.cases, strict=True)):
+            try:
+                Decoder(scenario := for_case(template, case.input, index), self._models[0])
+            except InputError as error:
+                is_its_own = error.field == "prompt"
+                raise InputError(f"Row {case.row}: {error}", "cases") if is_its_own else error from None
+            scenarios.append(scenario)
+        return scenarios
+
+    def _observe(self, scenarios: Sequence[Scenario], into: list[Seen], doing: str, closely: bool) -> Iterator[None]:
+        total = len(self.table.cases) if into is not self._content_free else len(scenarios)
+        for seen in observe(scenarios, self._models, closely):
+            into += [seen] if seen else []
+            self.progress = f"{doing}: {len(into):,} of {total:,} cases"
+            yield None
+
+    def _try(self, fix: Fix, evidence: Evidence, doing: str) -> Generator[None, None, None]:
+        whole, cases = fix.make(evidence), self.table.cases
+        if whole == self.scenario:
+            raise InputError("The scenario already does that.")
+        if whole.constraint:
+            language_of(whole.constraint)
+        folds = _folds(cases) if fix.fitted else [0] * len(cases)
+        held_out = len(set(folds)) > 1
+        fitted = {fold: self._fit(fix, evidence, folds, fold) if held_out else whole for fold in set(folds)}
+        scenarios, order, seen = self._for_cases([fitted[fold] for fold in folds]), list[int](), list[Seen]()
+        for template in dict.fromkeys(fitted.values()):
+            places = [index for index, fold in enumerate(folds) if fitted[fold] == template]
+            yield from self._observe([scenarios[index] for index in places], seen, doing, closely=False)
+            order += places
+        seen = [one for _, one in sorted(zip(order, seen, strict=True), key=lambda entry: entry[0])]
+
+        before, positions = self._columns(self.seen), sum(one.positions for one in seen)
+        after = self._columns(seen, Targets(whole.constraint))
+        tried = TriedFix(
+            name=fix.name,
+            label=fix.label,
+            scenario=whole,
+            held_out=held_out,
+            fields={old.name: change(old, new) for old, new in zip(before, after, strict=True)},
+            texts=[one.text for one in seen],
+            valid=_valid_share(seen),
+            positions=positions,
+            cost=positions / max(1, sum(one.positions for one in self.seen)),
+        )
+        self._trials[fix.name] = _Trial(tried, after, seen)
+
+    def _fit(self, fix: Fix, evidence: Evidence, folds: list[int], held_out: int) -> Scenario:
+        """To the cases of the other folds. Where those give it nothing to go on, it changes nothing."""
+        others = [index for index, fold in enumerate(folds) if fold != held_out]
+        try:
+            return fix.make(
+                replace(evidence, cases=[evidence.cases[n] for n in others], seen=[self.seen[n] for n in others])
+            )
+        except BusyError:
+            raise
+        except InputError:
+            return self.scenario
+
+    def _columns(self, seen: Sequence[Seen], targets: Targets | None = None) -> list[Column]:
+        listed: Callable[[str], list[str]] = (targets or self._targets).options
+        names = field_names(self.table, self._targets, self.seen)
+        return [Column(name, self.table.cases[: len(seen)], seen, listed(name)) for name in names]
+
+    def reply(self, index: int, fix: str | None, field: str) -> tuple[Scenario, Seen, int]:
+        """One case's scenario and reply, under a fix or not, and the position of the token that decided a field."""
+        trial = self._trials.get(fix or "")
+        columns = trial.columns if trial else self._columns(self.seen)
+        column = next((one for one in columns if one.name == field), columns[0])
+        scenario = for_case(trial.fix.scenario if trial else self.scenario, self.table.cases[index].input, index)
+        return scenario, column.seen[index], column.answer(index).position or 0
+
+    def report(self) -> Audit:
+        """Of the work so far. Nothing is recommended until all of it is done."""
+        stage = len(self.seen), len(self._content_free), len(self._trials), len(self._skipped), self.done
+        if not self._reported or self._reported[0] != stage:
+            self._reported = stage, self._report()
+        return self._reported[1]
+
+    def _report(self) -> Audit:
+        cases, columns = self.table.cases[: len(self.seen)], self._columns(self.seen)
+        tried, recommended = [trial.fix for trial in self._trials.values()], None
+        conclusion = "The audit is not finished, so no fix is judged."
+        if self.done:
+            by_fix = {name: trial.columns for name, trial in self._trials.items()}
+            tried, recommended, conclusion = judged(tried, by_fix, [case.input for case in cases])
+        own = sum(seen.positions + seen.looked_at for seen in (*self.seen, *self._content_free))
+        return Audit(
+            scenario=self.scenario,
+            positions=own + sum(fix.positions for fix in tried),
+            valid=_valid_share(self.seen),
+            fields={column.name: self._field_report(column) for column in columns},
+            cases=[
+                AuditedCase(
+                    row=case.row,
+                    input=case.input,
+                    text=seen.text,
+                    token_ids=list(seen.tokens),
+                    valid=seen.valid,
+                    fields={column.name: column.answer(index) for column in columns},
+                )
+                for index, (case, seen) in enumerate(zip(cases, self.seen, strict=True))
+            ],
+            fixes=tried,
+            skipped=dict(self._skipped),
+            recommended=recommended,
+            conclusion=conclusion,
+            notes=self._notes(columns),
+        )
+
+    def _field_report(self, column: Column) -> FieldReport:
+        blanks = [Case(0, text) for text in CONTENT_FREE][: len(self._content_free)]
+        wanted = Counter(spot.wanted for spot in column.spots if spot and spot.wanted)
+        return FieldReport(
+            **dict(column.score()),
+            options=column.options,
+            confusion=column.confusion(),
+            counts=dict(Counter(column.got).most_common(limits.WHOLE_OPTIONS)),
+            wanted=[Wanted(text=text, share=n / len(column.seen)) for text, n in wanted.most_common(_MOST_WANTED)],
+            verdict=verdict(column, Column(column.name, blanks, self._content_free, column.listed)),
+        )
+
+    def _notes(self, columns: list[Column]) -> list[str]:
+        notes = list(self.table.notes)
+        if unfinished := sum(not seen.finished for seen in self.seen):
+            limit = self.scenario.max_tokens
+            notes.append(f"{unfinished:,} of the replies met a dead end or the limit of {limit:,} tokens.")
+        for column in columns:
+            flagged = [case for case, flag in zip(column.cases, column.impossible, strict=True) if flag]
+            if flagged and not any(case.impossible for case in flagged):  # a grammar's options show only in a run
+                notes.append(impossible_note(column.name, flagged))
+            if not any(column.name in seen.values for seen in self.seen):
+                notes.append(f"No reply has a value for {column.name}.")
+            if len(column.options) > limits.WHOLE_OPTIONS:
+                notes.append(
+                    f"{column.name} has over {limits.WHOLE_OPTIONS} options, so only those that are left after its "
+                    "first tokens are weighed whole."
+                )
+        return notes
+
+
+def _folds(cases: Sequence[Case]) -> list[int]:
+    """An input that is repeated stays in one fold, or the fit would have seen it."""
+    places: dict[str, int] = {}
+    return [places.setdefault(case.input, len(places)) % FOLDS for case in cases]
+
+
+def _valid_share(seen: Sequence[Seen]) -> float | None:
+    return None if seen[0].valid is None else fmean(bool(one.valid) for one in seen)

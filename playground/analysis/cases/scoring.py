@@ -1,0 +1,72 @@
+"""Whether an answer is the expected one. Letter case, spacing and the way a number is written make no difference."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+# A leading zero makes a code of it: 007 is not 7.
+_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
+_IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+", re.ASCII)
+AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
+_TYPOGRAPHY = str.maketrans("‘’“”−", "''\"\"-")
+_SYNONYMS = {"true": ("yes", "y", "1"), "false": ("no", "n", "0"), "null": ("none",)}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def key(value: Any) -> Hashable:
+    """Equal for two values that are the same answer."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    if isinstance(value, list | tuple):
+        return tuple(map(key, value))
+    if isinstance(value, dict):
+        return frozenset((name, key(item)) for name, item in value.items())
+    text = " ".join(unicodedata.normalize("NFKC", as_text(value)).translate(_TYPOGRAPHY).casefold().split())
+    return text if (number := number_in(text)) is None else number
+
+
+def number_in(text: str) -> Decimal | None:
+    if _IN_THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
+    elif _DECIMAL_COMMA.fullmatch(text):
+        text = text.replace(".", "").replace(",", ".")
+    return Decimal(text) if _NUMBER.fullmatch(text) else None
+
+
+def as_list(expected: Any) -> Any:
+    """A cell may hold a list as JSON, or as items with commas or semicolons between them."""
+    if not isinstance(expected, str) or isinstance(key(expected), tuple):
+        return expected
+    return [item.strip() for item in re.split("[,;]", expected)]
+
+
+def option_meant(expected: Any, options: Sequence[str]) -> str | None:
+    """To the letter if there is one, since two options may differ only in case."""
+    if (text := as_text(expected)) in options:
+        return text
+    own = key(expected)
+    ways = (
+        lambda option: option.strip() == text.strip(),
+        lambda option: key(option) == own,
+        lambda option: key(option.strip(' ."!')) == own,
+        lambda option: own in map(key, _SYNONYMS.get(option, ())),
+        lambda option: option in ("Yes", "yes", "No", "no") and own == ("true" if option[0] in "Yy" else "false"),
+    )
+    return next((option for is_meant in ways for option in options if is_meant(option)), None)
+
+
+def keys(expected: Any, got: Any) -> tuple[Hashable, Hashable]:
+    """Equal if the answer is right."""
+    own = key(got)
+    return key(as_list(expected) if isinstance(own, tuple) else expected), own

@@ -1,0 +1,10 @@
+"""Contextual calibration (Zhao et al., 2021): what the model answers to no input at all is its bias."""
+
+from playground.analysis.fixing import Evidence, fix
+from playground.core.scenario import Scenario
+
+
+@fix("Lookahead, calibrated on empty inputs", rank=1)
+def calibrate_content_free(evidence: Evidence) -> Scenario:
+    """Takes off each option what it scores when the input is empty, N/A or [MASK]."""
+    return evidence.calibrated_on(evidence.content_free)

@@ -1,0 +1,15 @@
+"""Batch calibration (Zhou et al., 2023). It needs no labels, but works against an option that really is common."""
+
+from playground.analysis.fixing import Evidence, fix
+from playground.base.errors import InputError
+from playground.core.scenario import Scenario
+
+_FEWEST = 4
+
+
+@fix("Lookahead, calibrated on the inputs", rank=2, fitted=True)
+def calibrate_on_inputs(evidence: Evidence) -> Scenario:
+    """Takes off each option what it scores on average over your inputs."""
+    if len(evidence.seen) < _FEWEST:
+        raise InputError("It needs several inputs to average over.")
+    return evidence.calibrated_on(evidence.seen)

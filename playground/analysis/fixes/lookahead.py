@@ -1,0 +1,12 @@
+"""For a field that its first token decides wrongly."""
+
+from playground.algorithms.strategies.lookahead import Lookahead
+from playground.analysis.fixing import Evidence, fix
+from playground.core.scenario import Scenario
+
+
+@fix("Lookahead", rank=0)
+def lookahead(evidence: Evidence) -> Scenario:
+    """Chooses among whole options, and not by their first token."""
+    evidence.spots()
+    return evidence.scenario.replace(strategy=Lookahead())

@@ -1,0 +1,100 @@
+"""How a fix describes itself, what it is made from, and the register of all of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator
+
+from playground.algorithms.strategies.lookahead import Lookahead
+from playground.analysis.cases.reading import Case
+from playground.analysis.observing import Seen, Spot
+from playground.base.errors import InputError
+from playground.base.formats import brief
+from playground.constraints.source import Constraint
+from playground.core.scenario import Scenario
+from playground.core.settings import meaning_of
+
+CONTENT_FREE = ("N/A", "", "[MASK]")  # the inputs of Zhao et al., 2021
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scenario: Scenario  # with `{input}` in its prompt
+    constraint: Constraint
+    cases: Sequence[Case]
+    seen: Sequence[Seen]  # the scenario's own replies to them
+    content_free: Sequence[Seen]
+    only: str | None = None  # the field to mend, if not all
+
+    def spots(self) -> dict[str, list[tuple[Case, Spot]]]:
+        """By closed field. A grammar's words, which have no names, go by their options."""
+        found: dict[str, list[tuple[Case, Spot]]] = {}
+        for case, seen in zip(self.cases, self.seen, strict=True):
+            for spot in (*seen.spots.values(), *seen.words):
+                if spot.closed:
+                    found.setdefault(spot.closed.field or " | ".join(spot.closed.names), []).append((case, spot))
+        if not found:
+            raise InputError("No reply came to a closed field: an enum, a boolean or a list of choices.")
+        return {self.only: found[self.only]} if self.only in found else found
+
+    def constrained_by(self, source: str | None = None, **changes: object) -> Scenario:
+        """Another constraint. A corrector was trained for the old one."""
+        constraint = self.constraint.replace(source=source or self.constraint.source, **changes)
+        return self.scenario.replace(constraint=constraint, corrector=None)
+
+    def calibrated_on(self, replies: Iterable[Seen]) -> Scenario:
+        """Lookahead, with each option's offset its mean log-probability in these replies, less that of all options."""
+        self.spots()
+        found: dict[str, dict[str, list[float]]] = {}
+        for spot in (spot for seen in replies for spot in seen.spots.values()):
+            if spot.closed and spot.log_probabilities is not None:
+                centred = spot.log_probabilities - spot.log_probabilities.mean()
+                for name, value in zip(spot.closed.names, centred.tolist(), strict=True):
+                    found.setdefault(spot.closed.field, {}).setdefault(name, []).append(value)
+        if not found:
+            raise InputError("None of those replies came to a closed field that has a name.")
+        offsets = {f: {name: round(float(np.mean(v)), 3) for name, v in own.items()} for f, own in found.items()}
+        return self.scenario.replace(strategy=Lookahead(calibration=offsets))
+
+
+Make = Callable[[Evidence], Scenario]  # raises InputError with the reason where the fix does not apply
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Its name and its meaning are its function's name and the first paragraph of its docstring."""
+
+    name: str
+    label: str
+    meaning: str
+    make: Make
+    rank: int  # its place in lists: the cheapest and simplest first
+    fitted: bool  # it learns from the cases, so it must be judged on others
+
+
+_FIXES: dict[str, Fix] = {}
+
+
+def fix(label: str, rank: int, fitted: bool = False) -> Callable[[Make], Make]:
+    def register(make: Make) -> Make:
+        _FIXES[make.__name__] = Fix(make.__name__, label, meaning_of(make), make, rank, fitted)
+        return make
+
+    return register
+
+
+def fixes() -> dict[str, Fix]:
+    return dict(sorted(_FIXES.items(), key=lambda entry: entry[1].rank))
+
+
+def _known(name: str) -> str:
+    if name not in _FIXES:
+        raise ValueError(f"must be one of {', '.join(map(repr, fixes()))}, not {brief(name)}")
+    return name
+
+
+FixName = Annotated[str, AfterValidator(_known)]

@@ -1,0 +1,165 @@
+"""Run a scenario on many inputs, and see what each reply holds and what the mask did to it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from playground.analysis.wanted import Overruled, first_wanted, write_freely
+from playground.base.tokens import Tokens
+from playground.constraints.closed import REPLY, Closed, cursor_in, field_name, writes_json
+from playground.constraints.json_source import Pointer, spans_in
+from playground.constraints.language import answer_in
+from playground.constraints.source import Constraint
+from playground.core.decisions import options_left
+from playground.core.run import Run, walk_together
+from playground.core.scenario import Scenario
+from playground.core.scores import Scores, keep, softmax
+from playground.core.whole_options import Fork
+from playground.model.function import Model
+
+_BATCH = 16  # their rows stay in the cache from the run to the look at it
+
+
+@dataclass
+class Spot:
+    """One field of one reply."""
+
+    position: int  # of the token at which the mask kept least; in a closed field, of the first that chose
+    kept: float
+    wanted: str | None = None  # what the model would have written, where the mask forbade it
+    closed: Closed | None = None
+    taken: int | None = None  # the option that the reply has
+    ruled_out_at: list[int] = field(default_factory=list)  # for each other option, the position of the token that did
+    log_probabilities: Scores | None = None  # of the whole options
+
+
+@dataclass
+class Seen:
+    """A reply, by field."""
+
+    text: str
+    tokens: Tokens
+    finished: bool
+    valid: bool | None
+    values: dict[str, Any]
+    positions: int  # what the run would cost by itself, prompt included
+    looked_at: int = 0  # what looking into it cost
+    spots: dict[str, Spot] = field(default_factory=dict)
+    words: list[Spot] = field(default_factory=list)  # a grammar's closed words, which have no names
+
+
+def observe(scenarios: Sequence[Scenario], models: Sequence[Model], closely: bool) -> Iterator[Seen | None]:
+    """A `Seen` for each in turn, and None between model calls. `closely` adds the options and the wanted values."""
+    for first in range(0, len(scenarios), _BATCH):
+        runs = [Run.of(scenario, *models) for scenario in scenarios[first : first + _BATCH]]
+        for moves in walk_together(scenarios[0].strategy, runs):
+            paths = [move.tokens for move in moves]
+            yield None
+        batch, overruled = [], list[tuple[Spot, Overruled]]()
+        for run, path in zip(runs, paths, strict=True):
+            batch.append(seen := _seen(run, path))
+            overruled += yield from _look_into(run, seen, closely)
+        yield from write_freely([one for _, one in overruled])
+        for spot, one in overruled:
+            spot.wanted = one.wanted()
+        for run, seen in zip(runs, batch, strict=True):
+            seen.looked_at = run.bill.positions + len(run.decoder.whole(())) - 1 - seen.positions
+        yield from batch
+
+
+def _seen(run: Run, path: Tokens) -> Seen:
+    decoder, constraint = run.decoder, run.decoder.scenario.constraint
+    text = decoder.text(path)
+    answer = answer_in(text, decoder.masks.language if decoder.masks else None)
+    is_json = writes_json(constraint) if constraint else answer.lstrip().startswith(("{", "["))
+    values = {REPLY: answer} if not is_json else ({REPLY: answer} | json_values(answer))
+    finished = decoder.has_ended(path) or bool(decoder.is_valid(path))
+    if not finished and constraint and values[REPLY] == answer:  # a part of an option is no answer
+        del values[REPLY]
+    positions = run.bill.positions + len(decoder.whole(())) - 1
+    return Seen(text, path, finished, decoder.is_valid(path), values, positions)
+
+
+def json_values(text: str) -> dict[str, Any]:
+    """By path, each value that is whole, even where the text was cut off after it."""
+    spans: dict[Pointer, tuple[int, int]] = {}
+    with suppress(LookupError, ValueError):
+        spans = spans_in(text)
+    values = {}
+    for pointer, (start, end) in spans.items():
+        with suppress(ValueError, RecursionError):
+            is_member = bool(pointer) and isinstance(pointer[-1], str)
+            value = json.loads(f"{{{text[start:end]}}}" if is_member else text[start:end], strict=False)
+            if not (pointer and end == len(text) and text[-1].isdigit()):  # a number may have been going on
+                values[field_name(pointer)] = value[pointer[-1]] if is_member else value
+    return values
+
+
+def _look_into(run: Run, seen: Seen, closely: bool) -> Generator[None, None, list[tuple[Spot, Overruled]]]:
+    decoder, path, overruled = run.decoder, seen.tokens, dict[int, tuple[Spot, Overruled]]()
+    if not decoder.masks or not (constraint := decoder.scenario.constraint):
+        return []
+    language, closed_until, spot = decoder.masks.language, 0, None
+    paths = [path[:place] for place in range(len(run.start), len(path))]
+    for before, logits in zip(paths, decoder.rows(paths), strict=True):
+        place, allowed, token = len(before), decoder.allowed(before), path[len(before)]
+        reply, piece, kept = decoder.data(before), decoder.vocabulary.data([token]), float(softmax(logits) @ allowed)
+        if language.answer(reply) is None:
+            continue
+        if place >= closed_until and (fork := _fork(run, before, logits, token)):
+            spot, closed_until = _closed_spot(fork, path, kept)
+            if fork.closed.field:
+                seen.spots[fork.closed.field] = spot
+            else:
+                seen.words.append(spot)
+            if closely:
+                spot.log_probabilities = fork.log_probabilities(partial(run.ask, decoder))
+                yield None
+        elif place >= closed_until:
+            if (name := _open_field(constraint, reply, piece)) is None:
+                continue
+            spot = seen.spots.setdefault(name, Spot(place, kept))
+            if spot.closed:
+                continue
+            spot.position, spot.kept = (place, kept) if kept < spot.kept else (spot.position, spot.kept)
+        if closely and spot and id(spot) not in overruled and (one := first_wanted(run, before, logits, spot.closed)):
+            overruled[id(spot)] = spot, one
+    if seen.words and REPLY not in seen.spots:
+        seen.spots[REPLY] = Spot(*min(((one.position, one.kept) for one in seen.words), key=lambda one: one[1]))
+    yield None
+    return list(overruled.values())
+
+
+def _fork(run: Run, path: Tokens, logits: Scores, taken: int) -> Fork | None:
+    """Where lookahead would have found it, so that the options' figures are lookahead's."""
+    favourite = int(keep(logits, run.decoder.allowed(path)).argmax())
+    own = Fork.at(run.decoder, path, taken)
+    return (Fork.at(run.decoder, path, favourite) or own) if own and favourite != taken else own
+
+
+def _closed_spot(fork: Fork, path: Tokens, kept: float) -> tuple[Spot, int]:
+    """And the position after the option's last token."""
+    first, left = len(fork.path), list(range(len(fork.rests)))
+    spot = Spot(first, kept, closed=fork.closed, ruled_out_at=[first] * len(left))
+    for end in range(first + 1, len(path) + 1):
+        for option in left:
+            spot.ruled_out_at[option] = end - 1
+        left = options_left(fork, path[first:end])
+        if len(left) == 1 and len(fork.decoder.vocabulary.data(path[first:end])) >= len(fork.rests[left[0]]):
+            spot.taken = left[0]
+            return spot, end
+    return spot, len(path)
+
+
+def _open_field(constraint: Constraint, reply: bytes, piece: bytes) -> str | None:
+    """The value that a token adds to. Keys and layout belong to none."""
+    if (cursor := cursor_in(constraint, reply)) is None:
+        return REPLY if piece else None
+    if cursor.value is None or (cursor.value.endswith(b'"') and not cursor.open_string):
+        return None
+    return field_name(cursor.pointer) if cursor.value or piece.strip(b' \t\r\n"[{') else None

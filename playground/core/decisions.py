@@ -1,0 +1,67 @@
+"""Write down a closed field's options: the share that masking gives each, beside its whole probability."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from playground.base.tokens import Tokens
+from playground.core.moves import Weighed
+from playground.core.scores import Scores, keep, softmax
+from playground.core.trace import Decision, WholeOption
+from playground.core.whole_options import Fork
+
+_NEGLIGIBLE, _MOST_PREFIXES = 1e-5, 200
+
+
+def record_decision(move: Weighed) -> Decision:
+    fork, calibrated = move.fork, softmax(move.log_probabilities - move.offsets)
+    figures = (move.log_probabilities, softmax(move.log_probabilities), move.offsets, calibrated)
+    options = [
+        WholeOption(text=name, logprob=logprob, share=share, offset=offset, after=after)
+        for name, logprob, share, offset, after in zip(fork.closed.names, *figures, strict=True)
+    ]
+    masked = greedy_option(fork)
+    return Decision(
+        start=len(fork.path),
+        field=fork.closed.field,
+        options=options,
+        chosen=move.chosen,
+        masked=masked,
+        positions=len(fork.nodes),
+    )
+
+
+def options_left(fork: Fork, tail: Tokens) -> list[int]:
+    """Those that a reply can still hold once it has gone on from the fork with these tokens."""
+    written, has_ended = fork.decoder.vocabulary.data(tail), fork.decoder.has_ended(tail)
+    ahead = [n for n, rest in enumerate(fork.rests) if rest.startswith(written) and not (has_ended and rest != written)]
+    passed = [n for n, rest in enumerate(fork.rests) if written.startswith(rest)]
+    if not ahead and not passed and written.strip() != written:  # other layout than the favourite's
+        bare = written.lstrip()
+        return [n for n, rest in enumerate(fork.rests) if rest.lstrip()[: len(bare)] == bare[: len(rest.lstrip())]]
+    return ahead or sorted(passed, key=lambda n: len(fork.rests[n]))[-1:]
+
+
+def greedy_option(fork: Fork) -> int | None:
+    """The one that the mask's best tokens would have led to."""
+    decoder, tail = fork.decoder, Tokens()
+    while len(left := options_left(fork, tail)) > 1 and len(path := fork.path + tail) < decoder.room:
+        tail += (int(keep(decoder.logits([path])[0], decoder.allowed(path)).argmax()),)
+    return left[0] if len(left) == 1 else None
+
+
+def masked_shares(fork: Fork) -> Scores:
+    """How often masked sampling at temperature 1 gives each option, over all the tokenisations that matter."""
+    decoder, shares, asked = fork.decoder, np.zeros(len(fork.rests)), 0
+    waiting: list[tuple[float, Tokens]] = [(1.0, ())]
+    while batch := sorted(waiting, reverse=True)[: _MOST_PREFIXES - asked]:
+        waiting, asked = [], asked + len(batch)
+        for (mass, tail), logits in zip(batch, decoder.rows([fork.path + tail for _, tail in batch]), strict=True):
+            onward = mass * softmax(keep(logits, decoder.allowed(fork.path + tail)))
+            for token in np.flatnonzero(onward > 0):
+                longer = (*tail, int(token))
+                if len(left := options_left(fork, longer)) == 1:
+                    shares[left[0]] += onward[token]
+                elif left and onward[token] > _NEGLIGIBLE and len(fork.path + longer) < decoder.room:
+                    waiting.append((onward[token], longer))
+    return shares / (shares.sum() or 1)

@@ -1,0 +1,23 @@
+"""What a scenario's `corrector` is to the engine. SHIM's file is the one kind, and lives with its algorithm."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from playground.base.formats import Format
+from playground.constraints.masks import Mask
+from playground.core.scores import Scores
+
+Correction = Callable[[bytes, Scores, Mask], Scores]  # from the reply, the logits and the mask: what to add to those
+
+
+class Reweighing(Format):
+    def bind(self, decoder: Any) -> Correction:
+        """Raises InputError if it was made for another model or constraint."""
+        raise NotImplementedError
+
+
+def read_reweighing(given: Any) -> Any:
+    [kind] = Reweighing.__subclasses__()
+    return kind.model_validate(given) if isinstance(given, Mapping) else given

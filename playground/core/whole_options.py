@@ -1,0 +1,139 @@
+"""The model's probability of each whole option of a closed field, from one tree of token paths.
+
+An option's probability is that of its usual tokens, times that of closing it there: with any token that starts with
+its closing quote or, after a bare word, any token that does not go on with the word. So neither the end token nor the
+layout after the field has a say.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from propcache import cached_property
+
+from playground.base import limits
+from playground.base.tokens import Tokens
+from playground.constraints.closed import WORD_BYTES, Closed, entered
+from playground.constraints.masks import Mask
+from playground.core.decoder import Decoder
+from playground.core.scores import Scores, log_softmax
+from playground.model.vocabulary import Vocabulary
+
+Ask = Callable[[list[Tokens]], Iterable[Scores]]  # the model's logits after each path
+_NEVER = -1e4  # the log-probability of what has none, so that offsets and means stay numbers
+_LEAST_LEFT = 1e-9  # of an option's mass, once longer options have taken theirs
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A reply that is about to write a closed field."""
+
+    decoder: Decoder
+    path: Tokens
+    closed: Closed
+    rests: list[bytes]  # what each option would add to the reply
+    spellings: list[Tokens]  # and its usual tokens
+
+    @classmethod
+    def at(cls, decoder: Decoder, path: Tokens, token: int) -> Fork | None:
+        """If `token` would enter a closed field, whose options can all be spelt and fit the context window."""
+        constraint, reply, piece = decoder.scenario.constraint, decoder.data(path), decoder.vocabulary.data([token])
+        if not constraint or not (closed := entered(constraint, reply, piece)):
+            return None
+        rests = [((reply + piece)[: closed.start] + text)[len(reply) :] for text in closed.texts]
+        spellings = [_spelling(decoder.vocabulary, rest) for rest in rests]
+        spelt = [tokens for tokens in spellings if tokens is not None and len(path + tokens) < decoder.room]
+        return cls(decoder, path, closed, rests, spelt) if len(spelt) == len(rests) else None
+
+    @cached_property
+    def nodes(self) -> list[Tokens]:
+        """The tree: every start of an option after which the model is asked."""
+        ends = (len(tokens) + _ends_in_word(rest) for tokens, rest in zip(self.spellings, self.rests, strict=True))
+        starts = (tokens[:length] for tokens, end in zip(self.spellings, ends, strict=True) for length in range(end))
+        return list(dict.fromkeys([(), *starts]))
+
+    def log_probabilities(self, ask: Ask) -> Scores:
+        """The model's own, so they add up to less than 1."""
+        vocabulary, reached, ending = self.decoder.vocabulary, {Tokens(): 0.0}, np.full(len(self.rests), -np.inf)
+        for first in range(0, len(self.nodes), limits.PASS_TOKENS):  # parents come before their children
+            nodes = self.nodes[first : first + limits.PASS_TOKENS]
+            for node, logits in zip(nodes, ask([self.path + node for node in nodes]), strict=True):
+                row, written = log_softmax(logits), len(vocabulary.data(node))
+                for option, tokens in enumerate(self.spellings):
+                    if tokens[: len(node)] != node:
+                        continue
+                    if len(tokens) > len(node):
+                        reached[tokens[: len(node) + 1]] = reached[node] + row[tokens[len(node)]]
+                    rest = self.rests[option]
+                    closing = _log_sum(row[_finishing(vocabulary, rest[written:], _ends_in_word(rest))])
+                    ending[option] = np.logaddexp(ending[option], reached[node] + closing)
+        return np.maximum(self._less_longer_options(ending), _NEVER)
+
+    def _less_longer_options(self, ending: Scores) -> Scores:
+        """A text that goes on from `good` to `good, mostly` counts for the longer option alone."""
+        for option in sorted(np.flatnonzero(ending > -np.inf).tolist(), key=lambda option: -len(self.rests[option])):
+            if longer := self._longer_than(option):
+                taken = np.exp(np.minimum(0, ending[longer] - ending[option])).sum()
+                ending[option] += np.log(max(1 - taken, _LEAST_LEFT))
+        return ending
+
+    def _longer_than(self, option: int) -> list[int]:
+        rest = self.rests[option]
+        longer = [n for n, other in enumerate(self.rests) if other != rest and other.startswith(rest)]
+        return [n for n in longer if not _ends_in_word(rest) or self.rests[n][len(rest)] not in WORD_BYTES]
+
+    def plan(self, option: int) -> Plan:
+        vocabulary, rest, tokens = self.decoder.vocabulary, self.rests[option], self.spellings[option]
+        closers = np.zeros(len(vocabulary), dtype=bool)
+        longer = [other for other in self.rests if other != rest and other.startswith(rest)]
+        # A closing quote often shares a token with what follows it, and that is the model's to choose.
+        if not _ends_in_word(rest) and not longer:
+            closers[vocabulary.starting_with(vocabulary.pieces[tokens[-1]])] = True
+            return Plan(self.path + tokens[:-1], closers)
+        closers[_finishing(vocabulary, b"", True) if _ends_in_word(rest) else slice(None)] = True
+        for other in longer:
+            closers[vocabulary.starting_with(other[len(rest) :][:1])] = False
+        return Plan(self.path + tokens, closers)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How the option that was chosen is written: these tokens, and then one that closes it."""
+
+    path: Tokens
+    closers: Mask
+
+    def allowed(self, path: Tokens) -> Mask:
+        """After a path on the way, the tokens that keep to the plan."""
+        is_next: Mask = np.arange(len(self.closers)) == self.path[len(path)] if path != self.path else self.closers
+        return is_next
+
+
+def _ends_in_word(rest: bytes) -> bool:
+    return not rest or rest[-1] in WORD_BYTES
+
+
+def _log_sum(scores: Scores) -> float:
+    top = scores.max(initial=-np.inf)
+    return float(top + np.log(np.exp(scores - top).sum())) if top > -np.inf else -np.inf
+
+
+@lru_cache(maxsize=4096)
+def _spelling(vocabulary: Vocabulary, text: bytes) -> Tokens | None:
+    return vocabulary.encode_if_possible(text)
+
+
+@lru_cache(maxsize=4096)
+def _finishing(vocabulary: Vocabulary, rest: bytes, is_word: bool) -> NDArray[np.intp]:
+    """The tokens that write all of `rest` and show that the option ends there."""
+    if not is_word and rest:
+        return vocabulary.starting_with(rest)
+    if not is_word:
+        return np.zeros(0, np.intp)  # it was closed a token ago
+    pieces, size = vocabulary.pieces, len(rest)
+    past_it = [t for t in vocabulary.starting_with(rest) if len(pieces[t]) > size and pieces[t][size] not in WORD_BYTES]
+    return np.array([*past_it, *([] if rest else vocabulary.end_tokens)], dtype=np.intp)

@@ -1,0 +1,43 @@
+"""The model function over a network that a user has loaded, on the caller's own thread."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from propcache import cached_property
+
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.base.tokens import Tokens
+from playground.model import loading
+from playground.model.function import Cost, Logits
+from playground.model.network import Network
+
+_CACHE_BYTES = 256 * limits.MB  # of keys and values
+
+
+class Borrowed:
+    def __init__(self, network: Any, tokenizer: Any) -> None:
+        if not hasattr(network, "config") or not hasattr(network, "generate"):
+            raise InputError(f"model must be a transformers causal language model, not {type(network).__name__}.")
+        config = network.config.get_text_config()
+        try:
+            self.vocabulary = loading.vocabulary_of(tokenizer, config, network.generation_config)
+        except InputError as error:
+            raise InputError(f"The model cannot be used: {error}.", field="model") from None
+        self.context_window, self.description = loading.window_of(config), str(config.name_or_path)
+        self._weights = network
+
+    @cached_property
+    def _network(self) -> Network:
+        """Only lookahead and a sampler's lost memory ever need a pass."""
+        return Network(self._weights, _CACHE_BYTES, borrowed=True)
+
+    def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
+        rows: dict[Tokens, Logits] = {}
+        while missing := [path for path in dict.fromkeys(paths) if path not in rows]:
+            for made in self._network([missing]):
+                rows |= made
+                cost.passes += 1
+        return [rows[path] for path in paths]
