@@ -75,10 +75,8 @@ def measure(model, path):
     plain, fixed = (marks(one, held_out) for one in both)
     common = [case["intent"] == intents[0] for case in held_out]
     weights = [SKEW / sum(common) if is_common else (1 - SKEW) / common.count(False) for is_common in common]
-    print(f"  held out: {statistics.fmean(plain):.1%} → {statistics.fmean(fixed):.1%}")
-    print(
-        f"  reweighted to the skewed mix: {statistics.fmean(plain, weights):.1%} → {statistics.fmean(fixed, weights):.1%}"
-    )
+    for title, own in (("held out", None), ("reweighted to the skewed mix", weights)):
+        print(f"  {title}: {statistics.fmean(plain, own):.1%} → {statistics.fmean(fixed, own):.1%}")
     print(f"  a case: {plain_time:.2f} s → {fixed_time:.2f} s, {fixed_time / plain_time:.2f}×")
 
     most, others = ([case for case in cases if (case["intent"] == intents[0]) == side] for side in (True, False))

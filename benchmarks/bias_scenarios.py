@@ -139,12 +139,14 @@ MORE_PROMPTS = {
         "Can frogs jump, Is night bright, Do whales swim, Is Paris in Spain, Is ten a number"
     ),
     "verdict": asked(
-        "Is honey sour, Is steel soft, Do snakes have legs, Is rain dry, Can horses run, Is gold a gas, Is the sea salty, "
+        "Is honey sour, Is steel soft, Do snakes have legs, Is rain dry, Can horses run, Is gold a gas, "
+        "Is the sea salty, "
         "Do owls hoot, Is Mars a planet, Can stones think, Is blood green, Do ants fly planes, Is butter fat, "
         "Is a week ten days, Can ducks swim, Is sand a liquid, Do lions roar, Is Rome in Italy, Is a circle square"
     ),
     "exclamation": asked(
-        "Is a hen a fish, Is 4 odd, Do cats bark, Is 2 even, Is a rose a flower, Do pigs oink, Is 9 prime, Is a bus a boat, "
+        "Is a hen a fish, Is 4 odd, Do cats bark, Is 2 even, Is a rose a flower, Do pigs oink, Is 9 prime, "
+        "Is a bus a boat, "
         "Do fish bark, Is 5 more than 3, Is an oak a tree, Do mice roar, Is 10 odd, Is a pear a fruit, Do sheep fly, "
         "Is 1 more than 8, Is a shark a bird, Do dogs bark, Is a car a plant"
     ),
@@ -152,9 +154,7 @@ MORE_PROMPTS = {
         "{}",
         "1 + 3 =, 3 + 1 =, 5 - 1 =, 2 * 2 =, 8 / 2 =, What is 2 + 2?, What is 1 + 3? Just the number., Add 2 and 2., "
         "Compute 2 + 2., Two and two make, How much is two plus two?, 2 + 2, Solve: 2 + 2, Give 2 + 2 as a number., "
-        "What is 6 - 2?, Double 2., The sum of 2 and 2 is, Answer briefly: 2 + 2, What does 2 + 2 equal?".replace(
-            "/", "÷"
-        ),
+        "What is 6 - 2?, Double 2., The sum of 2 and 2 is, Answer briefly: 2 + 2, What does 2 + 2 equal?",
     ),
     "calls": [
         *filled(

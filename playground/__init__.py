@@ -93,7 +93,7 @@ def audit(
     from playground import service
 
     table = _files.read_bytes(os.fspath(cases)) if isinstance(cases, str | os.PathLike) else cases
-    return service.audit(service.start_audit(service.ANY_MODEL, scenario, table, fixes))
+    return service.audit(service.ANY_MODEL, scenario, table, fixes)
 
 
 def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, tokenizer: Any) -> Any:

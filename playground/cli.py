@@ -14,6 +14,8 @@ from typing import Any, get_args
 from playground import service
 from playground.algorithms.corrections.common.correction import method_names
 from playground.algorithms.corrections.shim.corrector import Labels, Variant
+from playground.analysis.audit.readings import read_floors, shortfalls
+from playground.analysis.fixing import fixes
 from playground.base import caches, files, limits
 from playground.base.errors import InputError
 from playground.constraints.source import ConstraintKind, Whitespace
@@ -24,6 +26,8 @@ from playground.core.requests.fields import Fields
 from playground.core.requests.reading import Brought, document_in, is_request, read_input
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
 from playground.server.lessons.catalogue import catalogue
+from playground.views.audit import report_page
+from playground.views.audit_terminal import audit_table, cases_as_read
 from playground.views.constraint import acceptance
 from playground.views.terminal import bias_table, noted, plain, printable, trace_table
 
@@ -111,7 +115,19 @@ def _parser() -> argparse.ArgumentParser:
     bias.add_argument("--budget", type=int, default=limits.DEFAULT_BUDGET, help="prefixes to search (%(default)s)")
     bias.add_argument("--group-by", help="a JSON field such as tag or a.0.b, or a /regex/ with a capture")
     bias.add_argument("--corrector", help="a file from `train`, for shim")
+    bias.add_argument("--no-end-token", action="store_true", help="count a reply once its text is complete")
     bias.set_defaults(command=_bias)
+
+    audit = commands.add_parser("audit", parents=[scenario, model, output], help="audit a scenario on many inputs")
+    audit.add_argument("--cases", required=True, metavar="FILE", help="CSV, TSV, JSON Lines or .xlsx")
+    audit.add_argument("--fixes", type=_names, metavar="A,B", help=f"none, or of {', '.join(fixes())} (default: all)")
+    audit.add_argument(
+        "--fail-under", action="append", default=[], metavar="FIELD=0.8",
+        help="exit 1 if the scenario's own accuracy on the field is lower; may be repeated",
+    )  # fmt: skip
+    audit.add_argument("--report", metavar="FILE", help="write the report as one HTML file")
+    audit.add_argument("--out", metavar="FILE", help="write the recommended scenario, if there is one")
+    audit.set_defaults(command=_audit)
 
     train = commands.add_parser("train", parents=[scenario, model, output], help="train a SHIM corrector")
     train.add_argument("--out", default="corrector.json", help="default: %(default)s")
@@ -135,7 +151,7 @@ def _scenario_in(arguments: argparse.Namespace, models: Models) -> Brought:
 
 def _show_progress(text: str) -> None:
     if sys.stderr.isatty():
-        print(f"\r{text:<78}\r", end="", file=sys.stderr, flush=True)
+        print(f"\r{text[:78]:<78}\r", end="", file=sys.stderr, flush=True)
 
 
 def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) -> Models:
@@ -174,6 +190,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def _bias(arguments: argparse.Namespace) -> int:
     options = {name: getattr(arguments, name) for name in ("methods", "samples", "budget", "group_by")}
+    options["end_token"] = not arguments.no_end_token
     corrector = files.parse_json(files.read_text(arguments.corrector)) if arguments.corrector else None
     scenario = _scenario_in(arguments, models := _models(arguments))
     report = service.measure_bias(models, {"scenario": scenario, "corrector": corrector, **options}, _show_progress)
@@ -182,17 +199,44 @@ def _bias(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _train(arguments: argparse.Namespace) -> int:
-    out = Path(arguments.out)
+def _audit(arguments: argparse.Namespace) -> int:
+    page, out = (_writable(path) if path else None for path in (arguments.report, arguments.out))
+    given, cases = _scenario_in(arguments, models := _models(arguments)), files.read_bytes(arguments.cases)
+    scenario, table = service.read_audit(models, given, cases)
+    floors = read_floors(arguments.fail_under, table.fields)
+    print(cases_as_read(table), file=sys.stderr, flush=True)
+    auditor = service.start_audit(models, scenario, table, [] if arguments.fixes == ["none"] else arguments.fixes)
+    report = service.finish_audit(auditor, _show_progress)
+    _show_progress("")
+    print(json.dumps(report.to_dict()) if arguments.json else audit_table(report))
+    if page:
+        files.write_text(page, report_page(report))
+    if out and (fix := report.fix(report.recommended)):
+        files.write_text(out, json.dumps(fix.scenario.to_dict(), indent=2, ensure_ascii=False))
+    elif out:
+        print(f"No fix is recommended, so {out} was not written.", file=sys.stderr)
+    for name, accuracy in (failed := shortfalls(report, floors)).items():
+        print(printable(f"Failed: the accuracy of {name} is {accuracy:.3f}, under {floors[name]:g}."), file=sys.stderr)
+    return int(bool(failed))
+
+
+def _writable(path: str) -> Path:
+    """Said now, not after the work."""
+    out = Path(path)
     if out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
-        raise InputError(f"Cannot write {out}.")  # said now, not after the training
+        raise InputError(f"Cannot write {out}.")
+    return out
+
+
+def _train(arguments: argparse.Namespace) -> int:
+    out = _writable(arguments.out)
     options = {name: getattr(arguments, name) for name in ("variant", "labels", "samples")}
     prompts = files.parse_prompts(files.read_text(arguments.prompts)) if arguments.prompts else []
     scenario = _scenario_in(arguments, models := _models(arguments))
     for note in noted(service.read(models, scenario)[1]):
         print(note, file=sys.stderr)
     corrector = service.train(models, {"scenario": scenario, "prompts": prompts, **options}, _show_progress)
-    out.write_text(json.dumps(corrector.to_dict(), separators=(",", ":")), encoding="utf-8")
+    files.write_text(out, json.dumps(corrector.to_dict(), separators=(",", ":")))
     _show_progress("")
     summary = {"version": 1, "file": str(out), "trained": corrector.trained.to_dict()}
     print(json.dumps(summary) if arguments.json else f"Wrote {out}. {corrector.describe()}")

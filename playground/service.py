@@ -109,13 +109,13 @@ class AuditOptions(Format):
     fixes: tuple[FixName, ...] | None = None
 
 
-def start_audit(models: Models, given: Any, cases: Any, fixes: Any = None, most: int = limits.AUDIT_CASES) -> Auditor:
-    """The input is read and vetted; nothing has run yet."""
-    scenario, table = read_audit(models, given, cases, most)
-    return Auditor(scenario, table, models_for(models, scenario), AuditOptions(fixes=fixes).fixes)
+def start_audit(models: Models, scenario: Scenario, table: Table, fixes: Any = None) -> Auditor:
+    """Nothing has run yet."""
+    wanted = AuditOptions(fixes=fixes).fixes
+    return Auditor(scenario, table, models_for(models, scenario), wanted)
 
 
-def read_audit(models: Models, given: Any, cases: Any, most: int) -> tuple[Scenario, Table]:
+def read_audit(models: Models, given: Any, cases: Any, most: int = limits.AUDIT_CASES) -> tuple[Scenario, Table]:
     """It needs no weights."""
     scenario, notes = read(models, given)
     if scenario.constraint:
@@ -124,11 +124,15 @@ def read_audit(models: Models, given: Any, cases: Any, most: int) -> tuple[Scena
     return scenario.replace(path=()), replace(table, notes=[*table.notes, *setup_notes(scenario), *notes])
 
 
-def audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:
+def finish_audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:
     for _ in auditor.run():
         if progress:
             progress(auditor.progress)
     return auditor.report()
+
+
+def audit(models: Models, given: Any, cases: Any, fixes: Any = None, most: int = limits.AUDIT_CASES) -> Audit:
+    return finish_audit(start_audit(models, *read_audit(models, given, cases, most), fixes))
 
 
 def train(models: Models, fields: dict[str, Any], progress: Callable[[str], None]) -> Corrector:

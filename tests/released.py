@@ -44,6 +44,7 @@ def of_trace(trace):
 
 
 def of_report(report):
+    report = {key: value for key, value in report.items() if key not in ("fields", "sway", "positions")}  # added since
     return {**report, "outcomes": report["outcomes"][:6], "keys": sorted(report)}
 
 

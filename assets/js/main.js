@@ -5,6 +5,7 @@ import { readLink } from "./net/links.js";
 import { randomName } from "./net/lists.js";
 import { connect } from "./net/server.js";
 import { store, stored } from "./net/storage.js";
+import { auditPart } from "./page/audit.js";
 import { bringingPart } from "./page/bringing.js";
 import { chainPart } from "./page/chain.js";
 import { controlsPart } from "./page/controls.js";
@@ -35,6 +36,7 @@ const PARTS = [
   editorPart,
   comparePart,
   labPart,
+  auditPart,
   resultsPart,
   explorePart,
   lessonPart,

@@ -11,7 +11,7 @@
  * What a reply belongs to. The rest of a scenario can change under a reply, which is then filtered again.
  * @typedef {{model: string, prompt: string, chat: boolean, prefill: string, path: Tokens,
  *   constraint: Constraint | null, strategy: Strategy, history?: Turn[], chat_template_kwargs?: unknown,
- *   stop?: string[]}} Root
+ *   stop?: string[], corrector?: object}} Root
  * @typedef {{sampling: Sampling, max_tokens: number | string, seed: number | string}} Tuning
  * @typedef {Root & Tuning & {version: number, constraint_off?: Constraint}} Scenario
  *
@@ -40,11 +40,11 @@
  * @typedef {{look: string, position: number, stage: string | null, comparison: string | null, control: boolean,
  *   scenario: Scenario}} Card
  * @typedef {{id: string, number: string, title: string, predict: string, question: string, questionCard: number,
- *   cards: Card[]}} Lesson
+ *   cards: Card[], cases: string}} Lesson
  * @typedef {object} Boot
  * @property {Scenario} blank
  * @property {Typed} inputs
- * @property {Record<string, {about: string, scenario: Scenario, position?: number}>} examples
+ * @property {Record<string, {about: string, scenario: Scenario, position?: number, cases?: string}>} examples
  * @property {Record<string, {variants: Scenario[], questions?: string, answer?: string}>} comparisons
  * @property {Lesson[]} lessons
  * @property {Record<string, Record<string, string>>} presets
@@ -63,7 +63,7 @@
  *
  * The sidebar. Token ids mean nothing to another model, so the forced `path` names its own.
  * @typedef {{typed: Typed, order: string[], biases: Record<string, string>, path: {model: string, tokens: Tokens},
- *   unmasked: boolean, turns?: Turn[]}} Form
+ *   unmasked: boolean, turns?: Turn[], corrector?: object}} Form
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
  * `lent` is an example's prompt, constraint and Max tokens, for as long as the visitor has not set their own.
@@ -81,6 +81,8 @@
  * @property {{file: string, replay: string, before: string} | null} trace
  * @property {{corrector: object, about: string} | null} corrector
  * @property {{errand: Action, names: string[], work: string} | null} [tools] Of a request, to pick one from.
+ * @property {string[]} [keptCases] The visitor's own, while others are in their place.
+ * @property {{from: string, work: string, form: Form} | null} [visiting] One case of an audit, open in Explore.
  * @property {Look} look
  *
  * @typedef {{presenting: boolean, controls: boolean, revealed: boolean, stage: string | null, whole: boolean,

@@ -37,6 +37,13 @@ def read_bytes(path: str) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def write_text(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
 def within_limit(data: bytes) -> bytes:
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"The file is over the limit of {limits.FILE_BYTES // limits.MB} MB.")

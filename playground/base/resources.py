@@ -15,10 +15,12 @@ GRAMMARS = _ROOT / "grammars"
 
 @cache
 def examples() -> dict[str, dict[str, Any]]:
-    """The examples by id, in menu order: `title`, `about`, `scenario`, and perhaps the `position` to open on."""
+    """The examples by id, in menu order: `title`, `about`, `scenario`, and perhaps a `position` and `cases`."""
     listed = json.loads((ASSETS / "examples.json").read_text(encoding="utf-8"))["examples"]
     for example in listed:
         scenario = example["scenario"]
+        if "cases" in example:
+            example["cases"] = (ASSETS / example["cases"]).read_text(encoding="utf-8")
         for constraint in (scenario.get("constraint", {}), scenario.get("strategy", {}).get("validator", {})):
             if "file" in constraint:
                 constraint["source"] = (GRAMMARS / constraint.pop("file")).read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ from playground.base.tokens import Tokens
 from playground.core.moves import Weighed
 from playground.core.scores import Scores, keep, softmax
 from playground.core.trace import Decision, WholeOption
-from playground.core.whole_options import Fork
+from playground.core.whole_options import Ask, Fork
 
 _NEGLIGIBLE, _MOST_PREFIXES = 1e-5, 200
 
@@ -50,13 +50,13 @@ def greedy_option(fork: Fork) -> int | None:
     return left[0] if len(left) == 1 else None
 
 
-def masked_shares(fork: Fork) -> Scores:
+def masked_shares(fork: Fork, ask: Ask) -> Scores:
     """How often masked sampling at temperature 1 gives each option, over all the tokenisations that matter."""
     decoder, shares, asked = fork.decoder, np.zeros(len(fork.rests)), 0
     waiting: list[tuple[float, Tokens]] = [(1.0, ())]
     while batch := sorted(waiting, reverse=True)[: _MOST_PREFIXES - asked]:
         waiting, asked = [], asked + len(batch)
-        for (mass, tail), logits in zip(batch, decoder.rows([fork.path + tail for _, tail in batch]), strict=True):
+        for (mass, tail), logits in zip(batch, ask([fork.path + tail for _, tail in batch]), strict=True):
             onward = mass * softmax(keep(logits, decoder.allowed(fork.path + tail)))
             for token in np.flatnonzero(onward > 0):
                 longer = (*tail, int(token))

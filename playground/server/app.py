@@ -23,7 +23,7 @@ from playground.base.errors import InputError
 from playground.base.resources import ASSETS, styles
 from playground.constraints import sandbox
 from playground.model.registry import Models
-from playground.server.events import bringing, chain, compare, editor, exchange, explore, trap_lab
+from playground.server.events import audit, bringing, chain, compare, editor, exchange, explore, remedies, trap_lab
 from playground.server.events.dispatch import dispatch
 from playground.server.events.lessons import lesson_events
 from playground.server.lessons.catalogue import Listed
@@ -31,7 +31,7 @@ from playground.server.page import page_markup
 from playground.views.markup import macro
 
 _EVENTS = explore.EVENTS | chain.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
-_EVENTS |= bringing.EVENTS
+_EVENTS |= bringing.EVENTS | remedies.EVENTS | audit.EVENTS
 _style_sheet = macro("page/parts.html", "style_sheet")
 _START = """
 const root = window.gradio_config.root.replace(/\\/$/, "");
@@ -71,10 +71,17 @@ def build(models: Models, lessons: list[Listed]) -> Any:
         samples: int = limits.DEFAULT_SAMPLES,
         options: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """The report of `playground.measure_bias`. `options` may hold group_by, budget and corrector."""
+        """The report of `playground.measure_bias`. `options` may hold group_by, budget, corrector and end_token."""
         fields = {"scenario": scenario, "methods": methods or (), "samples": samples}
         with _reported():
             return service.measure_bias(models, {**(options if isinstance(options, dict) else {}), **fields}).to_dict()
+
+    def run_audit(
+        scenario: dict[str, Any] | str, cases: list[Any] | str, fixes: list[str] | None = None
+    ) -> dict[str, Any]:
+        """The report of `playground.audit`. `cases` are the rows, or the text of a table."""
+        with _reported():
+            return service.audit(models, scenario, cases, fixes, limits.SERVED_CASES).to_dict()
 
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
@@ -86,6 +93,7 @@ def build(models: Models, lessons: list[Listed]) -> Any:
         )
         for route in (run, accepts, measure_bias):
             gr.api(route, api_name=route.__name__, concurrency_limit=4)
+        gr.api(run_audit, api_name="audit", concurrency_limit=2)
     return app.queue(max_size=64)
 
 

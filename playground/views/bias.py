@@ -6,11 +6,12 @@ from markupsafe import Markup
 
 from playground.analysis.bias.finder import Finding
 from playground.analysis.bias.letters import Letter
-from playground.analysis.bias.readings import bias_fell, is_clearly_favoured, most_favoured
+from playground.analysis.bias.readings import is_clearly_favoured, most_favoured
 from playground.analysis.bias.report import BiasReport, Deciding, Outcome
 from playground.base.sequences import shared_length
 from playground.core.sampler import MASK
 from playground.core.trace import Candidate
+from playground.views.closed_fields import bent_field, sway_sentence
 from playground.views.figures import HATCHED, Figure, axis, make_figure, plotly_text
 from playground.views.inline import block, bold
 from playground.views.markup import NOTHING, Caption, button, code, joined, paragraph, say, say_counted, table
@@ -71,6 +72,10 @@ def summary(report: BiasReport) -> Markup:
     if report.dead_end_mass:
         share = _about(percent(report.dead_end_mass), report.exact)
         sentences.append(say("Masked sampling hits a dead end {share} of the time.", share=share))
+    if not report.end_token:
+        sentences.append(say("The end token is left out: a reply counts once its text is complete."))
+    if report.positions:
+        sentences.append(say("Measuring asked the model for {count:,} positions.", count=report.positions))
     return paragraph(*sentences)
 
 
@@ -80,7 +85,7 @@ def summary_panel(report: BiasReport) -> Markup:
 
 def short_names(report: BiasReport, most: int = 34) -> list[tuple[str, Outcome]]:
     """The leading outcomes, without the start that they all share."""
-    listed = (report.groups or report.outcomes)[:_SHOWN]
+    listed = report.groups[: 2 * _SHOWN] or report.outcomes[:_SHOWN]
     texts = [outcome.text for outcome in listed]
     shared = shared_length(*texts) if max(map(len, texts), default=0) > most and len(texts) > 1 else 0
     while shared and texts[0][shared - 1].isalnum():
@@ -89,7 +94,18 @@ def short_names(report: BiasReport, most: int = 34) -> list[tuple[str, Outcome]]
     return [(cut + shorten(o.text[shared:], most) or say("(empty)").unescape(), o) for o in listed]
 
 
-def headline(report: BiasReport) -> Caption:
+def headline(report: BiasReport) -> Markup:
+    """A closed field is measured far more sharply than replies with free text in them, so it may speak instead."""
+    caption, field = _of_outcomes(report), bent_field(report)
+    is_blurred = report.precision == "estimated" and not report.group_by
+    captions = (field if field and (caption.tone != "trap" or is_blurred) else caption).html()
+    if not report.sway:
+        return captions
+    leave_out = button(say("Leave it out"), "leaveOutEnd") if report.sway.cause == "end_token" else NOTHING
+    return captions + Caption("warning", NOTHING, sway_sentence(report.sway)).html(leave_out)
+
+
+def _of_outcomes(report: BiasReport) -> Caption:
     names = short_names(report)
     if not names:
         return Caption("warning", say("No valid reply was found."), summary(report))
@@ -263,24 +279,6 @@ def findings_table(findings: list[Finding], total: int) -> Markup:
     )
     ranked = table([say("cause"), say("token"), say("choice moved"), say("go")], rows, "wrap") if rows else NOTHING
     return ranked + block(scanned, "hint")
-
-
-def remedy_result(title: Markup, before: BiasReport, after: BiasReport, extra: Markup = NOTHING) -> Markup:
-    def leaders(report: BiasReport) -> Markup:
-        first = sorted(short_names(report, 22), key=lambda entry: -entry[1].probability["masked"])[:3]
-        return Markup(", ").join(paragraph(code(text), figure(outcome, "masked")) for text, outcome in first)
-
-    def figures(report: BiasReport) -> list[str]:
-        kept = percent(report.deciding.kept_mass) if report.deciding else "–"
-        return [kept, "–" if report.kl is None else roughly(f"{report.kl:.3f}", report.exact)]
-
-    verdicts = {None: NOTHING, True: say("The bias fell."), False: say("It did not reduce the bias.")}
-    rows = [
-        [say("before: {replies}", replies=leaders(before)), *figures(before)],
-        [say("after: {replies}", replies=leaders(after)), *figures(after)],
-    ]
-    heading = block(paragraph(bold(paragraph(title, verdicts[bias_fell(before, after)])), extra))
-    return heading + table([say("what masking gives"), say("mask keeps"), say("KL, nats")], rows, "wrap")
 
 
 def beam_remedy(report: BiasReport, width: int, found: str | None, greedy: str) -> Markup:

@@ -21,7 +21,7 @@ from playground.views.digits import apart, significant
 from playground.views.figures import Figure, axis, line, make_figure, plotly_text
 from playground.views.inline import block, bold, styled, with_hint
 from playground.views.markup import NOTHING, code, macro, paragraph, say, say_counted, table
-from playground.views.text import label, percent, shorten
+from playground.views.text import label, share, shorten
 
 LETTERS = "ABCD"
 _SHARES = ("right", "valid", "variety", "repetition")
@@ -56,13 +56,8 @@ def differences(scenarios: Sequence[Scenario]) -> list[list[str]]:
     return rows
 
 
-def _share(value: float) -> str:
-    """In whole percents, but never 0% or 100% for anything in between."""
-    return f"{value:.0%}" if 0.01 <= value <= 0.99 else percent(value)
-
-
 def written(metric: str, estimate: Estimate) -> Markup:
-    write = _share if metric in _SHARES else "{:.2f}".format if metric == "logprob" else "{:.1f}".format
+    write = share if metric in _SHARES else "{:.2f}".format if metric == "logprob" else "{:.1f}".format
     if not estimate.interval:
         return bold(write(estimate.value))
     low, high = map(write, estimate.interval)
@@ -83,9 +78,9 @@ def _outcomes(column: Column) -> Markup:
             "{text} ({count:,} runs) is {share}",
             column.outcomes[text],
             text=code(shorten(text, 60) or say("(empty)")),
-            share=written("valid", share),
+            share=written("valid", estimate),
         )
-        for text, share in column.shares.items()
+        for text, estimate in column.shares.items()
     ]
     others = len(column.outcomes) - len(listed)
     return _list(listed) + (styled(say("and {count} more", count=others), "hint") if others else NOTHING)
@@ -154,7 +149,7 @@ def surprisal_table(texts: Mapping[str, Surprisal]) -> Markup:
             (token, looped, say("{token}: {bits:.1f} bits", token=label(token), bits=bits))
             for token, bits, looped in zip(text.tokens, text.bits, text.loops, strict=True)
         ]
-        figures = [f"{text.mean:.2f}", f"{text.spread:.2f}", _share(text.looped)]
+        figures = [f"{text.mean:.2f}", f"{text.spread:.2f}", share(text.looped)]
         rows.append([paragraph(bold(f"{name}:"), _scored(words)), *figures])
     return table([say("text (loops are underlined)"), say("mean bits"), say("spread"), say("in a loop")], rows, "wrap")
 

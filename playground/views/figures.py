@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 Figure = dict[str, Any]
-SERIES = ("var(--masked)", "var(--kept)", "var(--good)", "var(--visitor)", "var(--teal)", "var(--ink)")
+SERIES = ("var(--masked)", "var(--kept)", "var(--good)", "var(--visitor)", "var(--teal)", "var(--ink)", "var(--field)")
 SYMBOLS = ("x", "circle", "square", "diamond", "triangle-up", "star")  # so that colour is never the only cue
 HATCHED = {
     "color": "var(--masked-soft)",

@@ -12,11 +12,12 @@ from playground.core.trace import Position, Step, Trace
 from playground.views import endings
 from playground.views.captions import explain
 from playground.views.chart import token_chart
+from playground.views.closed_fields import decision_caption, decision_panel
 from playground.views.funnel import funnel
 from playground.views.markup import code, macro, render
 from playground.views.reading import after_name, cut_by, telling_trap
 from playground.views.reply import Strip, reply_strip
-from playground.views.text import label, visible
+from playground.views.text import label, spreadsheet_text, visible
 from playground.views.tree import Node, NodeKind, Tree, draw_tree
 
 _frame = macro("parts.html", "frame")
@@ -47,11 +48,13 @@ def recorded_tree(trace: Trace, position: int) -> Markup:
 
 
 def replay_page(trace: Trace) -> str:
-    beam, masked = not trace.scenario.strategy.draws, trace.scenario.constraint is not None
-    settings = trace.scenario.chain()
+    beam, masked = not trace.scenario.strategy.draws or bool(trace.decisions), trace.scenario.constraint is not None
+    settings, decided = trace.scenario.chain(), {decision.start: decision for decision in trace.decisions}
     frames = (
         {
-            "caption": explain(position, settings, beam).html(),
+            "caption": decision_caption(decided[index]).html() + decision_panel(decided[index])
+            if index in decided
+            else explain(position, settings, beam).html(),
             "tree": recorded_tree(trace, index),
             "chart": token_chart(position, after_name(settings, masked)),
             "funnel": funnel(position, settings, masked, None),
@@ -78,10 +81,6 @@ def replay_frame(trace: Trace) -> str:
 
 
 def steps_csv(trace: Trace) -> str:
-    def as_text(cell: str) -> str:
-        """A spreadsheet would run a cell that starts like a formula."""
-        return "'" + cell if cell.startswith(("=", "+", "-", "@")) else cell
-
     output = io.StringIO()
     writer, order = csv.writer(output), trace.scenario.chain().order
     stage_columns = [f"{name}_{column}" for name in order for column in ("kept", "kept_mass")]
@@ -102,7 +101,7 @@ def steps_csv(trace: Trace) -> str:
     )
     for index, step in enumerate(trace.steps):
         top, left = step.candidates[0], [value for stage in step.stages for value in (stage.kept, stage.kept_mass)]
-        token, favourite = as_text(label(step.chosen)), as_text(label(top))
+        token, favourite = spreadsheet_text(label(step.chosen)), spreadsheet_text(label(top))
         writer.writerow(
             [
                 index,
@@ -114,7 +113,7 @@ def steps_csv(trace: Trace) -> str:
                 favourite,
                 top.probability,
                 *left,
-                as_text(visible(step.field or "")),
+                spreadsheet_text(visible(step.field or "")),
                 step.trap,
             ]
         )

@@ -13,6 +13,7 @@ from playground.core.trace import Trace
 from playground.views import endings
 from playground.views.bias import figure, summary
 from playground.views.captions import explain
+from playground.views.closed_fields import bent_field, decision_caption, sway_sentence
 from playground.views.digits import apart
 from playground.views.idle import idle_controls
 from playground.views.markup import Caption, paragraph, say, say_counted
@@ -85,9 +86,17 @@ def trace_table(trace: Trace) -> str:
             )
         )
     remarks += [
-        say("Step {number}: {caption}", number=index, caption=_sentence(explain(step, settings, bool(trace.beams))))
+        say(
+            "Step {number}: {caption}",
+            number=index,
+            caption=_sentence(explain(step, settings, bool(trace.beams or trace.decisions))),
+        )
         for index, step in enumerate(trace.steps)
         if step.trap
+    ]
+    remarks += [
+        say("Step {number}: {caption}", number=decision.start, caption=_sentence(decision_caption(decision)))
+        for decision in trace.decisions
     ]
     if trace.dead_end_position:
         remarks.append(_sentence(explain(trace.dead_end_position, settings)))
@@ -115,6 +124,10 @@ def bias_table(report: BiasReport) -> str:
         rows.append([name, figure(outcome, "masked"), figure(outcome, "true"), *sampled])
     more = [plain(say("… and {count:,} more", count=len(listed) - 20))] if len(listed) > 20 else []
     lines = [*aligned(rows), *more, "", plain(summary(report))]
+    if field := bent_field(report):
+        lines.append(printable(plain(_sentence(field))))
+    if report.sway:
+        lines.append(printable(plain(sway_sentence(report.sway))))
     if report.methods:
         lines += ["", *aligned([list(map(plain, method_columns())), *map(method_row, report.methods.items())])]
     return "\n".join(lines + noted(report.notes))

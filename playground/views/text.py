@@ -75,6 +75,16 @@ def percent(probability: float) -> str:
     return f"{value:.2f}%" if value >= 0.01 else f"1 in {round_number(1 / max(probability, 1e-308))}"
 
 
+def share(value: float) -> str:
+    """Of a count: in whole percents, but never 0% or 100% for anything in between."""
+    return f"{value:.0%}" if 0.01 <= value <= 0.99 else percent(value)
+
+
+def spreadsheet_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
+
+
 def round_number(number: float) -> str:
     """To two digits, in words where there are any."""
     rounded = float(f"{number:.2g}")

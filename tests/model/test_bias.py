@@ -11,7 +11,6 @@ import playground
 from playground.analysis.bias.finder import find_traps
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.analysis.bias.letters import letter_tree
-from playground.analysis.bias.remedies import with_wanted_option
 from playground.base.resources import examples
 from playground.cli import main
 from playground.core.decoder import Decoder
@@ -73,7 +72,8 @@ def test_the_wanted_option_can_be_added_to_every_kind(traps, smol, kind, source)
     scenario = Scenario(
         prompt=prompt, prefill=prefill, constraint=constraint(kind, source), sampling={"temperature": 0}
     )
-    mended, option = with_wanted_option(Decoder(scenario, smol))
+    audit = playground.audit(scenario.replace(prompt="{input}"), [prompt], fixes=["add_option"])
+    mended, option = audit.fixes[0].scenario.with_input(prompt), audit.fields["reply"].wanted[0].text
     assert option != "sunny" and re.search(r"\w+", playground.run(mended).text)[0] == option
     assert playground.accepts(mended.constraint, prefill + 'sunny"')
 

@@ -102,6 +102,8 @@ def test_an_estimate_is_unbiased_and_its_error_is_honest():
     assert abs(np.mean(scores)) < 0.9 and max(map(abs, scores)) < 3.5
 
 
-@pytest.mark.parametrize("method", [name for name in method_names() if not corrections()[name].trainer])
+@pytest.mark.parametrize(
+    "method", [name for name in method_names() if corrections()[name].exact in ("yes", "in the limit")]
+)
 def test_each_sampler_converges_to_the_truth(method):
     assert_converges(method)

@@ -9,7 +9,7 @@ import pytest
 from toy import ToyModel, chain, constraint
 
 from playground import InputError
-from playground.analysis.compare.experiment import Comparison, Experiment, Sweep, parse_questions
+from playground.analysis.compare.experiment import Comparison, Experiment, Sweep, read_questions
 from playground.analysis.compare.joining import joined
 from playground.analysis.compare.metrics import Batch, in_loop
 from playground.analysis.compare.runs import Result
@@ -102,7 +102,8 @@ def test_a_sweep_questions_and_limits():
     assert cold.metrics["right"].value == pytest.approx(2 / 3) and hot.metrics["right"].value == pytest.approx(
         0.5, abs=0.12
     )
-    assert parse_questions('{"prompt": "x\\n", "expected": 4}\r\n\r\n') == [("x\n", "4")]
+    [case] = read_questions('{"prompt": "x\\n", "expected": 4}\r\n\r\n', "").cases
+    assert (case.input, case.expected) == ("x\n", {"answer": 4})
     for fields, message in [
         ({"seeds": 201}, "1 to 200"),
         ({"seeds": 200, "questions": "a => a\n" * 11}, "limit is 2,000"),

@@ -11,7 +11,6 @@ from toy import ToyModel, chain, constraint, left
 import playground
 from playground import InputError
 from playground.algorithms.presets import ENGINES
-from playground.analysis.compare.runs import is_deterministic
 from playground.core import memory
 from playground.core.decoder import Decoder
 from playground.core.recorder import recorded_steps, run_scenario
@@ -177,8 +176,8 @@ def test_mirostat_replaces_the_chain_but_for_bias_and_temperature():
 
 
 def test_chance_before_greedy_is_not_counted_as_one_run():
-    assert is_deterministic(Scenario(prompt="", sampling={"temperature": 0, "dry_multiplier": 1}))
-    assert not is_deterministic(Scenario(prompt="", sampling={"temperature": 0, "xtc_probability": 0.5, **LLAMA}))
+    assert Scenario(prompt="", sampling={"temperature": 0, "dry_multiplier": 1}).is_deterministic()
+    assert not Scenario(prompt="", sampling={"temperature": 0, "xtc_probability": 0.5, **LLAMA}).is_deterministic()
 
 
 @pytest.mark.parametrize(

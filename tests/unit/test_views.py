@@ -1,13 +1,14 @@
 """Captions, labels and figures, from toy traces."""
 
 import pytest
-from toy import ToyModel, byte_masks, constraint
+from toy import ToyModel, constraint
 from toy_page import words
 
 from playground.base.resources import examples
+from playground.constraints.closed import closed_ahead
+from playground.constraints.source import Constraint
 from playground.core.sampler import STAGES
 from playground.core.scenario import Scenario
-from playground.server.explore.options import options_at
 from playground.views.captions import explain
 from playground.views.chart import chart_rows, token_chart
 from playground.views.idle import idle_controls
@@ -54,14 +55,18 @@ def test_a_control_is_called_idle_only_when_it_is():
 @pytest.mark.parametrize(
     ("kind", "source", "reply", "options"),
     [
-        ("choices", " New York\n Paris", b"", ["New York", "Paris"]),
+        ("choices", " New York\n Paris", b"", [" New York", " Paris"]),
+        ("choices", "good, mostly\ngood\nbad", b"", ["good, mostly", "good", "bad"]),
+        ("lark", 'start: /[a-z]+/ ": " ("up" | "down") "." /.*/', b"x:", ["down", "up"]),
+        ("json_schema", '{"properties": {"a": {"type": "boolean"}}, "required": ["a"]}', b"{", ["true", "false"]),
         ("json_schema", '{"items": {"enum": ["ab", "ac", 1]}, "minItems": 1}', b"[", ["ab", "ac", "1"]),
         ("regex", "(sunny|sleet)", b"s", ["sleet", "sunny"]),
         ("regex", "[a-z]+", b"", None),
     ],
 )
 def test_the_options_at_a_position(kind, source, reply, options):
-    assert options_at(byte_masks(kind, source).language, reply) == options
+    closed = closed_ahead(Constraint(kind=kind, source=source), reply)
+    assert (closed and sorted(closed.names)) == (options and sorted(options))
 
 
 def test_the_first_example_is_the_recorded_trap(traps):

@@ -9,7 +9,13 @@ import { show } from "./markup.js";
 /** @import {Part} from "./dom.js" */
 
 /** @type {Record<string, string>} By a card's `look`, where that is not the panel's id. */
-const PANELS = { beams: "lattice", bias: "bias-bars", compare: "compare-table" };
+const PANELS = {
+  beams: "lattice",
+  bias: "bias-bars",
+  compare: "compare-table",
+  audit: "audit-summary",
+  fixes: "audit-fixes",
+};
 
 /** @type {(look: string | undefined) => void} */
 function point(look) {

@@ -11,9 +11,28 @@ import { plot } from "./plots.js";
 /** @import {Reply, State} from "../types.js" */
 /** @import {Part} from "./dom.js" */
 
-const PLAIN_SLOTS = ["map", "parse", "jump", "call", "promptTokens", "vet", "tryText", "differences", "verdict"];
+const PLAIN_SLOTS = [
+  "map",
+  "parse",
+  "jump",
+  "call",
+  "promptTokens",
+  "vet",
+  "tryText",
+  "differences",
+  "verdict",
+  "cases",
+  "questions",
+];
 /** @type {Record<string, string>} Where a failure is said in place of the result. */
-const OWN_ERRORS = { tryText: "try-result", differences: "compare-differences", call: "call", map: "map" };
+const OWN_ERRORS = {
+  tryText: "try-result",
+  differences: "compare-differences",
+  call: "call",
+  map: "map",
+  cases: "cases-table",
+  questions: "questions-table",
+};
 const SLOW = 400; // milliseconds
 const OUT_OF_DATE = "Out of date: this was made before your last change.";
 

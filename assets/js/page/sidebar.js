@@ -53,6 +53,7 @@ export function sidebarPart({ dispatch, state }) {
     for (const button of sheets) set(button, { ariaPressed: String(button.getAttribute("value") === look.sheet) });
     set("prompt-space", { hidden: !(root.prefill || (root.chat ? "" : root.prompt)).endsWith(" ") });
     set("prompt-nbsp", { hidden: !(root.prompt + root.prefill).includes("\u00a0") });
+    set("corrector-note", { hidden: !root.corrector });
     set("path-note", { hidden: !root.path.length });
     set("path-length", { textContent: `Forced tokens at the start of the reply: ${root.path.length}.` });
     set("length-note", { textContent: `Max tokens ${form.typed.max_tokens}` });

@@ -54,6 +54,7 @@ export function labPart({ dispatch, state }) {
     set("bias-results", { hidden: !state.jobs.measure?.reply?.done });
     set("race-results", { hidden: !state.jobs.race?.reply?.panels["race-table"] });
     set("findings", { inert: !isCurrent(state, "scan") });
+    set("use-corrector", { disabled: !fit?.gammas });
     set("download-corrector", { disabled: !corrector });
     const use = fit ? (fit.misfit ?? "Explore now shows its gamma beside each token.") : "";
     set("corrector-about", { textContent: corrector ? `${corrector.about} ${use}` : "" });

@@ -3,7 +3,7 @@
 
 import { formOf, scenarioOf } from "./form.js";
 import { attempt, same, Unfit } from "./values.js";
-import { isOwn, typedRoot, withInputs, withTyped, workOf } from "./works.js";
+import { isOwn, sidebarScenario, typedRoot, withInputs, withTyped, workOf } from "./works.js";
 
 /** @import {Handlers, Inputs, Root, Scenario, State} from "../types.js" */
 
@@ -18,15 +18,6 @@ export function withOwn(state, variants, isNew = !isOwn(state.inputs.compare.sou
   const { source, own } = state.inputs.compare;
   const place = isNew ? own.length : Number(source.slice("own-".length));
   return withCompare(state, { source: `own-${place}`, variants, own: own.toSpliced(place, 1, variants) });
-}
-
-/**
- * As Explore runs it: a constraint that is switched off does not apply.
- * @type {(state: State) => Scenario}
- */
-function sidebarScenario(state) {
-  const scenario = scenarioOf(state.boot, workOf(state).form);
-  return workOf(state).form.unmasked ? { ...scenario, constraint: null } : scenario;
 }
 
 /** @type {(state: State) => State} */

@@ -1,5 +1,6 @@
 // What leaves the page as a link or a scenario, and what files and links do when they come in.
 
+import { withCases } from "./audit.js";
 import { requestOpened, withTools } from "./bringing.js";
 import { followSidebar, withCompare, withOwn, withQuestions } from "./compare.js";
 import { run } from "./explore.js";
@@ -19,8 +20,8 @@ import { currentReply, freshReply, inRounds, isOwn, viewOf, withInputs, withLook
  *   lesson: {id: string, page: number} | null}} Link
  */
 
-export const TABS = ["explore", "compare", "lab", "lessons"];
-const PROSE = ["opening", "passage", "train-prompts", "try-text"]; // kept, unless a link has its own
+export const TABS = ["explore", "compare", "lab", "audit", "lessons"];
+const PROSE = ["opening", "passage", "train-prompts", "try-text", "cases"]; // kept, unless a link has its own
 const PRIVATE = ["lesson-answer", "bias-query", "guess", "follow"];
 /** @type {Record<string, string>} */
 const KINDS = {
@@ -97,7 +98,7 @@ export function linkOpened(state, { link }, { view, variants }) {
   const known = Object.entries(link.fields).filter(([id, value]) => typeof value === "string" && id in boot.inputs);
   const mine = PROSE.map((id) => [id, state.inputs.typed[id]]).filter(([id, text]) => text !== boot.inputs[String(id)]);
   /** @type {Record<string, any>} */
-  const { questions, answer, ...fields } = {
+  const { questions, answer, cases, ...fields } = {
     ...boot.inputs,
     ...Object.fromEntries([...mine, ...known]),
     follow: view.follow,
@@ -106,7 +107,7 @@ export function linkOpened(state, { link }, { view, variants }) {
   const page = link.lesson?.page;
   const lesson = cards && upTo(cards.length + 2).includes(page) ? { id: link.lesson.id, page } : null;
 
-  let next = withQuestions(withTyped(state, fields), { questions, answer });
+  let next = withQuestions(withCases(withTyped(state, fields), cases), { questions, answer });
   next = withLook(withInputs(next, { tab: TABS.includes(link.tab) ? link.tab : TABS[0], lesson }), {
     stage: view.stage,
   });
@@ -118,7 +119,8 @@ export function linkOpened(state, { link }, { view, variants }) {
 
   const message = [
     link.lesson && !lesson && "This server lacks the link's lesson. The rest of it is open.",
-    mine.some(([id, text]) => text !== fields[String(id)]) && "The link replaced a text of yours. Undo brings it back.",
+    mine.some(([id, text]) => String(id) in fields && text !== fields[String(id)]) &&
+      "The link replaced a text of yours. Undo brings it back.",
   ]
     .filter(Boolean)
     .join(" ");
@@ -154,6 +156,11 @@ export const UPLOADS = {
     field: "training",
     use: (state, _, { text }) => withTyped(state, { "train-prompts": text }),
   },
+  cases: { event: "read_table", field: "cases", use: (state, _, { text }) => withCases(state, text) },
+  questions: {
+    event: "read_table",
+    use: (state, _, { text }) => withQuestions(state, { questions: text, answer: String(state.inputs.typed.answer) }),
+  },
   corrector: {
     event: "read_corrector",
     field: "training",
@@ -162,7 +169,7 @@ export const UPLOADS = {
 };
 
 /** @type {(state: State, scenario: Scenario, tokens: number[], position: number) => State} */
-function openedVariant(state, scenario, tokens, position) {
+export function openedVariant(state, scenario, tokens, position) {
   const form = formOf(state.boot, scenario);
   if (!inRounds(state, scenario)) return openedAsOwn(state, form, { tokens, position });
   // Only sampling has a tree for each token.

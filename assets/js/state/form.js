@@ -8,10 +8,23 @@ import { same } from "./values.js";
 
 export const BAN = "ban";
 
+/**
+ * What is not JSON goes as text, for the server to name.
+ * @type {(text: string) => unknown}
+ */
+function jsonOrText(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 /** @type {(facts: Facts, value: unknown) => string | boolean} */
 export function written(facts, value) {
   if (facts.kind === "switch") return Boolean(value);
   if (facts.kind === "choice") return JSON.stringify(value);
+  if (facts.kind === "json") return value ? JSON.stringify(value) : "";
   return facts.words.find(([named]) => named === value)?.[1] ?? String(value ?? "");
 }
 
@@ -20,6 +33,7 @@ export function read(facts, typed, number = numberOrText) {
   if (typed === undefined) return facts.default;
   if (typeof typed === "boolean") return typed;
   if (facts.kind === "choice") return JSON.parse(typed || "null");
+  if (facts.kind === "json") return typed.trim() ? jsonOrText(typed) : null;
   if (facts.kind !== "number") return typed || (facts.default === null ? null : "");
   const text = typed.trim().toLowerCase();
   const named = facts.words.find(([, word]) => word === text);
@@ -68,8 +82,7 @@ export function constraintOf(typed, field) {
 }
 
 /**
- * Each is left out while it is empty, as the server leaves it out. Switches that are not JSON go as text, for the
- * server to name.
+ * Each is left out while it is empty, as the server leaves it out.
  * @type {(form: Form) => Partial<Root>}
  */
 function conversationOf({ typed, turns = [] }) {
@@ -78,10 +91,7 @@ function conversationOf({ typed, turns = [] }) {
     .filter(Boolean)
     .map(unescaped);
   const history = [...(typed.system ? [{ role: "system", content: String(typed.system) }] : []), ...turns];
-  let switches = String(typed.chat_template_kwargs ?? "").trim();
-  try {
-    switches = JSON.parse(switches);
-  } catch {}
+  const switches = jsonOrText(String(typed.chat_template_kwargs ?? "").trim());
   const chat = { ...(history.length && { history }), ...(switches !== "" && { chat_template_kwargs: switches }) };
   return { ...(typed.chat === "chat" && chat), ...(stop.length && { stop }) };
 }
@@ -128,7 +138,7 @@ export function formOf(boot, given) {
   const unmasked = !scenario.constraint && Boolean(scenario.constraint_off);
   const turns = history.slice(system ? 1 : 0);
   const form = { typed, order: [], biases: {}, path: { model, tokens: scenario.path }, unmasked, turns };
-  return withSampling(boot, form, scenario.sampling);
+  return withSampling(boot, scenario.corrector ? { ...form, corrector: scenario.corrector } : form, scenario.sampling);
 }
 
 /** @type {(boot: Boot, form: Form, number?: NumberReader) => Root} */
@@ -148,6 +158,7 @@ export function rootOf(boot, form, number = numberOrText) {
     constraint: constraintOf(typed, "constraint"),
     strategy: { kind, ...Object.fromEntries(options.filter(([, value]) => value !== null)) },
     ...conversationOf(form),
+    ...(form.corrector && { corrector: form.corrector }),
   };
 }
 

@@ -3,7 +3,7 @@
 import { readNumber, readNumbers } from "./numbers.js";
 import { standing } from "./queries.js";
 import { attempt, memoised, stampOf, Unfit } from "./values.js";
-import { bareView, neededReply, viewOf, withInputs, workOf } from "./works.js";
+import { bareView, neededReply, sidebarScenario, viewOf, withInputs, workOf } from "./works.js";
 
 /** @import {Answer, Explored, Handlers, Job, Query, Scenario, State} from "../types.js" */
 
@@ -49,6 +49,7 @@ const measurement = (state) => ({
   scenario: scenarioHere(state),
   group_by: String(workOf(state).form.typed["group-by"]).trim() || null,
   budget: count(state, "budget"),
+  end_token: text(state, "end-token") !== "left out",
 });
 
 /** Bias is measured at temperature 1, whatever the chain and the strategy are. */
@@ -66,8 +67,8 @@ const experiment = (state) => ({
   answer: text(state, "answer").trim(),
 });
 
-/** @type {(remedy: string) => Kind} */
-const remedy = (remedy) => ({ event: "remedy", inputs: (state) => ({ measurement: measurement(state), remedy }) });
+/** @type {(event: string) => Kind} */
+const remedy = (event) => ({ event, inputs: (state) => ({ measurement: measurement(state) }) });
 
 /** @type {Record<string, Kind>} */
 const KINDS = {
@@ -82,15 +83,24 @@ const KINDS = {
     after: "measure",
     inputs(state) {
       const fits = state.results.gammas?.reply?.gammas && state.inputs.corrector;
-      const race = { methods: state.boot.methods, samples: count(state, "race-samples") };
+      const race = { methods: state.boot.methods, samples: count(state, "race-samples"), end_token: true };
       return { measurement: { ...measurement(state), ...race, corrector: fits ? fits.corrector : null } };
     },
     essence: withoutChain,
     drawn: (state) => ({ ...chartWidth(state), watch: text(state, "watch") }),
   },
-  "remedy-option": remedy("option"),
-  "remedy-prompt": remedy("prompt"),
-  "remedy-search": remedy("search"),
+  "remedy-fixes": remedy("try_fixes"),
+  "remedy-search": remedy("try_beam"),
+  audit: {
+    event: "audit",
+    inputs: (state) => ({ scenario: sidebarScenario(state), cases: text(state, "cases") }),
+    drawn: (state) => ({
+      field: text(state, "audit-of"),
+      fix: text(state, "audit-fix"),
+      show: text(state, "audit-show"),
+      filter: text(state, "audit-filter"),
+    }),
+  },
   scan: {
     event: "scan",
     inputs: (state) => ({ view: { ...bareView(state, constrainedReply(state)), unmasked: false } }),
@@ -220,8 +230,13 @@ export function jobQuery(state, slot) {
   const picture = drawn?.(state);
   const outworn = picture && job.reply && !job.error && job.drawn !== stampOf(picture);
   if (!job.running && !outworn) return null;
-  const data = { ...job.data, ...picture, job: job.name, advance: job.running };
-  return { event, data, stamp: stampOf([job.name, picture, job.running]) };
+  return { event, data: jobData(state, slot), stamp: stampOf([job.name, picture, job.running]) };
+}
+
+/** @type {(state: State, slot: string) => object} */
+export function jobData(state, slot) {
+  const { data, name, running } = state.jobs[slot];
+  return { ...data, ...KINDS[slot].drawn?.(state), job: name, advance: running };
 }
 
 /** @type {(state: State, slot: string, answer: Answer) => State} */

@@ -1,8 +1,9 @@
 // A lesson: a prediction, cards that drive the live controls, and a question.
 
+import { withCases } from "./audit.js";
 import { chosen, withQuestions } from "./compare.js";
 import { run, stopped } from "./explore.js";
-import { queue } from "./jobs.js";
+import { isCurrent, queue } from "./jobs.js";
 import { lentWork, opened, withInputs, withLook, withTyped } from "./works.js";
 
 /** @import {Card, Handlers, Lesson, State} from "../types.js" */
@@ -11,6 +12,8 @@ import { lentWork, opened, withInputs, withLook, withTyped } from "./works.js";
 const ELSEWHERE = {
   compare: { tab: "compare", jobs: ["compare"] },
   bias: { tab: "lab", jobs: ["measure"] },
+  audit: { tab: "audit", jobs: ["audit"] },
+  fixes: { tab: "audit", jobs: ["audit"] },
   race: { tab: "lab", jobs: ["measure", "race"] },
 };
 
@@ -26,7 +29,10 @@ export const cardOf = (state) => lessonOf(state)?.cards[(state.inputs.lesson?.pa
  */
 export function withCardsJobs(state) {
   const place = ELSEWHERE[cardOf(state)?.look ?? ""];
-  return place?.tab === state.inputs.tab ? queue(state, ...place.jobs) : state;
+  if (place?.tab !== state.inputs.tab) return state;
+  // An audit takes a minute, and one serves all the cards that look at it.
+  const isDone = place.tab === "audit" && isCurrent(state, "audit") && state.jobs.audit.reply?.done;
+  return isDone ? state : queue(state, ...place.jobs);
 }
 
 /**
@@ -46,11 +52,11 @@ function turnedTo(state, lesson, page) {
   const inRounds = ["beams", "round"].includes(card.look);
   next = run(opened(next, name, work), card.position || !inRounds ? card.position : undefined);
   next = withLook(next, { stage: card.stage, whole: false, zoom: null, help: "" });
-  next = withInputs(next, { tab: (!isQuestion && ELSEWHERE[card.look]?.tab) || "explore" });
+  next = withInputs(next, { tab: ((!isQuestion || card.look === "audit") && ELSEWHERE[card.look]?.tab) || "explore" });
   if (next.inputs.tab === "compare") {
     next = withQuestions(chosen(next, card.comparison ?? ""), state.boot.comparisons[card.comparison ?? ""] ?? {});
   }
-  return withCardsJobs(next);
+  return withCardsJobs(ELSEWHERE[card.look]?.tab === "audit" ? withCases(next, lesson.cases) : next);
 }
 
 /** @type {Handlers} */

@@ -2,7 +2,17 @@
 
 import { constraintOf, scenarioOf } from "./form.js";
 import { attempt, memoised, stampOf, Unfit } from "./values.js";
-import { bareView, currentReply, hidden, inRounds, shownReply, typedRoot, viewOf, workOf } from "./works.js";
+import {
+  bareView,
+  currentReply,
+  hidden,
+  inRounds,
+  shownReply,
+  sidebarScenario,
+  typedRoot,
+  viewOf,
+  workOf,
+} from "./works.js";
 
 /** @import {Explored, Problem, Query, Reply, Request, State} from "../types.js" */
 
@@ -100,6 +110,15 @@ const QUERIES = {
   },
   differences({ inputs: { tab, compare } }) {
     return tab === "compare" && compare.variants.length > 0 && { event: "differences", data: compare.variants };
+  },
+  cases(state) {
+    const { tab, typed } = state.inputs;
+    if (tab !== "audit" || !String(typed.cases).trim()) return null;
+    return { event: "cases", data: { scenario: sidebarScenario(state), cases: typed.cases }, delay: TYPING_PAUSE };
+  },
+  questions({ inputs: { tab, typed } }) {
+    const data = { questions: typed.questions, answer: String(typed.answer).trim() };
+    return tab === "compare" && Boolean(typed.questions) && { event: "questions", data, delay: TYPING_PAUSE };
   },
   lessonText({ boot, inputs: { lesson } }) {
     const card = boot.lessons.find(({ id }) => id === lesson?.id)?.cards[(lesson?.page ?? 0) - 1];

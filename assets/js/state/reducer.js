@@ -1,5 +1,6 @@
 // The page's one state, and the one pure function that changes it.
 
+import { AUDIT, AUDIT_LOOKS, backFromCase } from "./audit.js";
 import { BRINGING } from "./bringing.js";
 import { COMPARE, followSidebar } from "./compare.js";
 import { CONVERSATION } from "./conversation.js";
@@ -8,7 +9,7 @@ import { BRANCHING, ensureReply, MOVES, stopped } from "./explore.js";
 import { beginQueued, JOB_ACTIONS, measureIfShown, queue } from "./jobs.js";
 import { LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
 import { answered } from "./requests.js";
-import { SIDEBAR } from "./sidebar.js";
+import { edited, SIDEBAR } from "./sidebar.js";
 import { attempt, Unfit } from "./values.js";
 import { lentWork, opened, shownReply, withInputs, withLook, withTyped } from "./works.js";
 
@@ -87,7 +88,7 @@ const resumed = (state) => (shownReply(state) ? stopped(state) : ensureReply(sta
 
 /** @type {(state: State, tab: string) => State} */
 function onTab(state, tab) {
-  const next = withLook(withInputs(state, { tab }), { sheet: "" });
+  const next = withLook(withInputs(tab === "audit" ? backFromCase(state) : state, { tab }), { sheet: "" });
   return tab === "compare" ? followSidebar(next) : measureIfShown(next);
 }
 
@@ -108,6 +109,7 @@ const CHANGES = {
   ...SIDEBAR,
   ...BRANCHING,
   ...COMPARE,
+  ...AUDIT,
   ...LESSONS,
   ...EXCHANGE,
   ...BRINGING,
@@ -120,6 +122,7 @@ const HANDLERS = {
   ...CHANGES,
   ...MOVES,
   ...JOB_ACTIONS,
+  ...AUDIT_LOOKS,
   answered,
   undo: travel("past", "future"),
   redo: travel("future", "past"),
@@ -129,6 +132,8 @@ const HANDLERS = {
   problem: (state, { problem }) => ({ ...state, problem }),
   retry: (state) => (state.refusal && state.refusal.error.kind !== "input" ? ensureReply(state) : state),
   measure: (state) => onTab(state, "lab"),
+  groupBy: (state, { field }) => queue(edited(state, "group-by", field), "measure"),
+  leaveOutEnd: (state) => queue(withTyped(state, { "end-token": "left out" }), "measure"),
   measureAt: (state, action) => queue(MOVES.go(state, action), "measure"),
 };
 

@@ -80,7 +80,7 @@ function roomFor({ boot: { blank, limits } }, constraint) {
 /** @type {(state: State, field: string, value: string | boolean) => State} */
 export function edited(state, field, value) {
   const facts = factsOf(state.boot, field);
-  const isText = SCENARIO_TEXT.test(field) || ["constraint", "text"].includes(facts?.kind ?? "");
+  const isText = SCENARIO_TEXT.test(field) || ["constraint", "text", "json"].includes(facts?.kind ?? "");
   let next = isText ? madeOwn(state) : state;
   const { form, lent, ownLimit } = workOf(next);
   // A number is shown as it was read.
@@ -169,6 +169,8 @@ export const SIDEBAR = {
   edit: (state, { field, value }) => edited(state, field, value),
   /** A strategy's control was left, or its choice made. */
   commit: (state) => (state.activity ? state : ensureReply(state)),
+  useCorrector: (state) => ensureReply(changed(madeOwn(state), { corrector: state.inputs.corrector?.corrector })),
+  dropCorrector: (state) => changed(state, { corrector: undefined }),
   clearPath: (state) => changed(state, { path: { model: "", tokens: [] } }),
   choose(state, { work }) {
     const example = state.boot.examples[work];

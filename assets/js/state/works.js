@@ -1,6 +1,6 @@
 // The work in the sidebar and the reply on screen: reading them, and replacing parts of them.
 
-import { formOf, rootOf, tuningOf } from "./form.js";
+import { formOf, rootOf, scenarioOf, tuningOf } from "./form.js";
 import { memoised, same, startsWith, Unfit, upTo } from "./values.js";
 
 /** @import {Branch, Explored, Form, Inputs, Look, Root, Scenario, State, Typed, View, Work} from "../types.js" */
@@ -23,6 +23,15 @@ export const withWork = (state, change) =>
 
 /** @type {(state: State) => Root} */
 export const typedRoot = memoised((state) => rootOf(state.boot, workOf(state).form));
+
+/**
+ * As Explore runs it: a constraint that is switched off does not apply.
+ * @type {(state: State) => Scenario}
+ */
+export function sidebarScenario(state) {
+  const scenario = scenarioOf(state.boot, workOf(state).form);
+  return workOf(state).form.unmasked ? { ...scenario, constraint: null } : scenario;
+}
 
 /** @type {(state: State) => Explored | undefined} */
 export const shownReply = (state) => workOf(state).explored.at(-1);

@@ -20,6 +20,7 @@ from playground.base import limits
 from playground.base.errors import BusyError, InputError
 from playground.constraints.language import language_of
 from playground.core.decoder import Decoder
+from playground.core.requests.writing import as_request
 from playground.core.scenario import PLACEHOLDER, Scenario
 from playground.model.function import Model
 
@@ -90,7 +91,7 @@ class Auditor:
             evidence = Evidence(self.scenario, constraint, cases, self.seen, self._content_free, self._only)
             for number, fix in enumerate(self._fixes, 1):
                 try:
-                    yield from self._try(fix, evidence, f"Fix {number} of {len(self._fixes)}, {fix.label}")
+                    yield from self._try(fix, evidence, f"Fix {number} of {len(self._fixes)} ({fix.label})")
                 except BusyError:
                     raise
                 except InputError as reason:
@@ -135,10 +136,13 @@ class Auditor:
 
         before, positions = self._columns(self.seen), sum(one.positions for one in seen)
         after = self._columns(seen, Targets(whole.constraint))
+        request, left_out = as_request(whole.to_dict())
+        is_plain = whole.strategy == self.scenario.strategy
         tried = TriedFix(
             name=fix.name,
             label=fix.label,
             scenario=whole,
+            request=request if set(left_out) <= set(as_request(self.scenario.to_dict())[1]) and is_plain else None,
             held_out=held_out,
             fields={old.name: change(old, new) for old, new in zip(before, after, strict=True)},
             texts=[one.text for one in seen],
@@ -165,13 +169,15 @@ class Auditor:
         names = field_names(self.table, self._targets, self.seen)
         return [Column(name, self.table.cases[: len(seen)], seen, listed(name)) for name in names]
 
-    def reply(self, index: int, fix: str | None, field: str) -> tuple[Scenario, Seen, int]:
-        """One case's scenario and reply, under a fix or not, and the position of the token that decided a field."""
-        trial = self._trials.get(fix or "")
-        columns = trial.columns if trial else self._columns(self.seen)
-        column = next((one for one in columns if one.name == field), columns[0])
-        scenario = for_case(trial.fix.scenario if trial else self.scenario, self.table.cases[index].input, index)
-        return scenario, column.seen[index], column.answer(index).position or 0
+    def replies(self, places: Sequence[int], fix: str, field: str) -> dict[int, tuple[Scenario, Seen, int]]:
+        """Some cases' scenarios and replies, under a fix or not, with the token that decided a field."""
+        trial = self._trials.get(fix)
+        [column] = [one for one in (trial.columns if trial else self._columns(list(self.seen))) if one.name == field]
+        template = trial.fix.scenario if trial else self.scenario
+        return {
+            n: (for_case(template, self.table.cases[n].input, n), column.seen[n], column.answer(n).position or 0)
+            for n in places
+        }
 
     def report(self) -> Audit:
         """Of the work so far. Nothing is recommended until all of it is done."""
@@ -181,8 +187,8 @@ class Auditor:
         return self._reported[1]
 
     def _report(self) -> Audit:
-        cases, columns = self.table.cases[: len(self.seen)], self._columns(self.seen)
-        tried, recommended = [trial.fix for trial in self._trials.values()], None
+        tried, replies = [trial.fix for trial in list(self._trials.values())], list(self.seen)  # the work may go on
+        cases, columns, recommended = self.table.cases[: len(replies)], self._columns(replies), None
         conclusion = "The audit is not finished, so no fix is judged."
         if self.done:
             by_fix = {name: trial.columns for name, trial in self._trials.items()}
@@ -202,13 +208,14 @@ class Auditor:
                     valid=seen.valid,
                     fields={column.name: column.answer(index) for column in columns},
                 )
-                for index, (case, seen) in enumerate(zip(cases, self.seen, strict=True))
+                for index, (case, seen) in enumerate(zip(cases, replies, strict=True))
             ],
             fixes=tried,
             skipped=dict(self._skipped),
             recommended=recommended,
             conclusion=conclusion,
-            notes=self._notes(columns),
+            notes=self.table.notes,
+            findings=self._findings(columns),
         )
 
     def _field_report(self, column: Column) -> FieldReport:
@@ -223,8 +230,8 @@ class Auditor:
             verdict=verdict(column, Column(column.name, blanks, self._content_free, column.listed)),
         )
 
-    def _notes(self, columns: list[Column]) -> list[str]:
-        notes = list(self.table.notes)
+    def _findings(self, columns: list[Column]) -> list[str]:
+        notes = []
         if unfinished := sum(not seen.finished for seen in self.seen):
             limit = self.scenario.max_tokens
             notes.append(f"{unfinished:,} of the replies met a dead end or the limit of {limit:,} tokens.")

@@ -73,6 +73,7 @@ class TriedFix(Record):
     name: str
     label: str
     scenario: Scenario
+    request: dict[str, JsonValue] | None  # where a request can say all that the fix changed
     held_out: bool  # it is fitted, so each case was run with a fit to the other cases
     fields: dict[str, FieldChange]
     texts: list[str]
@@ -96,4 +97,8 @@ class Audit(Record):
     skipped: dict[str, str]  # why each other fix does not apply
     recommended: str | None
     conclusion: str
-    notes: list[str]
+    notes: list[str]  # on how the scenario and the cases were read
+    findings: list[str]  # the like, that only the run showed
+
+    def fix(self, name: str | None) -> TriedFix | None:
+        return next((fix for fix in self.fixes if fix.name == name), None)

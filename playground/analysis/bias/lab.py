@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Annotated
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Annotated, Self
+
+from pydantic import StrictBool, model_validator
 
 from playground.algorithms.corrections.common.correction import MethodName, corrections
 from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.shim.corrector import Corrector
 from playground.analysis.bias.deciding import explain_choice
 from playground.analysis.bias.estimate import importance_sample
+from playground.analysis.bias.fields import closed_fields, sway
 from playground.analysis.bias.grouping import UNGROUPED, Grouping
 from playground.analysis.bias.probes import as_probes
 from playground.analysis.bias.race import Runner
-from playground.analysis.bias.report import BiasReport, Deciding, Outcome
+from playground.analysis.bias.report import BiasReport, ClosedField, Deciding, Outcome, Sway
 from playground.analysis.bias.search import Search
 from playground.analysis.bias.truth import Truth, divergences
+from playground.analysis.cases.targets import Targets
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, between, text_up_to
+from playground.constraints.closed import REPLY
 from playground.core.decoder import Decoder
 from playground.core.scenario import Scenario
 from playground.model.function import Model
 
 PROBES = 256
+_AT_A_FIELD = 4  # the second search, from a field behind other choices, is this many times smaller
 _FEW_EFFECTIVE = 10
 
 
@@ -34,6 +40,13 @@ class Measurement(Format):
     budget: Annotated[int, between(1, limits.BIAS_BUDGET, whole=True)] = limits.DEFAULT_BUDGET
     group_by: Annotated[str, text_up_to(1000)] | None = None
     corrector: Corrector | None = None
+    end_token: StrictBool = True
+
+    @model_validator(mode="after")
+    def _the_race_needs_the_end_token(self) -> Self:
+        if self.methods and not self.end_token:
+            raise ValueError("cannot run methods with end_token false: they aim at the truth that counts the end token")
+        return self
 
 
 class Lab:
@@ -41,37 +54,77 @@ class Lab:
         self.measurement, self.model = measurement, model
         self.search = Search(self._lookup(), measurement.budget)
         self.grouping = Grouping(measurement.group_by, self.search.lookup.language) if measurement.group_by else None
-        self.corrector = measurement.corrector
+        own = measurement.scenario.corrector
+        self.corrector = measurement.corrector or (own if isinstance(own, Corrector) else None)
         if self.corrector:
             self.corrector.check_fits(self.search.lookup.decoder)
         self.truth: Truth | None = None
         self.deciding: Deciding | None = None
+        self.deciding_search = self.search
+        self._fields: list[ClosedField] = []
+        self._sway: Sway | None = None
+        self._other_positions = 0
         self.runners: dict[str, Runner] = {}
         self.progress = "Starting"
 
-    def _lookup(self) -> Lookup:
-        return Lookup(Decoder(self.measurement.scenario, self.model))
+    def _lookup(self, onward: Sequence[int] = ()) -> Lookup:
+        scenario = self.measurement.scenario
+        return Lookup(Decoder(scenario.replace(path=(*scenario.path, *onward)), self.model), self.measurement.end_token)
 
     def run(self) -> Iterator[None]:
         """Yields after each model call. `report` works once `truth` is set."""
-        search = self.search
-        for _ in search.run():
-            self.progress = f"Searching: {len(search.prefixes):,} of at most {search.budget:,} prefixes"
-            yield None
-        truth = Truth(search, [])
-        if not truth.exact and not truth.is_tight():
-            self.progress = "The bounds are wide, so sampling what is left"
-            truth = Truth(search, as_probes(search, (yield from importance_sample(search, PROBES))))
+        truth = yield from self._truth(self.search, PROBES)
         if truth.exact and not truth.valid_mass:
             raise InputError(
                 "The model has no way to a valid reply from here: it lacks a token that the constraint needs, the "
                 "context window ends first, or the probability is too small for a number to hold.",
                 field="constraint",
             )
-        self.deciding, self.truth = explain_choice(truth), truth
+        yield from self._explain(truth)
+        self.truth = truth
         yield None
         if self.measurement.methods:
             yield from self._race()
+
+    def _truth(self, search: Search, probes: int) -> Generator[None, None, Truth]:
+        for _ in search.run():
+            self.progress = f"Searching: {len(search.prefixes):,} of at most {search.budget:,} prefixes"
+            yield None
+        truth = Truth(search, [])
+        if truth.exact or truth.is_tight():
+            return truth
+        self.progress = "The bounds are wide, so sampling what is left"
+        return Truth(search, as_probes(search, (yield from importance_sample(search, probes))))
+
+    def _explain(self, truth: Truth) -> Iterator[None]:
+        """The closed fields, and the deciding token: of the field that is grouped by, if there is one."""
+        self.progress, lookup = "Weighing the closed fields", self._lookup()
+        found = yield from closed_fields(lookup)
+        self._fields, self._other_positions, deciding = (
+            [field for field, _ in found],
+            lookup.positions,
+            explain_choice(truth),
+        )
+        chosen = next((field for field in self._fields if field.field == self.measurement.group_by), None)
+        if chosen and (not deciding or len(deciding.path) < len(chosen.path)):
+            self.deciding_search = Search(self._lookup(chosen.path), max(1, self.search.budget // _AT_A_FIELD))
+            truth = yield from self._truth(self.deciding_search, PROBES // _AT_A_FIELD)
+            deciding = (own := explain_choice(truth)) and own.replace(path=chosen.path + own.path)
+            self._other_positions += self.deciding_search.lookup.positions
+        if deciding:
+            inside = [entry for entry in found if len(entry[0].path) <= len(deciding.path)]
+            self.deciding, self._sway = deciding, sway(truth, deciding, inside[-1] if inside else None)
+
+    def closed_names(self) -> list[str]:
+        """The fields that replies can be grouped by."""
+        listed = Targets(self.measurement.scenario.constraint).closed_names
+        return [name for name in dict.fromkeys([*listed, *(field.field for field in self._fields)]) if name != REPLY]
+
+    def _options(self) -> list[str]:
+        """Of the field that is grouped by."""
+        name, constraint = self.measurement.group_by or "", self.measurement.scenario.constraint
+        met = [option.text for field in self._fields if field.field == name for option in field.options]
+        return met or (Targets(constraint).options(name) if name in self.closed_names() else [])
 
     def _race(self) -> Iterator[None]:
         baseline = [name for name, method in corrections().items() if method.baseline]
@@ -84,6 +137,7 @@ class Lab:
                     self.progress = f"{method.label}: {trainer.progress}"
                     yield None
                 self.corrector = trainer.corrector
+                self._other_positions += trainer.corrector.trained.positions
             runners[name] = Runner(method, self._lookup(), self.measurement.samples, self.corrector)
         self.runners = runners
 
@@ -105,6 +159,7 @@ class Lab:
                 raise InputError(
                     f"No reply can be grouped by {self.measurement.group_by!r}: {groups[0].text[1:-1]}.", "group_by"
                 )
+            groups = truth.outcomes(self.grouping, met, self._options()[: limits.WHOLE_OPTIONS])
         name_of = self.grouping or str
         true = {outcome.text: outcome.probability["true"] for outcome in groups or outcomes}
         masked = {o.text: o.probability["masked"] / (1 - truth.dead_end_mass or 1) for o in groups or outcomes}
@@ -127,6 +182,12 @@ class Lab:
             deciding=self.deciding,
             methods={name: runner.result(name_of, true) for name, runner in self.runners.items()},
             notes=self._notes(truth, sum(masked.values())),
+            fields=self._fields,
+            sway=self._sway,
+            end_token=self.measurement.end_token,
+            positions=search.lookup.positions
+            + self._other_positions
+            + sum(r.lookup.positions for r in self.runners.values()),
         )
 
     def _with_methods(self, outcomes: list[Outcome], name_of: Callable[[str], str]) -> list[Outcome]:

@@ -34,7 +34,7 @@ def as_probes(search: Search, draws: list[Draw]) -> list[Probe]:
         masked = prefix.masked * attempt.probability / (math.prod(attempt.kept) or 1)
         probes.append(
             Probe(
-                Leaf(attempt.path, prefix.model * attempt.probability, masked),
+                Leaf(attempt.path, prefix.model * attempt.probability, masked, attempt.end_gain),
                 model=draw.weight() * per_model if attempt.valid else 0.0,
                 masked=draw.masked_weight() * per_masked,
                 valid=bool(attempt.valid),

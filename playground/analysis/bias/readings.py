@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from playground.algorithms.corrections.common.attempt import Glimpse
-from playground.analysis.bias.report import BiasReport, Outcome
+from playground.analysis.bias.report import BiasReport, ClosedField, OptionShare, Outcome
 from playground.base.tokens import Tokens
 
-_SLIGHT = 0.02
+_SLIGHT, _BENT = 0.02, 0.05
 _MANY, _MOST_COUNTED = 60, 150  # expected hits that make a count near normal; and a count that fewer never reach
 
 
@@ -29,8 +29,11 @@ def is_clearly_favoured(outcome: Outcome) -> bool:
     return _excess(outcome) > _SLIGHT and (not ranges or ranges["masked"][0] > ranges["true"][1])
 
 
-def bias_fell(before: BiasReport, after: BiasReport) -> bool | None:
-    return None if before.kl is None or after.kl is None else after.kl < before.kl
+def most_bent(fields: Sequence[ClosedField], only: str | None) -> tuple[ClosedField, OptionShare] | None:
+    """The option that gains most from masking, if that is much. With `only`, that field's if it is among them."""
+    fields = [field for field in fields if field.field == only] or fields
+    gains = [(option.masked - option.whole, field, option) for field in fields for option in field.options]
+    return max(gains, key=lambda gain: gain[0])[1:] if any(gain > _BENT for gain, _, _ in gains) else None
 
 
 def noise_floor(report: BiasReport) -> tuple[float, int] | None:

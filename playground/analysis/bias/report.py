@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from playground.base.formats import Record, Version
+from playground.base.formats import Record, Version, is_empty
 from playground.base.tokens import Token
 from playground.core.scenario import Scenario
 
@@ -34,12 +34,37 @@ class Share(Token):
 
 
 class Deciding(Record):
-    """The first real choice of text on masking's most likely path."""
+    """On masking's most likely path, the first real choice of text or else that of the field grouped by."""
 
     path: list[int]  # after the scenario's own
     text: str  # the reply so far
     kept_mass: float
     shares: list[Share]
+
+
+class OptionShare(Record):
+    text: str
+    masked: float
+    whole: float  # the model's own probability of it, among the options
+
+
+class ClosedField(Record):
+    """A closed field on masking's most likely path, given the text before it."""
+
+    field: str
+    path: list[int]  # after the scenario's own
+    text: str  # the reply so far
+    kept_mass: float
+    options: list[OptionShare]
+
+
+class Sway(Record):
+    """An option, or else a token, whose true share comes from something else than its content."""
+
+    cause: Literal["end_token", "layout"]
+    text: str
+    with_it: float
+    without: float
 
 
 class MethodResult(Record):
@@ -73,3 +98,8 @@ class BiasReport(Record):
     deciding: Deciding | None
     methods: dict[str, MethodResult]
     notes: list[str]
+    # A report from the first release has none of these, and is saved again as it came.
+    fields: list[ClosedField] = Field(default_factory=list, exclude_if=is_empty)
+    sway: Sway | None = Field(default=None, exclude_if=is_empty)
+    end_token: bool = Field(default=True, exclude_if=bool)
+    positions: int = Field(default=0, exclude_if=is_empty)  # asked for in all, whatever was cached

@@ -26,6 +26,7 @@ class Leaf:
     path: Tokens
     model: float
     masked: float
+    end_gain: float = 1.0  # what `model` would be multiplied by, with the end token left out
 
 
 class Prefix:
@@ -88,7 +89,11 @@ class Search:
         self.dead_end_mass += 0 if options.kept else masked
         for index in np.flatnonzero(np.isin(options.tokens, ends)):
             end = int(options.tokens[index])
-            self.leaves.append(Leaf((*path, end), *prefix.scaled(float(options.probabilities[index]))))
+            (model, masked), (factor, gain) = (
+                prefix.scaled(float(options.probabilities[index])),
+                self.lookup.ending(options),
+            )
+            self.leaves.append(Leaf((*path, end), model * factor, masked, gain))
         self._offer(prefix)
 
     def _offer(self, prefix: Prefix) -> None:

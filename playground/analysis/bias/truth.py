@@ -64,9 +64,12 @@ class Truth:
         model, masked = self.unexplored
         return bool(model <= TIGHT * (self.found + model) and masked <= TIGHT)
 
-    def outcomes(self, group_of: Callable[[str], str] | None = None, met: Iterable[Leaf] = ()) -> list[Outcome]:
-        """One for each text, or for each group of texts. `met` adds replies that a method sampled."""
-        tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
+    def outcomes(
+        self, group_of: Callable[[str], str] | None = None, met: Iterable[Leaf] = (), names: Iterable[str] = ()
+    ) -> list[Outcome]:
+        """One for each text, or for each group of texts. `met` adds replies that a method sampled, and `names`
+        those to list even if they were never met."""
+        tallies: defaultdict[str, _Tally] = defaultdict(_Tally, {name: _Tally() for name in names})
 
         def tally(leaf: Leaf) -> _Tally:
             text = self.search.lookup.text(leaf.path)

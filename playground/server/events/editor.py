@@ -67,8 +67,12 @@ def parse(models: Models, data: Any) -> Reply:
 
 
 def uploaded(data: Any) -> str:
+    return files.decode(upload_bytes(data))
+
+
+def upload_bytes(data: Any) -> bytes:
     try:
-        return files.decode(base64.b64decode(data, validate=True))
+        return files.within_limit(base64.b64decode(data, validate=True))
     except (binascii.Error, TypeError):
         raise InputError("The upload was damaged. Try again.") from None
 

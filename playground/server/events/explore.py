@@ -9,11 +9,14 @@ from typing import Any, Literal
 from playground import service
 from playground.algorithms.strategies.sample import Sample
 from playground.analysis import growth
+from playground.analysis.fixes.describe_schema import described
+from playground.analysis.fixes.list_options import options_line
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format
 from playground.base.tokens import Tokens
 from playground.base.turns import Turns
+from playground.constraints.closed import closed_ahead
 from playground.core.decoder import Decoder
 from playground.core.recorder import recorded_steps
 from playground.core.run import Run
@@ -21,7 +24,7 @@ from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Handler, JobRequest, Width
-from playground.server.explore import options, rounds_screen, sampling_screen
+from playground.server.explore import rounds_screen, sampling_screen
 from playground.server.explore.recorded import paint_recorded, recorded_trace
 from playground.server.explore.records import refiltered
 from playground.server.explore.screen import Screen
@@ -155,9 +158,14 @@ def into_prompt(models: Models, data: Any) -> Prompted:
         raise InputError("There is no constraint to put in the prompt, or its mask is switched off.")
     path = view.tokens[: view.position]
     if request.what == "options":
-        prompt = options.with_options(scenario.prompt, before.masks.language, before.data(path))
+        if not (closed := closed_ahead(scenario.constraint, before.data(path))):
+            raise InputError(
+                "The constraint offers no short list of options at this position. Move to a token where it does, or "
+                "put the whole constraint in the prompt."
+            )
+        prompt = options_line([closed]) + scenario.prompt
     else:
-        prompt = options.with_constraint(scenario.prompt, scenario.constraint)
+        prompt = described(scenario.constraint) + scenario.prompt
     if scenario.prompt.startswith(prompt.removesuffix(scenario.prompt)):
         raise InputError("The prompt already says that.")
     after = Decoder(scenario.replace(prompt=prompt), before.model)

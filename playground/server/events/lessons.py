@@ -61,7 +61,9 @@ def lesson_events(listed: Sequence[Listed]) -> dict[str, Handler]:
         return request, by_id[request.lesson]
 
     def subject(models: Models, one: Listed, setting: Setting) -> Subject:
-        return Subject(models, one.scenario_of(setting), setting.position, setting.outcome)
+        return Subject(
+            models, one.scenario_of(setting), setting.position, setting.outcome, one.lesson.own_cases(), setting.fix
+        )
 
     def card(models: Models, data: Any) -> Reply:
         request, one = find(data)
@@ -103,4 +105,5 @@ def outline(listed: Listed) -> dict[str, Any]:
         "question": prose(lesson.question.text),
         "questionCard": lesson.question.card,
         "cards": cards,
+        "cases": lesson.own_cases(),
     }

@@ -4,36 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from playground import service
 from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.shim.corrector import Corrector, Predictor
 from playground.algorithms.corrections.shim.training import Trainer, Training
-from playground.algorithms.strategies.beam import Beam
 from playground.analysis.bias.finder import Finding, find_traps
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.analysis.bias.letters import letter_tree
-from playground.analysis.bias.remedies import greedy_twin, with_wanted_option
-from playground.analysis.bias.report import BiasReport
 from playground.base import files
 from playground.base.errors import InputError
 from playground.base.formats import Format, Text, text_up_to
 from playground.core.decoder import Decoder
-from playground.core.recorder import unfold
-from playground.core.run import Run
-from playground.model.function import Model
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Handler, JobRequest, Width
 from playground.server.events.editor import uploaded
 from playground.server.events.explore import decoder_for
-from playground.server.explore import options, sampling_screen
+from playground.server.explore import sampling_screen
 from playground.server.explore.view import View
 from playground.server.replies import Reply
 from playground.views import bias as views
-from playground.views import race
-from playground.views.markup import NOTHING, button, code, say
+from playground.views import closed_fields, race
+from playground.views.markup import NOTHING, say
 from playground.views.text import percent
 
 _JOB_BYTES = 4 * 2**20
@@ -63,9 +57,13 @@ def measure(models: Models, data: Any) -> Reply:
     if not done:
         return Reply(done=False, progress=lab.progress)
     report = lab.report()
-    letters = letter_tree(lab.search, tuple(report.deciding.path) if report.deciding else ())
+    search = lab.deciding_search
+    skipped = len(search.lookup.start) - len(lab.search.lookup.start)
+    letters = letter_tree(search, tuple(report.deciding.path[skipped:]) if report.deciding else ())
     panels = {
-        "bias-headline": views.headline(report).html(),
+        "bias-headline": views.headline(report),
+        "group-fields": closed_fields.group_buttons(lab.closed_names(), report.group_by),
+        "closed-fields": closed_fields.fields_panel(report),
         "bias-summary": views.summary_panel(report),
         "deciding": views.deciding_table(report.deciding),
         "letters": views.letters_tree(letters, report.deciding.text if report.deciding else lab.search.lookup.text(())),
@@ -108,57 +106,6 @@ def scan(models: Models, data: Any) -> Reply:
     choices = sum(step.real_choice for step in steps)
     progress = say("Scanning: {done} of {count} choices", done=len(findings), count=choices).unescape()
     return Reply(done=done, progress=progress, panels={"findings": views.findings_table(findings, choices)})
-
-
-class RemedyRequest(JobRequest):
-    measurement: Measurement
-    remedy: Literal["option", "prompt", "search"]
-
-
-def remedy(models: Models, data: Any) -> Reply:
-    request = RemedyRequest.read(data)
-    model = service.model_for(models, request.measurement.scenario)
-    reply, done = jobs.latest(
-        ("remedy", request.job), lambda: _try_remedy(request, model), 2 * _JOB_BYTES, go_on=request.advance
-    )
-    return replace(reply, done=done)
-
-
-def _try_remedy(request: RemedyRequest, model: Model) -> Iterator[Reply]:
-    before = Lab(request.measurement, model)
-    yield from (Reply(progress=lab.progress) for lab in _running(before))
-    report, scenario = before.report(), request.measurement.scenario
-    if request.remedy == "search":
-        yield from _try_beam(before, report)
-        return
-
-    at_choice = scenario.replace(path=scenario.path + tuple(report.deciding.path if report.deciding else ()))
-    decoder = Decoder(at_choice, model)
-    if request.remedy == "option":
-        mended, option = with_wanted_option(decoder)
-        title = say("With {option} added to the constraint.", option=code(option))
-    else:
-        prompt = options.with_options(scenario.prompt, before.search.lookup.language, decoder.data(at_choice.path))
-        mended, title = scenario.replace(prompt=prompt), say("With the options listed in the prompt.")
-    after = Lab(request.measurement.replace(scenario=mended.replace(path=scenario.path)), model)
-    yield from (Reply(progress=lab.progress) for lab in _running(after))
-    adopt = button(say("Open in Explore"), "openScenario", "small", scenario=mended.replace(path=()).to_dict())
-    yield Reply(panels={f"remedy-{request.remedy}": views.remedy_result(title, report, after.report(), adopt)})
-
-
-def _try_beam(lab: Lab, report: BiasReport) -> Iterator[Reply]:
-    # With no length penalty a beam's score is its probability, end token included.
-    beam = Beam(length_penalty=0)
-    plain = greedy_twin(lab.measurement.scenario)
-    plain = plain.replace(max_tokens=len(plain.path) + plain.max_tokens)
-    traces = []
-    for doing, scenario in ((say("Running greedy"), plain), (say("Running beam search"), plain.replace(strategy=beam))):
-        for trace in unfold(Run.of(scenario, lab.model)):
-            traces += [trace] if trace else []
-            yield Reply(progress=doing.unescape())
-    name_of, finished = lab.grouping or str, traces[1].beams
-    found = name_of(finished[0].text) if finished else None
-    yield Reply(panels={"remedy-beam": views.beam_remedy(report, beam.width, found, name_of(traces[0].text))})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,7 +171,6 @@ EVENTS: dict[str, Handler] = {
     "measure": measure,
     "race": run_race,
     "scan": scan,
-    "remedy": remedy,
     "train": train,
     "read_corrector": read_corrector,
     "gammas": gammas,

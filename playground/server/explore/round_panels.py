@@ -12,13 +12,19 @@ from playground.core.rounds import Round
 from playground.core.run import Run
 from playground.core.trace import Hypothesis
 from playground.server.explore import beam_screen
-from playground.server.explore.records import reply_steps
+from playground.server.explore.records import refiltered, reply_steps
 from playground.views import rounds as views
-from playground.views.markup import Caption, code, say
+from playground.views.captions import explain
+from playground.views.chart import token_chart
+from playground.views.closed_fields import decision_caption, decision_panel
+from playground.views.markup import card, say
+from playground.views.reading import after_name
 
 
 def telling_round(run: Run, rounds: Sequence[Round]) -> int:
     """Where a finished run comes to rest."""
+    if decided := [(n, round_.decision) for n, round_ in enumerate(rounds) if round_.decision]:
+        return next((n for n, decision in decided if decision.chosen != decision.masked), decided[0][0])
     parting = beam_screen.search_of(run, rounds).parting if rounds[-1].candidates is not None else None
     return len(rounds) - 1 if parting is None else parting
 
@@ -36,8 +42,20 @@ def panels(run: Run, rounds: Sequence[Round], current: int) -> dict[str, Markup]
     if drafts := [round_.speculation for round_ in rounds if round_.speculation]:
         caption = views.round_caption(drafts[current], current + 1)
         return {"caption": caption.html(), "round": views.round_panel(drafts, current)}
-    so_far = say("The reply stands at {text}.", text=code(decoder.text(rounds[current].tokens)))
-    return {"caption": Caption("plain", say("Round {number}.", number=current + 1), so_far).html()}
+    if decision := rounds[current].decision:
+        return {"caption": decision_caption(decision).html(), "round": decision_panel(decision)}
+    return _plain_round(run, rounds, current)
+
+
+def _plain_round(run: Run, rounds: Sequence[Round], current: int) -> dict[str, Markup]:
+    """One that only added tokens: what the chain made of its last."""
+    decoder, tokens = run.decoder, rounds[current].tokens
+    is_stuck = len(tokens) == len(rounds[current - 1].tokens if current else run.start)
+    step = None if is_stuck else reply_steps(decoder, tokens, (), len(tokens) - 1)[0]
+    here, _ = refiltered(decoder, tokens if is_stuck else tokens[:-1], step)
+    chart = token_chart(here, after_name(decoder.settings, decoder.masks is not None))
+    hint = say("round {number}: a single token", number=current + 1)
+    return {"caption": explain(here, decoder.settings).html(), "round": card(say("Kept and masked"), hint, chart)}
 
 
 def _refused(decoder: Decoder, ranking: Sequence[Hypothesis]) -> dict[int, tuple[str, Verdict]]:

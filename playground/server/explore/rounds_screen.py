@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
@@ -36,10 +37,7 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     # A class that is guessing sees the search as it stood at that round, or just before it.
     rounds = made if asked.hide == "nothing" else made[: current + (asked.hide == "later")]
     view = whole.replace(tokens=rounds[-1].tokens if rounds else run.start, forced=(), borrowed=0)
-    drafts = [round_.speculation for round_ in rounds if round_.speculation]
-    round_of = [number for number, draft in enumerate(drafts) for _ in draft.token_ids]
-    leads_to = [-1] * len(run.start) + round_of if drafts else range(-len(run.start), len(view.tokens) - len(run.start))
-
+    leads_to = _round_of_each_token(run, rounds)
     panels = round_panels.panels(run, rounds, min(current, len(rounds) - 1)) if rounds else {}
     more = NOTHING
     if asked.hide == "this":
@@ -53,6 +51,14 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     status = explore.round_status(current, len(made), made[-1].last and asked.hide == "nothing")
     panels["status"] = paragraph(status, more)
     return Screen.of(asked, whole, run, panels, positions=len(made), done=made[-1].last)
+
+
+def _round_of_each_token(run: Run, rounds: Sequence[Round]) -> Sequence[int]:
+    """Below 0 for those that were given. Beams and samples grow a token a round, whichever of them leads."""
+    start, ends = len(run.start), [len(round_.tokens) for round_ in rounds]
+    if rounds and (rounds[-1].samples or rounds[-1].candidates is not None):
+        return range(-start, ends[-1] - start)
+    return [-1] * start + [bisect_right(ends, place) for place in range(start, ends[-1] if ends else start)]
 
 
 def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from playground.analysis.fixing import FixName
 from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Version, between, brief, text_up_to
@@ -16,10 +17,12 @@ from playground.base.resources import comparisons, examples
 from playground.core.sampler import SAMPLERS
 from playground.core.scenario import Scenario
 from playground.server.lessons import marking
-from playground.server.lessons.measures import MEASURES, OF_BIAS, PERCENTAGES, TEXTS, Value
+from playground.server.lessons.measures import MEASURES, OF_AUDIT, OF_BIAS, PERCENTAGES, TEXTS, Value
 
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
-Panel = Literal["reply", "caption", "tree", "chart", "funnel", "beams", "round", "bias", "race", "compare"]
+Panel = Literal[
+    "reply", "caption", "tree", "chart", "funnel", "beams", "round", "bias", "race", "compare", "audit", "fixes"
+]
 
 
 class Setting(Format):
@@ -30,9 +33,13 @@ class Setting(Format):
     set: dict[str, Any] = Field(default_factory=dict)
     position: Annotated[int, between(0, limits.MAX_TOKENS, whole=True)] = 0
     outcome: str = ""
+    fix: FixName | None = None  # the one whose replies the audit's measures are of
 
     def measures(self) -> list[str]:
         raise NotImplementedError
+
+    def audits(self) -> bool:
+        return any(name in OF_AUDIT for name in self.measures()) or getattr(self, "look", "") in ("audit", "fixes")
 
     def check(self, scenario: Scenario) -> None:
         """Refuse what the scenario cannot show."""
@@ -126,6 +133,7 @@ class Lesson(Format):
     predict: str
     example: str | None = None
     scenario: dict[str, Any] = Field(default_factory=dict)
+    cases: Annotated[str, text_up_to(limits.TABLE_CHARS)] = ""  # to audit; by default, the example's
     cards: tuple[Card, ...] = Field(min_length=1)
     question: Question
 
@@ -136,9 +144,14 @@ class Lesson(Format):
         for place, setting in self.parts().items():
             try:
                 setting.check(self.scenario_of(setting))
+                if setting.audits() and not self.own_cases():
+                    raise InputError("an audit needs the lesson's `cases`")
             except InputError as error:
                 raise ValueError(f"has a mistake in {place}: {str(error).rstrip('.')}") from None
         return self
+
+    def own_cases(self) -> str:
+        return self.cases or str(examples().get(self.example or "", {}).get("cases", ""))
 
     def parts(self) -> dict[str, Setting]:
         """By what a message calls each."""

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from propcache import cached_property
 
 from playground import service
+from playground.analysis.audit.report import Score
 from playground.analysis.bias.report import BiasReport
 from playground.analysis.compare.metrics import repetition
+from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.tokens import Token
 from playground.core.scenario import Scenario
@@ -22,8 +24,11 @@ Value = str | float
 class Subject:
     """A scenario at one position. `outcome` picks, for the bias measures, the replies that contain it."""
 
-    def __init__(self, models: Models, scenario: Scenario, position: int, outcome: str) -> None:
+    def __init__(
+        self, models: Models, scenario: Scenario, position: int, outcome: str, cases: str = "", fix: str | None = None
+    ) -> None:
         self._models, self._scenario, self._position, self._outcome = models, scenario, position, outcome
+        self._cases, self._fix = cases, fix
 
     @cached_property
     def trace(self) -> Trace:
@@ -40,6 +45,15 @@ class Subject:
     def bias(self) -> BiasReport:
         path = tuple(step.token_id for step in self.trace.steps[: self._position])
         return service.measure_bias(self._models, {"scenario": self._scenario.replace(path=path)})
+
+    @cached_property
+    def audited(self) -> tuple[Score, float]:
+        """The first field's score, and the share of valid replies."""
+        fixes = [self._fix] if self._fix else []
+        audit = service.audit(self._models, self._scenario, self._cases, fixes, limits.SERVED_CASES)
+        if not (source := audit.fix(self._fix) if self._fix else audit):
+            raise InputError(f"The lesson's fix does not apply. {audit.skipped.get(self._fix or '', '')}")
+        return next(iter(source.fields.values())), source.valid or 0
 
     def share(self, key: str) -> float:
         return 100 * sum(outcome.probability[key] for outcome in self.bias.outcomes if self._outcome in outcome.text)
@@ -67,8 +81,12 @@ MEASURES: dict[str, Callable[[Subject], Value]] = {
     "mask_percent": lambda s: 100 * s.here.mask_mass,
     "true_percent": lambda s: s.share("true"),
     "masked_percent": lambda s: s.share("masked"),
+    "valid_percent": lambda s: 100 * s.audited[1],
+    "kept_percent": lambda s: 100 * s.audited[0].kept_mass,
+    "right_percent": lambda s: 100 * (s.audited[0].accuracy or 0),
     "one_valid_in": lambda s: 1 / s.bias.valid_mass,
 }
 TEXTS = ("text", "finish", "favourite")  # the others are numbers
 OF_BIAS = ("true_percent", "masked_percent", "one_valid_in")
+OF_AUDIT = ("valid_percent", "kept_percent", "right_percent")
 PERCENTAGES = ("repetition", "acceptance", "favourite_after", *(name for name in MEASURES if name.endswith("_percent")))

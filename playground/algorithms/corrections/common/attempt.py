@@ -19,6 +19,7 @@ class Attempt:
     weight: float = 1.0
     valid: bool | None = None  # None while it is still running
     cut_off: bool = False
+    end_gain: float = 1.0  # see `Options`
 
     def add(self, lookup: Lookup, options: Options, index: int | None) -> None:
         """Take one of the options; None is a forbidden token, or no token at all."""
@@ -29,7 +30,8 @@ class Attempt:
         self.path += (int(options.tokens[index]),)
         self.probability *= float(options.probabilities[index])
         if lookup.has_ended(self.path):
-            self.valid = True
+            factor, self.end_gain = lookup.ending(options)
+            self.valid, self.probability, self.kept[-1] = True, self.probability * factor, self.kept[-1] * factor
         elif len(self.path) >= lookup.longest:
             self.valid, self.cut_off = False, True
 

@@ -25,11 +25,13 @@ class Options:
     tokens: NDArray[np.intp]  # ascending
     probabilities: Scores  # the model's own: they add up to `kept`, not to 1
     kept: float
+    end_gain: float = 1.0  # how much likelier ending here would be, if all that the mask removes counted as ending
 
     @classmethod
-    def among(cls, probabilities: Scores, allowed: Mask) -> Options:
+    def among(cls, probabilities: Scores, allowed: Mask, ends: Tokens = ()) -> Options:
         tokens = np.flatnonzero(allowed & (probabilities > 0))
-        return cls(tokens, probabilities[tokens], float(probabilities[tokens].sum()))
+        kept, ending = float(probabilities[tokens].sum()), float(sum(probabilities[t] for t in ends if allowed[t]))
+        return cls(tokens, probabilities[tokens], kept, 1 + max(0.0, 1 - kept) / ending if ending else 1.0)
 
     def index(self, token: int) -> int:
         return int(np.searchsorted(self.tokens, token))
@@ -41,12 +43,13 @@ _NO_OPTIONS = Options(np.zeros(0, np.intp), np.zeros(0), 0.0)
 class Lookup:
     """Paths here are token ids after the scenario's own prefill and path."""
 
-    def __init__(self, decoder: Decoder) -> None:
+    def __init__(self, decoder: Decoder, end_token: bool = True) -> None:
+        """Without `end_token`, a complete text counts as ended wherever the model does not go on with a valid one."""
         if not decoder.masks:
             raise InputError("Bias is what a constraint does to the answer, so it needs one.", field="constraint")
         if decoder.has_ended(decoder.scenario.path):
             raise InputError("The path already ends the reply, so there is nothing left to measure.", field="path")
-        self.decoder = decoder
+        self.decoder, self.end_token = decoder, end_token
         self.language = decoder.masks.language
         self.start = decoder.scenario.path
         self.longest = limits.BIAS_REPLY_TOKENS + self.language.compiled.free_tokens  # of a sampled reply
@@ -69,10 +72,20 @@ class Lookup:
         for first in range(0, len(missing), BATCH):
             batch = missing[first : first + BATCH]
             for path, logits in zip(batch, self.decoder.logits([self.start + p for p in batch]), strict=True):
-                found[path] = options = Options.among(softmax(logits), self.decoder.allowed(self.start + path))
+                allowed, ends = self.decoder.allowed(self.start + path), self.decoder.vocabulary.end_tokens
+                found[path] = options = Options.among(softmax(logits), allowed, ends)
                 if 16 * len(options.tokens) < self._recent.maxsize / 2:
                     self._recent[path] = options
         return [found.get(path, _NO_OPTIONS) for path in paths]  # past the context window nothing can follow
+
+    def rows(self, paths: Sequence[Tokens]) -> list[Scores]:
+        """The model's whole logits, after paths that begin with the scenario's own."""
+        self.count([path[len(self.start) :] for path in paths])
+        return self.decoder.logits(paths)
+
+    def ending(self, options: Options) -> tuple[float, float]:
+        """The factor that an end token's probability takes here, and what is left of the gain after that."""
+        return (1.0, options.end_gain) if self.end_token else (options.end_gain, 1.0)
 
     def pick(self, weights: Scores, sample: int, position: int) -> int:
         """An index, drawn in proportion to `weights`."""

@@ -1,0 +1,98 @@
+"""The closed fields along masking's favourite reply, each measured by itself.
+
+Behind free text, whole replies are too many to measure well. A field's options, given the text before it, are few.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Mapping
+
+from playground.algorithms.corrections.common.lookup import Lookup
+from playground.analysis.bias.report import ClosedField, Deciding, OptionShare, Sway
+from playground.analysis.bias.truth import Truth
+from playground.base.tokens import Tokens
+from playground.constraints import closed
+from playground.constraints.source import Constraint
+from playground.core.decisions import masked_shares, options_left
+from playground.core.scores import softmax
+from playground.core.whole_options import Fork
+
+_MOST_FIELDS = 12
+_SWAYED = 0.1  # of a share
+_FEW_EFFECTIVE = 10
+
+
+def closed_fields(lookup: Lookup) -> Generator[None, None, list[tuple[ClosedField, Fork]]]:
+    decoder, path, found = lookup.decoder, Tokens(), dict[str, tuple[ClosedField, Fork]]()
+    if not decoder.scenario.constraint or not _may_have_one(decoder.scenario.constraint):
+        return []
+    while len(path) < lookup.longest and not lookup.has_ended(path) and len(found) < _MOST_FIELDS:
+        [options] = lookup([path])
+        if not options.kept:
+            break
+        favourite = int(options.tokens[options.probabilities.argmax()])
+        fork = Fork.at(decoder, lookup.start + path, favourite)
+        if fork and (name := fork.closed.field) and name not in found:
+            figures = masked_shares(fork, lookup.rows), softmax(fork.log_probabilities(lookup.rows))
+            shares = [
+                OptionShare(text=text, masked=masked, whole=whole)
+                for text, masked, whole in zip(fork.closed.names, *figures, strict=True)
+            ]
+            field = ClosedField(
+                field=name, path=list(path), text=lookup.text(path), kept_mass=options.kept, options=shares
+            )
+            found[name] = field, fork
+        path += (favourite,)
+        yield None
+    return list(found.values())
+
+
+def _may_have_one(constraint: Constraint) -> bool:
+    if constraint.kind == "json_schema":
+        return any(len(field.options) > 1 for field in closed.schema_fields(constraint))
+    return closed.writes_json(constraint) or bool(closed.whole_replies(constraint))
+
+
+def sway(truth: Truth, deciding: Deciding, inside: tuple[ClosedField, Fork] | None) -> Sway | None:
+    """Whether something else than the content decides `true`. `inside` is the field of the deciding token, if any."""
+    if truth.valid_mass > 2 * truth.found and truth.effective_probes < _FEW_EFFECTIVE:
+        return None  # the estimate's own noise would pass for it
+    lookup = truth.search.lookup
+    before = inside[1].path if inside else lookup.decoder.scenario.path + tuple(deciding.path)
+
+    def name_of(reply: Tokens) -> str | None:
+        tail = reply[len(before) :]
+        if reply[: len(before)] != before or not tail:
+            return None
+        if not inside:
+            return lookup.decoder.vocabulary.text(tail[:1])
+        return inside[1].closed.names[left[0]] if len(left := options_left(inside[1], tail)) == 1 else None
+
+    true, unended = _shares(truth, name_of)
+    if found := _swayed("end_token", true, unended):
+        return found
+    return _swayed("layout", unended, {one.text: one.whole for one in inside[0].options}) if inside else None
+
+
+def _shares(truth: Truth, name_of: Callable[[Tokens], str | None]) -> list[dict[str, float]]:
+    """Of `true`, and of the same with the end token left out."""
+    sums: list[defaultdict[str, float]] = [defaultdict(float), defaultdict(float)]
+    weighed = [*((leaf, leaf.model) for leaf in truth.search.leaves), *((p.leaf, p.model) for p in truth.probes)]
+    for leaf, mass in weighed:
+        if mass and (name := name_of(truth.search.lookup.start + leaf.path)) is not None:
+            sums[0][name] += mass
+            sums[1][name] += mass * leaf.end_gain
+    return [{name: mass / sum(own.values()) for name, mass in own.items()} for own in sums]
+
+
+def _swayed(cause: Hashable, true: Mapping[str, float], content: Mapping[str, float]) -> Sway | None:
+    if not true:
+        return None
+    name = max(true, key=lambda one: true[one] - content.get(one, 0))
+    gap, flips = (
+        true[name] - content.get(name, 0),
+        max(true, key=true.__getitem__) != max(content, key=content.__getitem__),
+    )
+    fields = {"cause": cause, "text": name, "with_it": true[name], "without": content.get(name, 0)}
+    return Sway.read(fields) if gap > _SWAYED / (1 + flips) else None

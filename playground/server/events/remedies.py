@@ -1,0 +1,80 @@
+"""The Trap lab's remedies: the audit's fixes on one prompt, and beam search."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from playground import service
+from playground.algorithms.strategies.beam import Beam
+from playground.algorithms.strategies.sample import Sample
+from playground.analysis.audit.auditor import Auditor
+from playground.analysis.bias.lab import Lab, Measurement
+from playground.analysis.cases.reading import Case, Table
+from playground.base import limits
+from playground.core.recorder import unfold
+from playground.core.run import Run
+from playground.core.sampling import Sampling
+from playground.core.scenario import PLACEHOLDER, Scenario
+from playground.model.function import Model
+from playground.model.registry import Models
+from playground.server import jobs
+from playground.server.events.dispatch import Handler, JobRequest
+from playground.server.replies import Reply
+from playground.views import bias as views
+from playground.views.fixes import remedies_panel
+from playground.views.markup import say
+
+_JOB_BYTES = 8 * limits.MB
+
+
+class RemedyRequest(JobRequest):
+    measurement: Measurement
+
+
+def _greedy(scenario: Scenario) -> Scenario:
+    room = min(limits.MAX_TOKENS, len(scenario.path) + scenario.max_tokens)
+    return scenario.replace(sampling=Sampling().replace(temperature=0), strategy=Sample(), max_tokens=room)
+
+
+def try_fixes(models: Models, data: Any) -> Reply:
+    """An audit of one case, which has no label."""
+    request = RemedyRequest.read(data)
+    scenario = _greedy(request.measurement.scenario)
+    case = Case(1, PLACEHOLDER if PLACEHOLDER in scenario.prompt else scenario.prompt)
+
+    def running() -> Iterator[Auditor]:
+        table, only = Table([case], [], []), request.measurement.group_by
+        auditor = Auditor(scenario, table, service.models_for(models, scenario), only=only)
+        return (auditor for _ in auditor.run())
+
+    auditor, done = jobs.latest(("fixes", request.job), running, _JOB_BYTES, go_on=request.advance)
+    panels = {"remedy-fixes": remedies_panel(auditor.report(), request.measurement.group_by)} if auditor.seen else {}
+    return Reply(done=done, progress=auditor.progress.rpartition(":")[0], panels=panels)
+
+
+def try_beam(models: Models, data: Any) -> Reply:
+    request = RemedyRequest.read(data)
+    model = service.model_for(models, request.measurement.scenario)
+    reply, done = jobs.latest(
+        ("beam", request.job), lambda: _with_beams(request.measurement, model), _JOB_BYTES, go_on=request.advance
+    )
+    return replace(reply, done=done)
+
+
+def _with_beams(measurement: Measurement, model: Model) -> Iterator[Reply]:
+    lab = Lab(measurement, model)
+    yield from (Reply(progress=lab.progress) for _ in lab.run())
+    # With no length penalty a beam's score is its probability, end token included.
+    beam, plain, traces = Beam(length_penalty=0), _greedy(measurement.scenario), []
+    for doing, scenario in ((say("Running greedy"), plain), (say("Running beam search"), plain.replace(strategy=beam))):
+        for trace in unfold(Run.of(scenario, model)):
+            traces += [trace] if trace else []
+            yield Reply(progress=doing.unescape())
+    name_of, finished = lab.grouping or str, traces[1].beams
+    found = name_of(finished[0].text) if finished else None
+    yield Reply(panels={"remedy-beam": views.beam_remedy(lab.report(), beam.width, found, name_of(traces[0].text))})
+
+
+EVENTS: dict[str, Handler] = {"try_fixes": try_fixes, "try_beam": try_beam}

@@ -1,0 +1,186 @@
+"""An audit's fields and cases: on the page, as one HTML file, and as CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from playground.analysis.audit.report import Answer, Audit, FieldReport, TriedFix
+from playground.analysis.cases.scoring import as_text
+from playground.base.resources import styles
+from playground.views.cases import one_line
+from playground.views.fixes import accuracy, conclusion, fixes_panel
+from playground.views.inline import block, bold, styled, weight
+from playground.views.markup import NOTHING, button, code, joined, macro, paragraph, render, say, say_counted, table
+from playground.views.text import percent, share, shorten, spreadsheet_text
+
+_matrix, _chooser, _listed = (macro("audit.html", name) for name in ("matrix", "chooser", "listed"))
+_MATRIX_SIZE = 14
+
+
+def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
+    """`chosen` is the field that the page is looking into; None in a file."""
+    rows = [
+        [
+            bold(name) if chosen is None else _chooser(name, "audit-of", name, name == chosen),
+            accuracy(field),
+            share(field.kept_mass),
+            styled(field.verdict.text, "prose"),
+        ]
+        for name, field in audit.fields.items()
+    ]
+    headings = [say("field"), say("right (95% interval)"), say("mask keeps"), say("what the evidence shows")]
+    hint = paragraph(
+        extent(audit, total),
+        say("“Mask keeps” is the share of the model's own probability that the constraint allowed."),
+    )
+    notes = [*audit.notes * (chosen is None), *audit.findings]  # the page has the former beside the cases
+    listed = table(headings, rows, "fields") + block(hint, "hint")
+    return conclusion(audit).html() + listed + joined(block(note, "warn") for note in notes)
+
+
+def extent(audit: Audit, total: int) -> Markup:
+    done = len(audit.cases)
+    count = say_counted("{count:,} case.", "{count:,} cases.", done)
+    valid = None if audit.valid is None else say("{share} of the replies are valid.", share=share(audit.valid))
+    cost = say("The audit asked the model for {count:,} positions.", count=audit.positions)
+    return paragraph(
+        count if done == total else say("{done:,} of {total:,} cases.", done=done, total=total), valid, cost
+    )
+
+
+def field_panel(audit: Audit, name: str) -> Markup:
+    field = audit.fields[name]
+    wanted = [[code(shorten(one.text, 40)), share(one.share)] for one in field.wanted[:8]]
+    return render(
+        "audit_field.html",
+        name=name,
+        answers=_confusion(field) if field.confusion else _counts(field, len(audit.cases)),
+        about=say("rows: expected; columns: what came") if field.confusion else say("what came, and how often"),
+        wanted=table([say("wanted, but forbidden"), say("cases")], wanted, "wrap")
+        if wanted
+        else block(say("The mask did not keep the model from any whole value here."), "hint"),
+    )
+
+
+def _confusion(field: FieldReport) -> Markup:
+    """An option that is neither expected nor given is left out, and so are the rarest, past a size that can be read."""
+    sizes = {expected: sum(counts.values()) for expected, counts in field.confusion.items()}
+    given: dict[str, int] = {}
+    for got, count in (entry for counts in field.confusion.values() for entry in counts.items()):
+        given[got] = given.get(got, 0) + count
+    order = list(dict.fromkeys([*field.options, *sizes, *given]))
+    rows, columns = (
+        sorted(sorted(counts, key=lambda name: -counts[name])[:_MATRIX_SIZE], key=order.index)
+        for counts in (sizes, {**dict.fromkeys(set(sizes) & set(field.options), 0), **given})
+    )
+    cells = [(row, [(field.confusion[row].get(got, 0), got == row) for got in columns], sizes[row]) for row in rows]
+    is_cut = len(sizes) > len(rows) or not set(given) <= set(columns)
+    return _matrix(columns, cells) + block(say("Only the commonest values are shown.") * is_cut, "hint")
+
+
+def _counts(field: FieldReport, total: int) -> Markup:
+    counts = [*field.counts.items(), *((option, 0) for option in field.options if option not in field.counts)]
+    rows = [[code(shorten(text, 60) or " "), weight(count / total)] for text, count in counts[:_MATRIX_SIZE]]
+    return table([say("value"), say("share of the cases")], rows)
+
+
+def _value(value: Any, present: bool = True) -> Markup:
+    return Markup.escape(one_line(as_text(value), 48)) if present else styled(say("(none)"), "hint")
+
+
+def _marked(value: Markup, right: bool | None) -> Markup:
+    return value if right is None else styled(paragraph("✓" if right else "✕", value), "good" if right else "bad")
+
+
+def _options(answer: Answer) -> Markup:
+    ranked = sorted((answer.options or {}).items(), key=lambda entry: -entry[1])
+    return _listed([(shorten(text, 24), percent(probability)) for text, probability in ranked[:30]], 2)
+
+
+def cases_table(audit: Audit, name: str, fix: TriedFix | None, found: Sequence[int], most: int | None = None) -> Markup:
+    """With `most`, as the page shows it: each row opens in Explore."""
+    field, rows = audit.fields[name], []
+    for index in found[:most]:
+        case = audit.cases[index]
+        answer, text = case.fields[name], one_line(case.input, 140)
+        expected = "–" if answer.right is None else _value(answer.expected)
+        cells = {
+            "input": button(text, "exploreCase", "link", index=index) if most else text,
+            "expected": paragraph(expected, styled(say("cannot come") * answer.impossible, "warn")),
+            "got": _marked(_value(answer.value, answer.present), answer.right),
+            "fix": _fixed(fix, name, index, answer) if fix else NOTHING,
+            "options": _options(answer),
+            "wanted": code(shorten(answer.wanted, 24)) if answer.wanted else NOTHING,
+        }
+        rows.append(cells)
+    headings = {
+        "input": say("input"),
+        "expected": field.labelled and say("expected"),
+        "got": say("got"),
+        "fix": fix and say("with the fix"),
+        "options": field.options and say("whole options"),
+        "wanted": field.wanted and not fix and say("the model wanted"),
+    }
+    keys = [key for key, heading in headings.items() if heading]
+    count = say("{shown:,} of {total:,} cases, for {field}.", shown=len(rows), total=len(audit.cases), field=code(name))
+    more = say("{count:,} more match: filter them, or export them all.", count=len(found) - len(rows))
+    beside = fix and paragraph(
+        say("Beside them: {fix}.", fix=fix.label),
+        button(say("Close"), "lookInto", "small", field="audit-fix", value=""),
+    )
+    listing = table([headings[key] for key in keys], [[row[key] for key in keys] for row in rows], "wrap cases")
+    return block(paragraph(count, more * (len(found) > len(rows)), beside or None), "hint") + listing * bool(rows)
+
+
+def _fixed(fix: TriedFix, name: str, index: int, answer: Answer) -> Markup:
+    change = fix.fields[name]
+    if index not in change.changed:
+        return styled(say("the same"), "hint")
+    right = None if answer.right is None else index in change.fixed or (answer.right and index not in change.broken)
+    return _marked(_value(change.values[index]), right)
+
+
+def report_page(audit: Audit) -> str:
+    everyone = range(len(audit.cases))
+    fields = [
+        (name, field_panel(audit, name), fixes_panel(audit, name, None), cases_table(audit, name, None, everyone))
+        for name in audit.fields
+    ]
+    scenarios = [
+        (say("The scenario that was audited"), audit.scenario),
+        *((one.label, one.scenario) for one in audit.fixes),
+    ]
+    page = render(
+        "audit_report.html",
+        styles=Markup(styles()),
+        audit=audit,
+        summary=summary(audit, None, len(audit.cases)),
+        fields=fields,
+        scenarios=[(title, json.dumps(one.to_dict(), indent=2, ensure_ascii=False)) for title, one in scenarios],
+    )
+    return str(page)
+
+
+def cases_csv(audit: Audit, found: Sequence[int]) -> str:
+    def cell(value: Any, present: bool = True) -> str:
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        return "" if not present else str(value) if is_number else spreadsheet_text(as_text(value))
+
+    parts = ["expected", "got", "right", "kept_mass", "wanted", *(f"with {fix.name}" for fix in audit.fixes)]
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(["row", "input", *(cell(f"{name}: {part}") for name in audit.fields for part in parts), "reply"])
+    for index in found:
+        case, cells = audit.cases[index], []
+        for name, answer in case.fields.items():
+            cells += [cell(answer.expected, answer.right is not None), cell(answer.value, answer.present)]
+            cells += [cell(value, value is not None) for value in (answer.right, answer.kept_mass, answer.wanted)]
+            cells += [cell(fix.fields[name].values[index]) for fix in audit.fixes]
+        writer.writerow([case.row, cell(case.input), *cells, cell(case.text)])
+    return "\ufeff" + output.getvalue()  # the BOM tells Excel that it is UTF-8

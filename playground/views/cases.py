@@ -1,0 +1,52 @@
+"""A table of cases as it was read, so that a misreading shows before anything runs."""
+
+from __future__ import annotations
+
+from markupsafe import Markup
+
+from playground.analysis.cases.reading import Case, Table
+from playground.analysis.cases.scoring import as_text
+from playground.views.inline import block, styled
+from playground.views.markup import NOTHING, joined, macro, paragraph, say, say_counted, table
+from playground.views.text import listing, shorten
+
+_window = macro("audit.html", "window")
+_ROWS = 50
+
+
+def counted(cases: Table) -> Markup:
+    count = say_counted("Read {count:,} case,", "Read {count:,} cases,", len(cases.cases))
+    if not cases.fields:
+        return paragraph(count, say("with no expected values."))
+    return paragraph(count, say("with expected values for {fields}.", fields=listing(cases.fields)))
+
+
+def shown_cases(cases: Table, most: int) -> list[Case]:
+    """The first ones, and among them any that are flagged."""
+    flagged = [case for case in cases.cases if case.impossible][: most // 2]
+    others = [case for case in cases.cases[:most] if case not in flagged][: most - len(flagged)]
+    return sorted(flagged + others, key=lambda case: case.row)
+
+
+def one_line(text: str, most: int) -> str:
+    return shorten(text.replace("\n", " ⏎ "), most)
+
+
+def expected_cell(case: Case, field: str) -> Markup:
+    text = one_line(as_text(case.expected[field]), 60) if field in case.expected else "–"
+    return styled(say("{value} ✕ cannot come", value=text), "bad") if field in case.impossible else Markup.escape(text)
+
+
+def table_as_read(cases: Table) -> Markup:
+    if not cases.cases:
+        return NOTHING
+    rows = [
+        [
+            paragraph(styled(str(case.row), "hint"), one_line(case.input, 160)),
+            *(expected_cell(case, f) for f in cases.fields),
+        ]
+        for case in shown_cases(cases, _ROWS)
+    ]
+    more = say("{count} are shown.", count=len(rows)) if len(rows) < len(cases.cases) else None
+    notes = joined(block(note, "warn") for note in cases.notes)
+    return block(paragraph(counted(cases), more)) + notes + _window(table([say("input"), *cases.fields], rows, "wrap"))

@@ -1,0 +1,118 @@
+"""A closed field's whole options: as lookahead weighs them, and as the Trap lab measures them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from playground.analysis.bias.readings import most_bent
+from playground.analysis.bias.report import BiasReport, ClosedField, Sway
+from playground.constraints.closed import REPLY
+from playground.core.trace import Decision
+from playground.views.inline import block, bold, styled, weight
+from playground.views.markup import NOTHING, Caption, button, card, code, joined, paragraph, say, say_counted, table
+from playground.views.text import percent, shorten
+
+_SHOWN = 30
+
+
+def _named(field: str) -> Markup:
+    return code(field) if field not in ("", REPLY) else say("the reply") if field else say("this word")
+
+
+def decision_caption(decision: Decision) -> Caption:
+    chosen = decision.options[decision.chosen]
+    body = say(
+        "For {field}, {count} whole options were scored in one pass, and {option} was chosen at {share}.",
+        field=_named(decision.field),
+        count=len(decision.options),
+        option=code(shorten(chosen.text, 40)),
+        share=percent(chosen.after),
+    )
+    if decision.masked in (None, decision.chosen):
+        agrees = say("The mask alone would have come to the same.") * (decision.masked is not None)
+        return Caption("plain", say("Lookahead."), paragraph(body, agrees))
+    other = code(shorten(decision.options[decision.masked or 0].text, 40))
+    differs = say("Token by token, the mask's best choices lead to {option}.", option=other)
+    return Caption("trap", say("Lookahead changes the answer."), paragraph(body, differs))
+
+
+def decision_panel(decision: Decision) -> Markup:
+    calibrated, rows = any(option.offset for option in decision.options), []
+    ranked = sorted(enumerate(decision.options), key=lambda entry: (entry[0] != decision.chosen, -entry[1].after))
+    for index, option in ranked[:_SHOWN]:
+        marks = paragraph(
+            styled(say("✓ chosen") * (index == decision.chosen), "good"),
+            styled(say("the mask's pick") * (index == decision.masked), "hint"),
+        )
+        calibration = [f"{option.offset:+.2f}", weight(option.after)] * calibrated
+        rows.append(
+            [
+                paragraph(code(shorten(option.text, 60)), marks),
+                f"{option.logprob:.2f}",
+                weight(option.share),
+                *calibration,
+            ]
+        )
+    headings = [
+        say("whole option"),
+        say("log-probability"),
+        say("share"),
+        *[say("less this offset"), say("gives")] * calibrated,
+    ]
+    hint = say_counted(
+        "the model's own, with no end token; {count} position",
+        "the model's own, with no end token; {count} positions",
+        decision.positions,
+    )
+    more = say("{count} less likely options are not shown.", count=len(ranked) - len(rows)) * (len(ranked) > len(rows))
+    return card(say("The whole options"), hint, table(headings, rows, "wrap") + block(more, "hint"))
+
+
+def group_buttons(names: Sequence[str], chosen: str | None) -> Markup:
+    buttons = [button(name, "groupBy", "small" + " primary" * (name == chosen), field=name) for name in names[:12]]
+    whole = button(say("whole replies"), "groupBy", "small" + " primary" * (not chosen), field="")
+    return paragraph(styled(say("Group by a closed field:"), "hint"), *buttons, whole) if buttons else NOTHING
+
+
+def bent_field(report: BiasReport) -> Caption | None:
+    if not (found := most_bent(report.fields, report.group_by)):
+        return None
+    field, option = found
+    body = say(
+        "After the likeliest text before it, masking gives {option} {masked} of the time. Among the whole options, "
+        "its share is {whole}.",
+        option=code(shorten(option.text, 34)),
+        masked=percent(option.masked),
+        whole=percent(option.whole),
+    )
+    return Caption("trap", say("The mask bends {field}.", field=_named(field.field)), body)
+
+
+def fields_panel(report: BiasReport) -> Markup:
+    fields = sorted(report.fields, key=lambda field: field.field != report.group_by)
+    hint = say("given the likeliest text before each; neither the end token nor later layout counts")
+    return card(say("Closed fields, option by option"), hint, joined(map(_field_table, fields))) if fields else NOTHING
+
+
+def _field_table(field: ClosedField) -> Markup:
+    ranked = sorted(field.options, key=lambda option: -max(option.masked, option.whole))
+    rows = [[code(shorten(option.text, 60)), weight(option.masked), weight(option.whole)] for option in ranked]
+    title = say("{field}: the mask keeps {kept}", field=bold(_named(field.field)), kept=percent(field.kept_mass))
+    return table([title, say("under masking"), say("as a whole option")], rows, "wrap options")
+
+
+def sway_sentence(sway: Sway) -> Markup:
+    values = {"text": code(shorten(sway.text, 34)), "with_it": percent(sway.with_it), "without": percent(sway.without)}
+    if sway.cause == "end_token":
+        return say(
+            "<b>The end token, not the content, decides much of “true”.</b> {text} has {with_it} when the model must "
+            "also stop there, and {without} when it need not.",
+            **values,
+        )
+    return say(
+        "<b>Layout, not the content, decides much of “true”.</b> {text} has {without} as a whole option, and "
+        "{with_it} once its other spellings and the text after it count.",
+        **values,
+    )

@@ -1,0 +1,134 @@
+"""The fixes that were tried: over an audit's cases, or on the Trap lab's one prompt."""
+
+from __future__ import annotations
+
+from markupsafe import Markup
+
+from playground.analysis.audit.readings import worst_field
+from playground.analysis.audit.report import Audit, Score, TriedFix
+from playground.analysis.cases.scoring import as_text
+from playground.analysis.fixing import fixes
+from playground.views.cases import one_line
+from playground.views.digits import significant
+from playground.views.inline import block, bold, styled, with_hint
+from playground.views.markup import NOTHING, Caption, button, code, joined, macro, paragraph, say, say_counted, table
+from playground.views.text import share
+
+_folded, _saver, _chooser = (macro("audit.html", name) for name in ("folded", "saver", "chooser"))
+
+
+def accuracy(score: Score) -> Markup:
+    if score.accuracy is None or score.interval is None:
+        return styled(say("no labels"), "hint")
+    low, high = map(share, score.interval)
+    return paragraph(bold(share(score.accuracy)), styled(say("({low} to {high})", low=low, high=high), "hint"))
+
+
+def conclusion(audit: Audit) -> Caption:
+    if audit.recommended:
+        return Caption("plain", say("Recommended."), Markup.escape(audit.conclusion))
+    return Caption("plain", say("No fix is recommended.") * bool(audit.fixes), Markup.escape(audit.conclusion))
+
+
+def standing(audit: Audit, fix: TriedFix) -> Markup:
+    if fix.p_value is None:
+        return NOTHING
+    chance = significant(fix.p_value, 1) if fix.p_value >= 0.001 else "<0.001"
+    if fix.supported:
+        title = say("✓ recommended") if fix.name == audit.recommended else say("✓ helps")
+        return styled(title, "good", say("Luck alone: p = {p}", p=chance))
+    return styled(say("not shown to help"), "hint", say("Luck alone: p = {p}", p=chance))
+
+
+def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool = False) -> Markup:
+    """The figures are one field's. A fix is judged on all of them together."""
+    own = audit.fields[name]
+    if not audit.fixes:
+        return _skipped(audit)
+    rows = [[bold(say("Your scenario")), *[accuracy(own)] * bool(own.labelled), "", share(own.kept_mass), "1×", ""]]
+    for fix in audit.fixes:
+        change = fix.fields[name]
+        counts = say("+{fixed:,} −{broken:,}", fixed=len(change.fixed), broken=len(change.broken))
+        counts = counts if own.labelled else say_counted("{count:,} case", "{count:,} cases", len(change.changed))
+        title = paragraph(bold(fix.label), standing(audit, fix))
+        rows.append(
+            [
+                with_hint(title, fixes()[fix.name].meaning if fix.name in fixes() else ""),
+                *[accuracy(change)] * bool(own.labelled),
+                _chooser(counts, "audit-fix", fix.name, fix is beside) if is_live else counts,
+                share(change.kept_mass),
+                f"{fix.cost:.1f}×",
+                _savers(fix) if is_live else "",
+            ]
+        )
+    changes = [say("right"), say("fixed, broken")] if own.labelled else [say("would change")]
+    headings = [
+        say("fix, for {field}", field=code(name)),
+        *changes,
+        say("mask keeps"),
+        say("cost"),
+        say("save") * is_live,
+    ]
+    hint = paragraph(
+        say("Cost is in positions asked of the model, prompts included."),
+        say("A fix is judged on all fields together.") * (own.labelled and len(audit.fields) > 1),
+        say("One that learns from the cases is run on each with a fit to the others."),
+    )
+    return table(headings, rows, "wrap") + block(hint, "hint") + _offsets(audit, name) + _skipped(audit)
+
+
+def _savers(fix: TriedFix) -> Markup:
+    request = _saver(say("Request"), "request", fix.name) if fix.request else None
+    return paragraph(_saver(say("Scenario"), "scenario", fix.name), request)
+
+
+def _offsets(audit: Audit, name: str) -> Markup:
+    calibrated = [
+        (fix.label, offsets[name])
+        for fix in audit.fixes
+        for offsets in fix.scenario.strategy.values_of("json").values()
+        if offsets and name in offsets
+    ]
+    if not calibrated:
+        return NOTHING
+    options = dict.fromkeys(option for _, offsets in calibrated for option in offsets)
+    rows = [[code(option), *(f"{offsets.get(option, 0):+.2f}" for _, offsets in calibrated)] for option in options]
+    hint = say("Each is taken off that option's log-probability. A high one marks an option that the model favours.")
+    listed = table([say("option"), *(label for label, _ in calibrated)], rows)
+    return _folded(say("Calibration's offsets"), listed + block(hint, "hint"))
+
+
+def _skipped(audit: Audit) -> Markup:
+    reasons = [block(paragraph(bold(f"{fixes()[name].label}:"), why)) for name, why in audit.skipped.items()]
+    title = say_counted("{count} fix does not apply", "{count} fixes do not apply", len(reasons))
+    return _folded(title, joined(reasons)) if reasons else NOTHING
+
+
+def remedies_panel(audit: Audit, grouped_by: str | None) -> Markup:
+    """For an audit of one prompt, with no label."""
+    [case] = audit.cases
+    name = grouped_by if grouped_by in audit.fields else worst_field(audit)
+    own = case.fields[name]
+
+    def written(value: object, is_new: bool = False) -> Markup:
+        text = code(one_line(as_text(value), 40) or " ") if value is not None else styled(say("(none)"), "hint")
+        return paragraph(bold(text), styled(say("changed"), "warn")) if is_new else text
+
+    rows = [[bold(say("As it is")), written(own.value), share(audit.fields[name].kept_mass), "1×", ""]]
+    for fix in audit.fixes:
+        change, scenario = fix.fields[name], fix.scenario.with_input(case.input).replace(path=())
+        adopt = button(say("Open in Explore"), "openScenario", "small", scenario=scenario.to_dict())
+        cells = [written(change.values[0], bool(change.changed)), share(change.kept_mass), f"{fix.cost:.1f}×", adopt]
+        rows.append([styled(fix.label, "", fixes()[fix.name].meaning), *cells])
+    headings = [
+        say("fix"),
+        say("greedy gives, for {field}", field=code(name)),
+        say("mask keeps"),
+        say("cost"),
+        say("go"),
+    ]
+    caution = paragraph(
+        say("One reply cannot show that a fix is better, and nor can the mass that the mask keeps."),
+        button(say("Audit it on your own cases →"), "tab", "small", tab="audit"),
+    )
+    return table(headings, rows, "wrap") + _skipped(audit) + block(caution)
