@@ -8,7 +8,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+import playground.analysis.fixes  # noqa: F401  (each registers itself)
 from playground.algorithms.corrections.common.correction import corrections
+from playground.analysis.fixing import fixes
 from playground.base.formats import describe_range
 from playground.core.sampler import SAMPLERS, STAGES, Sampler
 from playground.core.settings import Setting, meaning_of
@@ -65,6 +67,10 @@ def tables() -> dict[str, str]:
                 for name, one in corrections().items()
                 if not one.baseline
             ),
+        ),
+        "fixes": table(
+            ["fix", "does", "learns from the cases"],
+            ([f"`{name}`", one.meaning, "yes" if one.fitted else "no"] for name, one in fixes().items()),
         ),
     }
 

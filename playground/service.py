@@ -121,7 +121,7 @@ def read_audit(models: Models, given: Any, cases: Any, most: int = limits.AUDIT_
     if scenario.constraint:
         language_of(scenario.constraint)
     table = read_cases(cases, Targets(scenario.constraint), most)
-    return scenario.replace(path=()), replace(table, notes=[*table.notes, *setup_notes(scenario), *notes])
+    return scenario.replace(path=()), replace(table, notes=[*table.notes, *setup_notes(scenario, table.cases), *notes])
 
 
 def finish_audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:

@@ -82,7 +82,7 @@
  * @property {{corrector: object, about: string} | null} corrector
  * @property {{errand: Action, names: string[], work: string} | null} [tools] Of a request, to pick one from.
  * @property {string[]} [keptCases] The visitor's own, while others are in their place.
- * @property {{from: string, work: string, form: Form} | null} [visiting] One case of an audit, open in Explore.
+ * @property {{from: string, work: string, form: Form, isNew: boolean} | null} [visiting] An audit's case, in Explore.
  * @property {Look} look
  *
  * @typedef {{presenting: boolean, controls: boolean, revealed: boolean, stage: string | null, whole: boolean,

@@ -16,6 +16,7 @@ from playground.constraints.json_source import Pointer, spans_in
 from playground.constraints.language import answer_in
 from playground.constraints.source import Constraint
 from playground.core.decisions import options_left
+from playground.core.moves import Weighed
 from playground.core.run import Run, walk_together
 from playground.core.scenario import Scenario
 from playground.core.scores import Scores, keep, softmax
@@ -51,18 +52,24 @@ class Seen:
     looked_at: int = 0  # what looking into it cost
     spots: dict[str, Spot] = field(default_factory=dict)
     words: list[Spot] = field(default_factory=list)  # a grammar's closed words, which have no names
+    round_ends: list[int] = field(default_factory=list)  # the reply's length after each, if a round weighed options
 
 
 def observe(scenarios: Sequence[Scenario], models: Sequence[Model], closely: bool) -> Iterator[Seen | None]:
     """A `Seen` for each in turn, and None between model calls. `closely` adds the options and the wanted values."""
     for first in range(0, len(scenarios), _BATCH):
         runs = [Run.of(scenario, *models) for scenario in scenarios[first : first + _BATCH]]
+        ends, weighed = [set[int]() for _ in runs], set[int]()
         for moves in walk_together(scenarios[0].strategy, runs):
             paths = [move.tokens for move in moves]
+            weighed |= {index for index, move in enumerate(moves) if isinstance(move, Weighed)}
+            for lengths, path in zip(ends, paths, strict=True):
+                lengths.add(len(path))
             yield None
         batch, overruled = [], list[tuple[Spot, Overruled]]()
-        for run, path in zip(runs, paths, strict=True):
+        for index, (run, path) in enumerate(zip(runs, paths, strict=True)):
             batch.append(seen := _seen(run, path))
+            seen.round_ends = sorted(ends[index] - {len(run.start)}) if index in weighed else []
             overruled += yield from _look_into(run, seen, closely)
         yield from write_freely([one for _, one in overruled])
         for spot, one in overruled:

@@ -40,7 +40,7 @@ def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
         say("“Mask keeps” is the share of the model's own probability that the constraint allowed."),
     )
     notes = [*audit.notes * (chosen is None), *audit.findings]  # the page has the former beside the cases
-    listed = table(headings, rows, "fields") + block(hint, "hint")
+    listed = table(headings, rows, "verdicts") + block(hint, "hint")
     return conclusion(audit).html() + listed + joined(block(note, "warn") for note in notes)
 
 

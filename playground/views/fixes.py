@@ -45,7 +45,9 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
     own = audit.fields[name]
     if not audit.fixes:
         return _skipped(audit)
-    rows = [[bold(say("Your scenario")), *[accuracy(own)] * bool(own.labelled), "", share(own.kept_mass), "1×", ""]]
+    some_invalid = any(one.valid != 1 for one in audit.fixes) or audit.valid != 1
+    first = [bold(say("Your scenario")), *[accuracy(own)] * bool(own.labelled), ""]
+    rows = [[*first, *[share(audit.valid or 0)] * some_invalid, share(own.kept_mass), "1×", ""]]
     for fix in audit.fixes:
         change = fix.fields[name]
         counts = say("+{fixed:,} −{broken:,}", fixed=len(change.fixed), broken=len(change.broken))
@@ -56,6 +58,7 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
                 with_hint(title, fixes()[fix.name].meaning if fix.name in fixes() else ""),
                 *[accuracy(change)] * bool(own.labelled),
                 _chooser(counts, "audit-fix", fix.name, fix is beside) if is_live else counts,
+                *[share(fix.valid or 0)] * some_invalid,
                 share(change.kept_mass),
                 f"{fix.cost:.1f}×",
                 _savers(fix) if is_live else "",
@@ -65,6 +68,7 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
     headings = [
         say("fix, for {field}", field=code(name)),
         *changes,
+        *[say("valid")] * some_invalid,
         say("mask keeps"),
         say("cost"),
         say("save") * is_live,
@@ -72,7 +76,7 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
     hint = paragraph(
         say("Cost is in positions asked of the model, prompts included."),
         say("A fix is judged on all fields together.") * (own.labelled and len(audit.fields) > 1),
-        say("One that learns from the cases is run on each with a fit to the others."),
+        say("A fix that learns from the cases is run on each with a fit to the others."),
     )
     return table(headings, rows, "wrap") + block(hint, "hint") + _offsets(audit, name) + _skipped(audit)
 

@@ -15,21 +15,22 @@ def test_measuring_remedies_and_the_race(page):
     assert page.locator("#letters .node.masked").first.get_attribute("aria-label").startswith("t:")
     assert page.evaluate(OVERLAPS, "#letters text, #bias-bars text") == []
 
-    page.locator("#group-by").press_sequentially("tag\n")
-    assert "gives sunny 48.1%" in settle(page).inner_text("#bias-headline")
-    assert "stormy" in click(page, "text=Add the wanted option").inner_text("#remedy-option tbody tr:last-child")
-    assert "after" in click(page, "text=List the options in the prompt").inner_text("#remedy-prompt")
+    assert "gives sunny 48.1%" in click(page, "#group-fields button:text-is('tag')").inner_text("#bias-headline")
+    assert page.input_value("#group-by") == "tag" and page.locator("#closed-fields tbody tr").count() == 2
+    fixes = {name: f"#remedy-fixes tr:has(td :text-is('{name}'))" for name in ("Lookahead", "Add the wanted option")}
+    click(page, "#try-fixes")
+    assert ["cloudy" in page.inner_text(row) for row in fixes.values()] == [True, False]
     beam = click(page, "text=Try beam search").inner_text("#remedy-beam")
     assert "the reply is cloudy (true share 78.6%). Greedy gives sunny (true share 21.4%)." in beam
 
     click(page, "text=Try the corrections")
     table = page.inner_text("#race-table")
-    assert "Hopeless" in table and "Training took" in table and page.locator("#race-table tbody tr").count() == 7
+    assert "Hopeless" in table and "Training took" in table and page.locator("#race-table tbody tr").count() == 8
     expect(page.locator("#race-chart")).to_contain_text("SHIM, training included")
     assert "upper bound on gamma" in page.inner_text("#watch")
     assert "particles" in click(page, "[name=watch][value=smc]").inner_text("#watch")
 
-    assert reply(click(page, "#remedy-option button")).endswith('"stormy"}⟨end⟩')
+    assert reply(click(page, fixes["Add the wanted option"] + " button")).endswith('"stormy"}⟨end⟩')
 
 
 def test_the_finder_finds_the_delayed_trap(page):

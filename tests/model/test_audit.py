@@ -1,11 +1,12 @@
 """Lookahead, the audit and the logits processor on the real model, against transformers."""
 
 import json
+import re
 
 import pytest
 import torch
 import transformers
-from places import CASES
+from places import CASES, ROOT
 
 import playground
 from playground.base.resources import ASSETS, examples
@@ -119,3 +120,10 @@ def test_the_command_gates_reports_and_saves_the_fix(tmp_path, capsys):
     assert "Recommended" in printed.out and "Recommended" in (tmp_path / "audit.html").read_text(encoding="utf-8")
     assert main(["audit", fixed, *command[2:], "team=0.5", "--fixes", "none"]) == 0
     assert main([*command, "teem=0.5"]) == 2
+
+
+def test_the_manuals_examples_run_and_agree(capsys):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "audit.md").read_text("utf-8"), re.DOTALL):
+        exec(block, names)
+    assert capsys.readouterr().out.splitlines()[-1] == str(names["audit"].fix("lookahead").texts)

@@ -13,7 +13,8 @@ LESSONS = list(read_lessons(ASSETS / "lessons").values())
 
 
 def live(lesson, setting):
-    return Subject(service.ANY_MODEL, lesson.scenario_of(setting), setting.position, setting.outcome)
+    scenario = lesson.scenario_of(setting)
+    return Subject(service.ANY_MODEL, scenario, setting.position, setting.outcome, lesson.own_cases(), setting.fix)
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.title[:40])
@@ -32,7 +33,7 @@ def test_the_claims_hold(lesson):
 ANSWERS = [
     ("94.5", "26"), ("Sat", "cat"), ("56%", "26%"), ("11", "10"), ("20", "21"), ("4", "57"), ("-9.41", "9.41"),
     ("98", "90"), ("5", "2"), ("37.6", "58.4"), ("1", "20"), ("62", "38"), ("62,4", "41.6"), ("10", "16"),
-    ("62.5", "100"), ("85", "100"), ("4", "322"),
+    ("62.5", "100"), ("85", "100"), ("4", "322"), ("29%", "56%"),
 ]  # fmt: skip
 
 

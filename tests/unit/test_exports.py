@@ -16,7 +16,8 @@ from playground.views.replay import replay_page, steps_csv
 
 
 def test_stored_files_of_version_1_open_whole():
-    for name, kind in (("scenario", playground.Scenario), ("trace", playground.Trace), ("bias", playground.BiasReport)):
+    kinds = {"scenario": playground.Scenario, "trace": playground.Trace, "bias": playground.BiasReport}
+    for name, kind in (kinds | {"audit": playground.Audit}).items():
         stored = json.loads((CASES / f"{name}-v1.json").read_text(encoding="utf-8"))
         assert kind.read(stored).to_dict() == stored
         with pytest.raises(playground.InputError, match="reads version 1"):

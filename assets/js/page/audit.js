@@ -30,6 +30,7 @@ export function auditPart(page) {
     const [{ keptCases }, panels] = [state.inputs, state.jobs.audit?.reply?.panels];
     $("cases-box").classList.toggle("alone", standing(state, "cases") === "unneeded");
     set("audit-results", { hidden: !panels?.["audit-summary"] });
+    set("audit-about", { hidden: Boolean(panels?.["audit-summary"]) });
     set("audit-fixes-card", { hidden: !panels?.["audit-fixes"] });
     if (!isNew($("kept-cases"), keptCases)) return;
     $("kept-cases").replaceChildren(

@@ -1,8 +1,10 @@
 // The Audit tab: its cases, its example, and the way into one case and back.
 
 import { openedVariant } from "./exchange.js";
+import { run, stopped } from "./explore.js";
+import { formOf } from "./form.js";
 import { queue } from "./jobs.js";
-import { SIDEBAR } from "./sidebar.js";
+import { openedAsOwn, SIDEBAR } from "./sidebar.js";
 import { same } from "./values.js";
 import { withInputs, withTyped, workOf } from "./works.js";
 
@@ -25,14 +27,16 @@ export function withCases(state, cases) {
 }
 
 /**
- * A case that was only looked at gives the sidebar back to the scenario that was audited.
+ * A case that was only looked at gives the sidebar back to the scenario that was audited, and leaves no work behind.
  * @type {(state: State) => State}
  */
 export function backFromCase(state) {
-  const { visiting } = state.inputs;
+  const { visiting, works, open } = state.inputs;
   if (!visiting) return state;
-  const isUntouched = visiting.work === state.inputs.open && same(visiting.form, workOf(state).form);
-  return withInputs(state, { visiting: null, ...(isUntouched && { open: visiting.from }) });
+  if (visiting.work !== open || !same(visiting.form, workOf(state).form)) return withInputs(state, { visiting: null });
+  const isSpare = visiting.isNew && works[open].explored.every(({ branches }) => !branches.length);
+  const kept = Object.entries(works).filter(([name]) => !isSpare || name !== open);
+  return withInputs(stopped(state), { visiting: null, open: visiting.from, works: Object.fromEntries(kept) });
 }
 
 /** @type {Handlers} */
@@ -45,9 +49,14 @@ export const AUDIT = {
   exploreCase(state, { index }) {
     const reply = state.jobs.audit?.reply;
     if (!reply?.openings?.[index]) return state;
-    const { tokens, position, ...own } = reply.openings[index];
-    const next = openedVariant(withInputs(state, { tab: "explore" }), { ...reply.scenario, ...own }, tokens, position);
-    return withInputs(next, { visiting: { from: state.inputs.open, work: next.inputs.open, form: workOf(next).form } });
+    const { template, tokens, position, round, ...own } = reply.openings[index];
+    const [scenario, exploring] = [{ ...reply.templates[template], ...own }, withInputs(state, { tab: "explore" })];
+    const next =
+      round === null
+        ? openedVariant(exploring, scenario, tokens, position)
+        : run(openedAsOwn(exploring, formOf(state.boot, scenario)), round);
+    const [from, work] = [state.inputs.open, next.inputs.open];
+    return withInputs(next, { visiting: { from, work, form: workOf(next).form, isNew: !state.inputs.works[work] } });
   },
 };
 

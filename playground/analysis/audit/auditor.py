@@ -38,9 +38,10 @@ def for_case(template: Scenario, text: str, index: int) -> Scenario:
     return template.with_input(text).replace(seed=seed % (limits.SEED + 1))
 
 
-def setup_notes(scenario: Scenario) -> list[str]:
+def setup_notes(scenario: Scenario, cases: Sequence[Case]) -> list[str]:
+    is_lost = PLACEHOLDER not in scenario.prompt and scenario.prompt not in ("", *(case.input for case in cases))
     notes = {
-        f"The prompt has no {PLACEHOLDER}, so each input replaces it.": PLACEHOLDER not in scenario.prompt,
+        f"The prompt has no {PLACEHOLDER}, so each input replaces it.": is_lost,
         f"{PLACEHOLDER} is filled in only in the prompt, not in the system prompt or earlier turns.": any(
             PLACEHOLDER in turn.content for turn in scenario.history
         ),
@@ -56,7 +57,15 @@ def setup_notes(scenario: Scenario) -> list[str]:
 class _Trial:
     fix: TriedFix
     columns: list[Column]
-    seen: list[Seen]
+    templates: list[Scenario]  # by case: a fitted fix has one for each fold
+
+
+@dataclass(frozen=True)
+class CaseReply:
+    template: Scenario
+    scenario: Scenario  # the template, with the case's input and seed
+    seen: Seen
+    position: int  # of the token that decided the field
 
 
 class Auditor:
@@ -127,7 +136,8 @@ class Auditor:
         folds = _folds(cases) if fix.fitted else [0] * len(cases)
         held_out = len(set(folds)) > 1
         fitted = {fold: self._fit(fix, evidence, folds, fold) if held_out else whole for fold in set(folds)}
-        scenarios, order, seen = self._for_cases([fitted[fold] for fold in folds]), list[int](), list[Seen]()
+        templates = [fitted[fold] for fold in folds]
+        scenarios, order, seen = self._for_cases(templates), list[int](), list[Seen]()
         for template in dict.fromkeys(fitted.values()):
             places = [index for index, fold in enumerate(folds) if fitted[fold] == template]
             yield from self._observe([scenarios[index] for index in places], seen, doing, closely=False)
@@ -150,7 +160,7 @@ class Auditor:
             positions=positions,
             cost=positions / max(1, sum(one.positions for one in self.seen)),
         )
-        self._trials[fix.name] = _Trial(tried, after, seen)
+        self._trials[fix.name] = _Trial(tried, after, templates)
 
     def _fit(self, fix: Fix, evidence: Evidence, folds: list[int], held_out: int) -> Scenario:
         """To the cases of the other folds. Where those give it nothing to go on, it changes nothing."""
@@ -169,15 +179,15 @@ class Auditor:
         names = field_names(self.table, self._targets, self.seen)
         return [Column(name, self.table.cases[: len(seen)], seen, listed(name)) for name in names]
 
-    def replies(self, places: Sequence[int], fix: str, field: str) -> dict[int, tuple[Scenario, Seen, int]]:
-        """Some cases' scenarios and replies, under a fix or not, with the token that decided a field."""
-        trial = self._trials.get(fix)
+    def replies(self, places: Sequence[int], fix: str, field: str) -> dict[int, CaseReply]:
+        """To some of the cases, under a fix or not."""
+        trial, found = self._trials.get(fix), {}
         [column] = [one for one in (trial.columns if trial else self._columns(list(self.seen))) if one.name == field]
-        template = trial.fix.scenario if trial else self.scenario
-        return {
-            n: (for_case(template, self.table.cases[n].input, n), column.seen[n], column.answer(n).position or 0)
-            for n in places
-        }
+        for n in places:
+            template = trial.templates[n] if trial else self.scenario
+            scenario = for_case(template, self.table.cases[n].input, n)
+            found[n] = CaseReply(template, scenario, column.seen[n], column.answer(n).position or 0)
+        return found
 
     def report(self) -> Audit:
         """Of the work so far. Nothing is recommended until all of it is done."""

@@ -56,11 +56,12 @@ def judged(
     best, (wins, losses) = fixes[place], tallies[place]
     counts = f"mended {wins:,} and broke {losses:,} of {len(set(inputs)):,} cases"
     if best.supported:
-        return fixes, best.name, f"{best.label} {counts}. That is more than luck, allowing for the {len(fixes)} tried."
+        beyond_luck = f"That is more than luck, allowing for the {len(fixes)} tried."
+        return fixes, best.name, f"“{best.label}” {counts}. {beyond_luck}"
     if wins <= losses:
         return fixes, None, "None of them mended more cases than it broke."
     why = "luck could do that" if p_values[place] >= LEVEL else "it would do as well with the labels shuffled"
-    return fixes, None, f"The nearest, {best.label}, {counts}, but {why}. More cases could tell."
+    return fixes, None, f"The nearest, “{best.label}”, {counts}, but {why}. More cases could tell."
 
 
 def _follows_inputs(columns: Sequence[Column], tried: int) -> bool:

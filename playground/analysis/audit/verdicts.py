@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from playground.analysis.audit.answers import ABSENT, Column
 from playground.analysis.audit.report import Cause, Verdict
 from playground.analysis.audit.statistics import LEVEL, sign_test
-from playground.analysis.cases.scoring import option_meant
+from playground.analysis.cases.scoring import is_missing_option
 from playground.base.formats import brief
 
 FEWEST = 10  # cases
@@ -99,7 +99,7 @@ def _without_labels(column: Column, content_free: Column) -> Iterator[Finding]:
     if not column.options:
         return
     wanted = Counter(spot.wanted for spot in column.spots if spot and spot.wanted)
-    for text, count in [entry for entry in wanted.most_common(5) if not option_meant(entry[0], column.options)][:1]:
+    for text, count in [entry for entry in wanted.most_common(5) if is_missing_option(entry[0], column.options)][:1]:
         finding = f"An option may be missing: the model wanted {brief(text)} in {count:,} {of_all}."
         yield len(everyone) * (count >= _MUCH * len(everyone)), "missing_option", finding  # it explains the others
     best = _best_options(column)

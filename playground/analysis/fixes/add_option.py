@@ -43,12 +43,11 @@ def add_option(evidence: Evidence) -> Scenario:
 
 
 def _most_wanted(spots: list[tuple[Case, Spot]]) -> Spot | None:
-    """One that the labels also ask for goes first. Another spelling of an option is not missing."""
+    """One that the labels also ask for goes first."""
     missing = [
         (case, spot)
         for case, spot in spots
-        if spot.closed and spot.wanted and spot.wanted.strip()
-        if scoring.option_meant(spot.wanted, spot.closed.names) is None
+        if spot.closed and spot.wanted and scoring.is_missing_option(spot.wanted, spot.closed.names)
     ]
     counts = Counter(spot.wanted for _, spot in missing)
     expected = {scoring.key(value) for case, _ in spots for value in case.expected.values()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -74,15 +75,17 @@ class AuditRequest(JobRequest, CasesRequest):
 class Opening:
     """What opens one case in Explore."""
 
+    template: int  # its place in the reply's `templates`
     prompt: str
     seed: int
     tokens: list[int]
     position: int
+    round: int | None  # that weighed the options there, if one did
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditReply(Reply):
-    scenario: dict[str, Any]  # of the replies that are listed
+    templates: list[dict[str, Any]]  # the scenarios of the replies that are listed
     openings: dict[int, Opening]  # by case
 
 
@@ -106,19 +109,20 @@ def audit(models: Models, data: Any) -> Reply:
     field = request.field if request.field in report.fields else worst_field(report)
     fix = report.fix(request.fix)
     found = matching(report, field, fix, request.show, request.filter)
-    openings = {}
-    for index, (scenario, seen, position) in auditor.replies(found[:_ROWS], request.fix, field).items():
-        openings[index] = Opening(scenario.prompt, scenario.seed, list(seen.tokens), position)
+    openings, templates = {}, dict[Scenario, int]()
+    for index, one in auditor.replies(found[:_ROWS], request.fix, field).items():
+        place, ends = templates.setdefault(one.template, len(templates)), one.seen.round_ends
+        round_ = bisect_right(ends, one.position) if ends else None
+        tokens = list(one.seen.tokens)
+        openings[index] = Opening(place, one.scenario.prompt, one.scenario.seed, tokens, one.position, round_)
     panels = {
         "audit-summary": views.summary(report, field, len(auditor.table.cases)),
         "audit-field": views.field_panel(report, field),
         "audit-fixes": fixes_panel(report, field, fix, is_live=True),
         "audit-cases": views.cases_table(report, field, fix, found, _ROWS),
     }
-    scenario = (fix or report).scenario
-    return AuditReply(
-        done=done, progress=auditor.progress, panels=panels, scenario=scenario.to_dict(), openings=openings
-    )
+    scenarios = [template.to_dict() for template in templates]
+    return AuditReply(done=done, progress=auditor.progress, panels=panels, templates=scenarios, openings=openings)
 
 
 class ExportRequest(AuditRequest):
