@@ -169,16 +169,3 @@ MORE_PROMPTS = {
         *filled("{}", "The total is, The result is, 1 + 1 =, Two is, It comes to"),
     ],
 }
-
-# Two more unseen prompts for each, written after the way of pooling prompts was chosen, to check that choice.
-LATER_PROMPTS = {
-    "weather tag": [tagged("Torrential rain and gusts."), tagged("Ice on the roads.", "freezing")],
-    "country": ["Boston is one of the oldest cities in the", "The tour will start in Japan and end in the"],
-    "city": ["The Transamerica Pyramid is in", "They opened a new restaurant in"],
-    "yes or no": asked("Is butter a metal, Do rabbits hop"),
-    "verdict": asked("Is winter warm, Can spiders spin"),
-    "exclamation": asked("Is a frog a plane, Is 12 even"),
-    "sum": ["What do 2 and 2 add up to?", "7 - 3 ="],
-    "calls": ["p = f(x)\nq = f(f(x))\nr =", "Now put v ="],
-    "ones": ["5 = 2 + 3.\n6 =", "The sum is"],
-}

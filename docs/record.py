@@ -1,4 +1,4 @@
-"""Record the README's animation from the real app: `python docs/record.py`."""
+"""Record the README's pictures from the real app: `python docs/record.py`."""
 
 import io
 import sys
@@ -33,6 +33,11 @@ with Server() as server, sync_playwright() as playwright:
     keep(2000)
     slide(page, "top_p", 0.35)
     keep(3000)
+
+    page.set_viewport_size({"width": 1280, "height": 1000})
+    click(click(page, "#tabs [value=audit]"), "#audit-example")
+    page.locator("#audit-results").evaluate("(results) => results.scrollIntoView()")
+    page.screenshot(path=DOCS / "audit.png", clip=page.locator("#audit-results").bounding_box())
 
 images = [image.quantize(128, dither=Image.Dither.NONE) for image, _ in frames]
 images[0].save(DOCS / "explore.gif", save_all=True, append_images=images[1:], duration=[ms for _, ms in frames], loop=0)

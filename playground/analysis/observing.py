@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -112,6 +112,7 @@ def _look_into(run: Run, seen: Seen, closely: bool) -> Generator[None, None, lis
     if not decoder.masks or not (constraint := decoder.scenario.constraint):
         return []
     language, closed_until, spot = decoder.masks.language, 0, None
+    dodged: dict[str, Overruled] = {}  # by field: where whitespace took the place of a forbidden value
     paths = [path[:place] for place in range(len(run.start), len(path))]
     for before, logits in zip(paths, decoder.rows(paths), strict=True):
         place, allowed, token = len(before), decoder.allowed(before), path[len(before)]
@@ -128,6 +129,8 @@ def _look_into(run: Run, seen: Seen, closely: bool) -> Generator[None, None, lis
                 spot.log_probabilities = fork.log_probabilities(partial(run.ask, decoder))
                 yield None
         elif place >= closed_until:
+            if closely and (awaited := _awaited_field(constraint, reply, piece)) and awaited not in dodged:
+                dodged |= {awaited: one} if (one := first_wanted(run, before, logits, None)) else {}
             if (name := _open_field(constraint, reply, piece)) is None:
                 continue
             spot = seen.spots.setdefault(name, Spot(place, kept))
@@ -136,6 +139,9 @@ def _look_into(run: Run, seen: Seen, closely: bool) -> Generator[None, None, lis
             spot.position, spot.kept = (place, kept) if kept < spot.kept else (spot.position, spot.kept)
         if closely and spot and id(spot) not in overruled and (one := first_wanted(run, before, logits, spot.closed)):
             overruled[id(spot)] = spot, one
+    for name, one in dodged.items():
+        if own := seen.spots.get(name):
+            overruled[id(own)] = own, replace(one, closed=own.closed)
     if seen.words and REPLY not in seen.spots:
         seen.spots[REPLY] = Spot(*min(((one.position, one.kept) for one in seen.words), key=lambda one: one[1]))
     yield None
@@ -161,6 +167,12 @@ def _closed_spot(fork: Fork, path: Tokens, kept: float) -> tuple[Spot, int]:
             spot.taken = left[0]
             return spot, end
     return spot, len(path)
+
+
+def _awaited_field(constraint: Constraint, reply: bytes, piece: bytes) -> str | None:
+    """The value that is due, if the token is only whitespace ahead of it."""
+    cursor = cursor_in(constraint, reply) if piece.isspace() else None
+    return field_name(cursor.pointer) if cursor and cursor.value == b"" else None
 
 
 def _open_field(constraint: Constraint, reply: bytes, piece: bytes) -> str | None:

@@ -22,6 +22,7 @@ _FILLER = frozenset(
     "which who what when where while than then also very located called known my your our their his her".split()
 )
 _JSON_VALUE = re.compile(rf"\s*({JSON_STRING}|[\w.+-]+(?=[^\w.+-]))")
+_CONTAINERS = {"{": "{…}", "[": "[…]"}
 _PHRASE = re.compile(r"( ?)(\w[\w'’-]*(?: \w[\w'’-]*)*)(?=[^\w '’-]| [^\w]|\Z)")
 
 
@@ -43,7 +44,7 @@ class Overruled:
     @property
     def is_whole(self) -> bool:
         if self.is_json:
-            return bool(_JSON_VALUE.match(self.text))
+            return bool(_JSON_VALUE.match(self.text)) or self.text.lstrip()[:1] in _CONTAINERS
         rest = self.text.removeprefix(self._phrase())
         return self.run.decoder.has_ended(self.path) or bool(re.match(r"[^\w '’-]| \W| \w+\W", rest))
 
@@ -54,7 +55,9 @@ class Overruled:
         return has_room and not self.is_whole and not decoder.has_ended(self.path)
 
     def wanted(self) -> str | None:
-        """None if it is prose, or comes to an option after all."""
+        """None if it is prose, or comes to an option after all. A JSON value that is not whole has an ellipsis."""
+        if self.is_json and not _JSON_VALUE.match(text := self.text.lstrip()):
+            return _CONTAINERS.get(text[:1], f"{text[1:].rstrip()}…" if text.startswith('"') else None)
         if not self.is_whole:
             return None
         if not self.is_json:

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from playground.analysis.bias.finder import Finding
 from playground.analysis.bias.letters import Letter
-from playground.analysis.bias.readings import is_clearly_favoured, most_favoured
+from playground.analysis.bias.readings import is_clearly_favoured, lists_next_to_nothing, most_favoured
 from playground.analysis.bias.report import BiasReport, Deciding, Outcome
 from playground.base.sequences import shared_length
 from playground.core.sampler import MASK
@@ -60,7 +60,7 @@ def summary(report: BiasReport) -> Markup:
     }[report.precision]
     valid = _about(percent(report.valid_mass), report.exact)
     sentences = [how, say("Left alone, the model's chance of a valid reply is {chance}.", chance=valid)]
-    if report.kl is not None and report.total_variation is not None:
+    if report.kl is not None and report.total_variation is not None and not lists_next_to_nothing(report):
         sentences.append(
             say(
                 "KL(masked ‖ true) is {kl} nats (0 is no bias); total variation, the share of replies that masking "

@@ -17,7 +17,10 @@ def generate_call(scenario: Scenario, forced: Tokens) -> str:
     """`forced` is the prefill's tokens and the path. Raises InputError with the reason if there is no such call."""
     settings = scenario.chain()
     if scenario.constraint:
-        raise InputError("generate has no argument for a grammar. Switch the mask off to see the call for the rest.")
+        raise InputError(
+            "generate has no argument for a grammar: give it playground.logits_processor(scenario, model, tokenizer), "
+            "with this scenario exported. Or switch the mask off to see the call for the rest."
+        )
     greedy = settings.greedy_stage()
     sampling = scenario.strategy.draws and not greedy
     on = list(takewhile(lambda stage: stage.name != greedy, settings.running(masked=False)))  # then one token is left

@@ -44,9 +44,11 @@ def test_from_a_workbook_to_a_case_and_the_exports(page, visit, tmp_path):
     right = [case["fields"]["reply"]["right"] for case in report["cases"]]
     assert page.locator("#audit-cases .good").count() == sum(right) and len(right) == 12
     assert page.locator("#audit-fixes tbody tr:visible").count() == 1 + len(report["fixes"])
-    assert not [
-        v for v in Axe().run(page, context="#dp").response["violations"] if v["impact"] in ("serious", "critical")
-    ]
+    violations = Axe().run(page, context="#dp").response["violations"]
+    assert [one["id"] for one in violations if one["impact"] in ("serious", "critical")] == []
+    page.set_viewport_size({"width": 390, "height": 844})
+    assert settle(page).is_visible("#audit-summary table") and page.evaluate("document.body.scrollWidth") <= 390
+    page.set_viewport_size({"width": 1440, "height": 900})
     assert json.loads(saved(page, "[data-saves=scenario]")) == report["fixes"][0]["scenario"]
     (tmp_path / "audit.html").write_text(saved(page, "[data-saves=html]"), encoding="utf-8")
     offline = visit((tmp_path / "audit.html").as_uri(), wait=False)
@@ -62,7 +64,7 @@ def test_from_a_workbook_to_a_case_and_the_exports(page, visit, tmp_path):
 
 def test_a_bad_table_an_edit_and_a_reload_lose_nothing(page):
     page.fill("#cases", 'input,reply\n"never closed,a mat')
-    expect(page.locator("[data-error=cases]")).to_contain_text("Row 2 has a quote that is not closed")
+    expect(page.locator("#cases-table")).to_contain_text("Row 2 has a quote that is not closed")
     page.fill("#cases", "one\ntwo")
     assert "no expected values" in click(page, "#run-audit").inner_text("#audit-summary")
     page.fill("#cases", "one\ntwo\nthree")
@@ -74,7 +76,7 @@ def test_a_bad_table_an_edit_and_a_reload_lose_nothing(page):
 def test_lookahead_is_stepped_and_calibrated(page):
     click(tab(page, "explore"), "#strategy label:has-text('Lookahead')")
     assert page.locator("#round tbody tr").count() == 4 and "✓ chosen" in page.inner_text("#round")
-    page.fill("[data-field='lookahead.calibration']", '{"reply": {" a sea": -50}}')
+    click(page, "summary:has-text('Calibration')").fill("#calibration", '{"reply": {" a sea": -50}}')
     assert reply(click(page, "#run")).startswith(" a sea") and "-50.00" in page.inner_text("#round")
 
 

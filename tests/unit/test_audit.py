@@ -132,6 +132,31 @@ def test_an_added_option_keeps_its_space_and_is_no_filler(first, choices, added)
     assert [fix.scenario.constraint.source.split("\n")[-1] for fix in audit.fixes] == [added] * bool(added)
 
 
+@pytest.mark.parametrize(("wanted", "is_added"), [("...", False), ("<team>", False), ("<5", True), ("+", True)])
+def test_a_placeholder_is_no_missing_option(wanted, is_added):
+    model = TextModel([f'{wanted}"'], lambda text: {f'{wanted}"': 0.9} if text.endswith(':"') else {})
+    constraint = {"source": {"enum": ["cat", "dog"]}}
+    audit = audited(model, [f"case {n}" for n in range(12)], fixes=["add_option"], constraint=constraint, prefill='"')
+    [field] = audit.fields.values()
+    assert field.wanted[0].text == wanted and bool(audit.fixes) == (field.verdict.kind == "missing_option") == is_added
+
+
+@pytest.mark.parametrize(("token", "wanted"), [("[", "[…]"), ('"a', "a" + "b" * 11 + "…")])
+def test_a_wanted_value_of_another_kind_is_named_and_not_added(token, wanted):
+    model = TextModel(['"a'], lambda text: {token: 0.9} if text.endswith(":") else {"b": 0.9})
+    audit = audited(model, ["one"], fixes=["add_option"], constraint={"source": {"type": "boolean"}})
+    assert [one.text for one in audit.fields["reply"].wanted] == [wanted] and not audit.fixes
+
+
+def test_a_value_that_whitespace_took_the_place_of_is_still_wanted():
+    def likes(text):
+        return {"12,": 0.8, " ": 0.1} if text.endswith('"ok":') else {"]": 0.8, "true": 0.1, "}": 0.05}
+
+    constraint = {"source": {"properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}, "whitespace": "bounded"}
+    audit = audited(TextModel(["12,", "true"], likes), ["one"], fixes=[], constraint=constraint, prefill='{"ok":')
+    assert (audit.cases[0].text, audit.cases[0].fields["ok"].wanted) == ('{"ok": true}', "12")
+
+
 def ticket_writer(text):
     """It invents a key where it may, and wants a priority that there is not."""
     script = '{"note": "hi", "priority": "urgent", "order": {"id": 4}, "ok": true, "x": 1}'
@@ -216,6 +241,11 @@ def test_the_page_filters_opens_and_exports():
     shown = ask(models, "audit", request)
     assert [row[0] for row in rows(shown.panels["audit-cases"])] == ["dog 1", "dog 10", "dog 13", "dog 16", "dog 19"]
     assert shown.openings[10].prompt == "dog 10:" and "recommended" in words(shown.panels["audit-fixes"])
+    fixed = ask(models, "audit", request | {"fix": "calibrate_on_inputs"})
+    opening = fixed.openings[10]
+    again = service.run(models, fixed.templates[opening.template] | {"prompt": opening.prompt})
+    assert [step.token_id for step in again.steps] == opening.tokens
+    assert (opening.round, shown.openings[10].round) == (0, None)
     export = request | {"finished": True}
     assert len(ask(models, "export_audit", export | {"what": "csv"}).text.splitlines()) == 6
     saved = json.loads(ask(models, "export_audit", export | {"what": "scenario", "of": "calibrate_on_inputs"}).text)

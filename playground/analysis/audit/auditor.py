@@ -122,9 +122,11 @@ class Auditor:
 
     def _observe(self, scenarios: Sequence[Scenario], into: list[Seen], doing: str, closely: bool) -> Iterator[None]:
         total = len(self.table.cases) if into is not self._content_free else len(scenarios)
+        steps = 0  # a batch of long replies takes a while, and must be seen to move
         for seen in observe(scenarios, self._models, closely):
             into += [seen] if seen else []
-            self.progress = f"{doing}: {len(into):,} of {total:,} cases"
+            steps = 0 if seen else steps + 1
+            self.progress = f"{doing}: {len(into):,} of {total:,} cases" + f", step {steps} of the next" * bool(steps)
             yield None
 
     def _try(self, fix: Fix, evidence: Evidence, doing: str) -> Generator[None, None, None]:
@@ -241,10 +243,13 @@ class Auditor:
         )
 
     def _findings(self, columns: list[Column]) -> list[str]:
-        notes = []
+        notes, valid = [], _valid_share(self.seen)
         if unfinished := sum(not seen.finished for seen in self.seen):
             limit = self.scenario.max_tokens
             notes.append(f"{unfinished:,} of the replies met a dead end or the limit of {limit:,} tokens.")
+        soundest = max((one.fix for one in list(self._trials.values())), key=lambda fix: fix.valid or 0, default=None)
+        if self.done and soundest and (more := round(((soundest.valid or 0) - (valid or 0)) * len(self.seen))) > 0:
+            notes.append(f"With “{soundest.label}”, {more:,} more of the replies are valid.")
         for column in columns:
             flagged = [case for case, flag in zip(column.cases, column.impossible, strict=True) if flag]
             if flagged and not any(case.impossible for case in flagged):  # a grammar's options show only in a run

@@ -36,6 +36,12 @@ def most_bent(fields: Sequence[ClosedField], only: str | None) -> tuple[ClosedFi
     return max(gains, key=lambda gain: gain[0])[1:] if any(gain > _BENT for gain, _, _ in gains) else None
 
 
+def lists_next_to_nothing(report: BiasReport) -> bool:
+    """The unlisted replies count as one outcome, so KL is then near 0 whatever the bias."""
+    listed = sum(outcome.probability["masked"] for outcome in report.groups or report.outcomes)
+    return not report.exact and listed < _SLIGHT
+
+
 def noise_floor(report: BiasReport) -> tuple[float, int] | None:
     """The KL that an exact sampler would show, with the fewest samples that any method has; and that number."""
     fewest = min((result.samples for result in report.methods.values() if result.samples), default=0)

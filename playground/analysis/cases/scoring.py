@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.AS
 _IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+", re.ASCII)
 AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
-_PLACEHOLDER = re.compile(r"[.…_?*\s]*|<[^\d=].*>|\[.*\]|\{.*\}")
+_PLACEHOLDER = re.compile(r"[._?*\s]*|(?s:.*)…|<[^\d=].*>|\[.*\]|\{.*\}")
 _TYPOGRAPHY = str.maketrans("‘’“”−", "''\"\"-")
 _SYNONYMS = {"true": ("yes", "y", "1"), "false": ("no", "n", "0"), "null": ("none",)}
 
@@ -68,7 +68,7 @@ def option_meant(expected: Any, options: Sequence[str]) -> str | None:
 
 
 def is_missing_option(wanted: str, options: Sequence[str]) -> bool:
-    """Not another spelling of one, nor a placeholder copied from the prompt, such as `...` or `<intent>`."""
+    """Not another spelling of one, a text that was cut short, or a placeholder such as `...` or `<intent>`."""
     return not _PLACEHOLDER.fullmatch(wanted.strip()) and option_meant(wanted, options) is None
 
 
