@@ -23,6 +23,7 @@ _FILLER = frozenset(
 )
 _JSON_VALUE = re.compile(rf"\s*({JSON_STRING}|[\w.+-]+(?=[^\w.+-]))")
 _CONTAINERS = {"{": "{…}", "[": "[…]"}
+_QUOTED_NUMBER = re.compile(r'"-?\d[\d.]*"')
 _PHRASE = re.compile(r"( ?)(\w[\w'’-]*(?: \w[\w'’-]*)*)(?=[^\w '’-]| [^\w]|\Z)")
 
 
@@ -68,6 +69,8 @@ class Overruled:
         literal = _JSON_VALUE.match(self.text)[1]  # type: ignore[index]
         if self.closed and literal.encode() in self.closed.texts:
             return None
+        if not self.closed and _QUOTED_NUMBER.fullmatch(literal):  # the quotes may be all that is wrong with it
+            return literal
         try:
             return str(json.loads(literal, strict=False)) if literal.startswith('"') else literal
         except ValueError:

@@ -157,6 +157,12 @@ def test_a_value_that_whitespace_took_the_place_of_is_still_wanted():
     assert (audit.cases[0].text, audit.cases[0].fields["ok"].wanted) == ('{"ok": true}', "12")
 
 
+def test_a_number_that_was_wanted_in_quotes_keeps_them():
+    model = TextModel(['"7"'], lambda text: {'"7"': 0.8, "7": 0.1} if text.endswith(":") else {"<end>": 0.9})
+    audit = audited(model, ["one"], fixes=[], constraint={"source": {"type": "integer"}})
+    assert audit.fields["reply"].wanted[0].text == '"7"'
+
+
 def ticket_writer(text):
     """It invents a key where it may, and wants a priority that there is not."""
     script = '{"note": "hi", "priority": "urgent", "order": {"id": 4}, "ok": true, "x": 1}'
