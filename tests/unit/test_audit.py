@@ -163,6 +163,12 @@ def test_a_number_that_was_wanted_in_quotes_keeps_them():
     assert audit.fields["reply"].wanted[0].text == '"7"'
 
 
+def test_labels_that_a_spreadsheet_rewrote_are_pointed_out():
+    model = labeller(lambda given: {"2026-03-14": 0.9}, ["2026-03-14"])
+    audit = audited(model, [{"input": "when", "reply": "14/03/2026"}], constraint=None)
+    assert "row 1 expects '14/03/2026', and got '2026-03-14'" in audit.findings[0]
+
+
 def ticket_writer(text):
     """It invents a key where it may, and wants a priority that there is not."""
     script = '{"note": "hi", "priority": "urgent", "order": {"id": 4}, "ok": true, "x": 1}'

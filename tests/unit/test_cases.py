@@ -55,6 +55,9 @@ FORMS = {
     "4.00": CSV.replace(",4\n", ",4.00\n"),
     "a header twice": CSV + "input,intent,order.id\n",
     "json lines": "\n".join(map(json.dumps, ROWS)) + "\n\n",
+    "a comment": "// exported today\n" + "\n".join(map(json.dumps, ROWS)),
+    "a total": CSV + "Total,,23\n",
+    "full stops and wide digits": CSV.replace("pay_bill,4", "Pay_bill.,４"),
     "a json list": json.dumps(ROWS, indent=1),
     "dicts": ROWS,
     "xlsx": workbook(
@@ -164,3 +167,8 @@ def test_the_scorer(expected, got, right):
 
 def test_options_that_differ_only_in_case_stay_apart():
     assert [scoring.option_meant(text, ["us", "US", " No."]) for text in ("US", "us", "no")] == ["US", "us", " No."]
+
+
+@pytest.mark.parametrize("written", ["1 234,5", "1\u202f234.50", "1'234.5", "1.234,5"])
+def test_thousands_as_other_countries_write_them(written):
+    assert scoring.key(written) == scoring.key(1234.5)

@@ -18,6 +18,7 @@ from playground.analysis.fixing import CONTENT_FREE, Evidence, Fix, fixes
 from playground.analysis.observing import Seen, observe
 from playground.base import limits
 from playground.base.errors import BusyError, InputError
+from playground.base.formats import brief
 from playground.constraints.language import language_of
 from playground.core.decoder import Decoder
 from playground.core.requests.writing import as_request
@@ -256,12 +257,24 @@ class Auditor:
                 notes.append(impossible_note(column.name, flagged))
             if not any(column.name in seen.values for seen in self.seen):
                 notes.append(f"No reply has a value for {column.name}.")
+            elif not column.options and not any(column.right) and not flagged:
+                notes += _unlike_note(column)
             if len(column.options) > limits.WHOLE_OPTIONS:
                 notes.append(
                     f"{column.name} has over {limits.WHOLE_OPTIONS} options, so only those that are left after its "
                     "first tokens are weighed whole."
                 )
         return notes
+
+
+def _unlike_note(column: Column) -> list[str]:
+    """A spreadsheet rewrites dates and drops leading zeros, and then no answer can be right."""
+    wrong = [n for n, right in enumerate(column.right) if right is False and column.name in column.seen[n].values]
+    return [
+        f"No answer for {column.name} is right. Check that the table writes it as the replies do: row "
+        f"{column.cases[n].row} expects {brief(column.expected[n])}, and got {brief(column.got[n])}."
+        for n in wrong[:1]
+    ]
 
 
 def _folds(cases: Sequence[Case]) -> list[int]:

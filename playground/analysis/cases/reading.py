@@ -22,6 +22,7 @@ INPUT = "input"
 _INPUT_NAMES = (INPUT, "inputs", "prompt", "question", "query", "text", "message", "utterance", "sentence")
 _EXPECTED_NAMES = ("expected", "label", "answer", "output", "target", "gold", "expected_answer", "expected_output")
 _ASIDES = re.compile(r"|#|id|no\.?|n|row|index|case|(case|row)_id|unnamed.*|notes?|comments?|source")
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 _TITLE_ROWS = 20
 
 Records = list[tuple[int, dict[str, Any]]]  # each row's number, and its cells by column
@@ -50,6 +51,8 @@ def read_cases(given: Any, targets: Targets, most: int) -> Table:
     if len(records) > most:
         raise InputError(f"There are {len(records):,} cases; the limit here is {most:,}.", "cases")
     source, columns = _meanings(list(dict.fromkeys(name for _, row in records for name in row)), targets, notes)
+    if len(records) > 1 and _TOTAL.fullmatch(as_text(records[-1][1].get(source))):
+        notes.append(f"Row {records.pop()[0]} is a total, and is left out.")
     takes_null = {name for name in columns.values() if "null" in targets.types(name)}
     cases = [_case(number, row, source, columns, takes_null) for number, row in records]
     fields = [name for name in columns.values() if any(name in case.expected for case in cases)]

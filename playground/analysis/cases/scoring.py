@@ -13,6 +13,7 @@ from typing import Any
 # A leading zero makes a code of it: 007 is not 7.
 _NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
 _IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", re.ASCII)
+_IN_SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([ ']\d{3})+([.,]\d{1,2})?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+", re.ASCII)
 AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _PLACEHOLDER = re.compile(r"[._?*\s]*|(?s:.*)…|<[^\d=].*>|\[.*\]|\{.*\}")
@@ -38,6 +39,8 @@ def key(value: Any) -> Hashable:
 
 
 def number_in(text: str) -> Decimal | None:
+    text = unicodedata.normalize("NFKC", text)
+    text = re.sub("[ ']", "", text) if _IN_SPACED_THOUSANDS.fullmatch(text) else text
     if _IN_THOUSANDS.fullmatch(text):
         text = text.replace(",", "")
     elif _DECIMAL_COMMA.fullmatch(text):
@@ -60,7 +63,7 @@ def option_meant(expected: Any, options: Sequence[str]) -> str | None:
     ways = (
         lambda option: option.strip() == text.strip(),
         lambda option: key(option) == own,
-        lambda option: key(option.strip(' ."!')) == own,
+        lambda option: key(option.strip(' ."!')) == key(text.strip(' ."!')) != "",
         lambda option: own in map(key, _SYNONYMS.get(option, ())),
         lambda option: option in ("Yes", "yes", "No", "no") and own == ("true" if option[0] in "Yy" else "false"),
     )

@@ -6,6 +6,7 @@ import csv
 import datetime
 import io
 import json
+import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -88,6 +89,7 @@ def _numbered(rows: list[list[str]]) -> list[tuple[int, list[str]]]:
 
 def json_records(text: str) -> list[tuple[int, Any]] | None:
     """JSON Lines or a JSON list, if the text is one of them."""
+    text = re.sub(r"(?m)^(//|#).*", "", text)  # no line of JSON starts so
     start = "".join(text[:2000].split())[:2]
     if start in ("[{", '["', "[]"):
         return list(enumerate(files.parse_json(text), 1))
