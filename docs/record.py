@@ -34,10 +34,11 @@ with Server() as server, sync_playwright() as playwright:
     slide(page, "top_p", 0.35)
     keep(3000)
 
-    page.set_viewport_size({"width": 1280, "height": 1000})
+    page.set_viewport_size({"width": 1280, "height": 1400})
     click(click(page, "#tabs [value=audit]"), "#audit-example")
     page.locator("#audit-results").evaluate("(results) => results.scrollIntoView()")
-    page.screenshot(path=DOCS / "audit.png", clip=page.locator("#audit-results").bounding_box())
+    box, fixes = (page.locator(part).bounding_box() for part in ("#audit-results", "#audit-fixes table >> nth=0"))
+    page.screenshot(path=DOCS / "audit.png", clip=box | {"height": fixes["y"] + fixes["height"] - box["y"]})
 
 images = [image.quantize(128, dither=Image.Dither.NONE) for image, _ in frames]
 images[0].save(DOCS / "explore.gif", save_all=True, append_images=images[1:], duration=[ms for _, ms in frames], loop=0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -134,7 +135,7 @@ def _look_into(run: Run, seen: Seen, closely: bool) -> Generator[None, None, lis
             if (name := _open_field(constraint, reply, piece)) is None:
                 continue
             spot = seen.spots.setdefault(name, Spot(place, kept))
-            if spot.closed:
+            if spot.closed or _end_it_alike(constraint, reply, piece, decoder.vocabulary.data([int(logits.argmax())])):
                 continue
             spot.position, spot.kept = (place, kept) if kept < spot.kept else (spot.position, spot.kept)
         if closely and spot and id(spot) not in overruled and (one := first_wanted(run, before, logits, spot.closed)):
@@ -173,6 +174,15 @@ def _awaited_field(constraint: Constraint, reply: bytes, piece: bytes) -> str | 
     """The value that is due, if the token is only whitespace ahead of it."""
     cursor = cursor_in(constraint, reply) if piece.isspace() else None
     return field_name(cursor.pointer) if cursor and cursor.value == b"" else None
+
+
+def _end_it_alike(constraint: Constraint, reply: bytes, taken: bytes, favourite: bytes) -> bool:
+    """Two tokens close a value in the same way, and differ only in what follows it, which is no part of the field."""
+    if taken == favourite or not (cursor := cursor_in(constraint, reply)) or not cursor.value:
+        return False
+    closing = rb'[^"]*(?=")' if cursor.open_string else rb"[\w.+-]*(?=[\s,\]}])"
+    one, other = re.match(closing, taken), re.match(closing, favourite)
+    return bool(one and other and one[0] == other[0])
 
 
 def _open_field(constraint: Constraint, reply: bytes, piece: bytes) -> str | None:

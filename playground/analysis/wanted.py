@@ -66,8 +66,8 @@ class Overruled:
             longest = max((len(option.split()) for option in options), default=2)
             is_option = any(option.rstrip(' .!"\n') == text for option in options)
             return text if 0 < len(text.split()) <= longest + 2 and not is_option else None
-        literal = _JSON_VALUE.match(self.text)[1]  # type: ignore[index]
-        if self.closed and literal.encode() in self.closed.texts:
+        written, literal = _JSON_VALUE.match(self.text).group(0, 1)  # type: ignore[union-attr]
+        if self._could_be(written.encode()) or (self.closed and literal.encode() in self.closed.texts):
             return None
         if not self.closed and _QUOTED_NUMBER.fullmatch(literal):  # the quotes may be all that is wrong with it
             return literal
@@ -75,6 +75,15 @@ class Overruled:
             return str(json.loads(literal, strict=False)) if literal.startswith('"') else literal
         except ValueError:
             return None
+
+    def _could_be(self, value: bytes) -> bool:
+        """If so, the mask refused only what the token has after the value."""
+        assert self.run.decoder.masks
+        language, reply = self.run.decoder.masks.language, self.run.decoder.data(self.path)[: self.start] + value
+        if language.valid_length(reply) < len(reply):
+            return False
+        following, is_complete = language.next_bytes(reply)
+        return is_complete or not set(following).isdisjoint(b",]}")
 
     def _phrase(self) -> str:
         """With the space that starts it, and up to the first filler."""

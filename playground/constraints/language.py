@@ -175,7 +175,7 @@ class Language:
     def settled_word(self, prefix: bytes) -> str:
         """The word or phrase that `prefix` ends in, if the constraint leaves just one way to finish it."""
         whole = prefix + self.forced(prefix)
-        rest = re.match(r"(?: ?\w)*", whole[len(prefix) :].decode(errors="ignore"))
+        rest = re.match(r"(?: ?\w)*", whole[len(prefix) :].decode(errors="replace"))
         ending = rest[0] if rest else ""
         following, _ = self.next_bytes(prefix + ending.encode())
         if not ending or any(byte > 0x7F or chr(byte).isalnum() for byte in following):

@@ -6,7 +6,7 @@ from playground.analysis.audit.report import Audit
 from playground.analysis.cases.reading import Table
 from playground.views.audit import extent
 from playground.views.cases import counted, expected_cell, one_line, shown_cases
-from playground.views.fixes import accuracy, conclusion, standing
+from playground.views.fixes import accuracy, additions, conclusion, standing
 from playground.views.markup import paragraph, say
 from playground.views.terminal import aligned, noted, plain, printable
 from playground.views.text import share, shorten
@@ -52,6 +52,7 @@ def audit_table(audit: Audit) -> str:
         lines += [*_table(rows), *map(printable, [field.verdict.text, *forbidden]), ""]
     caption = conclusion(audit)
     skipped = [f"{name} does not apply. {why}" for name, why in audit.skipped.items()]
+    added = [f"{fix.name}: {plain(text)}" for fix in audit.fixes if (text := additions(fix))]
     return "\n".join(
-        [*lines, *noted([*audit.findings, *skipped]), printable(plain(paragraph(caption.title, caption.body)))]
+        [*lines, *noted([*audit.findings, *added, *skipped]), printable(plain(paragraph(caption.title, caption.body)))]
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
+import playground.analysis.fixes  # noqa: F401  (each registers itself)
 from playground.analysis.audit.readings import worst_field
 from playground.analysis.audit.report import Audit, Score, TriedFix
 from playground.analysis.cases.scoring import as_text
@@ -40,6 +41,12 @@ def standing(audit: Audit, fix: TriedFix) -> Markup:
     return styled(say("not shown to help"), "hint", say("Luck alone: p = {p}", p=chance))
 
 
+def additions(fix: TriedFix) -> Markup:
+    """The options that it adds, if that is what it does."""
+    added = [(name, option) for name, field in fix.fields.items() for option in field.added]
+    return paragraph(*(say("It adds {option} to {field}.", option=code(one), field=code(name)) for name, one in added))
+
+
 def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool = False) -> Markup:
     """The figures are one field's. A fix is judged on all of them together."""
     own = audit.fields[name]
@@ -55,7 +62,7 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
         title = paragraph(bold(fix.label), standing(audit, fix))
         rows.append(
             [
-                with_hint(title, fixes()[fix.name].meaning if fix.name in fixes() else ""),
+                with_hint(title, additions(fix) or (fixes()[fix.name].meaning if fix.name in fixes() else "")),
                 *[accuracy(change)] * bool(own.labelled),
                 _chooser(counts, "audit-fix", fix.name, fix is beside) if is_live else counts,
                 *[share(fix.valid or 0)] * some_invalid,
@@ -108,10 +115,10 @@ def _skipped(audit: Audit) -> Markup:
     return _folded(title, joined(reasons)) if reasons else NOTHING
 
 
-def remedies_panel(audit: Audit, grouped_by: str | None) -> Markup:
+def remedies_panel(audit: Audit, field: str | None) -> Markup:
     """For an audit of one prompt, with no label."""
     [case] = audit.cases
-    name = grouped_by if grouped_by in audit.fields else worst_field(audit)
+    name = field if field in audit.fields else worst_field(audit)
     own = case.fields[name]
 
     def written(value: object, is_new: bool = False) -> Markup:

@@ -71,7 +71,48 @@ def test_with_no_labels_nothing_is_called_better():
 
 def test_a_few_cases_or_repeats_of_one_prove_nothing():
     assert audited(CAT_LOVER, pets(6), fixes=()).fields["reply"].verdict.kind == "too_few"
-    assert audited(CAT_LOVER, pets(3) * 20, fixes=["calibrate_content_free"]).recommended is None
+    repeats = audited(CAT_LOVER, pets(3) * 20, fixes=["calibrate_content_free"])
+    assert repeats.recommended is None and repeats.fields["reply"].verdict.kind == "too_few"
+    assert repeats.fields["reply"].interval == pytest.approx(tuple(binomtest(1, 3).proportion_ci()))
+
+
+def test_a_field_that_is_right_does_not_vouch_for_one_with_shuffled_labels():
+    def likes(text):
+        given, _, reply = text.rpartition("|")
+        ends = {
+            '"a":"': {"dog" if "dog" in given else "cat": 0.99},
+            '"b":"': {"s": 0.6, "cloudy": 0.39},
+            '"s': {"tormy": 0.99},
+        }
+        ends |= {"cloudy": {'"}': 0.99}, "sunny": {'"}': 0.99}, "cat": {'","b":"': 0.99}, "dog": {'","b":"': 0.99}}
+        return next((liked for end, liked in ends.items() if reply.endswith(end)), {"unny": 0.5, "<end>": 0.4})
+
+    properties = {"a": {"enum": ["cat", "dog"]}, "b": {"enum": ["sunny", "cloudy"]}}
+    schema = {"properties": properties, "required": ["a", "b"], "additionalProperties": False}
+    labels = random.Random(0).sample(["cloudy"] * 24 + ["sunny"] * 6, 30)
+    cases = [
+        {"input": c["input"], "a": c["reply"], "b": b} for c, b in zip(pets(30, ("cat", "dog")), labels, strict=True)
+    ]
+    model = TextModel(['","b":"', '"}', "cat", "dog", "cloudy", "unny", "tormy"], likes)
+    audit = audited(
+        model, cases, fixes=["lookahead"], prompt="{input}|", prefill='{"a":"', constraint={"source": schema}
+    )
+    assert [field.accuracy for field in audit.fixes[0].fields.values()] == [1, 0.8] and audit.fixes[0].p_value < 0.01
+    assert audit.recommended is None and "labels shuffled" in audit.conclusion
+
+
+def test_a_calibrated_scenario_is_judged_as_it_chooses():
+    strategy = {"kind": "lookahead", "calibration": {"reply": {"dog": -9}}}
+    field = audited(CAT_LOVER, pets(), fixes=[], strategy=strategy).fields["reply"]
+    assert field.counts == {"dog": 30} and field.verdict.kind == "favoured" and "'dog'" in field.verdict.text
+
+
+@pytest.mark.parametrize(("kind", "start", "ends"), [("string", '"Kettle', ('",', '"}')), ("integer", "4", (",", "}"))])
+def test_a_refused_comma_is_not_held_against_the_value_before_it(kind, start, ends):
+    model = TextModel([start, *ends], lambda text: {start: 0.99} if text[-1] == ":" else {ends[0]: 0.9, ends[1]: 0.09})
+    schema = {"properties": {"a": {"type": kind}}, "required": ["a"], "additionalProperties": False}
+    field = audited(model, ["one"], fixes=[], prefill='{"a":', constraint={"source": schema}).fields["a"]
+    assert field.wanted == [] and field.kept_mass > 0.98
 
 
 def names_it(given):
@@ -85,6 +126,8 @@ def test_a_missing_option_is_found_and_added():
         {"text": "fox", "share": 1 / 3}
     ]
     assert audit.recommended == "add_option" and audit.fixes[0].scenario.constraint.source == "cat\ndog\ncow\nfox"
+    assert "It adds `fox` to `reply`." in audit_table(audit) and audit.fixes[0].fields["reply"].added == ["fox"]
+    assert not audited(labeller(names_it), [*pets(9), "fox"], fixes=["add_option"]).fixes  # once is not often
     assert audit.cases[2].fields["reply"].impossible and "'fox'" in audit.notes[0]
 
 
@@ -209,7 +252,12 @@ def test_a_schemas_fields_by_path():
     assert next(iter(schemas["reason_first"]["properties"])) == "reasoning"
     assert '"x"' in audit.cases[0].text and '"x"' not in audit.fix("forbid_extra_keys").texts[0]
     assert "How soon" in audit.fix("describe_schema").scenario.prompt
-    cut = service.audit(Toys(TextModel([], ticket_writer)), scenario | {"max_tokens": 30}, cases * 10, ())
+    cut = service.audit(
+        Toys(TextModel([], ticket_writer)),
+        scenario | {"max_tokens": 30},
+        [cases[0] | {"input": n} for n in range(10)],
+        (),
+    )
     assert cut.fields["ok"].verdict.kind == "cut_off" and cut.cases[0].fields["note"].value == "hi"
 
 
@@ -226,7 +274,7 @@ def test_a_case_that_cannot_run_is_named_before_any_does():
 
 
 def test_the_gate(cats):
-    assert shortfalls(cats, read_floors(["reply=30%"], ["reply"])) == {}
+    assert shortfalls(cats, read_floors(["Reply=30%"], ["reply"])) == {}
     assert shortfalls(cats, read_floors(["0.8"], ["reply"])) == {"reply": pytest.approx(1 / 3)}
     for entry in ("reply=80", "intent=0.8", "reply", "reply=nan"):
         with pytest.raises(InputError, match="--fail-under"):
@@ -274,3 +322,24 @@ def test_the_trap_labs_remedies_claim_nothing():
     panel = reply.panels["remedy-fixes"]
     assert ["Add the wanted option", "fox changed"] in [row[:2] for row in rows(panel)]
     assert "good, mostly" in panel and "One reply cannot show that a fix is better" in words(panel)
+
+
+def test_the_remedies_are_for_the_field_that_the_headline_names():
+    """The mask keeps least at `ok`, but it bends only `sky`."""
+
+    def likes(text):
+        ends = {'"sky":"': {"s": 0.6, "cloudy": 0.39}, '"s': {"tormy": 0.99}, '"ok":': {"x": 0.9, "true": 0.09}}
+        ends |= {"cloudy": {'","ok":': 0.99}, "sunny": {'","ok":': 0.99}, "true": {"}": 0.99}}
+        return next((liked for end, liked in ends.items() if text.endswith(end)), {"unny": 0.5, "<end>": 0.4})
+
+    properties = {"sky": {"enum": ["sunny", "cloudy"]}, "ok": {"type": "boolean"}}
+    constraint = {"source": {"properties": properties, "required": ["sky", "ok"], "additionalProperties": False}}
+    request = {
+        "measurement": {"scenario": {"prompt": "a", "prefill": '{"sky":"', "constraint": constraint}},
+        "job": "b",
+    }
+    while not (
+        reply := ask(Toys(TextModel(["cloudy", "tormy", "unny", "true", '","ok":'], likes)), "try_fixes", request)
+    ).done:
+        pass
+    assert ["Lookahead", "cloudy changed"] in [row[:2] for row in rows(reply.panels["remedy-fixes"])]

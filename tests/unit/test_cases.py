@@ -1,10 +1,12 @@
 """A table as people really save it gives the clean table's cases, or a message that names the cause."""
 
+import base64
 import datetime
 import io
 import json
 
 import openpyxl
+import pandas
 import pytest
 
 from playground.analysis.cases import scoring
@@ -13,6 +15,7 @@ from playground.analysis.cases.targets import Targets
 from playground.analysis.compare.experiment import read_questions
 from playground.base.errors import InputError
 from playground.constraints.source import Constraint
+from playground.server.events.audit import read_table
 
 ORDER = {"type": "object", "properties": {"id": {"type": "integer", "minimum": 1}}}
 SCHEMA = {
@@ -60,6 +63,8 @@ FORMS = {
     "full stops and wide digits": CSV.replace("pay_bill,4", "Pay_bill.,４"),
     "a json list": json.dumps(ROWS, indent=1),
     "dicts": ROWS,
+    "a DataFrame": pandas.DataFrame(CLEAN, columns=["input", "intent", "order.id"]),
+    "a remark in a column with no name": CSV.replace("order.id", "order.id,").replace(",12", ",12,check this"),
     "xlsx": workbook(
         [["Read me"]], [["Cases"], [], [None, "input", "intent", "order.id"], *([None, *r] for r in CLEAN)]
     ),
@@ -93,6 +98,7 @@ def test_each_form_gives_the_clean_cases(form):
         ([3], "Case 1 must be like"),
         ({"input": "a"}, "must be a list"),
         ([{"input": "a"}] * 101, "limit here is 100"),
+        (workbook([["input", "order.id"], ["a", "=1+2"]]), "Row 2 has a formula with no value"),
         (b"PK\x03\x04 broken", "not an .xlsx workbook"),
         (b"\xd0\xcf\x11\xe0", "old .xls"),
     ],
@@ -120,6 +126,29 @@ def test_a_table_with_no_header_or_no_labels():
         "One, two",
     ]
     assert read([{"id": 1, "input": "a", "intent": None, "note": None}]).cases[0].expected == {"note": None}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Text\nTicket,kind\nHow?,question\nBad,complaint",
+        "| input | kind |\n|---|:--:|\n| How? | question |\n| Bad | complaint |",
+        "Ticket,Category\nHow?,question\nBad,complaint\nMeh,neutral",
+        "How?,question\nBad,complaint",
+        "Comment,Kind\nHow?,question\nBad,complaint",
+    ],
+)
+def test_headers_that_are_hard_to_tell_from_cases(text):
+    cases = read(text, Targets(Constraint(source={"properties": {"kind": {"enum": ["question", "complaint"]}}}))).cases
+    assert [(case.input, case.expected["kind"]) for case in cases[:2]] == [("How?", "question"), ("Bad", "complaint")]
+
+
+def test_the_page_takes_the_sheet_that_names_the_fields_and_says_so():
+    book = workbook(
+        [["Question", "Answer"], ["What is this?", "A test"]], [["input", "intent", "note"], ["a", "refund"]]
+    )
+    upload = {"file": base64.b64encode(book).decode(), "constraint": {"source": SCHEMA}}
+    assert read_table(None, upload).text.startswith("From the sheet Sheet2\ninput\tintent")
 
 
 def test_a_workbooks_dates_and_booleans():

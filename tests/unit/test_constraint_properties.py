@@ -13,7 +13,7 @@ from toy import ToyModel, accepts, byte_masks, random_text
 from playground import InputError
 from playground.base.resources import GRAMMARS
 from playground.constraints import lexemes, tasks
-from playground.constraints.language import Language, Walker
+from playground.constraints.language import Language, Walker, language_of
 from playground.constraints.masks import masks_for
 from playground.constraints.matcher import new_matcher, token_table
 from playground.constraints.source import Constraint
@@ -220,3 +220,8 @@ def test_a_mask_does_not_depend_on_the_masks_asked_for_before(seed):
             assert (allowed, complete) == (matcher.compute_logit_bias(), matcher.is_accepting()), (source, path)
             below += [(*path, token) for token in range(len(pieces)) if allowed[token]]
         level = rng.sample(below, min(len(below), 60))
+
+
+def test_a_token_that_ends_inside_a_character_settles_no_word():
+    language = language_of(Constraint(kind="choices", source="東京都\n北海道"))
+    assert (language.settled_word("東".encode()[:2]), language.settled_word("東".encode())) == ("", "東京都")

@@ -8,7 +8,7 @@ import { JOBS, jobAnswered, jobQuery } from "./jobs.js";
 import { needed, SLOTS, stamped, standing } from "./queries.js";
 import { placed, withPreset } from "./sidebar.js";
 import { memoised } from "./values.js";
-import { shownReply, workOf } from "./works.js";
+import { shownReply, sidebarScenario, workOf } from "./works.js";
 
 /** @import {Action, Answer, Query, Reply, Request, State} from "../types.js" */
 
@@ -28,7 +28,10 @@ const ERRANDS = {
     use: withPreset,
   },
   upload: {
-    ask: (_, { into, data, tool }) => ({ event: UPLOADS[into].event, data: tool ? { file: data, tool } : data }),
+    ask(state, { into, data, tool }) {
+      const more = into === "cases" ? { constraint: sidebarScenario(state).constraint } : tool && { tool };
+      return { event: UPLOADS[into].event, data: more ? { file: data, ...more } : data };
+    },
     use: (state, errand, reply) => UPLOADS[errand.into].use(state, errand, reply),
   },
   ...BRINGING_ERRANDS,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, replace
+from statistics import fmean, pvariance
 from typing import Any
 
 from propcache import cached_property
@@ -31,6 +31,13 @@ class Column:
     cases: Sequence[Case]
     seen: Sequence[Seen]
     listed: Sequence[str]  # the options that the constraint itself lists
+
+    @cached_property
+    def distinct(self) -> Column:
+        """One case for each input, a labelled one if there is one. A repeat is no further evidence."""
+        order = sorted(range(len(self.cases)), key=lambda n: (self.name in self.cases[n].expected, -n))
+        places = sorted({self.cases[n].input: n for n in order}.values())
+        return replace(self, cases=[self.cases[n] for n in places], seen=[self.seen[n] for n in places])
 
     @cached_property
     def spots(self) -> list[Spot | None]:
@@ -79,10 +86,11 @@ class Column:
 
     def score(self) -> Score:
         marks = [float(right) for right in self.right if right is not None]
+        inputs = len({case.input for case in self.cases if self.name in case.expected})
         return Score(
             labelled=len(marks),
             accuracy=fmean(marks) if marks else None,
-            interval=intervals.of_mean(marks) if marks else None,
+            interval=intervals.from_moments(fmean(marks), pvariance(marks), inputs, 0, 1) if marks else None,
             kept_mass=min(1.0, fmean([spot.kept for spot in self.spots if spot] or [1.0])),
         )
 

@@ -41,6 +41,7 @@ def for_case(template: Scenario, text: str, index: int) -> Scenario:
 
 def setup_notes(scenario: Scenario, cases: Sequence[Case]) -> list[str]:
     is_lost = PLACEHOLDER not in scenario.prompt and scenario.prompt not in ("", *(case.input for case in cases))
+    has_repeats = len({case.input for case in cases}) < len(cases)
     notes = {
         f"The prompt has no {PLACEHOLDER}, so each input replaces it.": is_lost,
         f"{PLACEHOLDER} is filled in only in the prompt, not in the system prompt or earlier turns.": any(
@@ -49,6 +50,7 @@ def setup_notes(scenario: Scenario, cases: Sequence[Case]) -> list[str]:
         "The replies are sampled, so some differences are luck. Temperature 0 gives a sharper audit.": (
             not scenario.is_deterministic()
         ),
+        "Some inputs are repeated. The intervals, the verdicts and the tests count each once.": has_repeats,
         "The forced tokens belong to one reply, and are left out.": bool(scenario.path),
     }
     return [note for note, applies in notes.items() if applies]
@@ -151,13 +153,17 @@ class Auditor:
         after = self._columns(seen, Targets(whole.constraint))
         request, left_out = as_request(whole.to_dict())
         is_plain = whole.strategy == self.scenario.strategy
+        is_edited = Targets(whole.constraint).constraint != self._targets.constraint
         tried = TriedFix(
             name=fix.name,
             label=fix.label,
             scenario=whole,
             request=request if set(left_out) <= set(as_request(self.scenario.to_dict())[1]) and is_plain else None,
             held_out=held_out,
-            fields={old.name: change(old, new) for old, new in zip(before, after, strict=True)},
+            fields={
+                old.name: change(old, new, is_edited and bool(old.options))
+                for old, new in zip(before, after, strict=True)
+            },
             texts=[one.text for one in seen],
             valid=_valid_share(seen),
             positions=positions,
@@ -240,7 +246,7 @@ class Auditor:
             confusion=column.confusion(),
             counts=dict(Counter(column.got).most_common(limits.WHOLE_OPTIONS)),
             wanted=[Wanted(text=text, share=n / len(column.seen)) for text, n in wanted.most_common(_MOST_WANTED)],
-            verdict=verdict(column, Column(column.name, blanks, self._content_free, column.listed)),
+            verdict=verdict(column.distinct, Column(column.name, blanks, self._content_free, column.listed)),
         )
 
     def _findings(self, columns: list[Column]) -> list[str]:
@@ -269,7 +275,8 @@ class Auditor:
 
 def _unlike_note(column: Column) -> list[str]:
     """A spreadsheet rewrites dates and drops leading zeros, and then no answer can be right."""
-    wrong = [n for n, right in enumerate(column.right) if right is False and column.name in column.seen[n].values]
+    plain = [isinstance(seen.values.get(column.name), str | int | float) for seen in column.seen]
+    wrong = [n for n, right in enumerate(column.right) if right is False and plain[n]]
     return [
         f"No answer for {column.name} is right. Check that the table writes it as the replies do: row "
         f"{column.cases[n].row} expects {brief(column.expected[n])}, and got {brief(column.got[n])}."

@@ -7,6 +7,7 @@ from typing import Literal
 
 from playground.analysis.audit.report import Audit, TriedFix
 from playground.analysis.cases.scoring import as_text
+from playground.analysis.cases.targets import plain_name
 from playground.base.errors import InputError
 from playground.base.formats import brief
 
@@ -49,6 +50,7 @@ def read_floors(given: Sequence[str], labelled: Collection[str]) -> dict[str, fl
             raise InputError(
                 f"--fail-under takes a field and an accuracy from 0 to 1, as in intent=0.8, not {brief(entry)}."
             )
+        name = name if name in labelled else {plain_name(one): one for one in labelled}.get(plain_name(name), name)
         if not labelled or (name and name not in labelled):
             known = f"They have them for: {', '.join(labelled)}." if labelled else "They have none."
             raise InputError(f"--fail-under needs expected values for {name or 'a field'} in the cases. {known}")

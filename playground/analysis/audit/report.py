@@ -61,11 +61,10 @@ class FieldReport(Score):
 
 
 class FieldChange(Score):
-    """Each list is of places in `cases`."""
-
-    fixed: list[int]
+    fixed: list[int]  # places in `cases`, as in the next two
     broken: list[int]
     changed: list[int]
+    added: list[str]  # options that the field did not have
     values: list[JsonValue]  # by case
 
 

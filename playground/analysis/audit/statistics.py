@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 LEVEL = 0.05
-_SHUFFLES = 2000
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -26,9 +25,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def shuffle_test(expected: NDArray[np.intp], got: NDArray[np.intp]) -> float:
-    """The chance of as many matches with the labels shuffled among the cases. Each is [cases, fields], -1 for none."""
-    got = np.where(got < 0, -2, got)
+def shuffle_test(expected: NDArray[np.intp], got: NDArray[np.intp], shuffles: int) -> float:
+    """The chance of as many matches with the labels shuffled among the cases."""
     rng, matches = np.random.default_rng(0), np.count_nonzero(expected == got)
-    as_many = sum(np.count_nonzero(rng.permutation(expected) == got) >= matches for _ in range(_SHUFFLES))
-    return (1 + int(as_many)) / (1 + _SHUFFLES)
+    as_many = sum(np.count_nonzero(rng.permutation(expected) == got) >= matches for _ in range(shuffles))
+    return (1 + int(as_many)) / (1 + shuffles)

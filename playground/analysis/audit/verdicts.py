@@ -24,7 +24,7 @@ def verdict(column: Column, content_free: Column) -> Verdict:
     labelled = [index for index, right in enumerate(column.right) if right is not None]
     wrong = [index for index in labelled if not column.right[index]]
     if (count := len(labelled) or len(column.cases)) < FEWEST:
-        cases = f"{count} {'labelled ' * bool(labelled)}case{'s' * (count > 1)}"
+        cases = f"{count} {'labelled ' * bool(labelled)}input{'s' * (count > 1)}"
         return Verdict(kind="too_few", text=f"Too few cases to tell: {cases}, where {FEWEST} is the least.")
     if labelled and not wrong:
         return Verdict(kind="none", text=f"Nothing went wrong in {count:,} cases.")
@@ -47,8 +47,8 @@ def verdict(column: Column, content_free: Column) -> Verdict:
 
 
 def _best_options(column: Column) -> list[str]:
-    """What lookahead would choose after the same text."""
-    shares = map(column.probabilities, range(len(column.cases)))
+    """What lookahead would choose after the same text. Where it did choose, its calibration has had its say."""
+    shares = (None if seen.round_ends else column.probabilities(index) for index, seen in enumerate(column.seen))
     return [max(own, key=own.__getitem__) if own else got for own, got in zip(shares, column.got, strict=True)]
 
 
@@ -89,7 +89,7 @@ def _with_labels(column: Column, labelled: list[int], wrong: list[int]) -> Itera
     if leads:
         option = max(sorted(leads), key=leads.__getitem__)
         chosen, due = (sum(values[index] == option for index in possible) for values in (best, column.expected))
-        text = f"{brief(option)} is the likeliest whole option in {chosen:,} cases, and expected in {due:,}."
+        text = f"{brief(option)} leads the whole options in {chosen:,} cases, and expected in {due:,}."
         yield sum(leads.values()), "favoured", f"One option is favoured whatever the input: {text}"
 
 
@@ -108,5 +108,5 @@ def _without_labels(column: Column, content_free: Column) -> Iterator[Finding]:
     yield differing, "first_token", f"The first token decides: {text}"
     [(option, count)] = Counter(best).most_common(1)
     if count >= _NEARLY_ALL * len(best) and set(_best_options(content_free)) == {option} != {ABSENT}:
-        text = f"{brief(option)} is the likeliest in {count:,} {of_all}, and with an empty input too."
+        text = f"{brief(option)} leads in {count:,} {of_all}, and with an empty input too."
         yield count, "favoured", f"One option is favoured whatever the input: {text}"

@@ -21,7 +21,8 @@ from playground.base.formats import brief
 INPUT = "input"
 _INPUT_NAMES = (INPUT, "inputs", "prompt", "question", "query", "text", "message", "utterance", "sentence")
 _EXPECTED_NAMES = ("expected", "label", "answer", "output", "target", "gold", "expected_answer", "expected_output")
-_ASIDES = re.compile(r"|#|id|no\.?|n|row|index|case|(case|row)_id|unnamed.*|notes?|comments?|source")
+_REMARKS = re.compile("notes?|comments?")  # the inputs, if no other column can be
+_ASIDES = re.compile(rf"|#|id|no\.?|n|row|index|case|(case|row)_id|unnamed.*|source|{_REMARKS.pattern}")
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 _TITLE_ROWS = 20
 
@@ -63,7 +64,12 @@ def read_cases(given: Any, targets: Targets, most: int) -> Table:
 
 def as_typed(data: bytes, targets: Targets) -> str:
     """A file's table as a text that reads the same, for a box that the visitor can edit."""
-    return _best(sheets.in_workbook(data), targets).as_text() if sheets.is_workbook(data) else files.decode(data)
+    if not sheets.is_workbook(data):
+        return files.decode(data)
+    if (sheet := _best(found := sheets.in_workbook(data), targets)).fault:
+        raise InputError(sheet.fault, "cases")
+    is_one_of_several = sum(bool(one.rows) for one in found) > 1 and _header(sheet, targets)[0]
+    return (f"From the sheet {sheet.name}\n" if is_one_of_several else "") + sheet.as_text()
 
 
 def _records(given: Any, targets: Targets, notes: list[str]) -> Records:
@@ -72,6 +78,7 @@ def _records(given: Any, targets: Targets, notes: list[str]) -> Records:
         notes += [f"Of the workbook's sheets, {brief(sheet.name)} was read."] * (sum(bool(s.rows) for s in found) > 1)
         return _under_header(sheet, targets, notes)
     if not isinstance(given, str | bytes):
+        given = given.to_dict("records") if hasattr(given, "iterrows") else given  # pandas would give its columns
         if isinstance(given, Mapping) or not isinstance(given, Iterable):
             raise InputError(f"The cases must be a list of rows, each a dict, not {brief(given)}.", "cases")
         return [(number, _flat(row, number)) for number, row in enumerate(given, 1)]
@@ -128,16 +135,21 @@ def _from_arrows(text: str) -> Records:
 def _header(sheet: Sheet, targets: Targets) -> tuple[int, int]:
     """How many of its cells are known names, and its place. (0, 0) if there is none."""
 
+    options = set(map(plain_name, targets.options(targets.sole))) if targets.sole else set()
+
     def known(cells: Sequence[str]) -> int:
         names = [plain_name(cell) for cell in cells if 0 < len(cell) < 100]
-        is_input = sum(name in _INPUT_NAMES for name in names)
-        return is_input + sum(n in _EXPECTED_NAMES or bool(_field(n, targets)) for n in names if n not in _INPUT_NAMES)
+        found = [name for name in names if name in _INPUT_NAMES + _EXPECTED_NAMES or _field(name, targets)]
+        is_a_label = len(found) == 1 < len(names) and found[0] == names[-1] and found[0] in options
+        return 0 if is_a_label else len(found)
 
     counts = [known(cells) for _, cells in sheet.rows[:_TITLE_ROWS]]
     filled = [sum(map(bool, cells)) for _, cells in sheet.rows[:_TITLE_ROWS]]
     # A row of data may have one such word in it, so one alone makes a header only of the first full row.
     counts = [n * (n > 1 or all(above < filled[place] for above in filled[:place])) for place, n in enumerate(counts)]
-    return max(counts, default=0), counts.index(max(counts)) if counts else 0
+    width = _usual_width(sheet)
+    place = max(range(len(counts)), key=lambda n: (counts[n], filled[n] == width), default=0)  # not a title
+    return (counts[place], place) if any(counts) else (0, 0)
 
 
 def _usual_width(sheet: Sheet) -> int:
@@ -170,9 +182,10 @@ def _under_header(sheet: Sheet, targets: Targets, notes: list[str]) -> Records:
         notes.append(f"What stands above the header in row {sheet.rows[place][0]} is left out.")
     if repeated := [name for name, count in Counter(map(plain_name, filter(None, names))).items() if count > 1]:
         raise InputError(f"Two columns are called {brief(repeated[0])}.", "cases")
-    last = max(column for column, name in enumerate(names) if name)
+    if any(cell and not name for _, cells in rows for name, cell in zip(names, cells, strict=False)):
+        notes.append("A column that has no name is left out.")
     for number, cells in rows:
-        if extra := next(filter(None, cells[last + 1 :]), None):
+        if extra := next(filter(None, cells[len(names) :]), None):
             raise InputError(
                 f"Row {number} has more cells than there are columns: {brief(extra)} is one too many. Put a cell that "
                 "holds the delimiter in quotes. For inputs alone, write input on the first line.",
@@ -201,7 +214,7 @@ def _assumed_header(sheet: Sheet, targets: Targets, notes: list[str]) -> tuple[l
         column = names.index("expected")
         values = [row[column] for _, row in sheet.rows[first:][:_TITLE_ROWS] if any(row[column : column + 1])]
         own, *others = targets.impossible(targets.sole, values)
-        if own and others and not any(others):
+        if own and sum(others) < len(others) / 2 and values[0] not in values[1:]:
             notes.append(f"Row {number} is taken for a header, since {brief(cells[column])} is no possible answer.")
             return names, first
     left_out = " What stands above it is left out." * bool(first)
@@ -221,7 +234,8 @@ def _meanings(columns: list[str], targets: Targets, notes: list[str]) -> tuple[s
     fields = {column: name for column in columns if column not in inputs[:1] and (name := _field(column, targets))}
     rest = [c for c in columns if c not in fields and c not in inputs[:1] and not _ASIDES.fullmatch(plain_name(c))]
     answers = [column for column in rest if plain_name(column) in _EXPECTED_NAMES]
-    if not inputs and len(inputs := [column for column in rest if column not in answers]) != 1:
+    remarks = [column for column in columns if column not in fields and _REMARKS.fullmatch(plain_name(column))]
+    if not inputs and len(inputs := [column for column in rest if column not in answers] or remarks) != 1:
         raise InputError(f"No column is called input. The columns are: {brief(', '.join(columns))}.", "cases")
     notes += [f"The inputs are in the column {brief(inputs[0])}."] * (plain_name(inputs[0]) not in _INPUT_NAMES)
     rest = [column for column in rest if column != inputs[0]]

@@ -17,6 +17,7 @@ from playground.base import files, limits
 from playground.base.errors import InputError
 
 _DELIMITERS = "\t;,|"
+_BLANK = re.compile("(:?--+:?)?")  # or the rule under the header of a Markdown table
 _MOST_ROWS = 3 * limits.AUDIT_CASES  # blank ones included
 
 
@@ -45,15 +46,36 @@ def in_workbook(data: bytes) -> list[Sheet]:
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > 4 * limits.FILE_BYTES:
             raise InputError(f"The workbook unpacks to over {4 * limits.FILE_BYTES // limits.MB} MB. Save it as CSV.")
         sheets = []
-        for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets[:20]:
-            sheet.reset_dimensions()  # some programs declare them wrongly
-            rows = [list(map(_cell, row[: limits.TABLE_COLUMNS])) for row in islice(sheet.values, _MOST_ROWS)]
-            sheets += [Sheet(_numbered(rows), sheet.title)] * (sheet.sheet_state == "visible")
+        books = (openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=way) for way in (True, False))
+        for sheet, formulas in islice(zip(*(book.worksheets for book in books), strict=True), 20):
+            if sheet.sheet_state == "visible":
+                rows = _cells(sheet)
+                sheets.append(Sheet(_numbered(rows), sheet.title, _uncalculated(rows, _cells(formulas))))
     except InputError:
         raise
     except Exception:  # zipfile, the XML parser and openpyxl each raise their own
         raise InputError("This is not an .xlsx workbook that can be read. Save it as .xlsx or CSV.") from None
     return sheets
+
+
+def _cells(sheet: Any) -> list[list[str]]:
+    sheet.reset_dimensions()  # some programs declare them wrongly
+    rows = [list(map(_cell, row[: limits.TABLE_COLUMNS])) for row in islice(sheet.values, _MOST_ROWS)]
+    width = max(map(len, rows), default=0)
+    return [row + [""] * (width - len(row)) for row in rows]
+
+
+def _uncalculated(values: list[list[str]], formulas: list[list[str]]) -> str:
+    """A program that writes formulas does not work them out; a spreadsheet does, when it saves."""
+    results = [
+        (number, value)
+        for number, rows in enumerate(zip(values, formulas, strict=True), 1)
+        for value, formula in zip(*rows, strict=True)
+        if value != formula
+    ]
+    if not results or any(value for _, value in results):
+        return ""
+    return f"Row {results[0][0]} has a formula with no value. Open the workbook and save it, or save it as CSV."
 
 
 def _cell(value: Any) -> str:
@@ -84,7 +106,7 @@ def _split(text: str, delimiter: str, quoting: Any) -> Sheet:
 
 def _numbered(rows: list[list[str]]) -> list[tuple[int, list[str]]]:
     trimmed = ([cell.strip() for cell in row] for row in rows)
-    return [(number, cells) for number, cells in enumerate(trimmed, 1) if any(cells)]
+    return [(number, cells) for number, cells in enumerate(trimmed, 1) if not all(map(_BLANK.fullmatch, cells))]
 
 
 def json_records(text: str) -> list[tuple[int, Any]] | None:

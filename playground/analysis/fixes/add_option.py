@@ -21,7 +21,7 @@ from playground.constraints.language import language_of
 from playground.constraints.source import Constraint
 from playground.core.scenario import Scenario
 
-_OFTEN = 0.1  # of the cases
+_OFTEN, _FEWEST = 0.1, 3  # of the cases; once or twice may be an echo of an input
 
 
 @fix("Add the wanted option", rank=3, fitted=True)
@@ -51,7 +51,8 @@ def _most_wanted(spots: list[tuple[Case, Spot]]) -> Spot | None:
     ]
     counts = Counter(spot.wanted for _, spot in missing)
     expected = {scoring.key(value) for case, _ in spots for value in case.expected.values()}
-    often = [s for _, s in missing if counts[s.wanted] >= _OFTEN * len(spots) or scoring.key(s.wanted) in expected]
+    least = min(len(spots), max(_FEWEST, _OFTEN * len(spots)))
+    often = [s for _, s in missing if counts[s.wanted] >= least or scoring.key(s.wanted) in expected]
     return max(often, key=lambda spot: (scoring.key(spot.wanted) in expected, counts[spot.wanted]), default=None)
 
 

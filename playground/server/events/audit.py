@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -18,6 +19,7 @@ from playground.analysis.compare.experiment import read_questions
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Text, text_up_to
+from playground.constraints.source import Constraint
 from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
@@ -55,8 +57,16 @@ def show_questions(_models: Models, data: Any) -> Reply:
     return Reply(panels={"questions-table": table_as_read(read_questions(request.questions, request.answer))})
 
 
+class TableUpload(Format):
+    file: str
+    constraint: Any = None  # whose fields tell which sheet of a workbook holds the cases
+
+
 def read_table(_models: Models, data: Any) -> Reply:
-    if len(text := as_typed(upload_bytes(data), Targets(None))) > limits.TABLE_CHARS:
+    upload, targets = TableUpload.read(data if isinstance(data, dict) else {"file": data}), Targets(None)
+    with suppress(InputError):  # the sidebar reports a constraint that is missing or half written
+        targets = Targets(Constraint.read(upload.constraint))
+    if len(text := as_typed(upload_bytes(upload.file), targets)) > limits.TABLE_CHARS:
         raise InputError(
             f"The table has {len(text):,} characters; the page takes {limits.TABLE_CHARS:,}. Audit it from the command "
             "line or Python."

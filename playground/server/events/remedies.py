@@ -7,12 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from playground import service
+from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.strategies.beam import Beam
 from playground.algorithms.strategies.sample import Sample
 from playground.analysis.audit.auditor import Auditor
+from playground.analysis.bias.fields import closed_fields
 from playground.analysis.bias.lab import Lab, Measurement
+from playground.analysis.bias.readings import most_bent
 from playground.analysis.cases.reading import Case, Table
 from playground.base import limits
+from playground.core.decoder import Decoder
 from playground.core.recorder import unfold
 from playground.core.run import Run
 from playground.core.sampling import Sampling
@@ -44,13 +48,19 @@ def try_fixes(models: Models, data: Any) -> Reply:
     scenario = _greedy(request.measurement.scenario)
     case = Case(1, PLACEHOLDER if PLACEHOLDER in scenario.prompt else scenario.prompt)
 
-    def running() -> Iterator[Auditor]:
-        table, only = Table([case], [], []), request.measurement.group_by
-        auditor = Auditor(scenario, table, service.models_for(models, scenario), only=only)
-        return (auditor for _ in auditor.run())
+    def running() -> Iterator[tuple[Auditor, str | None] | None]:
+        own = service.models_for(models, scenario)
+        found = yield from closed_fields(Lookup(Decoder(request.measurement.scenario, own[0])))
+        bent = most_bent([field for field, _ in found], only := request.measurement.group_by)
+        only = bent[0].field if bent else only  # the field that the headline names
+        auditor = Auditor(scenario, Table([case], [], []), own, only=only)
+        yield from ((auditor, only) for _ in auditor.run())
 
-    auditor, done = jobs.latest(("fixes", request.job), running, _JOB_BYTES, go_on=request.advance)
-    panels = {"remedy-fixes": remedies_panel(auditor.report(), request.measurement.group_by)} if auditor.seen else {}
+    begun, done = jobs.latest(("fixes", request.job), running, _JOB_BYTES, go_on=request.advance)
+    if not begun:
+        return Reply(done=False, progress="Weighing the closed fields")
+    auditor, field = begun
+    panels = {"remedy-fixes": remedies_panel(auditor.report(), field)} if auditor.seen else {}
     return Reply(done=done, progress=auditor.progress.rpartition(":")[0], panels=panels)
 
 
