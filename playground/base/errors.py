@@ -21,6 +21,10 @@ class BusyError(InputError):
     """The machine, not the input, is at fault: the same request may succeed later."""
 
 
+class LimitError(InputError):
+    """The work ran out of time or memory. That depends on the machine too, so it is never remembered."""
+
+
 def error_at(source: str, offset: int, cause: str) -> InputError:
     """An error at one character of a text, with its line and column counted from 1."""
     line = source.count("\n", 0, offset) + 1

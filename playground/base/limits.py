@@ -32,6 +32,7 @@ BOUNDED_WHITESPACE = 20  # characters in one gap of a JSON reply
 # The worker processes that read constraints
 WORKERS = 4
 WORKER_CPU_SECONDS = 1.4  # processor time, so that a busy machine does not refuse a good grammar
+WORKER_SECONDS_AT_LIMIT = 20  # more for a constraint of CONSTRAINT_CHARS, and in proportion for a shorter
 WORKER_WALL_SECONDS = 20.0
 WORKER_BYTES = 1024 * MB
 
@@ -83,3 +84,12 @@ CACHE_MB = 2048  # for all caches together, by default
 WAITING_REQUESTS = 64  # for one model; past that the server says that it is busy
 PASS_TOKENS = 128
 CROWDED_PASS_TOKENS = 48
+LEAST_KEYS = 512  # tokens whose keys and values a model may hold, however low the cap
+UNCACHED_TOKENS = 1024  # of a path, where the architecture allows no cache and so no short passes
+MODEL_IDLE_SECONDS = 5  # before a model may be unloaded to make way for another
+
+# Connections
+BODY_BYTES = 2 * FILE_BYTES  # the page sends a file in base64
+SIGN_IN_BYTES = 64 * 1024  # of a body, until then
+DEADLINE_SECONDS = 3600  # for one call, by default
+UNHEARD_SECONDS = 3  # that a queued call may run with nobody listening, while another waits

@@ -7,15 +7,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 
 from cachetools import cached
+from cachetools.func import ttl_cache
 from llguidance import LLTokenizer
 
 from playground.base import limits
 from playground.base.caches import Budgeted
-from playground.base.errors import BusyError, InputError
+from playground.base.errors import BusyError, InputError, LimitError
 from playground.base.tokens import Tokens
 from playground.constraints import sandbox
 from playground.constraints.compiled import Compiled, Review
@@ -26,6 +27,7 @@ from playground.constraints.source import Constraint
 UNCHECKED = "jsonschema could not check the reply: a pattern, a number or the nesting is too much for it."
 _LONGEST_FORCED = 256
 _MOST_LISTED = 300
+_REVIEW_SECONDS = 10  # for one screen's questions; a review that ran out of time must not stand for good
 _SPACES = frozenset(b" \t\r\n")
 
 
@@ -102,7 +104,7 @@ class Language:
     def __init__(self, compiled: Compiled, reviewer: Callable[[str], Review] | None = None) -> None:
         self.compiled = compiled
         self._walker = Walker(compiled.grammar, byte_table())
-        self._reviewer = reviewer and lru_cache(64)(reviewer)
+        self._reviewer = reviewer and ttl_cache(64, _REVIEW_SECONDS)(reviewer)
         self._read_last = b"", Cursor()
 
     def answer(self, data: bytes) -> bytes | None:
@@ -244,8 +246,10 @@ def _read(constraint: Constraint) -> Language | InputError:
         return Language(compiled, partial(_review, constraint, compiled.partial) if compiled.is_json else None)
     except BusyError:
         raise
+    except LimitError as error:
+        raise LimitError(str(error), "constraint") from None
     except InputError as error:
-        return error  # remembered too, so that one slow grammar costs its deadline once
+        return error  # the grammar's own fault, so it is remembered too
 
 
 def language_of(constraint: Constraint) -> Language:

@@ -10,6 +10,7 @@ import atexit
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -20,13 +21,14 @@ from typing import Any
 import psutil
 
 from playground.base import limits
-from playground.base.errors import BusyError, InputError
+from playground.base.errors import BusyError, InputError, LimitError
+from playground.constraints.source import Constraint
 
 _CRASHED = object()
 
 
-class LimitError(InputError):
-    """The worker ran past a limit and was killed."""
+class _KilledError(BusyError):
+    """From outside, so that it says nothing of the constraint."""
 
 
 class _Worker:
@@ -52,13 +54,17 @@ class _Worker:
     def call(self, task: str, arguments: tuple[Any, ...]) -> Any:
         if self._usage is None:
             if self._replies.get() is _CRASHED:
+                self._raise_if_killed()
                 raise RuntimeError("A worker did not start. Run `python -m playground.constraints.worker` to see why.")
             started = psutil.Process(self.process.pid)
             self._usage = next(iter(started.children()), started)  # on Windows, a venv's python is a launcher
         assert self.process.stdin
+        characters = sum(len(given.source) for given in arguments if isinstance(given, Constraint))
+        more = limits.WORKER_SECONDS_AT_LIMIT * characters / limits.CONSTRAINT_CHARS
+        seconds = limits.WORKER_CPU_SECONDS + more
         with suppress(psutil.Error, OSError):
-            cpu_deadline = sum(self._usage.cpu_times()[:2]) + limits.WORKER_CPU_SECONDS
-            wall_deadline = time.monotonic() + limits.WORKER_WALL_SECONDS
+            cpu_deadline = sum(self._usage.cpu_times()[:2]) + seconds
+            wall_deadline = time.monotonic() + limits.WORKER_WALL_SECONDS + 3 * more
             pickle.dump((task, arguments), self.process.stdin)
             self.process.stdin.flush()
             while True:
@@ -69,10 +75,23 @@ class _Worker:
                 if self._usage.memory_info().rss > limits.WORKER_BYTES:
                     raise LimitError(_over(f"the memory limit of {limits.WORKER_BYTES // limits.MB} MB"))
                 if sum(self._usage.cpu_times()[:2]) > cpu_deadline:
-                    raise LimitError(_over(f"the time limit of {limits.WORKER_CPU_SECONDS} seconds"))
+                    raise LimitError(_over(f"the time limit of {seconds:.1f} seconds"))
                 if time.monotonic() > wall_deadline:
                     raise BusyError("The server is too busy to read the constraint. Try again in a moment.")
+        self._raise_if_killed()
         raise LimitError(_over("the limit on nesting or memory, and its reader crashed"))
+
+    def _raise_if_killed(self) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            if -self.process.wait(1) in (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGKILL", None)):
+                raise _KilledError("The process that was reading the constraint was stopped. Try again.")
+
+    def is_fit(self) -> bool:
+        """What earlier constraints left in its memory would count against the next."""
+        with suppress(psutil.Error):
+            is_small = not self._usage or self._usage.memory_info().rss < limits.WORKER_BYTES // 4
+            return is_small and self.process.poll() is None
+        return False
 
     def kill(self) -> None:
         with suppress(psutil.Error):
@@ -106,21 +125,29 @@ def call(task: str, *arguments: Any) -> Any:
     if not _places.acquire(timeout=limits.WORKER_WALL_SECONDS):
         raise BusyError("The server is busy with other constraints. Try again in a moment.")
     try:
-        with _idle_lock:
-            _idle[:] = [worker for worker in _idle if worker.process.poll() is None]
-            worker = _idle.pop() if _idle else _Worker()
-        try:
-            reply = worker.call(task, arguments)
-        except BaseException:
-            worker.kill()
-            warm_up()
-            raise
-        with _idle_lock:
-            _idle.append(worker)
+        reply = _on_a_worker(task, arguments)
+    except _KilledError:
+        reply = _on_a_worker(task, arguments)
     finally:
         _places.release()
     if isinstance(reply, InputError):
         raise reply
+    return reply
+
+
+def _on_a_worker(task: str, arguments: tuple[Any, ...]) -> Any:
+    with _idle_lock:
+        while _idle and not _idle[-1].is_fit():
+            _idle.pop().kill()
+        worker = _idle.pop() if _idle else _Worker()
+    try:
+        reply = worker.call(task, arguments)
+    except BaseException:
+        worker.kill()
+        warm_up()
+        raise
+    with _idle_lock:
+        _idle.append(worker)
     return reply
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from playground.base import limits
-from playground.base.errors import InputError
+from playground.base.errors import InputError, LimitError
 from playground.constraints import tasks
 
 
@@ -23,9 +23,9 @@ def _attempt(task: str, arguments: tuple[Any, ...]) -> Any:
     except RecursionError:
         return InputError("The constraint is over the limit on nesting: it is nested too deeply.")
     except MemoryError:
-        return InputError(f"The constraint is over the limit of {limits.WORKER_BYTES // limits.MB} MB of memory.")
-    except Exception as error:  # lark and llguidance have corners that raise anything
-        return InputError(f"The constraint could not be read ({type(error).__name__}: {str(error)[:200]}).")
+        return LimitError(f"The constraint is over the limit of {limits.WORKER_BYTES // limits.MB} MB of memory.")
+    except Exception as error:  # lark and llguidance have corners that raise anything, and so can the machine
+        return LimitError(f"The constraint could not be read ({type(error).__name__}: {str(error)[:200]}).")
 
 
 def main() -> None:

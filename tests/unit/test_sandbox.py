@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ from toy import accepts, byte_masks
 
 from playground import InputError
 from playground.base import limits
+from playground.base.errors import BusyError
 from playground.base.resources import GRAMMARS
 from playground.constraints import sandbox, tasks
 from playground.constraints.language import Language
@@ -85,8 +87,40 @@ def test_others_keep_working_while_one_times_out(monkeypatch):
         while not workers or not workers[0]._usage:
             started.wait(0.001)
         assert accepts("choices", "other\nvisitor", "visitor") and not hanging.done()
-        workers[0].process.kill()
+        workers[0].process.send_signal(signal.SIGABRT)
     assert "crashed" in str(hanging.exception())
+
+
+@pytest.mark.parametrize("kills", [1, 2])
+def test_a_killed_worker_is_not_held_against_the_grammar(monkeypatch, kills):
+    left = [kills]
+
+    def killed_at_work(worker, *arguments, call=sandbox._Worker.call):
+        if left[0]:
+            left[0] -= 1
+            worker.process.kill()
+        return call(worker, *arguments)
+
+    monkeypatch.setattr(sandbox._Worker, "call", killed_at_work)
+    if kills == 2:  # one is simply tried again
+        with pytest.raises(BusyError, match="was stopped"):
+            accepts("regex", f"killed {kills}", "")
+    assert accepts("regex", f"killed {kills}", f"killed {kills}") and not left[0]
+
+
+def test_only_a_grammars_own_fault_is_remembered(monkeypatch):
+    good = "\n".join(f"late {n}" for n in range(4000))
+    with monkeypatch.context() as slow_machine, pytest.raises(InputError, match="time limit"):
+        slow_machine.setattr(limits, "WORKER_CPU_SECONDS", -10)
+        accepts("choices", good, "late 7")
+    assert accepts("choices", good, "late 7")
+
+    asked = []
+    monkeypatch.setattr(sandbox, "call", lambda *given, call=sandbox.call: asked.append(given) or call(*given))
+    for _ in range(2):
+        with pytest.raises(InputError, match="Line 1"):
+            accepts("regex", "never (closed", "")
+    assert len(asked) == 1
 
 
 def test_the_deadline_and_the_memory_cap(monkeypatch):
