@@ -107,13 +107,16 @@ class Comparison:
         scenarios = experiment.sweep.apply(experiment.variants[0]) if experiment.sweep else experiment.variants
         self.columns = [Column(scenario) for scenario in scenarios]
         self.progress = "Starting"
-        self._total = sum(len(group) for scenario in scenarios for group in self._groups(scenario))
+        self._total = sum(map(self._seeds, scenarios)) * (len(self.questions) or 1)
         if self._total > limits.RUNS:
             raise InputError(f"That is {self._total:,} runs; the limit is {limits.RUNS:,}. Use fewer seeds.")
 
+    def _seeds(self, scenario: Scenario) -> int:
+        return 1 if scenario.is_deterministic() else self.experiment.seeds
+
     def _groups(self, scenario: Scenario) -> list[list[Scenario]]:
         """The runs of each prompt. No two share a seed, since the same noise would make them alike."""
-        seeds = 1 if scenario.is_deterministic() else self.experiment.seeds
+        seeds = self._seeds(scenario)
         prompted = [scenario.with_input(case.input) for case in self.questions] or [scenario]
         return [
             [one.replace(seed=(scenario.seed + index * seeds + n) % (limits.SEED + 1)) for n in range(seeds)]

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 
+from playground.base.files import write_text
 from playground.base.resources import ASSETS, examples
 from playground.core.trace import Trace
 from playground.server.replies import Reply
@@ -56,4 +57,4 @@ def paint_recorded() -> Recording:
 
 
 if __name__ == "__main__":
-    RECORDING.write_text(record().model_dump_json() + "\n", encoding="utf-8")
+    write_text(RECORDING, record().model_dump_json() + "\n")
