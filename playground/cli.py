@@ -49,15 +49,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if hasattr(arguments, "samplers"):
             load_samplers(arguments.samplers)
-        return int(arguments.command(arguments))
+        status = int(arguments.command(arguments))
+        sys.stdout.flush()
+        return status
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:  # as when the output is sent to a full disk
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print(printable(f"error: {error}"), file=sys.stderr)
+        return 2
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -66,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     model.add_argument("--device", help="cpu, cuda, cuda:1, mps… (default: CUDA, else MPS, else the CPU)")
     model.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: float32")
     model.add_argument("--cache-mb", type=int, help=f"the cap on all caches together (default: {limits.CACHE_MB})")
+    model.add_argument("--memory-mb", type=int, help="the cap on the caches and the weights together (default: none)")
     model.add_argument("--model-server", metavar="URL", help="use the model function on Ray Serve at this address")
     model.add_argument("--samplers", type=Path, metavar="FOLDER", help="run these Python files, to load their samplers")
     scenario = argparse.ArgumentParser(add_help=False)
@@ -92,6 +99,10 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--password", default=os.environ.get("PLAYGROUND_PASSWORD"), help="default: PLAYGROUND_PASSWORD"
     )
+    parser.add_argument(
+        "--deadline", type=float, default=limits.DEADLINE_SECONDS, metavar="SECONDS",
+        help="the longest that one request may work (default: %(default)s)",
+    )  # fmt: skip
     parser.set_defaults(command=_serve)
     commands = parser.add_subparsers(title="commands")
 
@@ -151,14 +162,13 @@ def _scenario_in(arguments: argparse.Namespace, models: Models) -> Brought:
 
 def _show_progress(text: str) -> None:
     if sys.stderr.isatty():
-        print(f"\r{text[:78]:<78}\r", end="", file=sys.stderr, flush=True)
+        print(f"\r{printable(text)[:78]:<78}\r", end="", file=sys.stderr, flush=True)
 
 
 def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) -> Models:
-    megabytes = getattr(arguments, "cache_mb", limits.CACHE_MB)
-    if not 0 <= megabytes <= 2**20:
-        raise InputError(f"--cache-mb must be from 0 to {2**20}.")
-    caches.set_budget(megabytes)
+    caps = getattr(arguments, "cache_mb", None), getattr(arguments, "memory_mb", None)
+    if listed or caps != (None, None):
+        caches.set_caps(*caps)
     options = (listed, getattr(arguments, "device", "auto"), getattr(arguments, "dtype", "float32"))
     if hasattr(arguments, "model_server"):
         from playground.model.remote import RemoteModels
@@ -170,15 +180,17 @@ def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) 
         from playground.server.zero_gpu import ZeroGpuModels
 
         return ZeroGpuModels(spaces.GPU, *options)
-    return service.ANY_MODEL if options == (None, "auto", "float32") else Models(*options)
+    return service.ANY_MODEL if options == (None, "auto", "float32") and caps[1] is None else Models(*options)
 
 
 def _serve(arguments: argparse.Namespace) -> int:
+    if not arguments.deadline > 0:
+        raise InputError("--deadline must be a number of seconds above 0.")
     models = _models(arguments, arguments.models)
     lessons = catalogue(arguments.lessons, models)
     from playground.server.app import serve
 
-    serve(models, lessons, arguments.host, arguments.port, arguments.password)
+    serve(models, lessons, arguments.host, arguments.port, arguments.password, arguments.deadline)
     return 0
 
 
@@ -223,7 +235,8 @@ def _audit(arguments: argparse.Namespace) -> int:
 def _writable(path: str) -> Path:
     """Said now, not after the work."""
     out = Path(path)
-    if out.is_dir() or not os.access(out if out.exists() else out.parent, os.W_OK):
+    changed = [out] * out.exists() + [out.resolve().parent] * (out.is_file() or not out.exists())
+    if out.is_dir() or not all(os.access(place, os.W_OK) for place in changed):
         raise InputError(f"Cannot write {out}.")
     return out
 

@@ -16,6 +16,7 @@ from playground.analysis.cases.reading import Table, read_cases
 from playground.analysis.cases.targets import Targets
 from playground.analysis.fixing import FixName
 from playground.base import limits
+from playground.base.caller import current_caller
 from playground.base.formats import Format, Text, text_up_to
 from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
@@ -39,7 +40,9 @@ def model_for(models: Models, scenario: Scenario) -> Model:
 
 def models_for(models: Models, scenario: Scenario) -> list[Model]:
     """The scenario's model, then any that its strategy needs."""
-    return [model_for(models, scenario), *map(models.model, scenario.model_names()[1:])]
+    if scenario.constraint:
+        language_of(scenario.constraint)  # report a bad grammar before waiting for a model
+    return list(models.together(scenario.model_names()))
 
 
 def read(models: Models, given: Any) -> tuple[Scenario, list[str]]:
@@ -99,6 +102,7 @@ def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str
     measurement = Measurement.read(fields | {"scenario": scenario})
     lab = Lab(measurement, model_for(models, measurement.scenario))
     for _ in lab.run():
+        current_caller().check()  # sampling can go on for long without asking the model
         if progress:
             progress(lab.progress)
     report = lab.report()

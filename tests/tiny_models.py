@@ -22,6 +22,11 @@ ARCHITECTURES = {
     "gpt_neox": SIZES,
     "gpt_neo": {**SIZES, "attention_types": [[["global", "local"], 1]], "window_size": 6},
     "opt": {**SIZES, "ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.3},
+    "phi3": {
+        **GROUPED,
+        "original_max_position_embeddings": 8,
+        "rope_parameters": {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [3.0] * 4},
+    },
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4, "initializer_range": 0.3},
 }
 
@@ -47,7 +52,7 @@ def sentencepiece():
     )
 
 
-def save(folder, architecture="llama", spare_logits=0, end_tokens=2):
+def save(folder, architecture="llama", spare_logits=0, end_tokens=2, **settings):
     torch.manual_seed(0)
     tokenizer = sentencepiece()
     config = hf.AutoConfig.for_model(
@@ -56,7 +61,7 @@ def save(folder, architecture="llama", spare_logits=0, end_tokens=2):
         bos_token_id=1,
         eos_token_id=end_tokens,
         pad_token_id=0,
-        **ARCHITECTURES[architecture],
+        **ARCHITECTURES[architecture] | settings,
     )
     network = hf.AutoModelForCausalLM.from_config(config).eval()
     network.save_pretrained(folder)

@@ -11,6 +11,7 @@ from playground.core.chain import Filtered, Place
 from playground.core.recorder import run_scenario
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
+from playground.model.room import Room
 from playground.model.vocabulary import Vocabulary
 
 BYTES = Vocabulary([bytes([byte]) for byte in range(256)] + [b"<end>"], [256])
@@ -21,6 +22,7 @@ class ToyModel:
 
     context_window = 1000
     description = "toy"
+    room = Room()
 
     def __init__(self, pieces, table=None, seed=0):
         self.vocabulary = Vocabulary([piece.encode() for piece in pieces] + [b"<end>"], [len(pieces)])

@@ -28,7 +28,11 @@ def advance(groups):
     return [{path: logits_after(path) for paths in groups for path in paths}]
 
 
-if __name__ == "__main__":
+def main():
     Models.vocabulary = lambda self, name: self.resolve(name) and VOCABULARY
-    Models._load = lambda self, name, cache_bytes: SharedModel(advance, VOCABULARY, 2048, cache_bytes, "toy")
+    Models._load = lambda self, name: SharedModel(advance, VOCABULARY, 2048, "toy")
     sys.exit(cli.main())
+
+
+if __name__ == "__main__":
+    main()

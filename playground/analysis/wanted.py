@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from playground.base.files import JSON_STRING
 from playground.base.tokens import Tokens
 from playground.constraints.closed import WORD_BYTES, Closed, cursor_in
+from playground.core.admission import within_cache
 from playground.core.bill import ask_together
 from playground.core.run import Run
 from playground.core.scores import Scores, best
@@ -116,7 +117,7 @@ def first_wanted(run: Run, path: Tokens, logits: Scores, closed: Closed | None) 
 
 def write_freely(writers: Sequence[Overruled]) -> Iterator[None]:
     """Greedily, all in one batch, until each has a whole value."""
-    while running := [one for one in writers if one.running]:
+    while running := within_cache([one for one in writers if one.running], lambda one: (one.run.decoder, one.path)):
         rows = ask_together([(one.run.bill, one.run.decoder, one.path) for one in running])
         for one, logits in zip(running, rows, strict=True):
             one.path, one.steps = (*one.path, int(logits.argmax())), one.steps + 1

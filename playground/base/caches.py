@@ -2,29 +2,66 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
+import sys
 from collections.abc import Callable
 from typing import TypeVar
 
 from cachetools import LRUCache
 
 from playground.base import limits
+from playground.base.errors import InputError
 
 Value = TypeVar("Value")
 
-SHARES = {"models": 0.70, "jobs": 0.13, "masks": 0.07, "languages": 0.05, "records": 0.03}
+SHARES = {"keys": 0.45, "logits": 0.25, "jobs": 0.13, "masks": 0.07, "languages": 0.05, "records": 0.03}
 SHARES |= {"memories": 0.01, "lists": 0.01}
 _budget = limits.CACHE_MB * limits.MB
+_capped = False
+_weights: int | None = None
 
 
-def set_budget(megabytes: int) -> None:
-    """Call it before loading a model, whose own caches are sized once."""
-    global _budget
-    _budget = megabytes * limits.MB
+def set_caps(cache_mb: int | None, memory_mb: int | None = None) -> None:
+    """`memory_mb` covers the caches and the models' weights together. Call it before making any `Models`."""
+    global _budget, _capped, _weights
+    for flag, megabytes in (("--cache-mb", cache_mb), ("--memory-mb", memory_mb)):
+        if megabytes is not None and not 0 <= megabytes <= 2**20:
+            raise InputError(f"{flag} must be from 0 to {2**20}.")
+    if cache_mb is None:
+        cache_mb = limits.CACHE_MB if memory_mb is None else min(limits.CACHE_MB, memory_mb // 4)
+    if memory_mb is not None and memory_mb <= cache_mb:
+        raise InputError(f"--memory-mb must be more than the caches' {cache_mb} MB, since it covers the weights too.")
+    _budget, _capped = cache_mb * limits.MB, True
+    _weights = None if memory_mb is None else (memory_mb - cache_mb) * limits.MB
+
+
+def is_capped() -> bool:
+    """Otherwise the budget is only a default, which one long path may exceed."""
+    return _capped
+
+
+def weights_cap() -> int | None:
+    return _weights
+
+
+def budget_megabytes() -> int:
+    return _budget // limits.MB
 
 
 def share_bytes(name: str) -> int:
     return int(SHARES[name] * _budget)
+
+
+def megabytes_for(share: str, size: int) -> int:
+    """The budget under which that share holds so many bytes."""
+    return math.ceil(size / SHARES[share] / limits.MB)
+
+
+def return_freed_memory() -> None:
+    """glibc otherwise keeps it for this process, which then seems to hold a model that it has dropped."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class Budgeted(LRUCache[object, Value]):

@@ -34,11 +34,8 @@ class _Metered:
 
     def __post_init__(self) -> None:
         model = self.model
-        self.vocabulary, self.context_window, self.description = (
-            model.vocabulary,
-            model.context_window,
-            model.description,
-        )
+        self.vocabulary, self.context_window = model.vocabulary, model.context_window
+        self.description, self.room = model.description, model.room
 
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
         return self.model.logits(paths, self.cost)

@@ -21,7 +21,7 @@ from playground.core.memory import Memories
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
 from playground.core.scores import Scores
-from playground.model.function import Cost, Model
+from playground.model.function import Beside, Cost, Model
 
 _ROWS_AT_ONCE = 64  # each is 200 kB or more
 
@@ -128,7 +128,8 @@ class Decoder:
                 "Pair SmolLM2 135M with 360M, or distilgpt2 with gpt2.",
                 field="strategy.draft_model",
             )
-        return self._but(model=draft, max_steps=min(self.max_steps, draft.context_window - len(self.whole(())) + 1))
+        max_steps = min(self.max_steps, draft.context_window - len(self.whole(())) + 1)
+        return self._but(model=Beside(draft, self.model), max_steps=max_steps)
 
     def is_valid(self, path: Tokens) -> bool | None:
         """Whether the constraint, if there is one, accepts the reply as it stands."""

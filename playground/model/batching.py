@@ -9,13 +9,14 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from cachetools import LRUCache
-
 from playground.base import limits
+from playground.base.caches import Budgeted
+from playground.base.caller import Caller, StoppedError, current_caller
 from playground.base.errors import BusyError
 from playground.base.tokens import Tokens
 from playground.base.turns import stepping_aside
 from playground.model.function import Cost, Logits
+from playground.model.room import Room
 from playground.model.vocabulary import Vocabulary
 
 # Long work that was let in waits for its turn, since a refusal halfway would cost it all that it has done.
@@ -23,16 +24,28 @@ PATIENT = ContextVar("patient", default=False)
 
 Advance = Callable[[Sequence[Sequence[Tokens]]], list[dict[Tokens, Logits]]]
 
+# One cache for all models, so that it goes to whichever is in demand. A row's key and bookkeeping count too.
+_rows: Budgeted[tuple[Logits, int]] = Budgeted("logits", lambda entry: entry[0].nbytes + 8 * entry[1] + 400)
+_lock = threading.Lock()
+
 
 @dataclass
 class _Request:
     paths: list[Tokens]
     cost: Cost
+    caller: Caller
     rows: dict[Tokens, Logits] = field(default_factory=dict)
     done: Future[None] = field(default_factory=Future)
 
     def missing(self) -> list[Tokens]:
         return [path for path in self.paths if path not in self.rows]
+
+    def is_awaited(self) -> bool:
+        try:
+            self.caller.check()
+        except StoppedError as error:
+            self.done.set_exception(error)
+        return not self.done.done()
 
 
 class SharedModel:
@@ -43,23 +56,25 @@ class SharedModel:
         advance: Advance,
         vocabulary: Vocabulary,
         context_window: int,
-        cache_bytes: int,
         description: str,
-        workers: int = 1,
+        room: Room | None = None,
+        batches: bool = True,
     ) -> None:
+        """Unless it `batches`, each request goes to `advance` by itself, from its caller's thread."""
         self.vocabulary = vocabulary
         self.context_window = context_window
         self.description = description
-        self._advance = advance
-        self._cache: LRUCache[Tokens, tuple[Logits, int]] = LRUCache(cache_bytes, lambda entry: entry[1])
-        self._lock = threading.Lock()
+        self.room = room or Room()
+        self._advance, self._batches = advance, batches
         self._queue: queue.SimpleQueue[_Request] = queue.SimpleQueue()
         self._places = threading.Semaphore(limits.WAITING_REQUESTS)
-        for _ in range(workers):  # a network in this process must have just one
+        if batches:
             threading.Thread(target=self._serve, name="model", daemon=True).start()
 
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
-        request = _Request(list(dict.fromkeys(paths)), cost)
+        request = _Request(list(dict.fromkeys(paths)), cost, current_caller())
+        request.caller.check()
+        self.room.check(max(map(len, paths), default=0))
         if not self._fill_from_cache(request):
             with stepping_aside():
                 self._wait_for(request)
@@ -69,23 +84,24 @@ class SharedModel:
         if not self._places.acquire(blocking=PATIENT.get()):
             raise BusyError("The server is busy: too many people are waiting for the model. Try again in a moment.")
         try:
-            self._queue.put(request)
+            if self._batches:
+                self._queue.put(request)
+            else:
+                self._one_round([request])
             request.done.result()
         finally:
             self._places.release()
 
     def remember(self, rows: dict[Tokens, Logits]) -> None:
-        with self._lock:
+        with _lock:
             for path, row in rows.items():
                 row.flags.writeable = False
-                size = row.nbytes + 8 * len(path) + 400  # the key and the bookkeeping count too
-                if size <= self._cache.maxsize:
-                    self._cache[path] = (row, size)
+                _rows[self, path] = row, len(path)
 
     def _fill_from_cache(self, request: _Request) -> bool:
         wanted = [] if request.cost.uncached else request.missing()
-        with self._lock:
-            request.rows |= {path: self._cache[path][0] for path in wanted if path in self._cache}
+        with _lock:
+            request.rows |= {path: entry[0] for path in wanted if (entry := _rows.get((self, path)))}
         return not request.missing()
 
     def _serve(self) -> None:
@@ -100,8 +116,10 @@ class SharedModel:
                     request.done.set_result(None)
                 else:
                     waiting.append(request)
+            waiting = [request for request in waiting if request.is_awaited()]
             try:
-                self._one_round(waiting)
+                if waiting:
+                    self._one_round(waiting)
             except Exception as error:
                 for request in waiting:
                     request.done.set_exception(error)

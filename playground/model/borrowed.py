@@ -7,14 +7,12 @@ from typing import Any
 
 from propcache import cached_property
 
-from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
 from playground.model import loading
 from playground.model.function import Cost, Logits
 from playground.model.network import Network
-
-_CACHE_BYTES = 256 * limits.MB  # of keys and values
+from playground.model.room import Room
 
 
 class Borrowed:
@@ -27,12 +25,13 @@ class Borrowed:
         except InputError as error:
             raise InputError(f"The model cannot be used: {error}.", field="model") from None
         self.context_window, self.description = loading.window_of(config), str(config.name_or_path)
-        self._weights = network
+        self._weights, self.room = network, Room()
 
     @cached_property
     def _network(self) -> Network:
         """Only lookahead and a sampler's lost memory ever need a pass."""
-        return Network(self._weights, _CACHE_BYTES, borrowed=True)
+        weights = self._weights
+        return Network(lambda: weights, borrowed=True)
 
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
         rows: dict[Tokens, Logits] = {}

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.base.tokens import Tokens
+from playground.model.room import Room
 from playground.model.vocabulary import Vocabulary
 
 Logits = NDArray[np.float32]
+FourWays = dict[tuple[str, str], Logits]  # a row for each position, by one of these
+FOUR_WAYS = [(dtype, company) for dtype in ("float32", "bfloat16") for company in ("alone", "batched")]
 
 
 @dataclass
@@ -25,7 +28,26 @@ class Model(Protocol):
     vocabulary: Vocabulary
     context_window: int
     description: str
+    room: Room
 
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
         """The next-token logits after each path. Adds the forward passes that it took to `cost`."""
         ...
+
+
+@dataclass(unsafe_hash=True)
+class Beside:
+    """A model whose every path another is reading too, so that the cache must hold both."""
+
+    model: Model
+    other: Model
+
+    def __post_init__(self) -> None:
+        model, other = self.model, self.other
+        self.vocabulary, self.context_window = model.vocabulary, model.context_window
+        self.description = model.description
+        self.room = Room(sum(one.room.token_bytes for one in {model, other}))
+
+    def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
+        self.room.check(max(map(len, paths), default=0))
+        return self.model.logits(paths, cost)

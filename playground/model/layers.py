@@ -3,96 +3,124 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers.cache_utils import Cache, DynamicLayer
 
 from playground.model.function import Logits
 from playground.model.plain_pass import logits_at
-from playground.model.prefix_tree import PADDING_SLOT
-
-_MOST_SLOTS = 200_000  # the prefix tree's nodes take memory too
+from playground.model.prefix_tree import PADDING_SLOT, Slots
+from playground.model.products import weight_bytes
 
 
 @dataclass(frozen=True)
-class Batch:
-    tokens: torch.Tensor  # [rows, queries], padded on the right
-    positions: torch.Tensor  # [rows, queries]
-    slots: torch.Tensor  # [rows, context]: what each row attends to; its own queries come last
-    visible: torch.Tensor  # [rows, 1, queries, context]
-    wanted: list[tuple[int, int]]  # the (row, query) of each row of logits to return
+class Row:
+    """Some tokens to compute, which are its queries, and all that they attend to."""
+
+    tokens: NDArray[np.int64]
+    positions: NDArray[np.int64]
+    wanted: NDArray[np.bool_]  # the queries whose logits to return
+    slots: Slots  # in reading order, with its own last
+    visible: NDArray[np.bool_]  # [queries, slots]
+    own_mask: bool  # it is one plain sequence, which the network must mask in its own way
 
     @property
-    def own_slots(self) -> torch.Tensor:
-        return self.slots[:, -self.tokens.shape[1] :]
-
-    def bias(self, dtype: torch.dtype) -> torch.Tensor:
-        return torch.zeros(self.visible.shape, dtype=dtype).masked_fill(~self.visible, torch.finfo(dtype).min)
+    def own_slots(self) -> Slots:
+        return self.slots[-len(self.tokens) :]
 
 
 class Layers(Protocol):
-    """A network with a pool of keys and values. It stores the batch's own before any row reads."""
+    """A network with pools of keys and values. It stores a row's own before that row, or a later one, reads."""
 
-    slots: int
+    pools: list[torch.Tensor]  # each [slots, ...]
+    nbytes: int  # of the weights
 
-    def __call__(self, batch: Batch) -> list[Logits]: ...
-
-
-def slots_within(cache_bytes: int, slot_bytes: int) -> int:
-    return max(2, min(cache_bytes // slot_bytes, _MOST_SLOTS))
+    def __call__(self, rows: Sequence[Row]) -> list[Logits]: ...
 
 
-def new_pool(like: torch.Tensor, *shape: int) -> torch.Tensor:
-    pool = like.new_empty(shape)  # its memory is untouched until a slot is used
-    pool[PADDING_SLOT] = 0
-    return pool
+def bias_of(visible: NDArray[np.bool_], dtype: torch.dtype) -> torch.Tensor:
+    return torch.zeros(visible.shape, dtype=dtype).masked_fill_(torch.from_numpy(~visible), torch.finfo(dtype).min)
 
 
 class _PoolLayer(DynamicLayer):  # type: ignore[misc]
-    """One layer's share of the pool, dressed as a transformers cache layer."""
+    """One layer's pools for one batch, dressed as a transformers cache layer."""
 
-    write: torch.Tensor
-    read: torch.Tensor
-
-    def __init__(self, keys: torch.Tensor, values: torch.Tensor, slots: int) -> None:
+    def __init__(self, pools: Sequence[torch.Tensor], read: torch.Tensor, queries: int) -> None:
         super().__init__()
-        self._pools = [new_pool(like, slots, like.shape[1], like.shape[3]) for like in (keys, values)]
+        self._pools, self._read, self._write = pools, read, read[:, -queries:]
 
     def update(self, keys: torch.Tensor, values: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, ...]:
         seen = []
         for pool, new in zip(self._pools, (keys, values), strict=True):
-            pool[self.write] = new.transpose(1, 2)
-            gathered = pool.index_select(0, self.read.flatten()).unflatten(0, self.read.shape)
+            pool[self._write] = new.transpose(1, 2)
+            gathered = pool.index_select(0, self._read.flatten()).unflatten(0, self._read.shape)
             seen.append(gathered.transpose(1, 2))
         return tuple(seen)
 
     def get_seq_length(self) -> int:
-        return self.read.shape[1] - self.write.shape[1]
+        return self._read.shape[1] - self._write.shape[1]
 
 
 class TransformersLayers:
     @torch.inference_mode()
-    def __init__(self, network: Any, cache_bytes: int) -> None:
-        self._network = network
+    def __init__(self, network: Any) -> None:
+        self._network, self.nbytes = network, weight_bytes(network)
         self._cache_key = "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
         one_token = torch.zeros((1, 1), dtype=torch.long, device=network.device)
         layers = network(input_ids=one_token, use_cache=True)[self._cache_key].layers
-        self.slots = slots_within(cache_bytes, sum(layer.keys.nbytes + layer.values.nbytes for layer in layers))
-        self._layers = [_PoolLayer(layer.keys, layer.values, self.slots) for layer in layers]
+        self.pools = [torch.zeros_like(like[:, :, 0]) for layer in layers for like in (layer.keys, layer.values)]
 
-    def __call__(self, batch: Batch) -> list[Logits]:
-        device = self._network.device
-        read, write = batch.slots.to(device), batch.own_slots.to(device)
-        for layer in self._layers:
-            layer.read, layer.write = read, write
-        return logits_at(
-            self._network,
-            batch.wanted,
-            input_ids=batch.tokens.to(device),
-            position_ids=batch.positions.to(device),
-            attention_mask=batch.bias(self._network.dtype).to(device),
-            use_cache=True,
-            **{self._cache_key: Cache(layers=self._layers)},
-        )
+    def __call__(self, rows: Sequence[Row]) -> list[Logits]:
+        return [logits for batch in _batches(rows) for logits in self._padded(batch)]
+
+    def _padded(self, rows: list[Row]) -> list[Logits]:
+        width, past = _padded_shape(rows)
+        tokens, positions = np.zeros((2, len(rows), width), dtype=np.int64)
+        slots = np.full((len(rows), past + width), PADDING_SLOT, dtype=np.int64)
+        visible = np.zeros((len(rows), 1, width, past + width), dtype=bool)
+        visible[:, 0, np.arange(width), past + np.arange(width)] = True  # padding sees itself
+        for index, row in enumerate(rows):
+            count = len(row.tokens)
+            columns = slice(past + count - len(row.slots), past + count)
+            tokens[index, :count], positions[index, :count] = row.tokens, row.positions
+            slots[index, columns], visible[index, 0, :count, columns] = row.slots, row.visible
+
+        network, device = self._network, self._network.device
+        read = torch.from_numpy(slots).to(device)
+        layers = [_PoolLayer(self.pools[n : n + 2], read, width) for n in range(0, len(self.pools), 2)]
+        inputs = {"input_ids": torch.from_numpy(tokens).to(device), self._cache_key: Cache(layers=layers)}
+        if rows[0].own_mask:
+            inputs["attention_mask"] = torch.ones_like(read)
+        else:
+            inputs["attention_mask"] = bias_of(visible, network.dtype).to(device)
+            inputs["position_ids"] = torch.from_numpy(positions).to(device)
+        wanted = [(index, int(query)) for index, row in enumerate(rows) for query in np.flatnonzero(row.wanted)]
+        return logits_at(network, wanted, use_cache=True, **inputs)
+
+
+def _padded_shape(rows: Sequence[Row]) -> tuple[int, int]:
+    return max(len(row.tokens) for row in rows), max(len(row.slots) - len(row.tokens) for row in rows)
+
+
+def _batches(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """Neighbours share a batch, unless one long row would have many short ones padded to its size."""
+    batch: list[Row] = []
+    for row in rows:
+        if batch and not _go_together([*batch, row]):
+            yield batch
+            batch = []
+        batch.append(row)
+    yield batch
+
+
+def _go_together(rows: list[Row]) -> bool:
+    if any(row.own_mask for row in rows):  # such a mask knows of no padding
+        return len({(row.own_mask, row.visible.shape) for row in rows}) == 1
+    width, past = _padded_shape(rows)
+    few_queries = len(rows) * width <= 2 * sum(len(row.tokens) for row in rows) + 16
+    return few_queries and len(rows) * past <= 2 * sum(len(row.slots) for row in rows) + 1024

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from transformers import (
 from transformers.utils import logging
 
 from playground.base.errors import InputError
-from playground.model.network import Network
+from playground.model.network import Network, is_out_of_memory
 from playground.model.sources import is_gguf, located
 from playground.model.tokenizer import TokenizerVocabulary
 from playground.model.vocabulary import Vocabulary
@@ -31,7 +32,7 @@ def load_vocabulary(name: str) -> Vocabulary:
     with _explained(name):
         config, generation = _causal_config(name), None
         with suppress(OSError):  # many models have no generation_config.json
-            generation = None if is_gguf(name) else GenerationConfig.from_pretrained(name)
+            generation = None if is_gguf(name) else GenerationConfig.from_pretrained(located(name)[0])
         return vocabulary_of(_opened(AutoTokenizer, name), config, generation)
 
 
@@ -52,13 +53,25 @@ def vocabulary_of(tokenizer: Any, config: Any, generation: Any) -> Vocabulary:
 
 def fetch_weights(name: str, dtype: str = "auto") -> Any:
     with _explained(name), _only_download_bars():
-        return _opened(AutoModelForCausalLM, name, dtype=dtype)
+        network, report = _opened(AutoModelForCausalLM, name, dtype=dtype, output_loading_info=True)
+        if missing := sorted(report["missing_keys"]):
+            raise InputError(f"its checkpoint lacks {len(missing):,} of its weights, such as {missing[0]}")
+        return network
 
 
-def load_network(name: str, device: str, dtype: str, cache_bytes: int) -> Network:
-    place, weights = pick_device(device), fetch_weights(name, dtype)
+def load_network(name: str, device: str, dtype: str) -> Network:
+    place = pick_device(device)
     with _explained(name):
-        return Network(weights.to(place).eval(), cache_bytes)
+        return Network(lambda: fetch_weights(name, dtype).to(place).eval())
+
+
+@cache
+def loading_bytes(name: str, dtype: str) -> int:
+    """The size of the weights before they are packed, worked out without reading them."""
+    with _explained(name), torch.device("meta"):
+        empty = AutoModelForCausalLM.from_config(_opened(AutoConfig, name), dtype=dtype, trust_remote_code=False)
+    # Packing parts the output layer from the embedding that it was tied to.
+    return sum(weight.nbytes for _, weight in empty.named_parameters(remove_duplicate=False))
 
 
 def context_window(name: str) -> int:
@@ -120,9 +133,13 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if error.field == "model":  # it is explained already
+            raise
         raise InputError(f"The model {name} cannot be used: {error}.", field="model") from None
     except Exception as error:  # the hub, safetensors and transformers each raise their own
-        if "trust_remote_code" in str(error):
+        if is_out_of_memory(error):
+            message = f"The model {name} does not fit in memory. Try a smaller one, or --dtype bfloat16."
+        elif "trust_remote_code" in str(error):
             message = f"The model {name} cannot be used: it needs remote code, which is never run."
         elif is_gguf(name):
             message = f"transformers cannot read {name} as a GGUF model: {_first_line(error)}."

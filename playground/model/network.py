@@ -1,74 +1,67 @@
-"""Choose, for one transformers network, between the tree pass and the plain one."""
+"""One transformers network, advanced a short pass at a time."""
 
 from __future__ import annotations
 
-import logging
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
 from playground.base import limits
-from playground.base.errors import BusyError, InputError
+from playground.base.errors import BusyError
 from playground.base.tokens import Tokens
+from playground.model.cores import Cores
 from playground.model.function import Logits
-from playground.model.layers import Layers, TransformersLayers
-from playground.model.llama_layers import LlamaLayers
 from playground.model.plain_pass import plain_pass
-from playground.model.tree_pass import TreePass
+from playground.model.room import Room
+from playground.model.tree_pass import Group
+from playground.model.ways import Ways
 
-log = logging.getLogger(__name__)
-
-# Past any of these lengths a model stops attending to its whole prefix, or changes its position encoding.
-_REACH_SETTINGS = (
-    "sliding_window",
-    "window_size",
-    "attention_chunk_size",
-    "original_max_position_embeddings",
-)
 _THREADS = torch.get_num_threads()
 _CROWD_SECONDS = 2
+_cores = Cores()
+_one_pass_at_a_time = threading.Lock()  # the models share the cores, and one budget of keys and values
 
 
 class Network:
-    """One forward pass at a time: called only by the model's worker thread."""
-
-    def __init__(self, network: Any, cache_bytes: int, borrowed: bool = False) -> None:
-        """A `borrowed` network is someone else's too, so its weights are not repacked nor torch's threads changed."""
-        self._network, self._borrowed = network, borrowed
+    def __init__(self, load: Callable[[], Any], borrowed: bool = False) -> None:
+        """A `borrowed` network is someone else's too, so its weights are not packed nor torch's threads changed."""
+        self.ways, self._borrowed = Ways(load, may_pack=not borrowed), borrowed
+        self.room = Room(self.ways.tree_pass.pool.slot_bytes if self.ways.tree_pass else 0, self.ways.cached_tokens)
+        self.nbytes = self.ways.nbytes
         self._pass_tokens = limits.PASS_TOKENS
         self._crowded_until = 0.0
-        config = network.config.get_text_config()
-        self._tolerance = 3e-4 if network.dtype == torch.float32 else 0.2  # of the logits' spread
-        self._refuse_unless_causal()
-        self.tree_pass = self._checked_tree_pass(cache_bytes)
-        settings = {**config.to_dict(), **(getattr(config, "rope_parameters", None) or {})}
-        self._reach: int = min([settings[name] for name in _REACH_SETTINGS if settings.get(name)] or [10**9])
-        # Eager attention may apply a causal mask of its own, sized for one sequence and not for a tree.
-        self._own_mask = config._attn_implementation == "eager"
-        if self._own_mask:
-            self._reach = min(self._reach, settings.get("max_position_embeddings") or self._reach)
-            self._reach = min(self._reach, settings.get("n_positions") or self._reach)
+        if self.ways.tree_pass:
+            with _one_pass_at_a_time:
+                self.ways.tree_pass.pool.join()
 
-    def __call__(self, groups: Sequence[Sequence[Tokens]]) -> list[dict[Tokens, Logits]]:
-        """Advance every group. Returns the rows of each pass made; unfinished paths need another call."""
+    def __call__(self, groups: Sequence[Group]) -> list[dict[Tokens, Logits]]:
+        """Advance the groups that there is room for. Returns each pass's rows; unfinished paths need another call."""
         if len(groups) > 1:
             self._crowded_until = time.monotonic() + _CROWD_SECONDS
-        # In a crowd, Python needs a core to itself (a pass goes at the pace of its slowest thread), and
-        # passes stay short, because a step that arrives must wait for the one under way.
         crowded = time.monotonic() < self._crowded_until
-        if (threads := max(1, _THREADS - crowded)) != torch.get_num_threads() and not self._borrowed:
-            torch.set_num_threads(threads)
+        with _one_pass_at_a_time:
+            # In a crowd, Python needs a core to itself.
+            threads = max(1, min(_THREADS, _cores.free()) - crowded)
+            if threads != torch.get_num_threads() and not self._borrowed:
+                torch.set_num_threads(threads)
+            passes = self._within_memory(groups, crowded)
+        if not passes:
+            time.sleep(0.005)  # all are waiting for room
+        return passes
+
+    def _within_memory(self, groups: Sequence[Group], crowded: bool) -> list[dict[Tokens, Logits]]:
         while True:
             try:
-                return self._advance(
-                    groups, min(self._pass_tokens, limits.CROWDED_PASS_TOKENS) if crowded else self._pass_tokens
-                )
-            except torch.OutOfMemoryError:
-                pass  # leaving the handler lets go of the failed pass's tensors
+                return self._advance(groups, crowded)
+            except (RuntimeError, MemoryError) as error:  # leaving the handler lets go of the failed pass's tensors
+                if not is_out_of_memory(error):
+                    raise
             torch.cuda.empty_cache()
+            if torch.backends.mps.is_available():
+                torch.mps.empty_cache()
             if self._pass_tokens == 1:
                 self._pass_tokens = limits.PASS_TOKENS
                 raise BusyError(
@@ -77,43 +70,19 @@ class Network:
                 )
             self._pass_tokens //= 2  # and it stays that low, or the next pass would fail in turn
 
-    def _advance(self, groups: Sequence[Sequence[Tokens]], tokens: int) -> list[dict[Tokens, Logits]]:
-        # Each request gets an equal share of a pass, so nobody's long job holds up another's one step.
-        quota = max(1, tokens // len(groups))
-        in_tree = [paths for paths in groups if self._fits_tree(paths, quota)]
-        passes = [self.tree_pass(in_tree, quota)] if self.tree_pass and in_tree else []
-        if plain := [paths for paths in groups if not self._fits_tree(paths, quota)]:
-            waiting = [path for paths in plain for path in paths]
-            fitting = max(1, 8 * tokens // max(map(len, waiting)))
-            passes.append(plain_pass(self._network, waiting[:fitting]))
+    def _advance(self, groups: Sequence[Group], crowded: bool) -> list[dict[Tokens, Logits]]:
+        # In a crowd passes stay short, because a step that arrives must wait for the one under way.
+        tokens = min(self._pass_tokens, limits.CROWDED_PASS_TOKENS) if crowded else self._pass_tokens
+        ways, passes = self.ways, []
+        cached = [short for paths in groups if (short := [path for path in paths if len(path) <= ways.cached_tokens])]
+        if ways.tree_pass and cached and (rows := ways.tree_pass(cached, tokens, crowded)) is not None:
+            passes.append(rows)
+        if uncached := [path for paths in groups for path in paths if len(path) > ways.cached_tokens]:
+            passes.append(plain_pass(ways.network, uncached[: max(1, 8 * tokens // max(map(len, uncached)))]))
         return passes
 
-    def _fits_tree(self, paths: Sequence[Tokens], quota: int) -> bool:
-        longest = max(map(len, paths))
-        if not self.tree_pass or longest > self.tree_pass.tree.capacity:
-            return False
-        return (sum(map(len, paths)) + quota if self._own_mask else longest) <= self._reach
 
-    def _refuse_unless_causal(self) -> None:
-        with torch.inference_mode():
-            tokens = torch.tensor([[5, 6, 7, 8], [5, 9, 3, 4]], device=self._network.device)
-            first = self._network(input_ids=tokens, use_cache=False).logits[:, 0].float().cpu().numpy()
-        if np.abs(first[0] - first[1]).max() > min(self._tolerance / 3, 0.005) * first[0].std():
-            raise InputError("its tokens attend to later ones, so it is not a causal language model")
-
-    def _checked_tree_pass(self, cache_bytes: int) -> TreePass | None:
-        """The fastest tree pass that gives this architecture's own logits on a small padded, cached tree."""
-        groups: list[list[Tokens]] = [[(5, 6, 7, 8, 9), (5, 6, 3, 4), (5, 6, 7, 2)], [(9, 8)]]
-        expected = plain_pass(self._network, [path for paths in groups for path in paths])
-        ways: list[Callable[[Any, int], Layers]] = [TransformersLayers]
-        for way in [LlamaLayers, *ways] if not self._borrowed and LlamaLayers.suits(self._network) else ways:
-            try:
-                tree_pass = TreePass(way(self._network, cache_bytes))
-                tree_pass([[(5, 6)]], limits.PASS_TOKENS)
-                rows = tree_pass(groups, limits.PASS_TOKENS)
-                if all(np.abs(rows[p] - row).max() <= self._tolerance * row.std() for p, row in expected.items()):
-                    return tree_pass
-            except Exception:  # an architecture can object to a tree mask, and a torch build to oneDNN, in any way
-                log.debug("%s does not work for this model.", way, exc_info=True)
-        log.info("This architecture takes the plain batched path, with no cache of keys and values.")
-        return None
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA has an exception for it. MPS and the CPU say so in a plain RuntimeError."""
+    said = any(words in str(error) for words in ("out of memory", "can't allocate memory", "not enough memory"))
+    return said or isinstance(error, torch.OutOfMemoryError | MemoryError)

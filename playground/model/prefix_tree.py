@@ -1,76 +1,99 @@
-"""The prefix cache's index: a tree of tokens, each owning one slot of a fixed pool of keys and values."""
+"""The prefix cache's index: a tree of tokens, each owning one slot of a pool of keys and values."""
 
 from __future__ import annotations
 
-from collections import OrderedDict
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.base.sequences import shared_length
 from playground.base.tokens import Tokens
 
-PADDING_SLOT = 0
+Slots = NDArray[np.int64]
+PADDING_SLOT = 0  # also stands for the root
+NO_SLOTS: Slots = np.zeros(0, np.int64)
 
-
-@dataclass(eq=False, slots=True)
-class Node:
-    token: int
-    position: int
-    slot: int
-    parent: Node | None
-    children: dict[int, Node] = field(default_factory=dict)
-    last_pass: int = -1
+_FREE, _PINNED = -math.inf, math.inf
+_NODE = np.dtype([("parent", np.int64), ("token", np.int64), ("position", np.int64), ("used", np.float64)])
 
 
 class PrefixTree:
-    """When the slots run out, the leaf that has gone unused the longest gives up its own."""
+    """A path is always used whole, so no token is older than its children, and the oldest and deepest is a leaf."""
 
-    def __init__(self, slots: int) -> None:
-        self.capacity = slots - 1
-        self._pass = 0
-        self.clear()
+    def __init__(self) -> None:
+        self.nodes = np.array([(PADDING_SLOT, -1, -1, _PINNED)], _NODE)  # by slot
+        self._child: dict[tuple[int, int], int] = {}  # by the parent's slot and the token
 
-    def clear(self) -> None:
-        self._root = Node(token=-1, position=-1, slot=PADDING_SLOT, parent=None)
-        self._oldest_first: OrderedDict[Node, None] = OrderedDict()
+    @property
+    def capacity(self) -> int:
+        return len(self.nodes) - 1
 
-    def start_pass(self) -> None:
-        """Nodes used from now on are safe from eviction until the next call."""
-        self._pass += 1
+    @property
+    def free(self) -> int:
+        return self.capacity - len(self._child)
 
-    def extend(self, path: Tokens, most_new: int) -> tuple[list[Node], list[Node]]:
-        """The nodes along `path`, and those of them that are new. It stops short when out of room."""
-        chain: list[Node] = []
-        node = self._root
-        for token in path:
-            if token not in node.children:
-                break
-            node = node.children[token]
-            chain.append(node)
-        self._touch(chain)
+    def spare(self, since: float, but: Slots = NO_SLOTS) -> int:
+        """How many slots are free, or have not been used since that time."""
+        used = self.nodes["used"]
+        return int(np.count_nonzero(used < since) - np.count_nonzero(used[but] < since))
 
-        new: list[Node] = []
-        for token in path[len(chain) : len(chain) + most_new]:
-            slot = self._free_slot()
-            if slot is None:
-                break
-            child = Node(token, node.position + 1, slot, node, last_pass=self._pass)
-            node.children[token] = node = child
-            self._oldest_first[child] = None
-            new.append(child)
-        if new:
-            self._touch(chain + new)
-        return chain + new, new
+    def oldest_use(self) -> float:
+        used = self.nodes["used"]
+        return float(used[used > _FREE].min())
 
-    def _touch(self, chain: list[Node]) -> None:
-        # Parents end up younger than their children, so the oldest node is always a leaf.
-        for node in reversed(chain):
-            node.last_pass = self._pass
-            self._oldest_first.move_to_end(node)
+    def cached(self, paths: Sequence[Tokens]) -> Iterator[Slots]:
+        """The slots of as much of each path's start as is here, looked up when it is asked for."""
+        chain, before = NO_SLOTS, paths[0]
+        for path in paths:
+            chain = chain[: shared_length(before, path)]
+            slot, more = int(chain[-1]) if len(chain) else PADDING_SLOT, []
+            for token in path[len(chain) :]:
+                if not (slot := self._child.get((slot, token), PADDING_SLOT)):
+                    break
+                more.append(slot)
+            chain, before = np.concatenate([chain, np.array(more, np.int64)]), path
+            yield chain
 
-    def _free_slot(self) -> int | None:
-        if len(self._oldest_first) < self.capacity:
-            return len(self._oldest_first) + 1
-        oldest = next(iter(self._oldest_first))
-        if oldest.last_pass == self._pass or oldest.parent is None:
-            return None
-        del self._oldest_first[oldest], oldest.parent.children[oldest.token]
-        return oldest.slot
+    def use(self, chain: Slots, now: float) -> None:
+        self.nodes["used"][chain] = now
+
+    def extend(self, chain: Slots, tokens: Tokens) -> Slots:
+        """The chain with slots for as many of the tokens as there is room for. It is safe until `unpin`."""
+        self.use(chain, _PINNED)
+        if not tokens:
+            return chain
+        self._evict(len(tokens) - self.free)
+        new = np.flatnonzero(self.nodes["used"] == _FREE)[: len(tokens)]
+        parent = int(chain[-1]) if len(chain) else PADDING_SLOT
+        for position, (slot, token) in enumerate(zip(new.tolist(), tokens, strict=False), len(chain)):
+            self.nodes[slot], self._child[parent, token] = (parent, token, position, _PINNED), slot
+            parent = slot
+        return np.concatenate([chain, new])
+
+    def unpin(self, now: float) -> None:
+        used = self.nodes["used"][1:]
+        used[used == _PINNED] = now
+
+    def resize(self, capacity: int) -> Slots:
+        """Returns each slot's former number. Growing keeps the numbers."""
+        former = np.arange(len(self.nodes))
+        if capacity < self.capacity:
+            self._evict(len(self._child) - capacity)
+            former = np.flatnonzero(self.nodes["used"] > _FREE)
+            self.nodes = self.nodes[former]
+            self.nodes["parent"] = np.searchsorted(former, self.nodes["parent"])
+            edges = self.nodes[["parent", "token"]][1:].tolist()
+            self._child = {edge: slot for slot, edge in enumerate(edges, 1)}
+        self.nodes = np.concatenate([self.nodes, np.array([(0, 0, 0, _FREE)], _NODE).repeat(capacity - self.capacity)])
+        return former
+
+    def _evict(self, count: int) -> None:
+        used = self.nodes["used"]
+        while count > 0 and (oldest := self.oldest_use()) < _PINNED:
+            slots = np.flatnonzero(used == oldest)
+            slots = slots[np.argsort(-self.nodes["position"][slots])[:count]]
+            for edge in self.nodes[["parent", "token"]][slots].tolist():
+                del self._child[edge]
+            used[slots], count = _FREE, count - len(slots)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,49 +11,59 @@ from ray import serve
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
+from playground.base import caches, limits
 from playground.base.errors import InputError
-from playground.model.function import Cost
+from playground.model.function import Cost, Model
 from playground.model.registry import SERVED_MODELS, Models
 
 
 class ModelReplica:
-    def __init__(self, listed: list[str], device: str, dtype: str) -> None:
+    """Each request waits on a thread of its own. The model batches those that are waiting, a short pass at a time."""
+
+    def __init__(self, listed: list[str], device: str, dtype: str, cache_mb: int | None, memory_mb: int | None) -> None:
+        caches.set_caps(cache_mb, memory_mb)
         self._models = Models(listed, device, dtype)
         self._models.model(listed[0])
+        self._threads = ThreadPoolExecutor(limits.WAITING_REQUESTS)
 
     async def __call__(self, request: Request) -> Response:
         try:
-            body = await request.json()
-            model = await asyncio.to_thread(self._models.model, body["model"])
-            groups = [[tuple(map(int, path)) for path in group] for group in body["paths"]]
-            for path in (path for group in groups for path in group):
-                if not 0 < len(path) <= model.context_window or not 0 <= min(path) <= max(path) < len(model.vocabulary):
-                    raise InputError("A path does not fit this model.")
+            return await asyncio.wrap_future(self._threads.submit(self._answer, await request.json()))
         except (ValueError, LookupError, TypeError) as error:
             return PlainTextResponse(str(error), 400)
-        if not groups:
-            return JSONResponse({"context_window": model.context_window, "description": model.description})
-        return Response(await self._score((model, groups)), media_type="application/octet-stream")
 
-    @serve.batch(max_batch_size=16, batch_wait_timeout_s=0.002)  # type: ignore[untyped-decorator]
-    async def _score(self, requests: Any) -> Any:
-        """Ray gathers requests; handed over together, they share a forward pass."""
+    def _answer(self, body: dict[str, Any]) -> Response:
+        model = self._models.model(body["model"])
+        paths = [_checked(path, model) for group in body["paths"] for path in group]
+        if not paths:
+            about = {"context_window": model.context_window, "description": model.description}
+            return JSONResponse({**about, "token_bytes": model.room.token_bytes})
+        if "four_ways" in body:
+            [path], last = paths, int(body["four_ways"])
+            if not 0 < last <= len(path) <= limits.PRECISION_TOKENS:
+                raise InputError("That path is too long, or too short, to be scored four ways.")
+            rows = list(self._models.score_four_ways(body["model"], path, last).values())
+        else:
+            rows = model.logits(paths, Cost())
+        return Response(np.array(rows, "<f4").tobytes(), media_type="application/octet-stream")
 
-        async def one(model: Any, groups: list[Any]) -> bytes:
-            found = await asyncio.gather(*(asyncio.to_thread(model.logits, paths, Cost()) for paths in groups))
-            return np.array([row for rows in found for row in rows], "<f4").tobytes()
 
-        return await asyncio.gather(*(one(*request) for request in requests))
+def _checked(given: list[int], model: Model) -> tuple[int, ...]:
+    path = tuple(map(int, given))
+    if not 0 < len(path) <= model.context_window or not 0 <= min(path) <= max(path) < len(model.vocabulary):
+        raise InputError("A path does not fit this model.")
+    return path
 
 
 def build(arguments: dict[str, str]) -> Any:
-    """Arguments: replicas, cpus and gpus for each, models (comma-separated), device and dtype."""
+    """Arguments: replicas, cpus and gpus for each, models (comma-separated), device, dtype, cache_mb and memory_mb."""
     resources = {"num_cpus": float(arguments.get("cpus", 1)), "num_gpus": float(arguments.get("gpus", 0))}
     deployment = serve.deployment(
         ModelReplica,
         num_replicas=int(arguments.get("replicas", 1)),
-        max_ongoing_requests=64,
+        max_ongoing_requests=limits.WAITING_REQUESTS,
         ray_actor_options=resources,
     )
     listed = arguments["models"].split(",") if "models" in arguments else list(SERVED_MODELS)
-    return deployment.bind(listed, arguments.get("device", "auto"), arguments.get("dtype", "float32"))
+    caps = (int(arguments[name]) if name in arguments else None for name in ("cache_mb", "memory_mb"))
+    return deployment.bind(listed, arguments.get("device", "auto"), arguments.get("dtype", "float32"), *caps)

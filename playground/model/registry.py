@@ -1,4 +1,4 @@
-"""The loaded models: each is loaded on first use, once, and shared."""
+"""The models on offer: each is loaded on first use, and shared."""
 
 from __future__ import annotations
 
@@ -6,15 +6,17 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from playground.base import caches
 from playground.base.errors import InputError
+from playground.base.tokens import Tokens
 from playground.model.batching import SharedModel
-from playground.model.sources import is_gguf
+from playground.model.function import FourWays
+from playground.model.residence import Residence, Resident, on_a_thread_that_ends
+from playground.model.sources import downloaded, is_gguf
 from playground.model.vocabulary import Vocabulary
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -46,6 +48,7 @@ class Models:
         self._vocabularies: dict[str, Vocabulary] = {}
         self._models: dict[str, SharedModel] = {}
         self._locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+        self._residence, self._one_copy = Residence(caches.weights_cap()), threading.Lock()
 
     def vocabulary(self, name: str) -> Vocabulary:
         """The vocabulary alone, which needs no weights."""
@@ -62,7 +65,7 @@ class Models:
         name = self.resolve(name)
         with self._locks[name]:
             if name not in self._models:
-                self._models[name] = self._load(name, self.cache_bytes(name))
+                self._models[name] = self._load(name)
             return self._models[name]
 
     @property
@@ -78,12 +81,7 @@ class Models:
             return None
         if os.path.isfile(name if is_gguf(name) else os.path.join(name, "config.json")):
             return name
-        from huggingface_hub import try_to_load_from_cache
-
-        with suppress(ValueError, OSError):  # not even a hub's name
-            files = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
-            return name if any(isinstance(try_to_load_from_cache(name, file), str) for file in files) else None
-        return None
+        return name if downloaded(name) else None
 
     def is_loaded(self, name: str) -> bool:
         return full_name(name) in self._models
@@ -91,30 +89,34 @@ class Models:
     def prefetch(self, scenario: Any) -> None:
         """A run is about to be asked for. Only where each call to the model is dear does that matter."""
 
-    def cache_bytes(self, name: str) -> int:
-        """A server's first model gets two thirds of the models' share, and the others split the rest."""
-        others = (self.listed or [])[1:]
-        share = 1 if not others else 1 / 3 / len(others) if name in others else 2 / 3
-        return int(share * caches.share_bytes("models"))
+    def together(self, names: Sequence[str]) -> list[SharedModel]:
+        """Models that one run needs at the same time."""
+        different = list(dict.fromkeys(map(self.resolve, names)))
+        if len(different) > 1:
+            self._residence.check(" and ".join(different), sum(self._loading_bytes(n, self.dtype) for n in different))
+        return [self.model(name) for name in names]
 
-    def _load(self, name: str, cache_bytes: int) -> SharedModel:
+    def score_four_ways(self, name: str, tokens: Tokens, last: int) -> FourWays:
+        from playground.model.precision import score_four_ways
+
+        name = self.resolve(name)
+        with self._one_copy, self._residence.room_for(f"a copy of {name}", self._loading_bytes(name, "float32")):
+            return on_a_thread_that_ends(partial(score_four_ways, name, self.device, tokens, last))
+
+    def _loading_bytes(self, name: str, dtype: str) -> int:
+        if self._residence.cap is None:
+            return 0
         from playground.model import loading
 
-        vocabulary, half = self.vocabulary(name), cache_bytes // 2  # for keys and values; the rest for logits
-        # OpenMP keeps a team for each thread that has used torch, and with more threads than cores it stops
-        # spinning, which slows every pass. A thread that ends takes its team with it.
-        loaded: Future[Any] = Future()
+        return loading.loading_bytes(name, dtype)
 
-        def load() -> None:
-            try:
-                loaded.set_result(loading.load_network(name, self.device, self.dtype, half))
-            except Exception as error:
-                loaded.set_exception(error)
+    def _load(self, name: str) -> SharedModel:
+        from playground.model import loading
 
-        threading.Thread(target=load, daemon=True).start()  # a daemon, so that Ctrl+C ends a download
-        network = loaded.result()
+        vocabulary, load = self.vocabulary(name), partial(loading.load_network, name, self.device, self.dtype)
+        resident = Resident(self._residence, name, self._loading_bytes(name, self.dtype), load)
         description = f"{Path(name).name} · {loading.pick_device(self.device)} · {self.dtype}"
-        return SharedModel(network, vocabulary, loading.context_window(name), half, description)
+        return SharedModel(resident, vocabulary, loading.context_window(name), description, resident.room)
 
     def resolve(self, name: str) -> str:
         name = full_name(name)

@@ -13,10 +13,11 @@ import numpy as np
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
 from playground.model.batching import SharedModel
-from playground.model.function import Logits
+from playground.model.function import FOUR_WAYS, FourWays, Logits
 from playground.model.registry import Models
+from playground.model.room import Room
 
-_TRIES, _IN_FLIGHT = 4, 8
+_TRIES = 4
 
 
 class RemoteModels(Models):
@@ -27,11 +28,21 @@ class RemoteModels(Models):
         self._url = url
         self._client = httpx.Client(timeout=300)
 
-    def _load(self, name: str, cache_bytes: int) -> SharedModel:
+    def _load(self, name: str) -> SharedModel:
         about = self._post({"model": name, "paths": []}).json()
-        description = f"{about['description']} · Ray Serve"
+        description, room = f"{about['description']} · Ray Serve", Room(about.get("token_bytes", 0))
         score = partial(self._score, name)
-        return SharedModel(score, self.vocabulary(name), about["context_window"], cache_bytes, description, _IN_FLIGHT)
+        # The replicas batch. Sent together from here, a step would wait for somebody's long prompt.
+        return SharedModel(score, self.vocabulary(name), about["context_window"], description, room, batches=False)
+
+    def _loading_bytes(self, name: str, dtype: str) -> int:
+        return 0
+
+    def score_four_ways(self, name: str, tokens: Tokens, last: int) -> FourWays:
+        content = self._post({"model": self.resolve(name), "paths": [[tokens]], "four_ways": last}).content
+        if len(content) != 4 * len(FOUR_WAYS) * last * len(self.vocabulary(name)):
+            raise InputError("The model server is of an earlier release, which cannot run this check.")
+        return dict(zip(FOUR_WAYS, np.frombuffer(content, "<f4").reshape(len(FOUR_WAYS), last, -1), strict=True))
 
     def _score(self, name: str, groups: Sequence[Sequence[Tokens]]) -> list[dict[Tokens, Logits]]:
         content = self._post({"model": name, "paths": groups}).content
@@ -50,7 +61,7 @@ class RemoteModels(Models):
                 continue
             if response.is_success:
                 return response
-            reason = response.text[:200]
+            reason = response.text[:300]
             if response.is_client_error:
                 break
         raise InputError(f"The model server did not answer: {reason}", field="model")

@@ -1,95 +1,127 @@
 """Score many paths in one forward pass, reusing the keys and values of every prefix seen before.
 
-Each group of paths is one row of the batch. Within a row, an attention mask lets a token see only
-its own ancestors, so a whole tree of continuations costs one token for each of its nodes.
+Paths that share most of their tokens form one row. Within a row, an attention mask lets a token see only its own
+ancestors, so a whole tree of continuations costs one token for each of its nodes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import torch
 
+from playground.base.sequences import shared_length
 from playground.base.tokens import Tokens
 from playground.model.function import Logits
-from playground.model.layers import Batch, Layers
-from playground.model.prefix_tree import PADDING_SLOT, Node, PrefixTree
+from playground.model.key_pool import IN_USE_SECONDS, KeyPool
+from playground.model.layers import Layers, Row
+from playground.model.prefix_tree import Slots
+
+Group = Sequence[Tokens]  # one request's paths
+
+_SHORT_BACKLOG = 64  # tokens that a request may compute afresh, even if that takes slots that are in use
+_STRANGERS = 256  # slots in a row that a query may have to skip, since they are not its ancestors
 
 
 @dataclass
-class _Row:
-    queries: list[Node] = field(default_factory=list)  # the tokens that this row computes
-    chains: list[list[Node]] = field(default_factory=list)  # every path through them, from the root
+class _Plan:
+    """A row in the making."""
+
+    own_mask: bool
+    chains: list[Slots] = field(default_factory=list)  # the slots of every path through it, from the root
+    queries: list[int] = field(default_factory=list)
+    width: int = 0  # at most this many different slots
+
+    def takes(self, chain: Slots) -> bool:
+        """Every query is scored against all of its row, so long paths that part early go in rows of their own."""
+        return not self.own_mask and self.width - self._shared(chain) <= max(_STRANGERS, len(chain))
+
+    def add(self, chain: Slots, queries: list[int]) -> None:
+        self.width += len(chain) - self._shared(chain)
+        self.chains.append(chain)
+        self.queries += queries
+
+    def _shared(self, chain: Slots) -> int:
+        last = self.chains[-1] if self.chains else chain[:0]
+        return int(np.count_nonzero(last[: len(chain)] == chain[: len(last)]))
 
 
 class TreePass:
-    def __init__(self, layers: Layers) -> None:
-        self.layers = layers
-        self.tree = PrefixTree(layers.slots)
+    def __init__(self, layers: Layers, needs_own_mask: Callable[[Group], bool]) -> None:
+        self.layers, self.pool, self._needs_own_mask = layers, KeyPool(layers.pools), needs_own_mask
 
-    def __call__(self, groups: Sequence[Sequence[Tokens]], quota: int) -> dict[Tokens, Logits]:
-        """One pass of at most `quota` tokens a group. Returns the paths that it got to the end of."""
+    def __call__(self, groups: Sequence[Group], tokens: int, crowded: bool = False) -> dict[Tokens, Logits] | None:
+        """One pass of about that many tokens. Returns the paths that it got to the end of, or None if all must wait."""
         try:
-            rows, ends = self._plan(groups, quota)
-            return dict(zip(ends, self._forward(rows, list(ends.values())), strict=True)) if rows else {}
+            if not (admitted := self._admitted([paths[:tokens] for paths in groups], crowded)):
+                return None
+            plans, ends = self._plan(admitted, tokens)
+            rows = [self._row(plan, set(ends.values())) for plan in plans]
+            with torch.inference_mode():
+                logits = self.layers(rows)
+            self.pool.tree.unpin(time.monotonic())
         except BaseException:
-            self.tree.clear()  # some slots were handed out and never filled
+            self.pool.clear()  # some slots were handed out and never filled
             raise
+        found = dict(zip((slot for row in rows for slot in row.own_slots[row.wanted].tolist()), logits, strict=True))
+        return {path: found[slot] for path, slot in ends.items()}
 
-    def _plan(self, groups: Sequence[Sequence[Tokens]], quota: int) -> tuple[list[_Row], dict[Tokens, Node]]:
-        self.tree.start_pass()
-        rows: list[_Row] = []
-        ends: dict[Tokens, Node] = {}
-        planned: set[Node] = set()
+    def _admitted(self, groups: Sequence[Group], crowded: bool) -> list[Group]:
+        """Two long requests that do not fit together would evict each other for every token, so one of them waits."""
+        tree, now, demands = self.pool.tree, time.monotonic(), []
         for paths in groups:
-            row = _Row()
-            for path in paths:
-                if len(row.queries) >= quota:
-                    break
-                chain, new = self.tree.extend(path, quota - len(row.queries))
+            chains, shared = list(tree.cached(paths)), [0, *(shared_length(*pair) for pair in pairwise(paths))]
+            missing = [len(path) - max(len(c), n) for path, c, n in zip(paths, chains, shared, strict=True)]
+            held = np.unique(np.concatenate([chain[n:] for chain, n in zip(chains, shared, strict=True)]))
+            demands.append((sum(missing) - len(paths) > _SHORT_BACKLOG, paths, missing, held))
+
+        admitted, promised, since = [], 0, now - IN_USE_SECONDS * crowded
+        for is_long, paths, missing, held in sorted(demands, key=lambda demand: demand[0]):
+            wanted, longest = promised + sum(missing), len(paths[0])
+            self.pool.make_room(wanted, wanted - tree.spare(since, but=held), longest)
+            least = promised + max(missing[0], min(sum(missing), tree.capacity // 4))  # its paths can take turns
+            has_room = not (crowded and is_long) or tree.spare(since, but=held) >= min(least, tree.capacity - len(held))
+            if has_room and longest <= tree.capacity:
+                tree.use(held, now)
+                admitted.append(paths)
+                promised = least
+        return admitted
+
+    def _plan(self, groups: Sequence[Group], tokens: int) -> tuple[list[_Plan], dict[Tokens, int]]:
+        tree, plans, ends, planned = self.pool.tree, list[_Plan](), dict[Tokens, int](), set[int]()
+        for place, paths in enumerate(groups):
+            # An equal share of what is left, so that nobody's long job holds up another's one step.
+            quota, first = max(1, (tokens - len(planned)) // (len(groups) - place)), len(plans)
+            own_mask = self._needs_own_mask(paths)
+            for path, known in zip(paths, tree.cached(paths), strict=True):
+                chain = tree.extend(known, path[len(known) : len(known) + quota])
+                queries = chain[len(known) :].tolist()
                 if len(chain) == len(path):
-                    ends[path] = chain[-1]
-                    if not new and chain[-1] not in planned:
-                        new = chain[-1:]  # its keys are cached, but not its logits
-                if new:
-                    planned.update(new)
-                    row.queries += new
-                    row.chains.append(chain)
-            if row.queries:
-                row.queries.sort(key=lambda node: node.position)
-                rows.append(row)
-        return rows, ends
+                    ends[path] = end = int(chain[-1])
+                    queries = queries or [end] * (end not in planned)  # its keys are cached, but not its logits
+                if queries:
+                    if len(plans) == first or not plans[-1].takes(chain):
+                        plans.append(_Plan(own_mask))
+                    plans[-1].add(chain, queries)
+                    planned.update(queries)
+                if (quota := quota - len(queries)) <= 0 or len(chain) < len(path):
+                    break
+        return plans, ends
 
-    @torch.inference_mode()
-    def _forward(self, rows: list[_Row], ends: list[Node]) -> list[Logits]:
-        pasts = [
-            sorted({node for chain in row.chains for node in chain} - set(row.queries), key=_reading_order)
-            for row in rows
-        ]
-        past_width = max(map(len, pasts))
-        width = max(len(row.queries) for row in rows)
-        tokens, positions = np.zeros((2, len(rows), width), dtype=np.int64)
-        slots = np.full((len(rows), past_width + width), PADDING_SLOT, dtype=np.int64)
-        visible = np.zeros((len(rows), 1, width, past_width + width), dtype=bool)
-        visible[:, 0, np.arange(width), past_width + np.arange(width)] = True  # padding sees itself
-        place: dict[Node, tuple[int, int]] = {}
-
-        for index, (row, past) in enumerate(zip(rows, pasts, strict=True)):
-            column = {node: n for n, node in enumerate(past + row.queries, past_width - len(past))}
-            slots[index, list(column.values())] = [node.slot for node in column]
-            for query, node in enumerate(row.queries):
-                tokens[index, query], positions[index, query] = node.token, node.position
-                place[node] = (index, query)
-            for chain in row.chains:
-                columns = np.array([column[node] for node in chain])
-                for depth in np.flatnonzero(columns >= past_width):
-                    visible[index, 0, columns[depth] - past_width, columns[: depth + 1]] = True
-
-        tensor, wanted = torch.from_numpy, [place[node] for node in ends]
-        return self.layers(Batch(tensor(tokens), tensor(positions), tensor(slots), tensor(visible), wanted))
-
-
-def _reading_order(node: Node) -> tuple[int, int]:
-    return node.position, node.slot
+    def _row(self, plan: _Plan, ends: set[int]) -> Row:
+        nodes, queries = self.pool.tree.nodes, np.array(plan.queries)
+        past = np.setdiff1d(np.concatenate(plan.chains), queries)
+        past, queries = (slots[np.argsort(nodes["position"][slots], kind="stable")] for slots in (past, queries))
+        slots, column = np.concatenate([past, queries]), np.empty(len(nodes), np.int64)
+        column[slots] = np.arange(len(slots))
+        visible = np.zeros((len(queries), len(slots)), dtype=bool)
+        for chain in plan.chains:
+            columns = column[chain]
+            for depth in np.flatnonzero(columns >= len(past)):
+                visible[columns[depth] - len(past), columns[: depth + 1]] = True
+        wanted = np.array([slot in ends for slot in queries.tolist()])
+        return Row(nodes["token"][queries], nodes["position"][queries], wanted, slots, visible, plan.own_mask)

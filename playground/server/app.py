@@ -8,27 +8,32 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 import gradio as gr
 from markupsafe import Markup
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from playground import service
 from playground.base import limits
+from playground.base.caller import Caller
 from playground.base.errors import InputError
 from playground.base.resources import ASSETS, styles
 from playground.constraints import sandbox
 from playground.model.registry import Models
+from playground.server.connections import Connections, caller_has_left
 from playground.server.events import audit, bringing, chain, compare, editor, exchange, explore, remedies, trap_lab
 from playground.server.events.dispatch import dispatch
 from playground.server.events.lessons import lesson_events
 from playground.server.lessons.catalogue import Listed
 from playground.server.page import page_markup
 from playground.views.markup import macro
+from playground.views.terminal import printable
 
 _EVENTS = explore.EVENTS | chain.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
 _EVENTS |= bringing.EVENTS | remedies.EVENTS | audit.EVENTS
@@ -40,29 +45,32 @@ import(root + "/playground/js/main.js").then((main) => main.start(server, root))
 
 
 @contextmanager
-def _reported() -> Iterator[None]:
+def _answering(deadline: float) -> Iterator[None]:
     try:
-        yield
+        with Caller(deadline, caller_has_left()).served():
+            yield
     except InputError as error:
         raise gr.Error(str(error), print_exception=False) from None
 
 
-def build(models: Models, lessons: list[Listed]) -> Any:
+def build(models: Models, lessons: list[Listed], deadline: float) -> Any:
     assert models.listed
-    events = _EVENTS | lesson_events(lessons)
+    events, answering = _EVENTS | lesson_events(lessons), partial(_answering, deadline)
 
     def page_event(request: Any) -> Any:
+        with answering():
+            reply = dispatch(events, models, request)
         # Encoded here, because FastAPI's own walk over a figure takes longer than drawing it.
-        return Response(json.dumps(dispatch(events, models, request), default=vars), media_type="application/json")
+        return Response(json.dumps(reply, default=vars), media_type="application/json")
 
     def run(scenario: dict[str, Any] | str) -> dict[str, Any]:
         """Decode a scenario or a chat request, as `playground.run` does, and return its trace."""
-        with _reported():
+        with answering():
             return service.run(models, scenario).to_dict()
 
     def accepts(constraint: dict[str, Any], text: str, model: str = "") -> bool:
         """Whether decoding under a constraint could give a text, as `playground.accepts` says."""
-        with _reported():
+        with answering():
             return service.check(models, constraint, text, model or models.default).accepted
 
     def measure_bias(
@@ -73,14 +81,14 @@ def build(models: Models, lessons: list[Listed]) -> Any:
     ) -> dict[str, Any]:
         """The report of `playground.measure_bias`. `options` may hold group_by, budget, corrector and end_token."""
         fields = {"scenario": scenario, "methods": methods or (), "samples": samples}
-        with _reported():
+        with answering():
             return service.measure_bias(models, {**(options if isinstance(options, dict) else {}), **fields}).to_dict()
 
     def run_audit(
         scenario: dict[str, Any] | str, cases: list[Any] | str, fixes: list[str] | None = None
     ) -> dict[str, Any]:
         """The report of `playground.audit`. `cases` are the rows, or the text of a table."""
-        with _reported():
+        with answering():
             return service.audit(models, scenario, cases, fixes, limits.SERVED_CASES).to_dict()
 
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
@@ -103,7 +111,9 @@ def _script(path: str) -> Callable[[Request], Response]:
     return lambda _request: FileResponse(path, media_type="text/javascript", headers=headers)
 
 
-def serve(models: Models, lessons: list[Listed], host: str | None, port: int | None, password: str | None) -> None:
+def serve(
+    models: Models, lessons: list[Listed], host: str | None, port: int | None, password: str | None, deadline: float
+) -> None:
     """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
     assert models.listed
     # The model's thread gives up the interpreter at each call into torch. At the default of 5 ms to get it
@@ -116,7 +126,7 @@ def serve(models: Models, lessons: list[Listed], host: str | None, port: int | N
         "font": [gr.themes.LocalFont("IBM Plex Sans", (400, 700)), "system-ui", "sans-serif"],
         "font_mono": [gr.themes.LocalFont("IBM Plex Mono", (400, 700)), "ui-monospace", "monospace"],
     }
-    app = build(models, lessons)
+    app = build(models, lessons, deadline)
     try:
         app.launch(
             server_name=host,
@@ -125,7 +135,7 @@ def serve(models: Models, lessons: list[Listed], host: str | None, port: int | N
             max_threads=2 * limits.WAITING_REQUESTS,  # so that sliders work while the model's queue is full
             theme=gr.themes.Base(**fonts),
             head=str(_style_sheet(Markup(styles()))),  # Gradio would rewrite the selectors of `css=`
-            app_kwargs={"routes": routes},
+            app_kwargs={"routes": routes, "middleware": [Middleware(Connections)]},
             auth=(lambda _name, given: hmac.compare_digest(given.encode(), password.encode())) if password else None,
             auth_message="Any name will do. Your teacher has the password.",
             max_file_size=1,  # the page reads files itself, so Gradio's own upload route need take nothing
@@ -137,7 +147,7 @@ def serve(models: Models, lessons: list[Listed], host: str | None, port: int | N
         raise InputError(f"The page cannot be served: {str(error).partition('. ')[0]}. Try another --port.") from None
 
     sandbox.warm_up()
-    print(f"Loading {models.listed[0]} (the first start downloads it)…", flush=True)
+    print(f"Loading {printable(models.listed[0])} (the first start downloads it)…", flush=True)
     models.model(models.listed[0])
     gc.freeze()  # or each full collection walks all of torch, transformers and gradio, and every visitor waits
     print("Ready.", flush=True)

@@ -27,6 +27,7 @@ from playground.core.scenario import Scenario
 from playground.model.batching import SharedModel
 from playground.model.function import Cost, Logits
 from playground.model.registry import Models
+from playground.model.room import Room
 from playground.model.vocabulary import Vocabulary
 
 Rows = dict[Tokens, Logits]
@@ -37,14 +38,14 @@ CALL_SECONDS = 20
 def _in_worker(name: str, device: str, dtype: str) -> tuple[Any, Vocabulary, int]:
     from playground.model import loading
 
-    network = loading.load_network(name, device, dtype, caches.share_bytes("models") // 2)
+    network = loading.load_network(name, device, dtype)
     return network, loading.load_vocabulary(name), loading.context_window(name)
 
 
 class _Recorder:
     """The model function with no thread and no cache but the rows to be returned."""
 
-    description = ""
+    description, room = "", Room()
 
     def __init__(self, name: str, device: str, dtype: str) -> None:
         self._network, self.vocabulary, self.context_window = _in_worker(name, device, dtype)
@@ -81,13 +82,13 @@ class ZeroGpuModels(Models):
         self._call = gpu(duration=CALL_SECONDS)(_gpu_call)
         self._fetched: LRUCache[int, bool] = LRUCache(100_000)
 
-    def _load(self, name: str, cache_bytes: int) -> SharedModel:
+    def _load(self, name: str) -> SharedModel:
         from playground.model import loading
 
         loading.fetch_weights(name)  # here, so that no download spends a visitor's quota
         description = f"{Path(name).name} · ZeroGPU · {self.dtype}"
         advance = partial(self._score, name)
-        return SharedModel(advance, self.vocabulary(name), loading.context_window(name), cache_bytes, description)
+        return SharedModel(advance, self.vocabulary(name), loading.context_window(name), description)
 
     def _score(self, name: str, groups: Sequence[Sequence[Tokens]]) -> list[Rows]:
         return self._on_gpu([name], [path for paths in groups for path in paths])
@@ -95,7 +96,9 @@ class ZeroGpuModels(Models):
     def _on_gpu(self, names: list[str], work: Any) -> list[Rows]:
         try:
             return list(
-                self._call(names, self.device, self.dtype, work, min(256 * limits.MB, self.cache_bytes(names[-1]) // 2))
+                self._call(
+                    names, self.device, self.dtype, work, min(256 * limits.MB, caches.share_bytes("logits") // 4)
+                )
             )
         except InputError:
             raise

@@ -1,5 +1,6 @@
 """The model function, against one plain transformers pass for each path."""
 
+import copy
 import json
 import random
 import threading
@@ -13,10 +14,10 @@ import transformers as hf
 from toy import BYTES, constraint
 
 import playground
-from playground.model import llama_layers
+from playground.model import llama_layers, products
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
-from playground.model.layers import TransformersLayers
+from playground.model.llama_layers import LlamaLayers
 from playground.model.loading import pick_device
 from playground.model.network import Network
 from playground.model.registry import Models
@@ -47,30 +48,57 @@ def test_every_architecture_gives_its_own_logits(tmp_path, architecture):
                 np.testing.assert_allclose(row, plain(network, path), atol=2e-4)
 
 
-@pytest.mark.parametrize(("architecture", "has_tree"), [("llama", True), ("gpt2", True), ("bloom", False)])
-def test_the_tree_pass_is_used_where_it_is_right(tmp_path, architecture, has_tree):
-    assert bool(Network(tiny_models.save(tmp_path, architecture), 2**20).tree_pass) == has_tree
+def network_of(weights):
+    return Network(lambda: copy.deepcopy(weights))
 
 
-def test_the_fast_llama_path_is_taken_and_falls_back_by_itself(tmp_path, monkeypatch, smol):
-    assert isinstance(smol._advance.tree_pass.layers, llama_layers.LlamaLayers) == torch.backends.mkldnn.is_available()
-    network = tiny_models.save(tmp_path)
-    for broken in (lambda weight: 1 / 0, lambda weight, pack=llama_layers._packed: pack(weight * 1.01)):
-        monkeypatch.setattr(llama_layers, "_packed", broken)
-        assert isinstance(Network(network, 2**20).tree_pass.layers, TransformersLayers)
+def kinds_of_product(network):
+    layers = network.ways.tree_pass.layers
+    if isinstance(layers, LlamaLayers):
+        return {module.original_name for module in layers._stack.modules()} & {"HalfProduct", "FullProduct"}
+    return {type(module).__name__ for module in network.ways.network.modules()} & {"HalfProduct", "FullProduct"}
 
 
-def test_tiny_caches_and_many_visitors_change_no_logit(tmp_path):
-    network = tiny_models.save(tmp_path)
-    engine = Network(network, cache_bytes=256 * 18)  # 18 slots: fewer than the longest path needs
-    model = SharedModel(engine, BYTES, 64, cache_bytes=5000, description="")
-    trees = [random_tree(random.Random(seed % 5), 12) for seed in range(16)]
-    with ThreadPoolExecutor(8) as visitors:
-        answers = list(visitors.map(lambda paths: model.logits(paths, Cost()), trees))
-    assert engine.tree_pass.tree.capacity == 17 and 0 < model._cache.currsize <= 5000
-    for paths, rows in zip(trees, answers, strict=True):
-        for path, row in zip(paths, rows, strict=True):
-            np.testing.assert_allclose(row, plain(network, path), atol=2e-4)
+@pytest.mark.skipif(not products.works_here(products.HalfProduct), reason="it needs an x86 processor")
+@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gpt2"])
+@pytest.mark.parametrize(("published", "kind"), [(torch.bfloat16, "HalfProduct"), (torch.float32, "FullProduct")])
+def test_weights_are_held_in_16_bits_only_where_that_loses_nothing(tmp_path, architecture, published, kind):
+    weights = tiny_models.save(tmp_path, architecture)
+    for weight in weights.parameters():
+        weight.data = weight.data.to(published).float()
+    network, path = network_of(weights), tuple(range(4, 40))
+    assert kinds_of_product(network) == {kind}
+    np.testing.assert_allclose(network([[path]])[0][path], plain(weights, path), atol=1e-4)
+
+
+def test_the_default_model_takes_the_fast_path(smol):
+    assert isinstance(smol._advance.network.ways.tree_pass.layers, LlamaLayers) == products.works_here(
+        products.FullProduct
+    )
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+@pytest.mark.parametrize("spoil", [lambda weight: 1 / 0, lambda weight: weight * 1.01], ids=["fails", "is wrong"])
+def test_a_fast_path_that_does_not_suit_falls_back_and_says_so(tmp_path, monkeypatch, caplog, architecture, spoil):
+    def spoilt(weight, bias=None, product=products.product):
+        return product(spoil(weight), bias)
+
+    monkeypatch.setattr(products, "product", spoilt)
+    monkeypatch.setattr(llama_layers, "product", spoilt)
+    weights, path = tiny_models.save(tmp_path, architecture), (5, 9, 11)
+    network = network_of(weights)
+    assert not kinds_of_product(network) and "Packing the weights does not suit" in caplog.text
+    assert ("The fast Llama path does not suit" in caplog.text) == (architecture == "llama")
+    np.testing.assert_allclose(network([[path]])[0][path], plain(weights, path), atol=1e-4)
+
+
+def test_a_machine_with_no_16_bit_product_uses_the_other_and_says_so(monkeypatch, caplog):
+    class HalfProduct(products.HalfProduct):
+        def __init__(self, *_):
+            raise RuntimeError("no FBGEMM")
+
+    monkeypatch.setattr(products, "HalfProduct", HalfProduct)
+    assert isinstance(products.product(torch.ones(4, 4)), products.FullProduct) and "no FBGEMM" in caplog.text
 
 
 def test_waiting_visitors_share_a_pass_and_a_failure_is_not_fatal():
@@ -84,7 +112,7 @@ def test_waiting_visitors_share_a_pass_and_a_failure_is_not_fatal():
             raise MemoryError
         return [{path: np.array([path[0]], np.float32) for paths in groups for path in paths}]
 
-    model = SharedModel(advance, BYTES, 64, 10**6, "")
+    model = SharedModel(advance, BYTES, 64, "")
     with ThreadPoolExecutor(6) as visitors:
         unlucky = visitors.submit(model.logits, [(13,)], Cost())
         entered.wait()
@@ -203,3 +231,11 @@ def test_bfloat16_is_near_float32_and_a_bad_device_is_named(tmp_path):
     assert 1e-4 < np.abs(row - plain(network, (5, 6, 7))).max() < 0.3
     with pytest.raises(playground.InputError, match="'abacus' cannot be used"):
         pick_device("abacus")
+
+
+def test_a_checkpoint_with_missing_layers_is_refused(tmp_path):
+    tiny_models.save(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    with pytest.raises(playground.InputError, match=r"lacks 9 of its weights, such as model\.layers\.2\."):
+        Models().model(str(tmp_path))

@@ -10,6 +10,7 @@ from lark import Lark
 from toy import constraint
 
 import playground
+from playground.base import caches
 from playground.base.resources import examples
 from playground.core.recorder import recorded_steps
 from playground.core.run import Run
@@ -52,10 +53,11 @@ def test_greedy_equals_generate(reference, chat):
         assert step.logprob == pytest.approx(float(row[step.token_id]), abs=1e-3)
 
 
-def test_a_seed_is_the_same_run_stepped_or_at_once_cold_or_warm():
+def test_a_seed_is_the_same_run_stepped_or_at_once_cold_or_warm(monkeypatch):
     scenario = playground.Scenario(prompt="The lighthouse", sampling={"top_p": 0.95}, max_tokens=16, seed=7)
     at_once = [step.token_id for step in playground.run(scenario).steps]
-    cold = Models()._load(DEFAULT_MODEL, cache_bytes=0)
+    cold = Models().model(DEFAULT_MODEL)
+    monkeypatch.setattr(caches, "_budget", 0)
     stepped = ()
     while step := next(recorded_steps(Run.of(scenario, cold).resumed(stepped)), None):
         stepped += (step.token_id,)

@@ -17,19 +17,28 @@ from playground.model.registry import Models
 from playground.server.explore import recorded
 
 
-def test_running_out_of_memory_is_retried_smaller_and_then_explained(tmp_path):
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory."),
+        RuntimeError("MPS backend out of memory (MPS allocated: 8.9 GB, max allowed: 9.07 GB)."),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 4000 bytes."),
+    ],
+    ids=["cuda", "mps", "cpu"],
+)
+def test_running_out_of_memory_is_retried_smaller_and_then_explained(tmp_path, error):
     tiny_models.save(tmp_path)
     model = Models().model(str(tmp_path))
-    tree, most = model._advance.tree_pass, [8]
+    tree, most = model._advance.network.ways.tree_pass, [8]
     expected = model.logits([tuple(range(4, 44))], Cost())[0]
 
-    def cramped(batch, layers=tree.layers):
-        if batch.tokens.numel() > most[0]:
-            raise torch.OutOfMemoryError
-        return layers(batch)
+    def cramped(rows, layers=tree.layers):
+        if sum(len(row.tokens) for row in rows) > most[0]:
+            raise error
+        return layers(rows)
 
     tree.layers = cramped
-    tree.tree.clear()
+    tree.pool.clear()
     np.testing.assert_allclose(model.logits([tuple(range(4, 44))], Cost(uncached=True))[0], expected, atol=1e-4)
     most[0] = 0
     with pytest.raises(playground.InputError, match="ran out of memory"):

@@ -71,7 +71,7 @@ def test_a_busy_answer_leaves_a_job_as_it_was(event, monkeypatch):
 
 def test_a_job_that_has_begun_waits_for_a_full_queue(monkeypatch):
     monkeypatch.setattr(limits, "WAITING_REQUESTS", 1)
-    model = SharedModel(lambda groups: [dict.fromkeys(groups[0], BYTES.exists * 1.0)], BYTES, 64, 10**6, "")
+    model = SharedModel(lambda groups: [dict.fromkeys(groups[0], BYTES.exists * 1.0)], BYTES, 64, "")
 
     def work():
         yield "before"

@@ -14,7 +14,6 @@ from playground.base import caches, limits
 from playground.base.turns import Turns, stepping_aside
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
-from playground.model.registry import SERVED_MODELS, Models
 from playground.server import jobs
 from playground.server.events import explore
 
@@ -22,7 +21,6 @@ from playground.server.events import explore
 def test_all_the_caches_fit_the_operators_budget(monkeypatch):
     monkeypatch.setattr(caches, "_budget", 1000)
     assert sum(caches.SHARES.values()) == pytest.approx(1)
-    assert sum(map(Models(SERVED_MODELS).cache_bytes, SERVED_MODELS)) <= caches.share_bytes("models")
     cache = caches.Budgeted("jobs", len)
     cache.update(dict.fromkeys(range(5), "x" * 60))
     assert list(cache) == [3, 4]
@@ -45,7 +43,7 @@ def test_a_full_queue_says_busy_and_recovers(monkeypatch):
         release.wait()
         return [{path: np.zeros(1, np.float32) for paths in groups for path in paths}]
 
-    model = SharedModel(advance, BYTES, 64, 10**6, "")
+    model = SharedModel(advance, BYTES, 64, "")
     with ThreadPoolExecutor(1) as visitor:
         visitor.submit(model.logits, [(1,)], Cost())
         entered.wait()
@@ -92,7 +90,7 @@ def test_a_screen_gives_up_its_turn_while_it_waits_for_the_model(monkeypatch):
         release.wait()
         return [dict(zip(paths, toy.logits(paths, Cost()), strict=True)) for paths in requests]
 
-    shared = SharedModel(stalls, toy.vocabulary, toy.context_window, 2**20, "toy")
+    shared = SharedModel(stalls, toy.vocabulary, toy.context_window, "toy")
     slow, quick = Explorer(shared, {"tokens": [0, 1]}), Explorer(toy, {"tokens": [0, 1]})
     with ThreadPoolExecutor(2) as visitors:
         waiting = visitors.submit(slow.paint)

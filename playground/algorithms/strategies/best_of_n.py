@@ -48,6 +48,8 @@ def best_of_n(strategy: BestOfN, run: Run) -> Iterator[Move]:
     replies = [Reply(run, run.start, sample) for sample in range(strategy.n)]
     while not last:
         grow(replies)
+        # A call for each token of the longest, even if a small cache made some wait.
+        run.bill.calls = max(len(reply.tokens) + reply.stuck for reply in replies) - len(run.start)
         last = not any(reply.running for reply in replies)
         judged = [(_judge(reply, strategy, validator if last else None), reply.sample) for reply in replies]
         judged.sort(key=lambda entry: (entry[0].passed is False, entry[0].stuck, -entry[0].score))

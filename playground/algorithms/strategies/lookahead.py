@@ -19,6 +19,7 @@ from playground.algorithms.strategies.sample import Reply
 from playground.base.formats import Frozen, between
 from playground.base.tokens import Tokens
 from playground.constraints.closed import Closed
+from playground.core.admission import within_cache
 from playground.core.bill import ask_together
 from playground.core.chain import Filtered, Place
 from playground.core.moves import Move, Weighed
@@ -64,6 +65,7 @@ def look_ahead_together(strategy: Lookahead, runs: Sequence[Run]) -> Iterator[li
     moves = [Move(reply.tokens, not reply.running) for reply in replies]
     while True:
         running = [(index, reply) for index, reply in enumerate(replies) if reply.running]
+        running = running[: len(within_cache([reply for _, reply in running], Reply.place))]
         rows = ask_together([(reply.run.bill, reply.run.decoder, reply.tokens) for _, reply in running])
         for (index, reply), logits in zip(running, rows, strict=True):
             moves[index] = _advance(strategy, reply, logits)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from playground.base.tokens import Tokens
+from playground.core.admission import within_cache
 from playground.core.bill import ask_together
 from playground.core.decoder import Decoder
 from playground.core.moves import Move
@@ -58,10 +59,13 @@ class Reply:
     def running(self) -> bool:
         return not self.stuck and not self.run.decoder.is_finished(self.tokens)
 
+    def place(self) -> tuple[Decoder, Tokens]:
+        return self.run.decoder, self.tokens
+
 
 def grow(replies: Sequence[Reply], also_fetch: Sequence[tuple[Decoder, Tokens]] = ()) -> None:
     """Add a token to each reply that is still running, in one call to the model."""
-    running = [reply for reply in replies if reply.running]
+    running = within_cache([reply for reply in replies if reply.running], Reply.place)
     rows = ask_together([(reply.run.bill, reply.run.decoder, reply.tokens) for reply in running], also_fetch)
     for reply, logits in zip(running, rows, strict=True):
         filtered = reply.run.decoder.filter(reply.tokens, logits, reply.sample)

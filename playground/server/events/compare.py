@@ -97,8 +97,6 @@ class PrecisionRequest(JobRequest):
 
 
 def precision(models: Models, data: Any) -> Reply:
-    from playground.model.precision import score_four_ways  # imports torch
-
     view = PrecisionRequest.read(data).view
     decoder = decoder_for(models, view)
     decoder.check_tokens(view.tokens)
@@ -107,7 +105,7 @@ def precision(models: Models, data: Any) -> Reply:
         raise InputError(
             f"The prompt and reply take {len(tokens):,} tokens; the limit here is {limits.PRECISION_TOKENS}."
         )
-    results = score_four_ways(models.resolve(view.scenario.model), models.device, tokens, len(reply) + 1)
+    results = models.score_four_ways(view.scenario.model, tokens, len(reply) + 1)
     return Reply(panels={"precision-table": views.precision_table(drift(results), decoder.vocabulary.token)})
 
 

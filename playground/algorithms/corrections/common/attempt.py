@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from playground.algorithms.corrections.common.lookup import Lookup, Options
 from playground.base.tokens import Tokens
+from playground.core.admission import within_cache
 from playground.core.scores import Scores
 
 
@@ -62,8 +63,8 @@ def advance(lookup: Lookup, attempts: Sequence[Attempt], weigh: Weigh) -> None:
 
 
 def finish(lookup: Lookup, attempts: Sequence[Attempt], weigh: Weigh) -> Iterator[None]:
-    while any(attempt.valid is None for attempt in attempts):
-        advance(lookup, attempts, weigh)
+    while running := [attempt for attempt in attempts if attempt.valid is None]:
+        advance(lookup, within_cache(running, lambda one: (lookup.decoder, lookup.start + one.path)), weigh)
         yield None
 
 

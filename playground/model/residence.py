@@ -1,0 +1,121 @@
+"""Which models' weights are in memory. Under the operator's cap, the longest unused makes way until needed."""
+
+from __future__ import annotations
+
+import gc
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from playground.base import caches, limits
+from playground.base.errors import BusyError, InputError
+from playground.base.tokens import Tokens
+from playground.model.function import Logits
+
+if TYPE_CHECKING:
+    from playground.model.network import Network
+
+Result = TypeVar("Result")
+
+# OpenMP keeps a team for each thread that has used torch, and with more threads than cores it stops spinning, which
+# slows every pass. So all passes run on one thread, and other work on one that ends, and takes its team with it.
+_passes = ThreadPoolExecutor(1, "passes")
+
+
+def on_a_thread_that_ends(work: Callable[[], Result]) -> Result:
+    done: Future[Result] = Future()
+
+    def attempt() -> None:
+        try:
+            done.set_result(work())
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()  # a daemon, so that Ctrl+C ends a download
+    return done.result()
+
+
+class Residence:
+    """One cap on the weights of some models. With none, nothing is ever unloaded."""
+
+    def __init__(self, cap: int | None) -> None:
+        self.cap = cap
+        self.residents: list[Resident] = []
+        self._loading = 0
+        self._lock = threading.Lock()
+
+    def check(self, what: str, size: int) -> None:
+        if self.cap is not None and size > self.cap:
+            needed = -(-size // limits.MB)
+            raise InputError(
+                f"Loading {what} takes {needed:,} MB, and the cap on memory leaves {self.cap // limits.MB:,} for "
+                f"weights. Start with --memory-mb {needed + caches.budget_megabytes()} --cache-mb "
+                f"{caches.budget_megabytes()}, or use a smaller model.",
+                field="model",
+            )
+
+    @contextmanager
+    def room_for(self, what: str, size: int) -> Iterator[None]:
+        """A model that is in use is never unloaded: taking turns at loading would stall everyone."""
+        self.check(what, size)
+        deadline = time.monotonic() + 2 * limits.MODEL_IDLE_SECONDS
+        while not self._reserve(size):
+            if time.monotonic() > deadline:
+                raise BusyError(f"There is no memory for {what} while other models are in use. Try again in a moment.")
+            time.sleep(0.1)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._loading -= size
+            _free_memory()
+
+    def _reserve(self, size: int) -> bool:
+        with self._lock:
+            over = 0 if self.cap is None else self._loading + size + sum(r.nbytes for r in self.residents) - self.cap
+            idle = [one for one in self.residents if time.monotonic() - one.used >= limits.MODEL_IDLE_SECONDS]
+            if over > sum(one.nbytes for one in idle):
+                return False
+            for one in sorted(idle, key=lambda one: one.used):
+                if over > 0 and one.nbytes:
+                    over, one.network = over - one.nbytes, None
+                    _free_memory()
+            self._loading += size
+            return True
+
+
+class Resident:
+    """One model's network, as the function that `SharedModel` advances. It loads when it is called."""
+
+    def __init__(self, residence: Residence, name: str, loading_bytes: int, load: Callable[[], Network]) -> None:
+        self.network: Network | None = None
+        self.used = 0.0
+        self._residence, self._name, self.loading_bytes, self._load = residence, name, loading_bytes, load
+        self.room = self._loaded().room
+        residence.residents.append(self)
+
+    @property
+    def nbytes(self) -> int:
+        return network.nbytes if (network := self.network) else 0
+
+    def __call__(self, groups: Sequence[Sequence[Tokens]]) -> list[dict[Tokens, Logits]]:
+        network, self.used = self._loaded(), float("inf")
+        try:
+            return _passes.submit(network, groups).result()
+        finally:
+            self.used = time.monotonic()
+
+    def _loaded(self) -> Network:
+        if not (network := self.network):
+            with self._residence.room_for(self._name, self.loading_bytes):
+                network = on_a_thread_that_ends(self._load)
+                self.used, self.network = time.monotonic(), network
+        return network
+
+
+def _free_memory() -> None:
+    gc.collect()
+    caches.return_freed_memory()

@@ -1,0 +1,115 @@
+"""One caller cannot take the server. Its model is a slow toy that notes each pass in a file."""
+
+import json
+import socket
+import sys
+import time
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+from driving import Server, toy_app
+from places import ROOT
+
+from playground.base import limits
+
+SLOW = """
+import sys, time
+import toy_server
+passes = open(sys.argv.pop(1), "a", buffering=1)
+def advance(groups, advance=toy_server.advance):
+    time.sleep(0.2)
+    print(file=passes)
+    return advance(groups)
+toy_server.advance = advance
+toy_server.main()
+"""
+
+
+def endless(prompt):
+    return {"data": [{"prompt": prompt, "constraint": {"kind": "regex", "source": "a{4000}"}, "max_tokens": 1500}]}
+
+
+def slow_app(passes, *flags):
+    return Server(*flags, command=(sys.executable, "-c", SLOW, str(passes)), cwd=ROOT / "tests")
+
+
+@pytest.fixture(scope="module")
+def slow(tmp_path_factory):
+    passes = tmp_path_factory.mktemp("slow") / "passes"
+    with slow_app(passes) as server, httpx.Client(base_url=f"{server.url}gradio_api/", timeout=60) as client:
+        yield client, passes
+
+
+def until(condition):
+    """Far longer than it takes, and far shorter than an endless run."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_idle(passes):
+    before = passes.stat().st_size
+    time.sleep(1)
+    return passes.stat().st_size == before
+
+
+def sent(url, path, headers, body=b""):
+    address = urlsplit(str(url))
+    connection = socket.create_connection((address.hostname, address.port), timeout=60)
+    connection.sendall(f"POST {path} HTTP/1.1\r\nHost: {address.netloc}\r\n{headers}\r\n\r\n".encode() + body)
+    return connection
+
+
+def test_work_stops_when_its_caller_leaves(slow):
+    client, passes = slow
+    body = json.dumps(endless("direct")).encode()
+    headers = f"Content-Type: application/json\r\nContent-Length: {len(body)}"
+    with sent(client.base_url, "/gradio_api/api/run", headers, body):
+        until(lambda: not is_idle(passes))
+    until(lambda: is_idle(passes))
+
+    with ExitStack() as streams:
+        for n in range(4):
+            event = client.post("call/run", json=endless(f"queued {n}")).json()["event_id"]
+            headers = f"GET /gradio_api/call/run/{event} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+            stream = streams.enter_context(socket.create_connection((client.base_url.host, client.base_url.port)))
+            stream.sendall(headers.encode())
+        until(lambda: not is_idle(passes))
+    until(lambda: is_idle(passes))
+
+
+def test_calls_that_nobody_listens_to_make_way(slow):
+    client, _ = slow
+    for n in range(4):
+        client.post("call/run", json=endless(f"unheard {n}"))
+    event = client.post("call/run", json={"data": [{"prompt": "mine", "max_tokens": 25}]}).json()["event_id"]
+    assert "event: complete" in client.get(f"call/run/{event}").text
+
+
+def test_the_operators_deadline(tmp_path):
+    with slow_app(tmp_path / "passes", "--deadline", "1.5") as server:
+        answer = httpx.post(f"{server.url}gradio_api/api/run", json=endless("late"), timeout=60)
+    assert "deadline of 1.5 seconds" in answer.text
+
+
+def test_a_large_body_is_refused_before_it_has_come():
+    """Each answer is read while the body is still unfinished."""
+
+    def status(server, size, cookie="", streamed=False):
+        headers = ("Transfer-Encoding: chunked" if streamed else f"Content-Length: {size}") + f"\r\nCookie: {cookie}"
+        body = b"%x\r\n%s\r\n" % (size, b" " * size) if streamed else b""
+        with sent(server.url, "/gradio_api/call/run", headers, body) as connection:
+            return int(connection.recv(12).split()[1])
+
+    with toy_app("--password", "open") as server, httpx.Client(base_url=server.url, timeout=60) as client:
+        client.post("login", data={"username": "any", "password": "open"}).raise_for_status()
+        cookie = "; ".join(f"{name}={value}" for name, value in client.cookies.items())
+        for streamed in (False, True):
+            assert status(server, limits.SIGN_IN_BYTES + 1, streamed=streamed) == 401
+            assert status(server, limits.BODY_BYTES + 1, cookie, streamed) == 413
+        padded = json.dumps({"data": [{"prompt": "a", "max_tokens": 1}]}).ljust(limits.BODY_BYTES)
+        answer = client.post("gradio_api/api/run", content=padded, headers={"Content-Type": "application/json"})
+        assert len(answer.json()["data"][0]["steps"]) == 1
