@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 LLAMA_CPP ?= .venv/llama.cpp
 
-.PHONY: run test test-fast lint test-firefox test-llama-cpp test-ray bench
+.PHONY: run test test-fast lint test-firefox test-llama-cpp test-ray bench bench-llama-cpp
 
 run: .venv/installed
 	$(BIN)/decoding-playground $(ARGS)
@@ -45,8 +45,13 @@ test-ray: .venv/installed-for-tests
 
 bench: .venv/installed-for-tests
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/machine.py
+	$(BIN)/python benchmarks/cliffs.py
 	$(BIN)/python benchmarks/constraints.py
 	$(BIN)/python benchmarks/page.py
+
+bench-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP)
+	$(BIN)/python benchmarks/beside_llama_cpp.py $(LLAMA_CPP)/bin/llama-bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

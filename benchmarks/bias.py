@@ -93,7 +93,7 @@ def number(kl):
 
 
 def main():
-    caches.set_budget(8000)
+    caches.set_caps(8000)
     model = Models().model(DEFAULT_MODEL)
     step_seconds = one_step(model)
     online, trained, unseen, gains = [], [], [], {}

@@ -1,7 +1,8 @@
-"""A class on one server: `python benchmarks/classroom.py [--visitors 30] [--seconds 60] [--trainer] [server flags]`.
+"""A class on one server: `python benchmarks/classroom.py [--visitors 30] [--runs 3] [--trainer] [server flags]`.
 
 It starts its own server on loopback and sends it the page's real events. Each visitor has a prompt of about
 60 tokens of their own, takes an uncached step every two seconds, and moves a slider twice in between.
+Each run has a new server, and is followed by a timing of `generate` with that server gone.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+from yardsticks import generate, seconds_a_token
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from driving import Server
@@ -89,14 +91,16 @@ class Class:
             while not (await self.ask("train", {"job": str(job), "training": {"scenario": scenario}})).get("done"):
                 pass
 
-    def report(self, title, lone=None):
+    def high(self, kind):
+        return statistics.quantiles(self.times[kind], n=20, method="inclusive")[-1]
+
+    def report(self, title):
         for kind, times in self.times.items():
             if len(times) > 1:
-                median, high = statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
-                ratio = f" = {high / lone:.1f}× a lone visitor's median" if lone and kind == "step" else ""
+                median, high = statistics.median(times), self.high(kind)
                 print(
                     f"{title}: {len(times)} × {kind}: median {1000 * median:.0f} ms, 95th percentile "
-                    f"{1000 * high:.0f} ms{ratio}"
+                    f"{1000 * high:.0f} ms"
                 )
         print(f"{title}: faults: {dict(self.faults) or 'none'}", flush=True)
 
@@ -117,6 +121,7 @@ async def main(server, options):
         lone = Class(client, component)
         await lone.visitor("lone", 0, 16)
         lone.report("alone")
+        highs = []
         for count in options.visitors:
             many, rng = Class(client, component), random.Random(0)
             training = asyncio.create_task(many.trainer()) if options.trainer else None
@@ -126,18 +131,29 @@ async def main(server, options):
             )
             if training:
                 training.cancel()
-            many.report(f"{count} visitors", statistics.median(lone.times["step"]))
+            many.report(f"{count} visitors")
+            highs.append(many.high("step"))
             print(f"memory each minute, MB: {memory}" * bool(memory))
         after = Class(client, component)
         await after.visitor("after", 1, 8)
         after.report("alone afterwards")
+        return highs
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--visitors", type=int, nargs="+", default=[30], choices=range(1, 201), metavar="N")
     parser.add_argument("--seconds", type=int, default=40, choices=range(1, 1801), metavar="S")
+    parser.add_argument("--runs", type=int, default=3, choices=range(1, 21), metavar="R")
     parser.add_argument("--trainer", action="store_true")
     options, flags = parser.parse_known_args()
-    with Server(*flags) as running:
-        asyncio.run(main(running, options))
+    runs = []
+    for _ in range(options.runs):
+        with Server(*flags) as running:
+            highs = asyncio.run(main(running, options))
+        token = seconds_a_token(generate, do_sample=False)
+        print(f"a token of generate: {1000 * token:.0f} ms\n", flush=True)
+        runs.append([high / token for high in highs])
+    for count, ratios in zip(options.visitors, zip(*runs, strict=True), strict=True):
+        spread = f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
+        print(f"{count} visitors: a step's 95th percentile is {spread} tokens of generate")

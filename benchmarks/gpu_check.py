@@ -28,12 +28,12 @@ expected = plain_pass(reference, paths)
 results = {}
 
 for dtype, tolerance in ((torch.float32, 1e-3), (torch.bfloat16, 0.1)):
-    network = Network(copy.deepcopy(reference).to(device, dtype), 64 * 2**20)
-    model = SharedModel(network, None, 2048, 0, "")
+    network = Network(lambda dtype=dtype: copy.deepcopy(reference).to(device, dtype))
+    model = SharedModel(network, None, 2048, "")
     error = max(
         np.abs(row - expected[path]).max() for path, row in zip(paths, model.logits(paths, Cost()), strict=True)
     )
-    results[f"{dtype}: the tree pass is in use"] = network.tree_pass is not None
+    results[f"{dtype}: the tree pass is in use"] = network.ways.tree_pass is not None
     results[f"{dtype}: logits within {tolerance} (largest error {error:.1e})"] = error < tolerance
 
 if device.startswith("cuda"):

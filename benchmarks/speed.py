@@ -2,10 +2,12 @@
 
 import itertools
 import statistics
-import time
+import tempfile
+from functools import partial
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, Qwen2Config
+from yardsticks import ENDLESS, GREEDY, fresh_prompt, generate, plain, seconds, traced
 
 import playground
 from playground import service
@@ -14,58 +16,31 @@ from playground.core.run import Run
 from playground.model.function import Cost
 from playground.model.registry import DEFAULT_MODEL
 
-ROUNDS = 3
-ENDLESS = {"kind": "lark", "source": "start: SENTENCE ~ 200\nSENTENCE: /[A-Za-z ,']+\\./"}
-network = AutoModelForCausalLM.from_pretrained(DEFAULT_MODEL, dtype=torch.float32).eval()
-tokenizer = AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+ROUNDS = 5
 model = service.ANY_MODEL.model(DEFAULT_MODEL)
-chapters = itertools.count(100)
 
 
-def fresh_prompt():
-    """No cache has seen it past its first token."""
-    return f"{str(next(chapters))[::-1]}. The old lighthouse keeper opened the letter and"
-
-
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
-def generate(prompt, tokens, **options):
-    inputs = tokenizer(prompt, return_tensors="pt")
-    network.generate(**inputs, min_new_tokens=tokens, max_new_tokens=tokens, **options)
-
-
-def ours(prompt, tokens, **fields):
-    trace = playground.run({"prompt": prompt, "max_tokens": tokens, **fields})
-    assert trace.model_calls == tokens == trace.model_passes, "the run ended early, so the comparison is unfair"
-    trace.to_dict()
-
-
-def greedy():
+def greedy(name=DEFAULT_MODEL):
     prompt = fresh_prompt()
-    mine = seconds(lambda: ours(prompt, 64, constraint=ENDLESS, sampling={"temperature": 0}))
-    return mine, seconds(lambda: generate(prompt, 64, do_sample=False))
+    return seconds(traced, prompt, 64, model=name, **GREEDY), seconds(generate, prompt, 64, name, do_sample=False)
 
 
 def one_read():
-    mine = seconds(lambda: ours(fresh_prompt(), 64, constraint=ENDLESS, sampling={"temperature": 0}))
-    reads = [seconds(lambda: [weight.sum() for weight in network.parameters()]) for _ in range(9)]
-    return mine / 64, statistics.median(reads)
+    weights = torch.ones(plain(DEFAULT_MODEL)[0].num_parameters())
+    mine = seconds(traced, fresh_prompt(), 64, **GREEDY)
+    return mine / 64, statistics.median(seconds(weights.sum) for _ in range(9))
 
 
 def beams():
     prompt = fresh_prompt()
-    mine = seconds(lambda: ours(prompt, 32, strategy={"kind": "beam"}))
-    return mine, seconds(lambda: generate(prompt, 32, do_sample=False, num_beams=4))
+    mine = seconds(traced, prompt, 32, strategy={"kind": "beam"})
+    return mine, seconds(generate, prompt, 32, do_sample=False, num_beams=4)
 
 
 def samples():
     prompt = fresh_prompt()
-    mine = seconds(lambda: ours(prompt, 32, strategy={"kind": "best_of_n", "n": 16}))
-    return mine, seconds(lambda: generate(prompt, 32, do_sample=True, top_k=0, num_return_sequences=16))
+    mine = seconds(traced, prompt, 32, strategy={"kind": "best_of_n", "n": 16})
+    return mine, seconds(generate, prompt, 32, do_sample=True, top_k=0, num_return_sequences=16)
 
 
 def tree():
@@ -84,20 +59,30 @@ def late_token():
     return tuple(statistics.median(column) for column in zip(*times, strict=True))
 
 
-WORK = [
-    ("64 greedy tokens, with a grammar and the full trace", "`generate`, no grammar", greedy),
-    ("one of those tokens", "one read of the weights", one_read),
-    ("4 beams, 32 steps", "`generate` with 4 beams", beams),
-    ("16 samples of 32 tokens", "`generate` with 16 return sequences", samples),
-    ("a 64-node tree", "one cached pass for each node", tree),
-    ("token 500 of a run", "token 50", late_token),
-]
+def save_random_qwen(folder: str) -> None:
+    """With the default model's sizes and tokenizer, in bfloat16."""
+    network, tokenizer = plain(DEFAULT_MODEL)
+    same = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads"
+    sizes = {key: getattr(network.config, key) for key in [*same.split(), "eos_token_id", "tie_word_embeddings"]}
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(Qwen2Config(**sizes), dtype="bfloat16").save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
 
 if __name__ == "__main__":
-    torch.set_grad_enabled(False)
-    ours(fresh_prompt(), 4, constraint=ENDLESS)
-    generate(fresh_prompt(), 4)
-    print("| work | beside | ms | ms beside | ratio |\n| --- | --- | --- | --- | --- |")
-    for work, beside, measure in WORK:
-        mine, theirs = map(statistics.median, zip(*(measure() for _ in range(ROUNDS)), strict=True))
-        print(f"| {work} | {beside} | {1000 * mine:.0f} | {1000 * theirs:.0f} | {mine / theirs:.2f} |", flush=True)
+    with tempfile.TemporaryDirectory() as qwen:
+        save_random_qwen(qwen)
+        print("| work | beside | ms | ms beside | ratio |\n| --- | --- | --- | --- | --- |")
+        for work, beside, measure in [
+            ("64 greedy tokens, with a grammar and the full trace", "`generate`, no grammar", greedy),
+            ("one of those tokens", "one read of the float32 weights, as one tensor", one_read),
+            ("4 beams, 32 steps", "`generate` with 4 beams", beams),
+            ("16 samples of 32 tokens", "`generate` with 16 return sequences", samples),
+            ("a 64-node tree", "one cached pass for each node", tree),
+            ("token 500 of a run", "token 50", late_token),
+            ("64 greedy tokens on gpt2", "`generate`", partial(greedy, "openai-community/gpt2")),
+            ("the same on a random Qwen2 of the default model's size, in 16 bits", "`generate`", partial(greedy, qwen)),
+        ]:
+            measure()  # it loads the model
+            mine, theirs = map(statistics.median, zip(*(measure() for _ in range(ROUNDS)), strict=True))
+            print(f"| {work} | {beside} | {1000 * mine:.0f} | {1000 * theirs:.0f} | {mine / theirs:.2f} |", flush=True)
