@@ -42,7 +42,8 @@ class _Request:
 
     def is_awaited(self) -> bool:
         try:
-            self.caller.check()
+            if not self.done.done():
+                self.caller.check()
         except StoppedError as error:
             self.done.set_exception(error)
         return not self.done.done()
@@ -68,6 +69,7 @@ class SharedModel:
         self._advance, self._batches = advance, batches
         self._queue: queue.SimpleQueue[_Request] = queue.SimpleQueue()
         self._places = threading.Semaphore(limits.WAITING_REQUESTS)
+        self._callers: set[threading.Thread] = set()
         if batches:
             threading.Thread(target=self._serve, name="model", daemon=True).start()
 
@@ -83,13 +85,15 @@ class SharedModel:
     def _wait_for(self, request: _Request) -> None:
         if not self._places.acquire(blocking=PATIENT.get()):
             raise BusyError("The server is busy: too many people are waiting for the model. Try again in a moment.")
+        self._callers.add(caller := threading.current_thread())
         try:
-            if self._batches:
+            while request.is_awaited() and (not self._batches or self._callers == {threading.main_thread()}):
+                self._one_round([request])  # a lone script needs no other thread
+            if not request.done.done():
                 self._queue.put(request)
-            else:
-                self._one_round([request])
             request.done.result()
         finally:
+            self._callers.discard(caller)
             self._places.release()
 
     def remember(self, rows: dict[Tokens, Logits]) -> None:

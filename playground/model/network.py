@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -25,6 +26,20 @@ _cores = Cores()
 _one_pass_at_a_time = threading.Lock()  # the models share the cores, and one budget of keys and values
 
 
+@contextmanager
+def _on_free_cores(crowded: bool) -> Iterator[None]:
+    """In a crowd, Python needs a core to itself. A script's own thread gets its settings back."""
+    is_a_script, before = threading.current_thread() is threading.main_thread(), torch.get_num_threads()
+    if (threads := max(1, min(before if is_a_script else _THREADS, _cores.free()) - crowded)) != before:
+        torch.set_num_threads(threads)
+    try:
+        with torch.autocast("cpu", enabled=False):
+            yield
+    finally:
+        if is_a_script and threads != before:
+            torch.set_num_threads(before)
+
+
 class Network:
     def __init__(self, load: Callable[[], Any], borrowed: bool = False) -> None:
         """A `borrowed` network is someone else's too, so its weights are not packed nor torch's threads changed."""
@@ -42,11 +57,7 @@ class Network:
         if len(groups) > 1:
             self._crowded_until = time.monotonic() + _CROWD_SECONDS
         crowded = time.monotonic() < self._crowded_until
-        with _one_pass_at_a_time:
-            # In a crowd, Python needs a core to itself.
-            threads = max(1, min(_THREADS, _cores.free()) - crowded)
-            if threads != torch.get_num_threads() and not self._borrowed:
-                torch.set_num_threads(threads)
+        with _one_pass_at_a_time, nullcontext() if self._borrowed else _on_free_cores(crowded):
             passes = self._within_memory(groups, crowded)
         if not passes:
             time.sleep(0.005)  # all are waiting for room

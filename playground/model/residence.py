@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 # OpenMP keeps a team for each thread that has used torch, and with more threads than cores it stops spinning, which
-# slows every pass. So all passes run on one thread, and other work on one that ends, and takes its team with it.
+# slows every pass. So a script's passes run on its main thread, beside whatever else it asks of torch. A server's all
+# run on this one, and other work on a thread that ends, and takes its team with it.
 _passes = ThreadPoolExecutor(1, "passes")
 
 
@@ -104,7 +105,8 @@ class Resident:
     def __call__(self, groups: Sequence[Sequence[Tokens]]) -> list[dict[Tokens, Logits]]:
         network, self.used = self._loaded(), float("inf")
         try:
-            return _passes.submit(network, groups).result()
+            is_a_script = threading.current_thread() is threading.main_thread()
+            return network(groups) if is_a_script else _passes.submit(network, groups).result()
         finally:
             self.used = time.monotonic()
 
