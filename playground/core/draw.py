@@ -13,6 +13,8 @@ def draw(scores: Scores, seed: int, sample: int, position: int) -> int:
     The noise depends on the key alone, so stepping and running at once agree. Unlike a walk along the
     cumulative probabilities, the winner almost never changes when caching moves the logits by 1e-5.
     """
-    uniform = np.random.default_rng([sample, position, seed]).random(len(scores))
     alive = np.flatnonzero(scores > -np.inf)
+    if len(alive) == 1:
+        return int(alive[0])
+    uniform = np.random.default_rng([sample, position, seed]).random(len(scores))
     return int(alive[np.argmax(scores[alive] - np.log(-np.log(uniform[alive])))])

@@ -36,15 +36,15 @@ class FullProduct(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.packed, self.nbytes = torch.ops.mkldnn._reorder_linear_weight(weight, 16), 4 * weight.numel()
-        self.offset = weight.new_zeros(len(weight)) if bias is None else bias
+        self.bias = weight.new_zeros(len(weight)) if bias is None else bias
 
     def forward(self, rows: Tensor) -> Tensor:
-        flat = rows.reshape(-1, rows.shape[-1])
-        # TorchScript cannot spell the arguments of oneDNN's plain product, only those of this one.
-        result: Tensor = torch.ops.mkldnn._linear_pointwise(
-            flat, self.offset.repeat(len(flat), 1), self.packed, None, "add"
-        )
-        return torch.unflatten(result, 0, rows.shape[:-1])
+        if torch.jit.is_scripting():  # it cannot spell the arguments of the plain product, only those of this one
+            start = self.bias.repeat(len(rows), 1)
+            result: Tensor = torch.ops.mkldnn._linear_pointwise(rows, start, self.packed, None, "add")
+        else:
+            result = torch.ops.mkldnn._linear_pointwise.default(rows, self.packed, self.bias, "none", [], "")
+        return result
 
 
 @cache
