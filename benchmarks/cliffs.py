@@ -38,7 +38,7 @@ def word() -> str:
 def long_prompt(model: str, cache_mb: int, tokens: int) -> Work:
     caches.set_caps(cache_mb)
     traced(fresh_prompt(), 2, model=model, **GREEDY)
-    return partial(traced, " sea" * tokens, 16, model=model, **GREEDY)
+    return partial(playground.run, {"model": model, "prompt": " sea" * tokens, "max_tokens": 16, **GREEDY})
 
 
 def best_of_64(cache_mb: int, rounds: int) -> Work:
