@@ -21,6 +21,7 @@ SEED = 2**53 - 1  # the largest integer that a browser holds exactly
 CONSTRAINT_CHARS = 500_000
 CHOICES = 20_000
 RULES = 2_000
+SYMBOLS = 65_524  # in a grammar, which is llguidance's own limit
 REPEAT_COUNT = 10_000
 SCHEMA_DEPTH = 100
 NUMBER_DIGITS = 400  # of a number in a schema; a 64-bit float's largest has 309

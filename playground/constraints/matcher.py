@@ -50,7 +50,7 @@ def byte_table() -> LLTokenizer:
     return token_table([bytes([byte]) for byte in range(256)], {0xFF})
 
 
-def new_matcher(grammar: str, table: LLTokenizer, stack_mb: int = 128) -> LLMatcher:
+def new_matcher(grammar: str, table: LLTokenizer, stack_mb: int = 256) -> LLMatcher:
     """Compiles on a thread with a deep stack: llguidance recurses on chained rules, and an overflow is fatal."""
     with ThreadPoolExecutor(1) as thread:
         with _stack_size_lock:

@@ -11,6 +11,7 @@ from typing import Any
 from lark import Lark, Token, Tree
 from lark.exceptions import LarkError
 
+from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.files import plain_lines
 from playground.constraints import earley, lalr
@@ -32,6 +33,7 @@ from playground.constraints.source import Constraint
 
 _READERS = {"lark": read_lark, "gbnf": read_gbnf, "regex": read_regex, "choices": read_choices}
 _MOST_TREE_NODES = 400
+_TOO_MANY_SYMBOLS = "symbols.len() < u16::MAX"
 
 
 @lru_cache(maxsize=4)
@@ -61,8 +63,10 @@ def compile_constraint(constraint: Constraint) -> Compiled:
     for wary in (False, True):
         compiled = _compiled(constraint, wary)
         # A rehearsal, on a shallower stack than the server's: what would crash there crashes here first.
-        matcher = new_matcher(compiled.grammar, byte_table(), stack_mb=32)
-        if not (matcher.is_error() and (compiled.is_json or matcher.get_error().startswith("panic"))):
+        matcher = new_matcher(compiled.grammar, byte_table(), stack_mb=128)
+        if _TOO_MANY_SYMBOLS in matcher.get_error() or not (
+            matcher.is_error() and (compiled.is_json or matcher.get_error().startswith("panic"))
+        ):
             break
     if matcher.is_error():
         raise _refusal(matcher.get_error())
@@ -85,6 +89,11 @@ def _refusal(report: str) -> InputError:
     reason = reason.rpartition("\nerror: ")[2].splitlines()[0][:300]
     if reason.startswith("Unsatisfiable schema"):
         return InputError(f"{EMPTY_LANGUAGE} ({reason.partition(': ')[2]}).")
+    if _TOO_MANY_SYMBOLS in reason:
+        return InputError(
+            f"The constraint is over the mask engine's limit of {limits.SYMBOLS:,} grammar symbols. A schema's key "
+            "takes 4 to 8, and each different range of numbers about 50. Leave out what the reply does not need."
+        )
     if reason.startswith("panic"):
         return InputError("The mask engine fails on this constraint. Look for options that spell the same text twice.")
     if re.search("too (big|large|many|complex)|fuel|limit", reason):

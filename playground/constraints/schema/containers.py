@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from playground.base import limits
@@ -35,7 +36,19 @@ class Containers:
         """Values of one type."""
         if values and isinstance(values[0], str):  # one lexeme, however many
             return [self._rules.terminal(" | ".join(map(strings.exactly, dict.fromkeys(values))))]
+        if values and not isinstance(values[0], list | dict | bool | None):
+            return [self._characters(frozenset(text for value in values for text in _spellings(value)))]
         return [self._literal(value) for value in values]
+
+    def _characters(self, texts: frozenset[str]) -> str:
+        """One of these, a character at a time. Texts that end alike share rules, so a long list takes few."""
+
+        def body() -> Ways:
+            by_first = groupby(sorted(texts - {""}), key=lambda text: text[0])
+            rests = ((first, frozenset(text[1:] for text in own)) for first, own in by_first)
+            return [""] * ("" in texts) + [f"{self._rules.text(c)} {self._characters(rest)}" for c, rest in rests]
+
+        return self._rules.rule(texts, body)
 
     def _literal(self, value: Any) -> str:
         if isinstance(value, str):
@@ -51,10 +64,7 @@ class Containers:
             return f"{self._sign[opening]} {inside} {self._closing(closing, len(items))}"
         if value is None or isinstance(value, bool):
             return self._rules.text(json.dumps(value))
-        written = f"{Decimal(value):f}"
-        shortest = written.rstrip("0").rstrip(".") if "." in written else written
-        spellings = [" ".join(map(self._rules.text, text)) for text in dict.fromkeys([shortest, written])]
-        return self._rules.group(*spellings) if spellings[1:] else spellings[0]
+        return self._characters(_spellings(value))
 
     def _lead(self, count: int) -> str:
         return self._sign[","] if count else ""
@@ -164,6 +174,11 @@ class Containers:
             kinds = [(term, matched) for term, matched in inside + outside if scalars.quoted(term, *owner)]
         wanted = [(term, matched) for term, matched in kinds if matched or not patterns]
         return [member(key, matched) for term, matched in wanted for key in scalars.quoted(term, *owner, but=names)]
+
+
+def _spellings(number: Any) -> frozenset[str]:
+    written = f"{Decimal(number):f}"
+    return frozenset([written, written.rstrip("0").rstrip(".") if "." in written else written])
 
 
 def _counted(parts: Parts, what: str) -> tuple[int, int | None]:
