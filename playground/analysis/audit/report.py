@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
-from playground.base.formats import Record, Version
+from playground.base.formats import Record, Version, is_empty
 from playground.core.scenario import Scenario
 
 Cause = Literal["missing_option", "first_token", "favoured", "sure_and_wrong", "cut_off", "too_few", "none", "unclear"]
@@ -64,7 +64,7 @@ class FieldChange(Score):
     fixed: list[int]  # places in `cases`, as in the next two
     broken: list[int]
     changed: list[int]
-    added: list[str]  # options that the field did not have
+    added: list[str] = Field(default_factory=list, exclude_if=is_empty)  # options that the field did not have
     values: list[JsonValue]  # by case
 
 
