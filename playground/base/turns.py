@@ -8,18 +8,18 @@ from __future__ import annotations
 
 import threading
 import time
+from bisect import insort
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 
-@dataclass
+@dataclass(eq=False)
 class _Turn:
     line: Turns
+    place: float  # in the line, as a time of arrival
     begun: threading.Event = field(default_factory=threading.Event)
-    ended: threading.Event = field(default_factory=threading.Event)
-    deadline: float = 0.0
 
 
 _held: ContextVar[_Turn] = ContextVar("held")
@@ -29,36 +29,46 @@ class Turns:
     def __init__(self, seconds: float) -> None:
         """A turn that lasts longer than `seconds` carries on, but the next no longer waits for it."""
         self._seconds = seconds
-        self._last: _Turn | None = None
+        self._waiting: list[_Turn] = []
+        self._current: _Turn | None = None
+        self._deadline = 0.0
         self._lock = threading.Lock()
 
     @contextmanager
-    def take(self) -> Iterator[None]:
-        token = _held.set(self._wait_in_line())
+    def take(self, head_start: float = 0) -> Iterator[None]:
+        """It goes ahead of those that came in the last `head_start` seconds."""
+        token = _held.set(self._wait_in_line(time.monotonic() - head_start))
         try:
             yield
         finally:
-            _held.get().ended.set()
+            self._move_on(_held.get())
             _held.reset(token)
 
-    def _wait_in_line(self) -> _Turn:
-        mine = _Turn(self)
+    def _wait_in_line(self, place: float) -> _Turn:
+        mine = _Turn(self, place)
         with self._lock:
-            before, self._last = self._last, mine
-        if before:
-            before.begun.wait()
-            before.ended.wait(before.deadline - time.monotonic())
-        mine.deadline = time.monotonic() + self._seconds
-        mine.begun.set()
+            insort(self._waiting, mine, key=lambda turn: turn.place)
+        self._move_on()
+        # The longer the line, the more there are to notice an overrun, so the less often each need look.
+        while not mine.begun.wait(self._seconds * max(1, len(self._waiting))):
+            self._move_on()
         return mine
+
+    def _move_on(self, ended: _Turn | None = None) -> None:
+        with self._lock:
+            if self._current in (None, ended) or time.monotonic() >= self._deadline:
+                self._current = self._waiting.pop(0) if self._waiting else None
+                self._deadline = time.monotonic() + self._seconds
+                if self._current:
+                    self._current.begun.set()
 
 
 @contextmanager
 def stepping_aside() -> Iterator[None]:
-    """Around a wait: give up the turn that this thread holds, if any, and take a new one afterwards."""
+    """Around a wait: give up the turn that this thread holds, if any, and go back to its place afterwards."""
     turn = _held.get(None)
     if turn:
-        turn.ended.set()
+        turn.line._move_on(turn)
     yield
     if turn:
-        _held.set(turn.line._wait_in_line())
+        _held.set(turn.line._wait_in_line(turn.place))

@@ -24,6 +24,7 @@ from playground.core.scores import Scores
 from playground.model.function import Beside, Cost, Model
 
 _ROWS_AT_ONCE = 64  # each is 200 kB or more
+_MASK_ALONE = Sampling()
 
 
 class Decoder:
@@ -87,8 +88,9 @@ class Decoder:
 
     @cached_property
     def _memories(self) -> Memories:
-        return Memories(self.key())
+        return Memories(self.key)
 
+    @cached_property
     def key(self) -> object:
         """All that the chain's work after a path depends on, for caches."""
         stages = self.settings.running()  # a user's sampler may have been defined again
@@ -106,6 +108,11 @@ class Decoder:
         """The same, with another chain."""
         return self._but(settings=settings)
 
+    @cached_property
+    def mask_alone(self) -> Decoder:
+        """No slider changes what this one does."""
+        return self.under(_MASK_ALONE)
+
     def after(self, prompt: Tokens) -> Decoder:
         """The same, for a prompt that is given as tokens."""
         room = self.room + len(self.prompt) - len(prompt)
@@ -113,7 +120,8 @@ class Decoder:
 
     def _but(self, **changes: Any) -> Decoder:
         other = copy.copy(self)
-        vars(other).pop("_memories", None)
+        for derived in ("_memories", "key", "mask_alone"):
+            vars(other).pop(derived, None)
         vars(other).update(changes)
         return other
 

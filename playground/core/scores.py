@@ -16,7 +16,7 @@ Scores = NDArray[np.float64]
 
 
 def softmax(scores: Scores) -> Scores:
-    weights: Scores = np.exp(scores - scores.max())
+    weights: Scores = np.exp(scores - scores.max(), where=alive(scores), out=np.zeros_like(scores))
     weights /= weights.sum()
     return weights
 

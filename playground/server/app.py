@@ -102,7 +102,10 @@ def build(models: Models, lessons: list[Listed], deadline: float) -> Any:
         for route in (run, accepts, measure_bias):
             gr.api(route, api_name=route.__name__, concurrency_limit=4)
         gr.api(run_audit, api_name="audit", concurrency_limit=2)
-    return app.queue(max_size=64)
+    app.queue(max_size=64)
+    # Gradio's idle queue would take the interpreter a thousand times a second. These are its own values for Windows.
+    app._queue.sleep_when_free, app._queue.progress_update_sleep_when_free = 0.05, 0.1
+    return app
 
 
 def _script(path: str) -> Callable[[Request], Response]:

@@ -19,6 +19,7 @@ from playground.views import text
 NOTHING = Markup()
 _compact_json = json.JSONEncoder(separators=(",", ":")).encode
 _translated = lru_cache(maxsize=4096)(gettext)  # which looks for a catalogue on disk each time
+_counted = lru_cache(maxsize=4096)(ngettext)
 Tone = Literal["plain", "trap", "warning"]
 
 _templates = Environment(
@@ -46,7 +47,7 @@ def say(sentence: str, /, **values: Any) -> Markup:
 
 
 def say_counted(one: str, many: str, /, count: int, **values: Any) -> Markup:
-    return _filled(ngettext(one, many, count), {"count": count, **values})
+    return _filled(_counted(one, many, count), {"count": count, **values})
 
 
 def _filled(sentence: str, values: dict[str, Any]) -> Markup:

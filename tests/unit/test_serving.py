@@ -121,3 +121,19 @@ def test_work_waits_for_a_new_turn_after_stepping_aside():
             time.sleep(0.05)  # lets the other thread in, were it not waiting
             log.append("mine")
     assert log == ["mine", "resumed"]
+
+
+def test_a_head_start_passes_only_those_who_came_within_it():
+    turns, log = Turns(seconds=600), []
+
+    def draw(name, head_start):
+        with turns.take(head_start):
+            log.append(name)
+
+    with ThreadPoolExecutor(3) as visitors, turns.take():
+        for count, visitor in enumerate([("first", 0), ("a little ahead", 0.001), ("far ahead", 600)], 1):
+            visitors.submit(draw, *visitor)
+            while len(turns._waiting) < count:
+                time.sleep(0.001)
+            time.sleep(0.01)
+    assert log == ["far ahead", "first", "a little ahead"]

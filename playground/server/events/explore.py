@@ -38,7 +38,8 @@ from playground.views.reply import prompt_tokens
 from playground.views.reply_map import draw_map
 
 _GROWTH = 30  # nodes for each press of Grow
-_drawing = Turns(seconds=0.04)  # a screen that takes longer is a large one, which the rest should not wait for
+_drawing = Turns(seconds=0.08)  # a screen that takes longer is a large one, which the rest should not wait for
+_STEP_HEAD_START = 2  # seconds. A step has waited for the model already, and a slider's late values are skipped.
 
 
 class Request(Format):
@@ -80,7 +81,7 @@ def paint(models: Models, data: Any) -> Screen:
             view = view.replace(position=sampling_screen.most_telling_position(view, decoder))
     if view.position != asked.position:
         view = view.replace(grown=())
-    with _drawing.take():
+    with _drawing.take(_STEP_HEAD_START if request.generate == "step" else 0):
         return sampling_screen.paint(asked, view, run, request.width)
 
 

@@ -14,7 +14,7 @@ from playground.analysis import growth
 from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
 from playground.core.trace import Candidate, Position, Step
-from playground.server.explore.records import MASK_ALONE, Wanted, records, remembered, reply_steps
+from playground.server.explore.records import Wanted, records, remembered, reply_steps
 from playground.server.explore.view import View
 from playground.views.reading import cut_by
 from playground.views.tree import Node, NodeKind, Tree
@@ -99,9 +99,7 @@ class TreeBuilder:
             else:
                 (ghosts if node.kind in ("masked", "ghost") else chained).append(wanted)
         if ghosts:  # past a masked token the constraint has nothing to say, so these come from the model alone
-            free = Decoder(self.decoder.scenario.replace(constraint=None, path=()), self.decoder.model).under(
-                MASK_ALONE
-            )
+            free = Decoder(self.decoder.scenario.replace(constraint=None, path=()), self.decoder.model).mask_alone
             found |= {w.path[len(self.root) :]: one for w, one in zip(ghosts, records(free, ghosts), strict=True)}
         if chained:
             recorded = zip(chained, records(self.decoder, chained), strict=True)
@@ -112,7 +110,7 @@ class TreeBuilder:
         step = self._steps[len(tail)]
         if set(wanted.also) <= {candidate.token_id for candidate in step.candidates}:
             return step
-        return records(self.decoder.under(MASK_ALONE), [wanted])[0]
+        return records(self.decoder.mask_alone, [wanted])[0]
 
     @cached_property
     def _steps(self) -> list[Step]:

@@ -13,11 +13,9 @@ from playground.base.caches import Budgeted
 from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
 from playground.core.positions import record_position, record_step
-from playground.core.sampling import Sampling
 from playground.core.trace import Position, Step
 
 Value = TypeVar("Value")
-MASK_ALONE = Sampling()  # no slider changes what is recorded under it
 
 _lock = threading.Lock()
 _known: Budgeted[tuple[Any, int]] = Budgeted("records", lambda entry: entry[1])
@@ -41,7 +39,7 @@ def digests(tokens: Tokens, first: int) -> Iterator[bytes]:
 
 def remembered(decoder: Decoder, path: Tokens, what: Hashable, make: Callable[[], Value], size: int) -> Value:
     """Anything else that follows from a path under the mask alone."""
-    key = decoder.under(MASK_ALONE).key(), next(digests(path, len(path))), what
+    key = decoder.mask_alone.key, next(digests(path, len(path))), what
     with _lock:
         entry = _known.get(key)
     if entry is None:
@@ -58,7 +56,7 @@ def records(decoder: Decoder, wanted: Sequence[Wanted]) -> list[Position]:
 
 def _records(decoder: Decoder, keys: Sequence[Hashable], wanted: Callable[[int], Wanted]) -> list[Position]:
     """Those not yet known share a pass of the model, if they need one at all."""
-    start = decoder.key()
+    start = decoder.key
     with _lock:
         found = {index: entry[0] for index, key in enumerate(keys) if (entry := _known.get((start, key)))}
     missing = {index: wanted(index) for index in range(len(keys)) if index not in found}
@@ -79,7 +77,7 @@ def reply_steps(
 ) -> list[Step]:
     """The reply's steps from place `first` on, under the mask alone."""
     keys = [(digest, token, ()) for digest, token in zip(digests(tokens, first), tokens[first:], strict=False)]
-    found = _records(decoder.under(MASK_ALONE), keys, lambda n: Wanted(tokens[: first + n], tokens[first + n]))
+    found = _records(decoder.mask_alone, keys, lambda n: Wanted(tokens[: first + n], tokens[first + n]))
     steps, picked = cast(list[Step], found), set(forced)
     for index, step in enumerate(steps):
         if first + index in picked:

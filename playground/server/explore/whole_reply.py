@@ -7,7 +7,7 @@ from collections import defaultdict
 from playground.base.sequences import shared_length
 from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
-from playground.server.explore.records import MASK_ALONE, Wanted, records
+from playground.server.explore.records import Wanted, records
 from playground.server.explore.view import View
 from playground.views.reply_map import Stretch
 
@@ -16,7 +16,7 @@ Owned = dict[int | None, Tokens]  # by branch; None is the reply
 
 def stretches(view: View, decoder: Decoder) -> list[Stretch]:
     """Only a fork needs the model's row. Its probabilities are the model's own, so they need no mask."""
-    free = Decoder(decoder.scenario.replace(constraint=None, path=()), decoder.model).under(MASK_ALONE)
+    free = Decoder(decoder.scenario.replace(constraint=None, path=()), decoder.model).mask_alone
 
     def from_place(start: int, paths: Owned) -> list[Stretch]:
         groups: defaultdict[int, Owned] = defaultdict(dict)
