@@ -119,6 +119,12 @@ def names_it(given):
     return {given.split(" ")[0]: 0.9} if given[:3] in ("cat", "dog", "cow", "fox") else {}
 
 
+def test_two_spellings_of_a_missing_option_are_one_row():
+    cases = [{"input": f"fox {n}", "reply": spelt} for n, spelt in enumerate(["Fox", "FOX", " fox"])]
+    confusion = audited(labeller(names_it), cases, fixes=[]).fields["reply"].confusion
+    assert list(confusion) == ["Fox"] and sum(confusion["Fox"].values()) == 3
+
+
 def test_a_missing_option_is_found_and_added():
     audit = audited(labeller(names_it), pets(48, ("cat", "dog", "fox")), fixes=["add_option"])
     field = audit.fields["reply"]

@@ -56,10 +56,11 @@ class Column:
 
     @cached_property
     def expected(self) -> list[str | None]:
-        """As the option is spelt, if it is one."""
+        """As the option is spelt or, if it is none, as the table first spells it."""
         texts = [scoring.as_text(c.expected[self.name]) if self.name in c.expected else None for c in self.cases]
         meant = {text: scoring.option_meant(text, self.options) for text in set(texts) if text is not None}
-        return [None if text is None else meant[text] or text for text in texts]
+        first = {scoring.key(text): text for text in reversed(texts) if text is not None}
+        return [None if text is None else meant[text] or first[scoring.key(text)] for text in texts]
 
     @cached_property
     def got(self) -> list[str]:

@@ -89,7 +89,7 @@ def _with_labels(column: Column, labelled: list[int], wrong: list[int]) -> Itera
     if leads:
         option = max(sorted(leads), key=leads.__getitem__)
         chosen, due = (sum(values[index] == option for index in possible) for values in (best, column.expected))
-        text = f"{brief(option)} leads the whole options in {chosen:,} cases, and expected in {due:,}."
+        text = f"{brief(option)} leads the whole options in {chosen:,} cases, but is expected in {due:,}."
         yield sum(leads.values()), "favoured", f"One option is favoured whatever the input: {text}"
 
 
