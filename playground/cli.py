@@ -66,6 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
 
+def _misplaced(_model: str) -> None:
+    raise argparse.ArgumentTypeError("it goes after a command. To serve a model, use --models")
+
+
 def _parser() -> argparse.ArgumentParser:
     # These flags work before or after a subcommand, so they must leave no default to override one.
     model = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
@@ -93,6 +97,8 @@ def _parser() -> argparse.ArgumentParser:
         "--models", type=_names, default=SERVED_MODELS, metavar="A,B",
         help="the hub names, folders or .gguf files that visitors may choose; the first is loaded at the start",
     )  # fmt: skip
+    # Unless this parser knows it, Python 3.11 takes a command's --model for an ambiguous short form of other flags.
+    parser.add_argument("--model", type=_misplaced, help=argparse.SUPPRESS)
     parser.add_argument(
         "--lessons", type=Path, metavar="FOLDER", help="your own lessons, listed ahead of the built-in ones"
     )
@@ -235,7 +241,7 @@ def _audit(arguments: argparse.Namespace) -> int:
 def _writable(path: str) -> Path:
     """Said now, not after the work."""
     out = Path(path)
-    changed = [out] * out.exists() + [out.resolve().parent] * (out.is_file() or not out.exists())
+    changed = [out] * out.exists() + [Path(os.path.realpath(out)).parent] * (out.is_file() or not out.exists())
     if out.is_dir() or not all(os.access(place, os.W_OK) for place in changed):
         raise InputError(f"Cannot write {out}.")
     return out

@@ -1,7 +1,10 @@
 """The model function on a local Ray with two replicas. `make test-ray` runs it; `make test` does not."""
 
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import ray
 from ray import serve
@@ -11,8 +14,9 @@ from playground import service
 from playground.core.recorder import recorded_steps
 from playground.core.run import Run
 from playground.core.scenario import Scenario
-from playground.model import ray_server
-from playground.model.registry import DEFAULT_MODEL
+from playground.model import loading, ray_server
+from playground.model.function import Cost
+from playground.model.registry import DEFAULT_MODEL, Models
 from playground.model.remote import RemoteModels
 
 
@@ -48,3 +52,23 @@ def test_a_replica_killed_mid_run(remote):
     assert len(replicas) == 2
     ray.kill(ray.get_actor(**replicas[0]))
     assert tokens([*steps, *run]) == tokens(playground.run(scenario).steps)
+
+
+def test_a_long_prompt_holds_up_no_short_one(remote):
+    """Two long ones, so that whichever replica takes a short one is likely to be busy."""
+    model = remote.model(DEFAULT_MODEL)
+    with ThreadPoolExecutor(2) as others:
+        long = [others.submit(model.logits, [(token,) * 2500], Cost()) for token in (400, 401)]
+        time.sleep(1)
+        for token in range(500, 503):
+            model.logits([(token, 7)], Cost())
+        assert not any(one.done() for one in long)
+    assert all(len(one.result()) == 1 for one in long)
+
+
+def test_the_determinism_check_loads_no_weights_here(remote, monkeypatch):
+    expected = Models().score_four_ways(DEFAULT_MODEL, (5, 6, 7, 8), 2)
+    monkeypatch.setattr(loading, "_opened", None)
+    found = remote.score_four_ways(DEFAULT_MODEL, (5, 6, 7, 8), 2)
+    assert list(found) == list(expected)
+    np.testing.assert_allclose(found["float32", "alone"], expected["float32", "alone"], atol=1e-3)

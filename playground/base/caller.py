@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from playground.base.errors import InputError
+from playground.base.errors import BusyError
 
 
-class StoppedError(InputError):
-    pass
+class StoppedError(BusyError):
+    """Like any `BusyError` it says nothing of the input, so nothing may take it for an answer."""
 
 
 @dataclass(frozen=True)

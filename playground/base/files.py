@@ -43,10 +43,11 @@ def read_bytes(path: str) -> bytes:
 def write_text(path: Path, text: str) -> None:
     """All of it or none: the old file stays until the new one is whole."""
     try:
-        if path.exists() and not path.is_file():  # such as /dev/stdout, which cannot be replaced
+        # Such as a pipe or /dev/stdout, which cannot be replaced even if it leads to a file.
+        if (path.exists() and not path.is_file()) or path.parent.as_posix() in ("/dev", "/dev/fd"):
             path.write_text(text, encoding="utf-8")
             return
-        target = path.resolve()
+        target = Path(os.path.realpath(path))
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".writing-") as folder:
             with (draft := Path(folder, "draft")).open("w", encoding="utf-8") as file:
                 file.write(text)

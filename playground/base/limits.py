@@ -93,4 +93,4 @@ MODEL_IDLE_SECONDS = 5  # before a model may be unloaded to make way for another
 BODY_BYTES = 2 * FILE_BYTES  # the page sends a file in base64
 SIGN_IN_BYTES = 64 * 1024  # of a body, until then
 DEADLINE_SECONDS = 3600  # for one call, by default
-UNHEARD_SECONDS = 3  # that a queued call may run with nobody listening, while another waits
+UNHEARD_SECONDS = 3  # that a queued call may run with nobody listening, while somebody waits for another

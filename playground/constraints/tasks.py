@@ -92,7 +92,8 @@ def _refusal(report: str) -> InputError:
     if _TOO_MANY_SYMBOLS in reason:
         return InputError(
             f"The constraint is over the mask engine's limit of {limits.SYMBOLS:,} grammar symbols. A schema's key "
-            "takes 4 to 8, and each different range of numbers about 50. Leave out what the reply does not need."
+            "takes 4 to 8, a listed number about 10, and each different range of numbers about 50. Leave out what "
+            "the reply does not need."
         )
     if reason.startswith("panic"):
         return InputError("The mask engine fails on this constraint. Look for options that spell the same text twice.")

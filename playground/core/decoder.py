@@ -52,7 +52,8 @@ class Decoder:
                 f"holds {model.context_window:,}.",
                 field="prompt",
             )
-        self.max_steps = min(scenario.max_tokens, self.room)
+        model.room.check(used, min(scenario.max_tokens, self.room))
+        self.max_steps = min(scenario.max_tokens, self.room, model.room.longest - used + 1)
         self._correct = scenario.corrector.bind(self) if scenario.corrector and self.masks else None
         self._check_prefill()
         self.check_path(scenario.path)
@@ -136,8 +137,10 @@ class Decoder:
                 "Pair SmolLM2 135M with 360M, or distilgpt2 with gpt2.",
                 field="strategy.draft_model",
             )
-        max_steps = min(self.max_steps, draft.context_window - len(self.whole(())) + 1)
-        return self._but(model=Beside(draft, self.model), max_steps=max_steps)
+        beside, used = Beside(draft, self.model), len(self.whole(()))
+        beside.room.check(used, self.max_steps)
+        max_steps = min(self.max_steps, min(draft.context_window, beside.room.longest) - used + 1)
+        return self._but(model=beside, max_steps=max_steps)
 
     def is_valid(self, path: Tokens) -> bool | None:
         """Whether the constraint, if there is one, accepts the reply as it stands."""

@@ -66,6 +66,10 @@ def prompt_warnings(decoder: Decoder) -> list[str]:
     no_switch = f"This model's chat template has no switch {', '.join(unused)}, so that has no effect."
     corrected = "The corrector reweighs the allowed tokens before the chain. The model's own figures leave that out."
     warnings = {again: scenario.wraps_a_template(), no_switch: unused, corrected: scenario.corrector and decoder.masks}
+    if decoder.max_steps < (steps := min(scenario.max_tokens, decoder.room)):
+        wanted = len(decoder.whole(())) + steps
+        cause = f"with the prompt it could take {wanted:,}, but {decoder.model.room.shortage(wanted)}"
+        warnings[f"The reply stops at {decoder.max_steps:,} tokens at the most: {cause}"] = True
     return [text for text, applies in warnings.items() if applies]
 
 
@@ -78,7 +82,7 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         language = decoder.masks.language
         notes += language.compiled.warnings + language.compiled.notes
         notes += [UNCHECKED] * language.review(decoder.data(path)).unchecked
-    if out_of_steps and not ended and decoder.room < decoder.scenario.max_tokens:
+    if out_of_steps and not ended and len(path) >= decoder.room < decoder.scenario.max_tokens:
         notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
     if "\u00a0" in decoder.scenario.prompt + decoder.scenario.prefill:
         notes.append("The prompt or prefill holds a non-breaking space, which is not the token of a plain one.")

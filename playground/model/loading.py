@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from logging import getLogger
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from playground.model.sources import is_gguf, located
 from playground.model.tokenizer import TokenizerVocabulary
 from playground.model.vocabulary import Vocabulary
 
+log = getLogger(__name__)
 _WINDOW_SETTINGS = ("max_position_embeddings", "max_seq_len", "n_positions", "seq_length")
 
 
@@ -52,10 +54,15 @@ def vocabulary_of(tokenizer: Any, config: Any, generation: Any) -> Vocabulary:
 
 
 def fetch_weights(name: str, dtype: str = "auto") -> Any:
-    with _explained(name), _only_download_bars():
-        network, report = _opened(AutoModelForCausalLM, name, dtype=dtype, output_loading_info=True)
+    with _explained(name), _only_download_bars(), _without_warnings():
+        options = {"dtype": dtype, "output_loading_info": True, "ignore_mismatched_sizes": True}
+        network, report = _opened(AutoModelForCausalLM, name, **options)
         if missing := sorted(report["missing_keys"]):
             raise InputError(f"its checkpoint lacks {len(missing):,} of its weights, such as {missing[0]}")
+        if misshapen := sorted(report["mismatched_keys"]):
+            raise InputError(f"its checkpoint's {misshapen[0][0]} is not of the size that its config.json gives")
+        if unused := sorted(report["unexpected_keys"]):
+            log.warning("%r has %d weights that are not used, such as %r.", name, len(unused), unused[0])
         return network
 
 
@@ -126,6 +133,17 @@ def _only_download_bars() -> Iterator[None]:
         yield
     finally:
         logging.enable_progress_bar()
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """transformers' report on a checkpoint would print its name as it is, escape codes and all."""
+    before = logging.get_verbosity()
+    logging.set_verbosity(max(before, logging.ERROR))
+    try:
+        yield
+    finally:
+        logging.set_verbosity(before)
 
 
 @contextmanager

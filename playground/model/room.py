@@ -21,15 +21,21 @@ class Room:
             return sys.maxsize
         return max(limits.LEAST_KEYS, caches.share_bytes("keys") // self.token_bytes)
 
-    def check(self, tokens: int) -> None:
+    @property
+    def longest(self) -> int:
         """A path that did not fit would be computed again for every token, and stall everyone."""
         if not caches.is_capped():
-            return  # a lone script may take what it needs
-        if tokens > (most := max(self.cached_tokens, limits.UNCACHED_TOKENS)):
-            cause = f"this model's keys cannot be cached at that length, so the limit is {most:,}."
-        elif self.tokens < tokens <= self.cached_tokens:
-            needed = caches.megabytes_for("keys", (tokens + limits.ROOMY_TOKENS) * self.token_bytes)
-            cause = f"the cache has room for {self.tokens:,}. Shorten them, or start with --cache-mb {needed}."
-        else:
-            return
-        raise InputError(f"The prompt and reply take {tokens:,} tokens, but {cause}", field="prompt")
+            return sys.maxsize  # a lone script may take what it needs
+        return self.tokens if self.tokens < self.cached_tokens else max(self.cached_tokens, limits.UNCACHED_TOKENS)
+
+    def shortage(self, wanted: int) -> str:
+        """Why a path cannot be that long."""
+        if self.tokens >= self.cached_tokens:
+            return f"this model's keys cannot be cached at that length, so the limit is {self.longest:,}."
+        needed = caches.megabytes_for("keys", wanted * self.token_bytes)
+        return f"the cache has room for {self.longest:,}. Use fewer, or start with --cache-mb {needed}."
+
+    def check(self, tokens: int, to_come: int = limits.ROOMY_TOKENS) -> None:
+        if tokens > self.longest:
+            cause = self.shortage(tokens + to_come)
+            raise InputError(f"The prompt and reply take {tokens:,} tokens, but {cause}", field="prompt")

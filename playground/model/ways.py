@@ -92,6 +92,8 @@ class Ways:
         with torch.inference_mode():
             tokens = torch.tensor([[5, 6, 7, 8], [5, 9, 3, 4]], device=self.network.device)
             first = self.network(input_ids=tokens, use_cache=False).logits[:, 0].float().cpu().numpy()
+        if np.isnan(first).any():
+            raise InputError("its logits are NaN: a weight is damaged, or overflows this --dtype")
         if np.abs(first[0] - first[1]).max() > min(self._tolerance / 3, 0.005) * first[0].std():
             raise InputError("its tokens attend to later ones, so it is not a causal language model")
 

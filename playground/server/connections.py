@@ -78,14 +78,18 @@ def _queued_caller_has_left(queue: Any, event_id: str) -> Callable[[], bool]:
     """A queued call's answer goes out on a second connection, which may have closed or never been opened."""
     heard = time.monotonic()
 
+    def is_heard(event: Any) -> bool:
+        return bool(_listening[event._id] or _listening[event.session_hash])
+
     def has_left() -> bool:
         nonlocal heard
         if not (event := queue.event_ids_to_events.get(event_id)) or not event.alive:
             return True
-        if _listening[event_id] or _listening[event.session_hash]:
+        if is_heard(event):
             heard = time.monotonic()
-        # One who has not come for the answer still may, and so makes way only for someone who is waiting.
-        others_wait = bool(queue.event_queue_per_concurrency_id[event.concurrency_id].queue)
-        return others_wait and time.monotonic() - heard > limits.UNHEARD_SECONDS
+        # One who has not come for the answer still may, as a client does that posts several calls and then collects
+        # them. So it makes way only for a call that somebody is listening to.
+        waiting = list(queue.event_queue_per_concurrency_id[event.concurrency_id].queue)
+        return time.monotonic() - heard > limits.UNHEARD_SECONDS and any(map(is_heard, waiting))
 
     return has_left

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from playground.base import limits
 from playground.base.caches import Budgeted
+from playground.base.caller import Caller, current_caller
 from playground.base.errors import BusyError
 from playground.model.batching import PATIENT
 
@@ -72,15 +73,18 @@ def _admitted() -> Iterator[None]:
 
 
 def _work(job: _Job, start: Callable[[], Iterator[Any]], at_least: int, deadline: float) -> None:
-    try:
-        while len(job.items) < at_least or time.monotonic() < deadline:
-            job.items.append(next(job.iterator))
-    except StopIteration:
-        job.done = True
-    except BaseException:
-        # A generator that raised is finished; without this, its next caller would take that for success.
-        job.iterator, job.items = start(), []
-        raise
+    caller = current_caller()
+    while not job.done and (len(job.items) < at_least or time.monotonic() < deadline):
+        caller.check()
+        try:
+            with Caller(caller.seconds).served():  # one who leaves is heard between items, or the job would be lost
+                job.items.append(next(job.iterator))
+        except StopIteration:
+            job.done = True
+        except BaseException:
+            # A generator that raised is finished; without this, its next caller would take that for success.
+            job.iterator, job.items = start(), []
+            raise
 
 
 def latest(key: object, start: Callable[[], Iterator[Item]], size: int, go_on: bool = True) -> tuple[Item, bool]:

@@ -28,7 +28,7 @@ def cut_off(ending: Ending, by_max_tokens: bool) -> Caption | None:
     if by_max_tokens:
         limit = say("The reply reached the token limit (max_tokens).")
     else:
-        limit = say("The reply reached the model's context window.")
+        limit = say("The reply reached the model's context window, or the limit of its cache.")
     if ending.objection:
         return finished(ending)
     if ending.invented_keys and ending.runaway in (None, "keys"):

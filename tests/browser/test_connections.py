@@ -89,6 +89,14 @@ def test_calls_that_nobody_listens_to_make_way(slow):
     assert "event: complete" in client.get(f"call/run/{event}").text
 
 
+def test_a_client_may_post_several_calls_and_then_collect_them(slow):
+    client, _ = slow
+    calls = [endless(f"patient {n}") for n in range(6)]
+    calls = [{"data": [call["data"][0] | {"max_tokens": 22}]} for call in calls]
+    events = [client.post("call/run", json=call).json()["event_id"] for call in calls]
+    assert all("event: complete" in client.get(f"call/run/{event}").text for event in events)
+
+
 def test_the_operators_deadline(tmp_path):
     with slow_app(tmp_path / "passes", "--deadline", "1.5") as server:
         answer = httpx.post(f"{server.url}gradio_api/api/run", json=endless("late"), timeout=60)

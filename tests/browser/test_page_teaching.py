@@ -93,6 +93,7 @@ def test_exports_open_again(page, visit, tmp_path):
     (tmp_path / "trace.json").write_text(json.dumps(trace))
     choose(page, "peaky").set_input_files("#scenario-file", tmp_path / "trace.json")
     expect(page.frame_locator("#replay-frame").locator("#frame")).to_contain_text("77.8%")
+    expect(page.frame_locator("#replay-frame").locator("#frame")).to_be_visible()
     page.set_input_files("#scenario-file", tmp_path / "scenario.json")
     expect(page.locator("#caption")).to_contain_text("77.8%")
 

@@ -2,10 +2,13 @@
 
 import json
 import os
+import select
+import socket
 import subprocess
 import sys
 
 import pytest
+import tiny_models
 from places import ROOT
 
 from playground.base.resources import GRAMMARS
@@ -71,3 +74,30 @@ def test_check(capsys):
     assert main(["check", str(GRAMMARS / "order.schema.json"), '{"x', "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["first_bad"] == 2
     assert main(["check", grammar, "--kind", "gbnf"]) == 2
+
+
+def test_a_models_name_reaches_the_terminal_as_text_in_one_message(tmp_path):
+    tiny_models.save(folder := tmp_path / "m\x1b[31m")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    (tmp_path / "s.json").write_text('{"prompt": "a"}')
+    command = [sys.executable, ROOT / "app.py", "run", tmp_path / "s.json", "--model", folder]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 2 and "lacks 9" in done.stderr
+    assert "\x1b" not in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_cached_weights_need_no_hub_even_on_a_thread_that_outlives_the_script(smol):
+    script = (
+        "import threading, playground\n"
+        "def later():\n"
+        "    threading.main_thread().join()\n"
+        "    print(len(playground.run(scenario | {'prompt': 'b'}).steps))\n"
+        "playground.run(scenario := {'prompt': 'a', 'max_tokens': 2, 'sampling': {'temperature': 0}})\n"
+        "threading.Thread(target=later).start()"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}", "HF_HUB_OFFLINE": "0"}
+        done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, timeout=120)
+        assert done.stdout == "2\n", done.stderr
+        assert not select.select([hub], [], [], 0)[0], "it asked the hub"

@@ -239,3 +239,13 @@ def test_a_checkpoint_with_missing_layers_is_refused(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
     with pytest.raises(playground.InputError, match=r"lacks 9 of its weights, such as model\.layers\.2\."):
         Models().model(str(tmp_path))
+
+
+@pytest.mark.parametrize(("fault", "message"), [("size", "not of the size"), ("nan", "logits are NaN")])
+def test_a_damaged_checkpoint_is_refused(tmp_path, fault, message):
+    network = tiny_models.save(tmp_path)
+    network.model.norm.weight.data[0] = float("nan") if fault == "nan" else 1
+    network.config.intermediate_size += fault == "size"
+    network.save_pretrained(tmp_path)
+    with pytest.raises(playground.InputError, match=message):
+        Models().model(str(tmp_path))

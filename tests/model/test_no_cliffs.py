@@ -5,6 +5,7 @@ import re
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import playground
 from playground import service
 from playground.base import caches, limits
 from playground.base.errors import BusyError
-from playground.model import key_pool, tree_pass
+from playground.model import key_pool, residence, tree_pass
 from playground.model.function import Cost
 from playground.model.key_pool import KeyPool
 from playground.model.registry import Models
@@ -89,6 +90,24 @@ def test_what_cannot_fit_is_refused_before_any_pass_with_a_size_that_will_do(ben
     assert not bench.passes
     monkeypatch.setattr(caches, "_budget", limits.MB * int(re.search(r"--cache-mb (\d+)", str(refusal.value))[1]))
     assert len(bench.run(name, 1500, max_tokens=3).steps) == 3 and sum(bench.sizes) == 1502
+
+
+def test_a_reply_that_outgrows_the_cache_is_kept_and_names_a_size_that_will_do(bench, monkeypatch):
+    name = bench.load("model")
+    bench.hold(name, 300)
+    trace = bench.run(name, 290, max_tokens=900)
+    assert (trace.finish, len(trace.steps), sum(bench.sizes)) == ("length", 11, 300)
+    monkeypatch.setattr(caches, "_budget", limits.MB * int(re.search(r"--cache-mb (\d+)", trace.notes[0])[1]))
+    trace = bench.run(name, 290, max_tokens=900)
+    assert len(trace.steps) == 900 and not trace.notes
+
+
+def test_an_audit_names_the_row_that_cannot_fit_before_any_pass(bench):
+    name = bench.load("model")
+    bench.hold(name, 300)
+    with pytest.raises(playground.InputError, match=r"Row 3: .*room for 300"):
+        service.audit(bench.models, {"model": name, "prompt": "{input}"}, ["a", "b", "c" * 400])
+    assert not bench.passes
 
 
 def test_with_no_cap_set_a_long_path_takes_what_it_needs(bench, monkeypatch):
@@ -206,3 +225,14 @@ def test_under_a_cap_on_memory_an_idle_model_makes_way_and_comes_back(tmp_path, 
     monkeypatch.setattr(caches, "_weights", size // 2)
     with pytest.raises(playground.InputError, match="--memory-mb"):
         Models().model(names[0])
+
+
+def test_those_queued_behind_a_refusal_do_not_each_wait_again(monkeypatch):
+    pauses, full = [], residence.Residence(10)
+    clock = SimpleNamespace(monotonic=lambda: sum(pauses), sleep=pauses.append)
+    monkeypatch.setattr(residence, "time", clock)
+    with full.room_for("one", 10):
+        for _ in range(30):
+            with pytest.raises(BusyError), full.room_for("another", 10):
+                pass
+    assert sum(pauses) == pytest.approx(2 * limits.MODEL_IDLE_SECONDS, abs=0.2)

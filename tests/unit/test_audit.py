@@ -11,9 +11,11 @@ from toy_audit import TextModel, audited, fond_of_cats, labeller, pets
 from toy_page import Toys, ask, rows, send, words
 
 from playground import service
+from playground.analysis.audit.auditor import Auditor
 from playground.analysis.audit.readings import read_floors, shortfalls
 from playground.analysis.audit.report import Audit
 from playground.analysis.audit.statistics import holm, sign_test
+from playground.base.caller import StoppedError
 from playground.base.errors import InputError
 from playground.server import jobs
 from playground.views.audit import cases_csv, report_page
@@ -349,3 +351,12 @@ def test_the_remedies_are_for_the_field_that_the_headline_names():
     ).done:
         pass
     assert ["Lookahead", "cloudy changed"] in [row[:2] for row in rows(reply.panels["remedy-fixes"])]
+
+
+def test_a_deadline_is_not_taken_for_a_fix_that_does_not_apply(monkeypatch):
+    def late(*_):
+        raise StoppedError("past the deadline")
+
+    monkeypatch.setattr(Auditor, "_try", late)
+    with pytest.raises(StoppedError):
+        audited(CAT_LOVER, pets(3))

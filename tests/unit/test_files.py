@@ -1,11 +1,14 @@
 """Bytes to text."""
 
+import errno
+import os
 import random
 
 import pytest
 
+import playground
 from playground import InputError
-from playground.base.files import decode
+from playground.base.files import decode, write_text
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
 WESTERN = ["café", "é", "a", "Größe: 5 €", "naïve “quotes” – ok", '{"prompt": "¿Qué tal?"}', "sí\nno", "/[à-ÿ]+/", "Å"]
@@ -46,3 +49,14 @@ def test_any_utf_8_is_read_as_utf_8():
 def test_what_is_not_text_is_named(data):
     with pytest.raises(InputError, match="not text"):
         decode(data)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, monkeypatch):
+    def full(_descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_text(path := tmp_path / "out.json", "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(playground.InputError, match=r"Cannot write .*No space left"):
+        write_text(path, "new")
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]

@@ -10,6 +10,7 @@ from toy import BYTES, ToyModel, constraint
 from toy_page import Toys, ask, send
 
 from playground.base import limits
+from playground.base.caller import Caller, StoppedError, current_caller
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
 from playground.server import jobs
@@ -80,3 +81,18 @@ def test_a_job_that_has_begun_waits_for_a_full_queue(monkeypatch):
         yield len(model.logits([(1,)], Cost()))
 
     assert jobs.advance(uuid.uuid4(), work, 1, at_least=2) == (["before", 1], False)
+
+
+def test_a_caller_who_leaves_costs_a_job_nothing():
+    key, made = uuid.uuid4(), []
+
+    def work():
+        for n in range(5):
+            made.append(n)
+            current_caller().check()  # as a call to the model does
+            yield n
+
+    with pytest.raises(StoppedError), Caller(has_left=lambda: len(made) >= 2).served():
+        jobs.advance(key, work, 1, at_least=5)
+    assert made == [0, 1]
+    assert jobs.advance(key, work, 1, at_least=5)[0] == made == [0, 1, 2, 3, 4]

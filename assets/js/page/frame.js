@@ -105,7 +105,11 @@ export function framePart(page) {
     set("redo", { disabled: !state.history.future.length });
     set("model-status", { textContent: modelStatus(state) });
     set("replay", { hidden: !showsTrace(state) });
-    if (isNew($("replay-frame"), trace?.replay)) $("replay-frame", HTMLIFrameElement).srcdoc = trace?.replay ?? "";
+    if (isNew($("replay-frame"), trace?.replay)) {
+      const frame = $("replay-frame", HTMLIFrameElement);
+      frame.getBoundingClientRect(); // Chromium leaves a sandboxed frame blank if it was last laid out as hidden
+      frame.srcdoc = trace?.replay ?? "";
+    }
     drawProblems(state, places);
   };
 }

@@ -12,6 +12,7 @@ from typing import Any
 
 from playground.base import limits
 from playground.base.errors import InputError
+from playground.base.sequences import shared_length
 from playground.constraints.schema import strings, walk
 from playground.constraints.schema.finite import Finite
 from playground.constraints.schema.keywords import HARD
@@ -41,14 +42,15 @@ class Containers:
         return [self._literal(value) for value in values]
 
     def _characters(self, texts: frozenset[str]) -> str:
-        """One of these, a character at a time. Texts that end alike share rules, so a long list takes few."""
+        """One of these, a character at a time. Only a fork takes a rule, and texts that end alike share theirs."""
+        start = min(texts)[: shared_length(*texts)]
+        rests, spelt = frozenset(text[len(start) :] for text in texts), list(map(self._rules.text, start))
 
-        def body() -> Ways:
-            by_first = groupby(sorted(texts - {""}), key=lambda text: text[0])
-            rests = ((first, frozenset(text[1:] for text in own)) for first, own in by_first)
-            return [""] * ("" in texts) + [f"{self._rules.text(c)} {self._characters(rest)}" for c, rest in rests]
+        def fork() -> Ways:
+            by_first = groupby(sorted(rests - {""}), key=lambda text: text[0])
+            return [""] * ("" in rests) + [self._characters(frozenset(own)) for _, own in by_first]
 
-        return self._rules.rule(texts, body)
+        return " ".join([*spelt, self._rules.rule(rests, fork)] if len(rests) > 1 else spelt)
 
     def _literal(self, value: Any) -> str:
         if isinstance(value, str):

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import StrictBool
 
+from playground.base.caller import StoppedError
 from playground.base.errors import BusyError, InputError
 from playground.base.formats import Format, between, text_up_to
 from playground.model.registry import Models
@@ -35,7 +36,7 @@ def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> Repl
     except ForgottenError:
         return Failure(Problem("The server has dropped part of this reply. Try again.", kind="forgotten"))
     except InputError as error:
-        kind = "busy" if isinstance(error, BusyError) else "input"
+        kind = "busy" if isinstance(error, BusyError) and not isinstance(error, StoppedError) else "input"
         return Failure(Problem(str(error), error.field, error.line, error.column, kind, error.remedy))
     except Exception:
         log.exception("A page event failed.")
