@@ -10,9 +10,13 @@ from playground.model.registry import DEFAULT_MODEL
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` runs the browser's tests beside the rest, so that no model or server is started twice."""
+    """`make test` runs the browser's tests beside the rest, so that no model or server is started twice.
+
+    The unit tests need neither, and go file by file to whichever worker finishes first.
+    """
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("browser" if item.path.parent.name == "browser" else "rest"))
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(item.path.stem if folder == "unit" else folder))
 
 
 @pytest.fixture(autouse=True)

@@ -63,7 +63,7 @@ def test_jump_forward_reports_its_saving_and_its_effect(page):
 def test_the_options_go_into_the_prompt_and_out_again(page):
     prompt = page.input_value("#prompt")
     click(page, "text=Put the options in the prompt")
-    assert page.input_value("#prompt") == 'The answer must be "cloudy" or "sunny".\n' + prompt
+    assert page.input_value("#prompt") == '"tag" must be "cloudy" or "sunny".\n' + prompt
     kept_now = page.inner_text("#funnel .mask").split("· ")[1]
     assert f"kept 1.4% of the model's probability before and keeps {kept_now} now" in page.inner_text("#prompt-report")
     assert click(page, "#prompt-report button").input_value("#prompt") == prompt

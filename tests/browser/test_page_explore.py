@@ -143,7 +143,8 @@ def test_the_routes(server, traps):
     with pytest.raises(Exception, match="not offered by this server"):
         client.predict({"prompt": "x", "model": "some/other-model"}, api_name="/run")
     routes = client.view_api(return_format="dict")["named_endpoints"]
-    assert set(routes) == {f"/{name}" for name in playground.__all__ if name.islower() and name != "sampler"}
+    functions = {name for name in playground.__all__ if name.islower()}
+    assert set(routes) == {f"/{name}" for name in functions - {"sampler", "logits_processor"}}
 
 
 def test_opening_a_scenario_file(page, traps, tmp_path):

@@ -38,6 +38,7 @@ POINTS = {
     "choices": lambda step, text: has_masked(step, b"neutral"),
     "chess": lambda step, text: re.fullmatch(r" \S+ Nc6 3\. \S+ Nc6", text),
     "japanese": lambda step, text: step.chosen.allowed and "\ufffd" in step.candidates[0].data.decode(errors="replace"),
+    "hotel": lambda step, text: step.mask_mass < 0.05 and not step.candidates[0].allowed,
     "whitespace": lambda step, text: has_masked(step, b'"') and text.endswith('"name": '),
 }
 CAPTIONS = {

@@ -25,13 +25,13 @@ def test_stored_files_of_version_1_open_whole():
 
 
 def test_text_stays_text_in_exports_and_notebooks():
-    pieces = ["=cmd()", "</template><script>x", '@",\n']
+    pieces = ["=cmd()", "</script><script>x", '@",\n']
     trace = ToyModel(pieces).run(path=[0, 1, 2], max_tokens=3)
     rows = list(csv.DictReader(steps_csv(trace).splitlines()))
     assert [row["token"] for row in rows] == ["'=cmd()", pieces[1], "'@\",⏎"]
     assert [float(row["logprob"]) for row in rows] == [step.logprob for step in trace.steps]
     page = replay_page(trace)
-    assert page.count("<script") == 1 and page.count("</template>") == 3
+    assert page.count("<script") == page.count("</script>") == 3 + 1  # the frames, and the code
     assert html.unescape(re.search(r'srcdoc="([^"]*)"', trace._repr_html_())[1]) == page
 
 
