@@ -31,6 +31,7 @@ _SPELLING_NOTE = (
 )
 _ORDER_NOTE = "Keys come in the schema's order, then any extra keys. JSON Schema itself allows any order."
 _PATTERN_KEYS_NOTE = "An object with patternProperties gets no keys beyond its properties and those patterns."
+_UNTYPED = 'Properties bind only an object, and this schema also allows a bare text or number. Give it a "type".'
 _WHY_EMPTY = "Look for a type, bounds, a format or a pattern that contradict each other."
 _WAY_OUT = f"Turn on {CHECK_AFTERWARDS} to run without it, and have jsonschema check the finished reply."
 
@@ -75,6 +76,8 @@ def read_schema(flat: Flat, constraint: Constraint, wary: bool = False) -> Compi
 def _if_it_allows_anything(flat: Flat, free: set[str]) -> list[str]:
     """The schema's warnings, after one that says so."""
     written, others = flat.written if isinstance(flat.written, dict) else {}, list(flat.warnings)
+    if free == set(TYPES) - {"object"} and written.get("properties"):
+        return [_UNTYPED, *others]
     if free != set(TYPES):
         any_object = "This schema allows any JSON object: it asks nothing of the keys or their values."
         any_object += ' Give it a "type".' * (len(free) > 1)
