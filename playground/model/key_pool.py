@@ -9,9 +9,11 @@ from typing import ClassVar
 import torch
 
 from playground.base import caches, limits
+from playground.base.tokens import Tokens
 from playground.model.prefix_tree import PrefixTree
 
 IN_USE_SECONDS = 2  # a slot that was read this lately probably belongs to a reply that is still being written
+_OWED_SECONDS = 10  # longer than the other models' turns take; past it, the caller has left
 _INDEX_BYTES = 250  # of a slot's place in the tree
 
 
@@ -23,6 +25,12 @@ class KeyPool:
     def __init__(self, tensors: list[torch.Tensor]) -> None:
         self.tensors, self.tree = tensors, PrefixTree()
         self.slot_bytes = sum(tensor[0].nbytes for tensor in tensors) + _INDEX_BYTES
+        self.owed: Tokens = ()
+        self._owed_at = 0.0
+
+    def owe(self, path: Tokens) -> None:
+        """Keep that half-read path, and room for the rest of it, from the other models."""
+        self.owed, self._owed_at = path, time.monotonic()
 
     def join(self) -> None:
         """From now on, others may take its slots."""
@@ -40,7 +48,7 @@ class KeyPool:
         # Others give up what is older than anything here or, in need, all that they are not using.
         since = min(time.monotonic() - IN_USE_SECONDS, tree.oldest_use() if lacking <= 0 else float("inf"))
         unclaimed = caches.share_bytes("keys") - sum(pool.nbytes for pool in (self, *others))
-        spare = {pool: pool.tree.spare(since) for pool in others}
+        spare = {pool: pool._offer(since) for pool in others}
         reclaimable = sum(count * pool.slot_bytes for pool, count in spare.items())
         # Growing copies the pool, so it doubles. Taking only half keeps two busy models from trading back and forth.
         most, polite = ((unclaimed + share) // self.slot_bytes for share in (reclaimable, reclaimable // 2))
@@ -57,6 +65,14 @@ class KeyPool:
                 owed -= given * pool.slot_bytes
         if gain > 0:
             self.resize(tree.capacity + gain)
+
+    def _offer(self, since: float) -> int:
+        """How many slots another model may take."""
+        tree, now = self.tree, time.monotonic()
+        if not self.owed or now - self._owed_at >= _OWED_SECONDS:
+            return tree.spare(since)
+        tree.use(next(tree.cached([self.owed])), now)
+        return min(tree.spare(since), tree.capacity - len(self.owed))
 
     def _granted(self, longest: int) -> int:
         """What it may have whatever the budget: a little or, where nobody has set one, what a path takes."""
@@ -76,5 +92,5 @@ class KeyPool:
         caches.return_freed_memory()
 
     def clear(self) -> None:
-        self.tree = PrefixTree()
+        self.tree, self.owed = PrefixTree(), ()
         self.tensors[:] = [torch.zeros_like(tensor[:1]) for tensor in self.tensors]

@@ -64,6 +64,8 @@ class TreePass:
             with torch.inference_mode():
                 logits = self.layers(rows)
             self.pool.tree.unpin(time.monotonic())
+            # Half-read paths could evict each other for ever. So until some path ends, one goes first and is kept.
+            self.pool.owe(() if ends else admitted[0][0])
         except BaseException:
             self.pool.clear()  # some slots were handed out and never filled
             raise
@@ -80,11 +82,13 @@ class TreePass:
             demands.append((sum(missing) - len(paths) > _SHORT_BACKLOG, paths, missing, held))
 
         admitted, promised, since = [], 0, now - IN_USE_SECONDS * crowded
-        for is_long, paths, missing, held in sorted(demands, key=lambda demand: demand[0]):
+        demands.sort(key=lambda demand: (demand[1][0] != self.pool.owed, demand[0]))
+        for is_long, paths, missing, held in demands:
             wanted, longest = promised + sum(missing), len(paths[0])
             self.pool.make_room(wanted, wanted - tree.spare(since, but=held), longest)
             least = promised + max(missing[0], min(sum(missing), tree.capacity // 4))  # its paths can take turns
-            has_room = not (crowded and is_long) or tree.spare(since, but=held) >= min(least, tree.capacity - len(held))
+            may_wait = crowded and is_long and paths[0] != self.pool.owed
+            has_room = not may_wait or tree.spare(since, but=held) >= min(least, tree.capacity - len(held))
             if has_room and longest <= tree.capacity:
                 tree.use(held, now)
                 admitted.append(paths)

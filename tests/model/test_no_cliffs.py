@@ -184,6 +184,33 @@ def test_the_cache_goes_to_the_model_that_is_in_demand(bench, monkeypatch):
         bench.run(first, 900, strategy={"kind": "speculative", "draft_model": second})
 
 
+@pytest.mark.parametrize(("models", "requests"), [(1, 4), (2, 1), (3, 3)])
+def test_paths_that_do_not_fit_together_all_finish_however_slow_the_passes(bench, monkeypatch, models, requests):
+    """By each model's next turn, all that it has read looks unused."""
+    for module in (key_pool, tree_pass):
+        monkeypatch.setattr(module, "IN_USE_SECONDS", 0)
+    names = [bench.load(f"model-{number}") for number in range(models)]
+    bench.hold(names[0], 100 + 16 * models)
+    waiting = {name: [[(1, *[4 + number] * 99)] for number in range(requests)] for name in names}
+    for _ in range(25 * models * requests):
+        for name, groups in waiting.items():
+            rows = bench.models.model(name)._advance.network.ways.tree_pass(groups, 16, True) if groups else None
+            for path, row in (rows or {}).items():
+                groups.remove([path])
+                np.testing.assert_allclose(row, bench.expected(name, path), atol=2e-4)
+    assert not any(waiting.values())
+
+
+def test_a_path_that_its_caller_left_does_not_hold_the_cache_for_ever(bench, monkeypatch):
+    monkeypatch.setattr(key_pool, "IN_USE_SECONDS", 0)
+    first, second = (bench.models.model(bench.load(name))._advance.network.ways.tree_pass for name in "ab")
+    bench.hold(str(bench.folder / "a"), 120)
+    path = (4,) * 100
+    assert first([[path]], 16) == {} and second([[path]], 128) is None
+    monkeypatch.setattr(key_pool, "_OWED_SECONDS", 0)
+    assert path in second([[path]], 128)
+
+
 def test_tiny_caches_and_many_visitors_on_two_models_change_no_logit(bench, monkeypatch):
     for module in (key_pool, tree_pass):
         monkeypatch.setattr(module, "IN_USE_SECONDS", 0.01)
