@@ -8,8 +8,10 @@ LLAMA_CPP ?= .venv/llama.cpp
 run: .venv/installed
 	$(BIN)/decoding-playground $(ARGS)
 
+# The tests start many processes, and each would compile the package where Python is told to keep no bytecode.
 test: lint
 	$(BIN)/python tests/chromium.py
+	$(BIN)/python -m compileall -q playground
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 test-fast: .venv/installed-for-tests

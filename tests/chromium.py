@@ -6,7 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+# The headless shell comes first, since it opens a page sooner.
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "chrome")
 
 
 def find():
@@ -23,6 +24,7 @@ def find():
 def find_or_install():
     if not find() and shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.run("apt-get update -qq && apt-get install -y -qq chromium", shell=True)
+        subprocess.run("apt-get install -y -qq chromium-headless-shell", shell=True)
     if not find():
         subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"])
     return find() or sys.exit("Chromium could not be installed. Install it, or set CHROMIUM to its path.")
