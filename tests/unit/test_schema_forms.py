@@ -285,9 +285,11 @@ def test_a_schema_that_allows_any_json_says_so(schema):
 
 def test_properties_with_no_type_are_pointed_out():
     untyped = {"properties": {"team": {"enum": ["billing"]}}, "required": ["team"]}
-    assert accepts("json_schema", json.dumps(untyped), '"hello"')
-    assert "a bare text" in byte_masks("json_schema", untyped).language.compiled.warnings[0]
-    assert byte_masks("json_schema", untyped | {"type": "object"}).language.compiled.warnings == []
+    referred = {"$ref": "#/$defs/a", "$defs": {"a": untyped}}
+    for schema in (untyped, referred, {"allOf": [untyped]}, {"anyOf": [untyped, NULL]}, untyped | {"maxLength": 5}):
+        assert accepts("json_schema", json.dumps(schema), '"hello"')
+        assert "a bare text" in byte_masks("json_schema", schema).language.compiled.warnings[0]
+        assert byte_masks("json_schema", schema | {"type": "object"}).language.compiled.warnings == []
 
 
 def test_a_field_that_no_value_fits_is_named():

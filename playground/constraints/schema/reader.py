@@ -12,7 +12,7 @@ from playground.constraints.grammar import EMPTY_LANGUAGE
 from playground.constraints.schema.compiler import Compiler
 from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.keywords import ANNOTATIONS
-from playground.constraints.schema.walk import TYPES, Schema
+from playground.constraints.schema.walk import TYPES, Schema, alternatives, listed_values
 from playground.constraints.source import Constraint, Whitespace
 
 CHECK_AFTERWARDS = "check_afterwards"
@@ -76,7 +76,7 @@ def read_schema(flat: Flat, constraint: Constraint, wary: bool = False) -> Compi
 def _if_it_allows_anything(flat: Flat, free: set[str]) -> list[str]:
     """The schema's warnings, after one that says so."""
     written, others = flat.written if isinstance(flat.written, dict) else {}, list(flat.warnings)
-    if free == set(TYPES) - {"object"} and written.get("properties"):
+    if "object" not in free and any(_is_untyped(parts) for parts, _ in alternatives(flat.root, [flat.top])):
         return [_UNTYPED, *others]
     if free != set(TYPES):
         any_object = "This schema allows any JSON object: it asks nothing of the keys or their values."
@@ -97,6 +97,11 @@ def _if_it_allows_anything(flat: Flat, free: set[str]) -> list[str]:
     else:
         return ["This schema allows any JSON: nothing in it narrows the reply.", *others]
     return [first, *(warning for warning in others if "Did you mean" in warning)]
+
+
+def _is_untyped(parts: list[Schema]) -> bool:
+    names_keys, has_type = (any(part.get(keyword) for part in parts) for keyword in ("properties", "type"))
+    return names_keys and not has_type and listed_values(parts) is None
 
 
 def _definitions(written: dict[str, Any]) -> list[str]:
