@@ -53,7 +53,7 @@ class KeyPool:
         # Growing copies the pool, so it doubles. Taking only half keeps two busy models from trading back and forth.
         most, polite = ((unclaimed + share) // self.slot_bytes for share in (reclaimable, reclaimable // 2))
         gain = min(max(polite, min(lacking, most)), max(wanted, tree.capacity, limits.LEAST_KEYS))
-        if gain < tree.capacity // 8 and not 0 < lacking <= gain:
+        if gain < tree.capacity // 8 and not (0 < lacking <= gain or 0 < longest - tree.capacity <= gain):
             gain = 0
         if longest > tree.capacity + gain or tree.capacity + gain < limits.LEAST_KEYS:
             gain = max(gain, self._granted(longest) - tree.capacity)

@@ -53,6 +53,7 @@ class _Plan:
 class TreePass:
     def __init__(self, layers: Layers, needs_own_mask: Callable[[Group], bool]) -> None:
         self.layers, self.pool, self._needs_own_mask = layers, KeyPool(layers.pools), needs_own_mask
+        self._first: Tokens = ()
 
     def __call__(self, groups: Sequence[Group], tokens: int, crowded: bool = False) -> dict[Tokens, Logits] | None:
         """One pass of about that many tokens. Returns the paths that it got to the end of, or None if all must wait."""
@@ -64,13 +65,17 @@ class TreePass:
             with torch.inference_mode():
                 logits = self.layers(rows)
             self.pool.tree.unpin(time.monotonic())
-            # Half-read paths could evict each other for ever. So until some path ends, one goes first and is kept.
-            self.pool.owe(() if ends else admitted[0][0])
+            self._keep_one([paths[0] for paths in admitted if paths[0] not in ends], stalled=not ends)
         except BaseException:
             self.pool.clear()  # some slots were handed out and never filled
             raise
         found = dict(zip((slot for row in rows for slot in row.own_slots[row.wanted].tolist()), logits, strict=True))
         return {path: found[slot] for path, slot in ends.items()}
+
+    def _keep_one(self, unfinished: list[Tokens], stalled: bool) -> None:
+        """Half-read paths could evict each other for ever. So one is kept, and goes first while no path ends."""
+        self.pool.owe(self.pool.owed if self.pool.owed in unfinished else next(iter(unfinished), ()))
+        self._first = self.pool.owed if stalled else ()
 
     def _admitted(self, groups: Sequence[Group], crowded: bool) -> list[Group]:
         """Two long requests that do not fit together would evict each other for every token, so one of them waits."""
@@ -82,12 +87,12 @@ class TreePass:
             demands.append((sum(missing) - len(paths) > _SHORT_BACKLOG, paths, missing, held))
 
         admitted, promised, since = [], 0, now - IN_USE_SECONDS * crowded
-        demands.sort(key=lambda demand: (demand[1][0] != self.pool.owed, demand[0]))
+        demands.sort(key=lambda demand: (demand[1][0] != self._first, demand[0]))
         for is_long, paths, missing, held in demands:
             wanted, longest = promised + sum(missing), len(paths[0])
             self.pool.make_room(wanted, wanted - tree.spare(since, but=held), longest)
             least = promised + max(missing[0], min(sum(missing), tree.capacity // 4))  # its paths can take turns
-            may_wait = crowded and is_long and paths[0] != self.pool.owed
+            may_wait = crowded and is_long and paths[0] != self._first
             has_room = not may_wait or tree.spare(since, but=held) >= min(least, tree.capacity - len(held))
             if has_room and longest <= tree.capacity:
                 tree.use(held, now)

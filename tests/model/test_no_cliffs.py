@@ -184,8 +184,8 @@ def test_the_cache_goes_to_the_model_that_is_in_demand(bench, monkeypatch):
         bench.run(first, 900, strategy={"kind": "speculative", "draft_model": second})
 
 
-@pytest.mark.parametrize(("models", "requests"), [(1, 4), (2, 1), (3, 3)])
-def test_paths_that_do_not_fit_together_all_finish_however_slow_the_passes(bench, monkeypatch, models, requests):
+@pytest.mark.parametrize(("models", "requests", "steps"), [(1, 4, 0), (2, 1, 0), (3, 2, 0), (2, 1, 1)])
+def test_paths_that_do_not_fit_together_all_finish_however_slow_the_passes(bench, monkeypatch, models, requests, steps):
     """By each model's next turn, all that it has read looks unused."""
     for module in (key_pool, tree_pass):
         monkeypatch.setattr(module, "IN_USE_SECONDS", 0)
@@ -194,11 +194,21 @@ def test_paths_that_do_not_fit_together_all_finish_however_slow_the_passes(bench
     waiting = {name: [[(1, *[4 + number] * 99)] for number in range(requests)] for name in names}
     for _ in range(25 * models * requests):
         for name, groups in waiting.items():
-            rows = bench.models.model(name)._advance.network.ways.tree_pass(groups, 16, True) if groups else None
+            tree = bench.models.model(name)._advance.network.ways.tree_pass
+            rows = tree([*groups, *[[(1, 9)]] * steps], 16, True) if groups else None
             for path, row in (rows or {}).items():
-                groups.remove([path])
+                groups[:] = [paths for paths in groups if paths != [path]]
                 np.testing.assert_allclose(row, bench.expected(name, path), atol=2e-4)
     assert not any(waiting.values())
+
+
+def test_a_pool_takes_its_last_few_slots_for_a_path_that_needs_them(bench):
+    name = bench.load("model")
+    bench.hold(name, 110)
+    tree = bench.models.model(name)._advance.network.ways.tree_pass
+    tree.pool.resize(104)
+    beams = [(*[4] * 106, last) for last in range(10, 70)]
+    assert beams[0] in (tree([beams], 128) or {})
 
 
 def test_a_path_that_its_caller_left_does_not_hold_the_cache_for_ever(bench, monkeypatch):
