@@ -14,7 +14,8 @@ from driving import Server, choose, click, node, settle, slide  # noqa: E402
 
 path, frames = chromium.find_or_install(), []
 with Server() as server, sync_playwright() as playwright:
-    page = playwright.chromium.launch(executable_path=path).new_page(viewport={"width": 1440, "height": 900})
+    browser = playwright.chromium.launch(executable_path=path, args=chromium.FLAGS)
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.goto(server.url)
 
     def keep(milliseconds):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 # The headless shell comes first, since it opens a page sooner.
 NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "chrome")
+# With that hinting, the shell lays text out as the full browser does.
+FLAGS = ["--disable-background-networking", "--font-render-hinting=slight"]
 
 
 def find():

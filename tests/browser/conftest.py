@@ -26,7 +26,7 @@ def browser():
         if firefox:
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
         else:
-            yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+            yield playwright.chromium.launch(executable_path=path, args=chromium.FLAGS)
 
 
 @pytest.fixture
