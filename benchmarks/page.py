@@ -82,7 +82,8 @@ def open_reply_of(page, length):
 if __name__ == "__main__":
     path, temperatures = chromium.find_or_install(), [round(1.05 + 0.05 * n, 2) for n in range(TIMES)]
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=path).new_page(viewport={"width": 1440, "height": 900})
+        browser = playwright.chromium.launch(executable_path=path, args=chromium.FLAGS)
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
         start = time.perf_counter()
         with Server() as server:
             listening = time.perf_counter()

@@ -58,11 +58,11 @@ class KeyPool:
         if longest > tree.capacity + gain or tree.capacity + gain < limits.LEAST_KEYS:
             gain = max(gain, self._granted(longest) - tree.capacity)
 
-        owed = gain * self.slot_bytes - unclaimed
+        short_bytes = gain * self.slot_bytes - unclaimed
         for pool in sorted(others, key=lambda pool: pool.tree.oldest_use()):
-            if gain > 0 and (given := min(spare[pool], -(-owed // pool.slot_bytes))) > 0:
+            if gain > 0 and (given := min(spare[pool], -(-short_bytes // pool.slot_bytes))) > 0:
                 pool.resize(pool.tree.capacity - given)
-                owed -= given * pool.slot_bytes
+                short_bytes -= given * pool.slot_bytes
         if gain > 0:
             self.resize(tree.capacity + gain)
 
