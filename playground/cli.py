@@ -6,6 +6,7 @@ import argparse
 import io
 import json
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +26,7 @@ from playground.core.requests.constraint import constraint_in
 from playground.core.requests.fields import Fields
 from playground.core.requests.reading import Brought, document_in, is_request, read_input
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
-from playground.server.lessons.catalogue import catalogue
+from playground.server.lessons.catalogue import Listed, catalogue
 from playground.views.audit import report_page
 from playground.views.audit_terminal import audit_table, cases_as_read
 from playground.views.constraint import acceptance
@@ -79,6 +80,12 @@ def _parser() -> argparse.ArgumentParser:
     model.add_argument("--memory-mb", type=int, help="the cap on the caches and the weights together (default: none)")
     model.add_argument("--model-server", metavar="URL", help="use the model function on Ray Serve at this address")
     model.add_argument("--samplers", type=Path, metavar="FOLDER", help="run these Python files, to load their samplers")
+    offered = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    offered.add_argument(
+        "--models", type=_names, metavar="A,B",
+        help="the hub names, folders or .gguf files on offer; the first stands in for any that a lesson lacks",
+    )  # fmt: skip
+    offered.add_argument("--lessons", type=Path, metavar="FOLDER", help="your own lessons, ahead of the built-in ones")
     scenario = argparse.ArgumentParser(add_help=False)
     scenario.add_argument("file", help="a scenario, a chat request, or a curl command that holds one")
     scenario.add_argument("--model", help="a hub name, a folder or a .gguf file, in place of the file's own model")
@@ -89,19 +96,12 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="decoding-playground",
         description="Watch a language model choose each token. With no command, serves the page.",
-        parents=[model],
+        parents=[model, offered],
     )
     parser.add_argument("--host", help="default: GRADIO_SERVER_NAME, else 127.0.0.1")
     parser.add_argument("--port", type=int, help="default: GRADIO_SERVER_PORT, else 7860")
-    parser.add_argument(
-        "--models", type=_names, default=SERVED_MODELS, metavar="A,B",
-        help="the hub names, folders or .gguf files that visitors may choose; the first is loaded at the start",
-    )  # fmt: skip
     # Unless this parser knows it, Python 3.11 takes a command's --model for an ambiguous short form of other flags.
     parser.add_argument("--model", type=_misplaced, help=argparse.SUPPRESS)
-    parser.add_argument(
-        "--lessons", type=Path, metavar="FOLDER", help="your own lessons, listed ahead of the built-in ones"
-    )
     parser.add_argument(
         "--password", default=os.environ.get("PLAYGROUND_PASSWORD"), help="default: PLAYGROUND_PASSWORD"
     )
@@ -153,6 +153,12 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--labels", choices=get_args(Labels), default="kept_mass")
     train.add_argument("--samples", type=int, default=limits.TRAINING_SAMPLES, help="default: %(default)s")
     train.set_defaults(command=_train)
+
+    course = commands.add_parser("course", parents=[model, offered], help="record the lessons as a static site")
+    course.add_argument("folder", type=Path, help="a new folder, or one with an earlier course to replace")
+    course.add_argument("--live", metavar="URL", help="a live server, for links to what was not recorded")
+    course.add_argument("--only", type=_names, metavar="A,B", help="lessons' numbers or letters, and examples' ids")
+    course.set_defaults(command=_course)
     return parser
 
 
@@ -181,22 +187,43 @@ def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) 
 
         return RemoteModels(arguments.model_server, *options)
     if os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true"):
-        import spaces  # Hugging Face installs it, and it must come before torch
+        if arguments.command is not _serve:
+            return Models(listed, "cpu", options[2])  # there is no visitor, whose quota a GPU call would need
+        from playground.server.zero_gpu.models import ZeroGpuModels
 
-        from playground.server.zero_gpu import ZeroGpuModels
-
-        return ZeroGpuModels(spaces.GPU, *options)
+        return ZeroGpuModels(listed or (), options[2])
     return service.ANY_MODEL if options == (None, "auto", "float32") and caps[1] is None else Models(*options)
+
+
+def _offered(arguments: argparse.Namespace) -> tuple[Models, list[Listed]]:
+    models = _models(arguments, getattr(arguments, "models", SERVED_MODELS))
+    return models, catalogue(getattr(arguments, "lessons", None), models)
 
 
 def _serve(arguments: argparse.Namespace) -> int:
     if not arguments.deadline > 0:
         raise InputError("--deadline must be a number of seconds above 0.")
-    models = _models(arguments, arguments.models)
-    lessons = catalogue(arguments.lessons, models)
+    models, lessons = _offered(arguments)
     from playground.server.app import serve
 
     serve(models, lessons, arguments.host, arguments.port, arguments.password, arguments.deadline)
+    return 0
+
+
+def _course(arguments: argparse.Namespace) -> int:
+    from playground.server.course.course import record_course
+
+    def show(done: int, count: int, last: str) -> None:
+        _show_progress(line := f"Recorded {done} of {count}: {last}")
+        if not sys.stderr.isatty() and 20 * done // count > 20 * (done - 1) // count:
+            print(printable(line), file=sys.stderr, flush=True)
+
+    models, lessons = _offered(arguments)
+    print("Recording. The whole course takes about ten minutes on two cores.", file=sys.stderr, flush=True)
+    size = record_course(arguments.folder, models, lessons, arguments.only, arguments.live, show)
+    _show_progress("")
+    folder = printable(str(arguments.folder))
+    print(f"Wrote {folder}: {size / limits.MB:.1f} MB. To see it: python -m http.server -d {shlex.quote(folder)}")
     return 0
 
 

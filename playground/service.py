@@ -27,6 +27,7 @@ from playground.core.requests.reading import Brought, read_input
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
 from playground.model.function import Model
+from playground.model.loan import long_work
 from playground.model.registry import Models
 
 ANY_MODEL = Models()
@@ -60,8 +61,8 @@ def read(models: Models, given: Any) -> tuple[Scenario, list[str]]:
 
 def run(models: Models, given: Any) -> Trace:
     scenario, notes = read(models, given)
-    models.prefetch(scenario)
-    trace = run_scenario(scenario, *models_for(models, scenario))
+    with long_work(scenario.max_tokens > limits.FEW_TOKENS or not scenario.strategy.stepwise):
+        trace = run_scenario(scenario, *models_for(models, scenario))
     return trace.replace(notes=notes + trace.notes)
 
 
@@ -101,10 +102,11 @@ def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str
     scenario, notes = read(models, fields["scenario"])
     measurement = Measurement.read(fields | {"scenario": scenario})
     lab = Lab(measurement, model_for(models, measurement.scenario))
-    for _ in lab.run():
-        current_caller().check()  # sampling can go on for long without asking the model
-        if progress:
-            progress(lab.progress)
+    with long_work():
+        for _ in lab.run():
+            current_caller().check()  # sampling can go on for long without asking the model
+            if progress:
+                progress(lab.progress)
     report = lab.report()
     return report.replace(notes=notes + report.notes)
 
@@ -129,9 +131,10 @@ def read_audit(models: Models, given: Any, cases: Any, most: int = limits.AUDIT_
 
 
 def finish_audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:
-    for _ in auditor.run():
-        if progress:
-            progress(auditor.progress)
+    with long_work():
+        for _ in auditor.run():
+            if progress:
+                progress(auditor.progress)
     return auditor.report()
 
 

@@ -3,7 +3,6 @@
 import { Courier } from "./net/courier.js";
 import { readLink } from "./net/links.js";
 import { randomName } from "./net/lists.js";
-import { connect } from "./net/server.js";
 import { store, stored } from "./net/storage.js";
 import { auditPart } from "./page/audit.js";
 import { bringingPart } from "./page/bringing.js";
@@ -15,12 +14,11 @@ import { editorPart } from "./page/editor.js";
 import { explorePart } from "./page/explore.js";
 import { framePart } from "./page/frame.js";
 import { lessonPart } from "./page/lesson.js";
-import { loadPlotly } from "./page/plots.js";
 import { resultsPart } from "./page/results.js";
 import { sharingPart } from "./page/sharing.js";
 import { sidebarPart } from "./page/sidebar.js";
 import { comparePart, labPart } from "./page/tabs.js";
-import { initialState, reduce } from "./state/reducer.js";
+import { initialState, reduce as reduceLive } from "./state/reducer.js";
 import { awaited } from "./state/requests.js";
 import { Unfit } from "./state/values.js";
 
@@ -56,14 +54,18 @@ async function linkInAddress() {
   }
 }
 
+/** @type {() => Boot} */
+export const readBoot = () => JSON.parse($("dp").dataset.boot ?? "");
+
 /**
- * @param {Parameters<typeof connect>[0]} gradio
- * @param {string} root The address of the app.
+ * @param {object} source What answers the page: a server, or a course's recordings.
+ * @param {Boot} source.boot
+ * @param {import("./net/server.js").Ask} source.ask
+ * @param {typeof reduceLive} [source.reduce]
+ * @param {import("./page/dom.js").Part[]} [source.more] Drawn last.
  */
-export async function start(gradio, root) {
-  /** @type {Boot} */
-  const boot = JSON.parse($("dp").dataset.boot ?? "");
-  const [ask, linked] = [connect(gradio, root), await linkInAddress()];
+export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
+  const linked = await linkInAddress();
   let state = initialState(boot, randomName(), stored(boot));
   /** @type {State | null} */
   let drawn = null;
@@ -91,8 +93,7 @@ export async function start(gradio, root) {
   }
 
   const courier = new Courier(ask, () => state, dispatch);
-  loadPlotly(`${root}/playground/plotly.min.js`);
-  const parts = PARTS.map((part) => part({ state: () => state, dispatch, ask }));
+  const parts = [...PARTS, ...more].map((part) => part({ state: () => state, dispatch, ask }));
   addEventListener("hashchange", async () => {
     const action = await linkInAddress();
     if (action) dispatch(action);

@@ -56,6 +56,14 @@
  * @property {{branches: number, expansions: number, file: number, variants: number, tokens: number, free: number,
  *   roomy: number, turns: number}} limits
  * @property {string} templateMark
+ * @property {boolean} [borrowsGpu] On ZeroGPU.
+ * @property {Course} [course]
+ *
+ * What playground/server/course/ recorded. `shelves` gives the file that lists each prompt's recordings, and `dials`
+ * the stops of each work's sliders. `questions` are by lesson.
+ * @typedef {{version: number, live: string | null, general: string, shelves: [string, string][],
+ *   dials: Record<string, Record<string, number[]>>,
+ *   questions: Record<string, {scenario: Scenario, position: number}>}} Course
  */
 
 /**
@@ -91,10 +99,11 @@
  *   Undo leaves it alone.
  *
  * What Explore is adding to. A `fresh` reply replaces the one on screen only once its first tokens have come.
- * @typedef {{mode: string, fresh?: boolean, asked?: boolean, steps?: number, rest?: number, what?: string}} Activity
+ * @typedef {{mode: string, fresh?: boolean, asked?: boolean, steps?: number, rest?: number, what?: string,
+ *   ran?: string[]}} Activity
  * @typedef {{stamp?: string, data?: any, reply?: Reply, failed?: {stamp: string, error: Problem}}} Result
  * @typedef {{name: string, stamp: string, data: any, running: boolean, drawn: string, reply: Reply | null,
- *   error: Problem | null}} Job
+ *   error: Problem | null, ran?: string[]}} Job
  * @typedef {{name: string, [detail: string]: any}} Action
  *
  * @typedef {object} State
@@ -112,6 +121,8 @@
  * @property {{form: Form, error: Problem} | null} refusal Why the last run did not start.
  * @property {Problem | null} problem
  * @property {boolean} busy
+ * @property {{text: string, wanted?: State} | null} notice `wanted` is what a course could not show.
+ * @property {string[]} [ran] On ZeroGPU, the devices that wrote the newest tokens.
  * @property {number} width Of the main column.
  * @property {string} visit Random, so that no two pages name a job alike.
  * @property {number} started How many jobs this visit has named.

@@ -89,6 +89,10 @@ LEAST_KEYS = 512  # tokens whose keys and values a model may hold, however low t
 UNCACHED_TOKENS = 1024  # of a path, where the architecture allows no cache and so no short passes
 MODEL_IDLE_SECONDS = 5  # before a model may be unloaded to make way for another
 
+# ZeroGPU
+GPU_CALL_SECONDS = 20  # asked for; only those used are charged
+FEW_TOKENS = 8  # a reply that can have no more is written on the CPU
+
 # Connections
 BODY_BYTES = 2 * FILE_BYTES  # the page sends a file in base64
 SIGN_IN_BYTES = 64 * 1024  # of a body, until then

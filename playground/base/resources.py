@@ -15,7 +15,7 @@ GRAMMARS = _ROOT / "grammars"
 
 @cache
 def examples() -> dict[str, dict[str, Any]]:
-    """The examples by id, in menu order: `title`, `about`, `scenario`, and perhaps a `position` and `cases`."""
+    """The examples by id, in menu order: `title`, `about`, `scenario`, and perhaps `position`, `cases`, `sliders`."""
     listed = json.loads((ASSETS / "examples.json").read_text(encoding="utf-8"))["examples"]
     for example in listed:
         scenario = example["scenario"]

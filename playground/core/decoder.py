@@ -15,7 +15,7 @@ from propcache import cached_property
 
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
-from playground.constraints.masks import Mask, Masks, masks_for
+from playground.constraints.masks import Mask, masks_for
 from playground.core.chain import Filtered, Memory, Place
 from playground.core.memory import Memories
 from playground.core.sampling import Sampling
@@ -30,13 +30,13 @@ _MASK_ALONE = Sampling()
 class Decoder:
     """Every `path` here is the token ids after the prefill."""
 
-    def __init__(self, scenario: Scenario, model: Model, masks: Masks | None = None) -> None:
+    def __init__(self, scenario: Scenario, model: Model) -> None:
         self.scenario = scenario
         self.model = model
         self.vocabulary = vocabulary = model.vocabulary
         scenario.sampling.check_loaded()
         self.settings = scenario.chain()
-        self.masks = masks or (masks_for(scenario.constraint, vocabulary) if scenario.constraint else None)
+        self.masks = masks_for(scenario.constraint, vocabulary) if scenario.constraint else None
         self.prompt = scenario.prompt_tokens(vocabulary)
         self.stop = () if self.masks else tuple(text.encode() for text in scenario.stop)  # it never cuts a constraint
         try:

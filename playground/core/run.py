@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import singledispatch
 
 from playground.base.tokens import Tokens
-from playground.constraints.masks import Masks
 from playground.core.bill import Bill, ask_together
 from playground.core.decoder import Decoder
 from playground.core.moves import Move
@@ -28,9 +27,9 @@ class Run:
     others: tuple[Model, ...] = ()  # the further models that its settings name
 
     @classmethod
-    def of(cls, scenario: Scenario, model: Model, *others: Model, masks: Masks | None = None) -> Run:
+    def of(cls, scenario: Scenario, model: Model, *others: Model) -> Run:
         bill = Bill()
-        decoder = Decoder(scenario, bill.metered(model), masks)
+        decoder = Decoder(scenario, bill.metered(model))
         return cls(decoder, scenario.path[: decoder.max_steps], bill, tuple(map(bill.metered, others)))
 
     def resumed(self, start: Tokens) -> Run:

@@ -22,7 +22,8 @@ from playground.model.vocabulary import Vocabulary
 # Long work that was let in waits for its turn, since a refusal halfway would cost it all that it has done.
 PATIENT = ContextVar("patient", default=False)
 
-Advance = Callable[[Sequence[Sequence[Tokens]]], list[dict[Tokens, Logits]]]
+Passes = list[dict[Tokens, Logits]]  # the rows that each one made
+Advance = Callable[[Sequence[Sequence[Tokens]]], Passes]
 
 # One cache for all models, so that it goes to whichever is in demand. A row's key and bookkeeping count too.
 _rows: Budgeted[tuple[Logits, int]] = Budgeted("logits", lambda entry: entry[0].nbytes + 8 * entry[1] + 400)
@@ -66,6 +67,8 @@ class SharedModel:
         self.context_window = context_window
         self.description = description
         self.room = room or Room()
+        # Offered each request first, on its caller's thread, with whether it is being timed. None declines it.
+        self.elsewhere: Callable[[Sequence[Tokens], bool], Passes | None] = lambda _paths, _is_timed: None
         self._advance, self._batches = advance, batches
         self._queue: queue.SimpleQueue[_Request] = queue.SimpleQueue()
         self._places = threading.Semaphore(limits.WAITING_REQUESTS)
@@ -79,10 +82,17 @@ class SharedModel:
         self.room.check(max(map(len, paths), default=0))
         if not self._fill_from_cache(request):
             with stepping_aside():
+                self._offer_elsewhere(request)
                 self._wait_for(request)
         return [request.rows[path] for path in paths]
 
+    def _offer_elsewhere(self, request: _Request) -> None:
+        while request.is_awaited() and (passes := self.elsewhere(request.missing(), request.cost.uncached)) is not None:
+            self._hand_out(passes, [request])
+
     def _wait_for(self, request: _Request) -> None:
+        if request.done.done():
+            return request.done.result()
         if not self._places.acquire(blocking=PATIENT.get()):
             raise BusyError("The server is busy: too many people are waiting for the model. Try again in a moment.")
         self._callers.add(caller := threading.current_thread())
@@ -96,7 +106,7 @@ class SharedModel:
             self._callers.discard(caller)
             self._places.release()
 
-    def remember(self, rows: dict[Tokens, Logits]) -> None:
+    def _remember(self, rows: dict[Tokens, Logits]) -> None:
         with _lock:
             for path, row in rows.items():
                 row.flags.writeable = False
@@ -130,9 +140,11 @@ class SharedModel:
             waiting = [request for request in waiting if not request.done.done()]
 
     def _one_round(self, waiting: list[_Request]) -> None:
-        passes = self._advance([request.missing() for request in waiting])
+        self._hand_out(self._advance([request.missing() for request in waiting]), waiting)
+
+    def _hand_out(self, passes: Passes, waiting: list[_Request]) -> None:
         rows = {path: row for made in passes for path, row in made.items()}
-        self.remember(rows)
+        self._remember(rows)
         for request in waiting:
             request.cost.passes += len(passes)
             request.rows |= {path: rows[path] for path in request.missing() if path in rows}

@@ -36,6 +36,10 @@ class KeyPool:
         """From now on, others may take its slots."""
         self._all.add(self)
 
+    @classmethod
+    def forget_all(cls) -> None:
+        cls._all = weakref.WeakSet()
+
     @property
     def nbytes(self) -> int:
         return self.tree.capacity * self.slot_bytes

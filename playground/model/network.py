@@ -15,6 +15,7 @@ from playground.base.errors import BusyError
 from playground.base.tokens import Tokens
 from playground.model.cores import Cores
 from playground.model.function import Logits
+from playground.model.key_pool import KeyPool
 from playground.model.plain_pass import plain_pass
 from playground.model.room import Room
 from playground.model.tree_pass import Group
@@ -24,6 +25,13 @@ _THREADS = torch.get_num_threads()
 _CROWD_SECONDS = 2
 _cores = Cores()
 _one_pass_at_a_time = threading.Lock()  # the models share the cores, and one budget of keys and values
+
+
+def forget_other_networks() -> None:
+    """In a forked process, which may have been copied in the middle of another thread's pass."""
+    global _one_pass_at_a_time
+    _one_pass_at_a_time = threading.Lock()
+    KeyPool.forget_all()
 
 
 @contextmanager

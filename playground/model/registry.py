@@ -6,15 +6,16 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from playground.base import caches
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
 from playground.model.batching import SharedModel
 from playground.model.function import FourWays
+from playground.model.loan import Loan
 from playground.model.residence import Residence, Resident, on_a_thread_that_ends
 from playground.model.sources import downloaded, is_gguf
 from playground.model.vocabulary import Vocabulary
@@ -36,6 +37,8 @@ def full_name(name: str) -> str:
 
 class Models:
     """With `listed`, no other name is ever loaded: that is how a server keeps visitors from downloading."""
+
+    borrows_a_gpu = False
 
     def __init__(
         self,
@@ -86,8 +89,9 @@ class Models:
     def is_loaded(self, name: str) -> bool:
         return full_name(name) in self._models
 
-    def prefetch(self, scenario: Any) -> None:
-        """A run is about to be asked for. Only where each call to the model is dear does that matter."""
+    def loan(self, may_borrow: bool = True) -> AbstractContextManager[Loan]:
+        """Around the work of one request."""
+        return nullcontext(Loan())
 
     def together(self, names: Sequence[str]) -> list[SharedModel]:
         """Models that one run needs at the same time."""

@@ -25,41 +25,41 @@ from playground.base.caller import Caller
 from playground.base.errors import InputError
 from playground.base.resources import ASSETS, styles
 from playground.constraints import sandbox
+from playground.model.loan import Loan
 from playground.model.registry import Models
+from playground.server.boot import boot_facts
 from playground.server.connections import Connections, caller_has_left
-from playground.server.events import audit, bringing, chain, compare, editor, exchange, explore, remedies, trap_lab
 from playground.server.events.dispatch import dispatch
-from playground.server.events.lessons import lesson_events
+from playground.server.events.every import every_event
 from playground.server.lessons.catalogue import Listed
 from playground.server.page import page_markup
 from playground.views.markup import macro
 from playground.views.terminal import printable
 
-_EVENTS = explore.EVENTS | chain.EVENTS | editor.EVENTS | trap_lab.EVENTS | compare.EVENTS | exchange.EVENTS
-_EVENTS |= bringing.EVENTS | remedies.EVENTS | audit.EVENTS
 _style_sheet = macro("page/parts.html", "style_sheet")
 _START = """
 const root = window.gradio_config.root.replace(/\\/$/, "");
-import(root + "/playground/js/main.js").then((main) => main.start(server, root));
+import(root + "/playground/js/live.js").then((live) => live.start(server, root));
 """
 
 
 @contextmanager
-def _answering(deadline: float) -> Iterator[None]:
+def _answering(models: Models, deadline: float, may_borrow: bool = True) -> Iterator[Loan]:
     try:
-        with Caller(deadline, caller_has_left()).served():
-            yield
+        with Caller(deadline, caller_has_left()).served(), models.loan(may_borrow) as loan:
+            yield loan
     except InputError as error:
         raise gr.Error(str(error), print_exception=False) from None
 
 
 def build(models: Models, lessons: list[Listed], deadline: float) -> Any:
     assert models.listed
-    events, answering = _EVENTS | lesson_events(lessons), partial(_answering, deadline)
+    events, answering = every_event(lessons), partial(_answering, models, deadline)
 
     def page_event(request: Any) -> Any:
-        with answering():
-            reply = dispatch(events, models, request)
+        # The page marks the requests that it has sent with a signed-in visitor's own headers.
+        with answering(isinstance(request, dict) and request.get("gpu") is True) as loan:
+            reply = vars(dispatch(events, models, request)) | loan.report()
         # Encoded here, because FastAPI's own walk over a figure takes longer than drawing it.
         return Response(json.dumps(reply, default=vars), media_type="application/json")
 
@@ -93,7 +93,7 @@ def build(models: Models, lessons: list[Listed], deadline: float) -> Any:
 
     with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
-            str(page_markup(models.listed, lessons)),
+            str(page_markup(models.listed, boot_facts(models.listed, lessons) | {"borrowsGpu": models.borrows_a_gpu})),
             js_on_load=_START,
             server_functions=[page_event],
             apply_default_css=False,
@@ -140,7 +140,7 @@ def serve(
             head=str(_style_sheet(Markup(styles()))),  # Gradio would rewrite the selectors of `css=`
             app_kwargs={"routes": routes, "middleware": [Middleware(Connections)]},
             auth=(lambda _name, given: hmac.compare_digest(given.encode(), password.encode())) if password else None,
-            auth_message="Any name will do. Your teacher has the password.",
+            auth_message="Type any name, and the password that your teacher gave you.",
             max_file_size=1,  # the page reads files itself, so Gradio's own upload route need take nothing
             footer_links=["api"],
             run_history=False,

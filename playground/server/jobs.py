@@ -18,6 +18,7 @@ from playground.base.caches import Budgeted
 from playground.base.caller import Caller, current_caller
 from playground.base.errors import BusyError
 from playground.model.batching import PATIENT
+from playground.model.loan import long_work, slice_is_over
 
 Item = TypeVar("Item")
 SLICE_SECONDS = 0.15
@@ -51,8 +52,8 @@ def advance(
         job = _jobs.get(key) or _jobs.setdefault(key, _Job(start()))
     with job.lock:
         if not job.done and (len(job.items) < at_least or seconds):
-            with _admitted():
-                _work(job, start, at_least, time.monotonic() + seconds)
+            with _admitted(), long_work(bool(seconds)):
+                _work(job, start, at_least, seconds)
         with _lock:
             job.size = base_bytes + item_bytes * len(job.items)
             _jobs[key] = job
@@ -72,9 +73,9 @@ def _admitted() -> Iterator[None]:
         _places.release()
 
 
-def _work(job: _Job, start: Callable[[], Iterator[Any]], at_least: int, deadline: float) -> None:
-    caller = current_caller()
-    while not job.done and (len(job.items) < at_least or time.monotonic() < deadline):
+def _work(job: _Job, start: Callable[[], Iterator[Any]], at_least: int, seconds: float) -> None:
+    caller, deadline = current_caller(), time.monotonic() + seconds
+    while not job.done and (len(job.items) < at_least or (seconds and not slice_is_over(deadline))):
         caller.check()
         try:
             with Caller(caller.seconds).served():  # one who leaves is heard between items, or the job would be lost

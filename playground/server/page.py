@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import Any
 
 from markupsafe import Markup
 
@@ -12,12 +13,9 @@ from playground.algorithms.corrections.common.correction import corrections
 from playground.analysis.compare.experiment import sweepable
 from playground.analysis.compare.metrics import METRICS
 from playground.base import limits
-from playground.base.resources import comparisons, examples
 from playground.core.sampler import SAMPLERS, STAGES
 from playground.core.settings import meaning_of
 from playground.core.strategy import strategies
-from playground.server.boot import boot_facts
-from playground.server.lessons.catalogue import Listed
 from playground.views.markup import render
 
 _CONSTRAINT_KINDS = {
@@ -35,17 +33,17 @@ _STAGE_GROUPS = {
 }
 
 
-def page_markup(models: Sequence[str], lessons: Sequence[Listed]) -> Markup:
-    boot = boot_facts(models, lessons)
+def page_markup(models: Sequence[str], boot: dict[str, Any]) -> Markup:
     spare = [stage for stage in SAMPLERS.values() if stage.name not in STAGES]
     return render(
         "page/page.html",
-        boot=json.dumps(boot),
+        boot=json.dumps(boot, separators=(",", ":")),
+        course=boot.get("course"),
         lessons=boot["lessons"],
         presets=boot["presets"],
         limits=limits,
-        examples=[(name, example["title"]) for name, example in examples().items()],
-        comparisons=[(name, one["title"]) for name, one in comparisons().items()],
+        examples=[(name, example["title"]) for name, example in boot["examples"].items()],
+        comparisons=[(name, one["title"]) for name, one in boot["comparisons"].items()],
         metrics=[(key, about[0]) for key, about in METRICS.items()],
         models=[(name, PurePath(name).name) for name in models],
         sweepable=sweepable(),

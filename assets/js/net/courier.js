@@ -10,7 +10,7 @@ const BUSY_PAUSE = 1000;
 const SEEN_CHARACTERS = 8_000_000;
 
 export class Courier {
-  /** @type {Map<string, {stamp: string, until: number}>} The newest request of each slot, sent or about to be. */
+  /** @type {Map<string, {stamp: string, until: number, wanted: AbortController}>} Each slot's newest request. */
   #underWay = new Map();
   /** @type {Map<string, {reply: Reply, size: number}>} Screens seen, oldest first. */
   #seen = new Map();
@@ -42,7 +42,9 @@ export class Courier {
   }
 
   send() {
-    for (const [slot, query] of Object.entries(awaited(this.current()))) {
+    const queries = awaited(this.current());
+    for (const [slot, { stamp, wanted }] of this.#underWay) if (queries[slot]?.stamp !== stamp) wanted.abort();
+    for (const [slot, query] of Object.entries(queries)) {
       const before = this.#underWay.get(slot);
       if (before?.stamp !== query.stamp && (before?.until ?? 0) <= performance.now()) this.#deliver(slot, query);
     }
@@ -53,12 +55,12 @@ export class Courier {
    * @param {Query} query
    */
   async #deliver(slot, { event, data, stamp, delay }) {
-    const mine = { stamp, until: delay ? 0 : performance.now() + PATIENCE };
+    const mine = { stamp, until: delay ? 0 : performance.now() + PATIENCE, wanted: new AbortController() };
     this.#underWay.set(slot, mine);
     if (delay) await pause(delay);
     const isWanted = awaited(this.current())[slot]?.stamp === stamp && this.#underWay.get(slot) === mine;
     const timer = setTimeout(() => this.send(), PATIENCE + 1);
-    const answer = isWanted && (await this.ask(event, data));
+    const answer = isWanted && (await this.ask(event, data, mine.wanted.signal));
     clearTimeout(timer);
     const action = { name: "answered", slot, stamp, answer };
     const isBusy = answer && answer.error?.kind === "busy";
@@ -68,7 +70,8 @@ export class Courier {
     }
     const isNewest = this.#underWay.get(slot) === mine;
     if (isNewest) this.#underWay.delete(slot);
-    if (answer && !isBusy && isNewest) this.dispatch(action);
+    const wasCutOff = mine.wanted.signal.aborted && answer && answer.error; // it may be wanted again by now
+    if (answer && !isBusy && !wasCutOff && isNewest) this.dispatch(action);
     this.send();
   }
 

@@ -21,6 +21,12 @@ export async function fragmentOf(link) {
   return `#v${VERSION}.${text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
 }
 
+/** @param {string} base64 */
+export function inflating(base64) {
+  const bytes = Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+  return new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+}
+
 /**
  * Version 1 had no lesson and no fields, and kept Compare's questions beside its variants.
  * @type {(stored: any, version: number) => Link}
@@ -51,8 +57,7 @@ export async function readLink(fragment) {
   const tooLarge = new Unfit("This link is too large to open.");
   if (text.length > LONGEST) throw tooLarge;
   try {
-    const bytes = Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (byte) => byte.charCodeAt(0));
-    const reader = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")).getReader();
+    const reader = inflating(text.replaceAll("-", "+").replaceAll("_", "/")).getReader();
     const chunks = [];
     for (let size = 0, next = await reader.read(); !next.done; next = await reader.read()) {
       size += next.value.length;

@@ -3,7 +3,8 @@
 import { Lists } from "./lists.js";
 
 /** @import {Answer} from "../types.js" */
-/** @typedef {(event: string, data: unknown) => Promise<Answer>} Ask */
+/** @typedef {(event: string, data: unknown, unwanted?: AbortSignal) => Promise<Answer>} Ask */
+/** @typedef {(request: {event: string, data: any}, unwanted?: AbortSignal) => Promise<Answer | undefined>} Post */
 
 const OFFLINE = { kind: "offline", message: "The server cannot be reached. Nothing is lost: try again in a moment." };
 const SIGNED_OUT = {
@@ -12,11 +13,11 @@ const SIGNED_OUT = {
 };
 
 /**
- * @param {{page_event: (request: unknown) => Promise<Answer | undefined>}} gradio
+ * @param {Post} post
  * @param {string} root The address of the app.
  * @returns {Ask}
  */
-export function connect(gradio, root) {
+export function connect(post, root) {
   const lists = new Lists();
 
   /** Gradio's client hides the status of a request that failed. */
@@ -26,17 +27,17 @@ export function connect(gradio, root) {
   }
 
   /** @type {Ask} */
-  async function send(event, data) {
+  async function send(event, data, unwanted) {
     const { packed, confirm } = lists.pack(data);
-    const answer = await gradio.page_event({ event, data: packed }).catch(() => undefined);
+    const answer = await post({ event, data: packed }, unwanted).catch(() => undefined);
     if (answer && !("error" in answer)) confirm();
     return answer ?? whyNot();
   }
 
-  return async (event, data) => {
-    const answer = await send(event, data);
+  return async (event, data, unwanted) => {
+    const answer = await send(event, data, unwanted);
     if (answer.error?.kind !== "forgotten") return answer;
     lists.forget();
-    return send(event, data);
+    return send(event, data, unwanted);
   };
 }

@@ -4,7 +4,7 @@ import { isAtEnd } from "../state/explore.js";
 import { currentResult, standing } from "../state/queries.js";
 import { bareView, currentReply, hidden, positionsOf, shownReply } from "../state/works.js";
 import { $, all, copy, isNew, reveal, set } from "./dom.js";
-import { lingering, mark, showReply } from "./results.js";
+import { lingering, mark, showReply, whereItRan } from "./results.js";
 import { treeView } from "./tree.js";
 
 /** @import {Reply, State} from "../types.js" */
@@ -102,6 +102,7 @@ export function explorePart(page) {
     set("step", { disabled: isAtEnd(state) || Boolean(recorded) });
     set("play", { disabled: isBusy });
     set("stop", { disabled: !isBusy });
+    set("ran", { textContent: whereItRan(state.ran), hidden: !state.ran });
     set("reveal", { hidden: hide !== "this" });
     for (const id of ["as-text", "copy-reply"]) set(id, { hidden: hide !== "nothing" });
     set(scrubber, { max: String((recorded?.positions ?? (reply ? positionsOf(state, reply) : 1)) - 1) });

@@ -81,6 +81,7 @@ function modelStatus(state) {
   if (state.busy) return "The server is busy. Waiting…";
   const isLoading =
     state.activity && !showsTrace(state) && workOf(state).form.typed.model !== data?.view.scenario.model;
+  if (isLoading && state.boot.course) return "Loading…";
   return isLoading ? "Loading the model (its first use downloads it)…" : (reply?.model ?? "");
 }
 
@@ -104,6 +105,8 @@ export function framePart(page) {
     set("undo", { disabled: !state.history.past.length });
     set("redo", { disabled: !state.history.future.length });
     set("model-status", { textContent: modelStatus(state) });
+    set("notice", { hidden: !state.notice });
+    set("notice-text", { textContent: state.notice?.text ?? "" });
     set("replay", { hidden: !showsTrace(state) });
     if (isNew($("replay-frame"), trace?.replay)) {
       const frame = $("replay-frame", HTMLIFrameElement);

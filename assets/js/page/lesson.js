@@ -63,7 +63,8 @@ export function lessonPart({ dispatch, state }) {
     set("lesson-form", { hidden: !isQuestion });
     const failure = failureOf(state, "lessonText") ?? failureOf(state, "verdict");
     set("lesson-error", { textContent: failure?.message ?? "" });
-    const text = currentResult(state, "lessonText")?.panels["lesson-text"] ?? (failure ? "" : "Running the model…");
+    const waiting = state.boot.course ? "Loading…" : "Running the model…";
+    const text = currentResult(state, "lessonText")?.panels["lesson-text"] ?? (failure ? "" : waiting);
     show("lesson-text", card ? text : isQuestion ? lesson.question : lesson.predict);
     if (pointing && !Object.keys(awaited(state)).length && !state.queued.length) {
       pointing = false;

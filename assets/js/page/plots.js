@@ -6,8 +6,9 @@ import { $, make, set } from "./dom.js";
 
 /** @type {Map<string, Figure>} */
 const figures = new Map();
-/** @type {Promise<any>} */
-export let plotly;
+/** @type {Promise<any> | undefined} */
+let library;
+let address = "";
 let drawing = 0;
 
 const widths = new ResizeObserver((entries) => {
@@ -16,11 +17,21 @@ const widths = new ResizeObserver((entries) => {
   }
 });
 
-/** @type {(address: string) => void} */
-export function loadPlotly(address) {
-  plotly = new Promise((resolve) => {
+/** @type {() => Promise<any>} */
+export function plotly() {
+  library ??= new Promise((resolve) => {
     document.head.append(make("script", { src: address, onload: () => resolve(Reflect.get(window, "Plotly")) }));
   });
+  return library;
+}
+
+/**
+ * Unless it is wanted `now`, the library's 5 MB wait for the first figure.
+ * @type {(from: string, now: boolean) => void}
+ */
+export function loadPlotly(from, now) {
+  address = from;
+  if (now) plotly();
   const redraw = () => [...figures.keys()].map(draw);
   new MutationObserver(redraw).observe(document.body, { attributeFilter: ["class"] }); // dark mode
   document.fonts.ready.then(redraw);
@@ -45,10 +56,10 @@ async function draw(id) {
   drawing += 1;
   $("dp").dataset.running = "true";
   try {
-    const [library, figure] = [await plotly, figures.get(id)];
+    const [{ react }, figure] = [await plotly(), figures.get(id)];
     if (!figure) return;
     const { data, layout } = themed(figure, getComputedStyle($(id)), "");
-    await library.react($(id), data, { ...layout, width: $(id).clientWidth || layout.width }, { staticPlot: true });
+    await react($(id), data, { ...layout, width: $(id).clientWidth || layout.width }, { staticPlot: true });
   } finally {
     drawing -= 1;
     $("dp").dataset.running = String(drawing > 0);

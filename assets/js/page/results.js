@@ -33,6 +33,7 @@ const OWN_ERRORS = {
   cases: "cases-table",
   questions: "questions-table",
 };
+const DEVICES = { gpu: "the GPU", cpu: "the Space's CPU" };
 const SLOW = 400; // milliseconds
 const OUT_OF_DATE = "Out of date: this was made before your last change.";
 
@@ -81,6 +82,13 @@ export function mark(slot, standing) {
   if (standing !== "pending") apply();
 }
 
+/** @type {(devices: string[] | undefined) => string} */
+export function whereItRan(devices) {
+  const places = Object.entries(DEVICES).filter(([device]) => devices?.includes(device));
+  if (places.length) return `Ran on ${places.map(([, words]) => words).join(" and ")}.`;
+  return devices ? "From the server's cache." : "";
+}
+
 /** @type {(state: State, slot: string) => {text: string, style: string, running: boolean}} */
 function jobLine(state, slot) {
   const [job, current] = [state.jobs[slot], isCurrent(state, slot)];
@@ -96,7 +104,7 @@ function jobLine(state, slot) {
     return { text: job.error.message.replace(/^\w+\.(?=\w)/, ""), style: "error", running: false };
   const hasPanels = Object.keys(job?.reply?.panels ?? {}).length > 0;
   if (!current) return { text: hasPanels ? OUT_OF_DATE : "", style: "warn", running: false };
-  return { text: job.reply?.done ? "" : "Stopped.", style: "hint", running: false };
+  return { text: job.reply?.done ? whereItRan(job.ran) : "Stopped.", style: "hint", running: false };
 }
 
 /** @type {Part} */

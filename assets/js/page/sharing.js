@@ -47,7 +47,7 @@ function standalone(svg) {
 async function plotAsSvg(chart) {
   const layout = { ...chart.layout, paper_bgcolor: getComputedStyle(chart).getPropertyValue("--card") };
   const options = { format: "svg", width: layout.width, height: layout.height };
-  const address = await (await plotly).toImage({ data: chart.data, layout }, options);
+  const address = await (await plotly()).toImage({ data: chart.data, layout }, options);
   return decodeURIComponent(address.slice(address.indexOf(",") + 1));
 }
 

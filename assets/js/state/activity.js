@@ -4,7 +4,7 @@ import { movedTo, stopped } from "./explore.js";
 import { scenarioOf } from "./form.js";
 import { screenData, showsTrace, stamped } from "./queries.js";
 import { madeOwn } from "./sidebar.js";
-import { stampOf } from "./values.js";
+import { stampOf, union } from "./values.js";
 import {
   freshReply,
   neededReply,
@@ -94,9 +94,10 @@ export function activityAnswered(state, answer) {
     return withReply(stopped(state), { ...before, grown: [...before.grown, ...answer.tails] });
   if (activity.mode === "prompt") return prompted(stopped(state), before, answer);
 
-  const [next, steps] = [painted(state, before, answer), (activity.steps ?? 1) - 1];
+  const ran = union(activity.ran, answer.ran);
+  const [next, steps] = [painted({ ...state, ran }, before, answer), (activity.steps ?? 1) - 1];
   if (!answer.done && (activity.mode !== "step" || steps)) {
-    return { ...next, activity: { ...activity, fresh: false, steps: Math.max(1, steps) } };
+    return { ...next, activity: { ...activity, fresh: false, steps: Math.max(1, steps), ran } };
   }
   const rested = activity.rest === undefined ? next : movedTo(next, shownReply(next) ?? before, activity.rest);
   return { ...rested, activity: null, opening: false };

@@ -2,7 +2,7 @@
 
 import { readNumber, readNumbers } from "./numbers.js";
 import { standing } from "./queries.js";
-import { attempt, memoised, stampOf, Unfit } from "./values.js";
+import { attempt, memoised, stampOf, Unfit, union } from "./values.js";
 import { bareView, neededReply, sidebarScenario, viewOf, withInputs, workOf } from "./works.js";
 
 /** @import {Answer, Explored, Handlers, Job, Query, Scenario, State} from "../types.js" */
@@ -202,7 +202,7 @@ function begin(state, slot) {
     return withJob({ ...state, refused }, slot, { running: true, error: null });
   const name = `${state.visit}-${state.started}`;
   const next = { ...state, refused, started: state.started + 1 };
-  return withJob(next, slot, { ...now, name, running: true, drawn: "", reply: null, error: null });
+  return withJob(next, slot, { ...now, name, running: true, drawn: "", reply: null, error: null, ran: undefined });
 }
 
 /**
@@ -245,7 +245,8 @@ export function jobAnswered(state, slot, answer) {
   const job = state.jobs[slot];
   // A finished job that answers "not done" was lost in a restart, so it is run again.
   const running = !answer.done && (job.running || Boolean(job.reply?.done));
-  const next = withJob(state, slot, { reply: answer, running, drawn: stampOf(KINDS[slot].drawn?.(state)) });
+  const drawn = stampOf(KINDS[slot].drawn?.(state));
+  const next = withJob(state, slot, { reply: answer, running, drawn, ran: union(job.ran, answer.ran) });
   if (!answer.corrector || !answer.done) return next;
   return withInputs(next, { corrector: { corrector: answer.corrector, about: answer.about } });
 }

@@ -80,7 +80,8 @@ export function answered(before, { slot, stamp, answer }) {
   if (query?.stamp !== stamp) return before;
   // "Busy" changes nothing, so the same is asked again and a job keeps its progress.
   if (answer.error?.kind === "busy") return { ...before, busy: true };
-  const state = { ...before, busy: false };
+  const refusal = answer.refused && { text: `No GPU was lent, so the Space's CPU does the work. ${answer.refused}` };
+  const state = { ...before, busy: false, notice: refusal || (answer.ran?.includes("gpu") ? null : before.notice) };
   if (slot === "errand") return errandAnswered(state, answer);
   if (slot === "activity") return activityAnswered(state, answer);
   if (JOBS.includes(slot)) return jobAnswered(state, slot, answer);

@@ -21,6 +21,9 @@ export const startsWith = (list, start) => sharedLength(list, start) === start.l
 /** @type {(end: number) => number[]} */
 export const upTo = (end) => Array.from({ length: end }, (_, index) => index);
 
+/** @type {(one: string[] | undefined, other: string[] | undefined) => string[] | undefined} */
+export const union = (one, other) => (one && other ? [...new Set([...one, ...other])] : (one ?? other));
+
 /** The inputs, as they stand, make no request. The message is for the visitor. */
 export class Unfit extends Error {
   /**

@@ -99,7 +99,7 @@ class AuditReply(Reply):
     openings: dict[int, Opening]  # by case
 
 
-def _advanced(models: Models, request: AuditRequest) -> tuple[Auditor, bool]:
+def advanced(models: Models, request: AuditRequest) -> tuple[Auditor, bool]:
     def running() -> Iterator[Auditor]:
         auditor = service.start_audit(
             models, *service.read_audit(models, request.scenario, request.cases, limits.SERVED_CASES)
@@ -112,7 +112,7 @@ def _advanced(models: Models, request: AuditRequest) -> tuple[Auditor, bool]:
 
 def audit(models: Models, data: Any) -> Reply:
     request = AuditRequest.read(data)
-    auditor, done = _advanced(models, request)
+    auditor, done = advanced(models, request)
     if not auditor.seen:
         return Reply(done=done, progress=auditor.progress)
     report = auditor.report()
@@ -143,7 +143,7 @@ class ExportRequest(AuditRequest):
 
 def export_audit(models: Models, data: Any) -> Reply:
     request = ExportRequest.read(data)
-    auditor, done = _advanced(models, request)
+    auditor, done = advanced(models, request)
     if not auditor.seen or (request.finished and not done):
         raise InputError("The server no longer holds this audit. Press Audit to run it again.")
     return explore.Text(text=_exported(auditor.report(), request))

@@ -27,6 +27,11 @@ class JobRequest(Format):
     advance: StrictBool = True  # false only draws the job again as it stands
 
 
+def failure(error: InputError) -> Failure:
+    kind = "busy" if isinstance(error, BusyError) and not isinstance(error, StoppedError) else "input"
+    return Failure(Problem(str(error), error.field, error.line, error.column, kind, error.remedy))
+
+
 def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> Reply | Failure:
     """An error comes back as data, so the page can show it beside its cause and keep what was typed."""
     try:
@@ -36,8 +41,7 @@ def dispatch(handlers: dict[str, Handler], models: Models, request: Any) -> Repl
     except ForgottenError:
         return Failure(Problem("The server has dropped part of this reply. Try again.", kind="forgotten"))
     except InputError as error:
-        kind = "busy" if isinstance(error, BusyError) and not isinstance(error, StoppedError) else "input"
-        return Failure(Problem(str(error), error.field, error.line, error.column, kind, error.remedy))
+        return failure(error)
     except Exception:
         log.exception("A page event failed.")
         return Failure(Problem("Something went wrong on the server; its log has the details. Try again."))

@@ -67,8 +67,6 @@ def paint(models: Models, data: Any) -> Screen:
     if not stepwise and decoder.is_finished(asked.scenario.path):
         raise InputError("The forced tokens already finish the reply, so this strategy has nothing to do.", "path")
     view = sampling_screen.settle(asked, decoder) if stepwise else asked
-    if seconds is not None:
-        models.prefetch(decoder.scenario.replace(path=view.tokens) if stepwise else decoder.scenario)
     if not stepwise:
         return rounds_screen.paint(asked, run, seconds)
 

@@ -13,8 +13,8 @@ from playground.base.formats import Format, between, text_up_to
 from playground.model.registry import Models
 from playground.server.events.dispatch import Handler
 from playground.server.lessons.catalogue import Listed
-from playground.server.lessons.lesson import PLACEHOLDER, Setting
-from playground.server.lessons.marking import written
+from playground.server.lessons.lesson import PLACEHOLDER, Question, Setting
+from playground.server.lessons.marking import right_answers, written
 from playground.server.lessons.measures import MEASURES, PERCENTAGES, Subject, Value
 from playground.server.replies import Reply
 from playground.views.inline import bold, styled, verbatim
@@ -51,6 +51,25 @@ def _measured(text: str, live: Subject) -> Markup:
     return joined(pieces)
 
 
+def _subject(models: Models, one: Listed, setting: Setting) -> Subject:
+    cases = one.lesson.own_cases()
+    return Subject(models, one.scenario_of(setting), setting.position, setting.outcome, cases, setting.fix)
+
+
+def _verdict(question: Question, value: Value, right: bool) -> Reply:
+    verdict = styled(say("✓ Right."), "good") if right else styled(say("✕ Not quite."), "bad")
+    given = say("The model gives {value}.", value=_figure(value, question.measure in PERCENTAGES))
+    return Reply(panels={"lesson-verdict": paragraph(verdict, given)})
+
+
+def answer_key(models: Models, listed: Listed) -> dict[str, Any]:
+    """All that a page needs to mark the question with no server."""
+    question = listed.lesson.question
+    value, percentage = MEASURES[question.measure](_subject(models, listed, question)), question.measure in PERCENTAGES
+    verdicts = {"right": _verdict(question, value, True), "wrong": _verdict(question, value, False)}
+    return verdicts | right_answers(value, question.within, percentage)
+
+
 def lesson_events(listed: Sequence[Listed]) -> dict[str, Handler]:
     by_id = {one.id: one for one in listed}
 
@@ -60,15 +79,10 @@ def lesson_events(listed: Sequence[Listed]) -> dict[str, Handler]:
             raise InputError("This server has no such lesson.")
         return request, by_id[request.lesson]
 
-    def subject(models: Models, one: Listed, setting: Setting) -> Subject:
-        return Subject(
-            models, one.scenario_of(setting), setting.position, setting.outcome, one.lesson.own_cases(), setting.fix
-        )
-
     def card(models: Models, data: Any) -> Reply:
         request, one = find(data)
         shown = one.lesson.cards[request.card]
-        live = subject(models, one, shown)
+        live = _subject(models, one, shown)
         text = prose(shown.text, lambda piece: _measured(piece, live))
         if unmet := [name for name in shown.expect if shown.unmet(name, MEASURES[name](live))]:
             warning = say("This server's model does not bear that out ({measures}).", measures=", ".join(unmet))
@@ -78,11 +92,8 @@ def lesson_events(listed: Sequence[Listed]) -> dict[str, Handler]:
     def answer(models: Models, data: Any) -> Reply:
         request, one = find(data)
         question = one.lesson.question
-        value = MEASURES[question.measure](subject(models, one, question))
-        right = question.is_right(request.answer, value)
-        verdict = styled(say("✓ Right."), "good") if right else styled(say("✕ Not quite."), "bad")
-        given = say("The live model gives {value}.", value=_figure(value, question.measure in PERCENTAGES))
-        return Reply(panels={"lesson-verdict": paragraph(verdict, given)})
+        value = MEASURES[question.measure](_subject(models, one, question))
+        return _verdict(question, value, question.is_right(request.answer, value))
 
     return {"lesson_card": card, "lesson_answer": answer}
 

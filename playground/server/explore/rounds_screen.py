@@ -76,11 +76,11 @@ def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:
 def time_against_sampling(scenario: Scenario, models: Sequence[Model]) -> Iterator[Markup]:
     """Time the run, and plain sampling from its first model, past the cache of logits. The last item is the report."""
     own, plain = Run.of(scenario, *models), Run.of(scenario.replace(strategy=Sample()), models[0])
-    for model in models:  # neither side pays for the prompt
+    own.bill.cost.uncached = plain.bill.cost.uncached = True
+    for model in (own.decoder.model, *own.others):  # neither side pays for the prompt
         own.decoder.drafted_by(model).logits([own.start])
     measured = []
     for run in (own, plain):
-        run.bill.cost.uncached = True
         seconds, tokens, began = 0.0, 0, time.perf_counter()
         for move in run.moves():
             seconds, tokens = seconds + time.perf_counter() - began, len(move.tokens) - len(run.start)

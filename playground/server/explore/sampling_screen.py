@@ -6,6 +6,7 @@ import time
 
 from markupsafe import Markup
 
+from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.sequences import shared_length
 from playground.constraints.language import last_word
@@ -13,6 +14,7 @@ from playground.core.decoder import Decoder
 from playground.core.run import Run
 from playground.core.strategy import STRATEGIES
 from playground.core.trace import Finish, Position, Step
+from playground.model.loan import long_work, slice_is_over
 from playground.server.explore.branches import TreeBuilder
 from playground.server.explore.inspector import inspect
 from playground.server.explore.records import refiltered, remembered, reply_steps
@@ -47,11 +49,12 @@ def settle(view: View, decoder: Decoder) -> View:
 def extend(view: View, run: Run, seconds: float) -> View:
     """Add one token or, given any `seconds`, go on for that long."""
     deadline, tokens, stuck = time.monotonic() + seconds, view.tokens, False
-    for move in run.resumed(tokens).moves():
-        tokens = move.tokens if seconds else move.tokens[: len(tokens) + 1]  # a jump is stepped through too
-        stuck = move.last and tokens == move.tokens and not run.decoder.is_finished(tokens)
-        if time.monotonic() >= deadline:
-            break
+    with long_work(bool(seconds) and run.decoder.max_steps - len(tokens) > limits.FEW_TOKENS):
+        for move in run.resumed(tokens).moves():
+            tokens = move.tokens if seconds else move.tokens[: len(tokens) + 1]  # a jump is stepped through too
+            stuck = move.last and tokens == move.tokens and not run.decoder.is_finished(tokens)
+            if slice_is_over(deadline):
+                break
     open_end = stuck and (bool(seconds) or tokens == view.tokens)
     return view.replace(tokens=tokens, open_end=open_end, position=len(tokens) + open_end - 1)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from typing import Any
 
 from playground.base.errors import InputError
 from playground.server.lessons.measures import Value
@@ -35,6 +36,32 @@ def is_right(answer: str, value: Value, within: float = 0, percentage: bool = Fa
         or number == readings(shown, percentage)[0]
         for number in readings(answer, percentage)
     )
+
+
+def right_answers(value: Value, within: float = 0, percentage: bool = False) -> dict[str, Any]:
+    """What `is_right` accepts, as data for assets/js/course/marking.js."""
+    shown = written(value, percentage)
+    if isinstance(value, str):
+        texts = value, shown, visible(shown)
+        words = [" ".join(re.findall(r"\w+", text)) for one in texts for text in (one.lower(), one.casefold())]
+        spelt = value.replace("\n", "\\n").replace("\t", "\\t")
+        marks = [form for text in (*texts, spelt, *_NAMES) for form in (text, text.strip(" ·␣"))]
+        return {"words": list(filter(None, words)), "marks": [form for form in marks if is_right(form, value)]}
+    slack, as_shown = within * (1 + 1e-9), readings(shown, percentage)[0]
+    ranges = [(value - slack, value + slack), (as_shown, as_shown)]
+    if value != int(value):
+        ranges.append((_last_shown_alike(value, -1, percentage), _last_shown_alike(value, 1, percentage)))
+    return {"ranges": ranges, "percentage": percentage}
+
+
+def _last_shown_alike(value: float, direction: int, percentage: bool) -> float:
+    inside, outside = value, value + direction * abs(value)
+    for _ in range(64):
+        middle = (inside + outside) / 2
+        inside, outside = (
+            (middle, outside) if written(middle, percentage) == written(value, percentage) else (inside, middle)
+        )
+    return inside
 
 
 def _same_text(answer: str, text: str) -> bool:

@@ -1,0 +1,105 @@
+// Answers from a course's files, each fetched when it is first needed. playground/server/course/shelves.py wrote them.
+
+import { inflating } from "../net/links.js";
+import { Unfit } from "../state/values.js";
+import { isNarrow, keysFor, promptOf } from "./keys.js";
+import { marked } from "./marking.js";
+
+/** @import {Answer, Boot, Course} from "../types.js" */
+/** @typedef {Map<string, [part: string, place: number]>} Shelf */
+
+export const NOT_RECORDED = "That is not in this recording.";
+const OFFLINE = { kind: "offline", message: "A part of the course could not be fetched. Try again, or reload." };
+const KEPT_PARTS = 24;
+
+export class Library {
+  /** @type {Map<string, Shelf>} */
+  #shelves = new Map();
+  /** @type {Map<string, Promise<any>>} Files, most lately used last. */
+  #files = new Map();
+
+  /**
+   * @param {Boot} boot
+   * @param {Course} course
+   * @param {(name: string) => Promise<string>} read
+   */
+  constructor(boot, course, read) {
+    this.keyOf = keysFor(boot);
+    this.general = course.general;
+    this.byPrompt = new Map(course.shelves);
+    this.read = read;
+  }
+
+  /**
+   * Only what is known to be missing. Until its shelf has come, a request about a recorded prompt is not.
+   * @param {string} event
+   * @param {unknown} data
+   */
+  lacks(event, data) {
+    if (event === "open_link") return false;
+    const name = this.#shelfName(data);
+    return !name || this.#shelves.get(name)?.has(this.keyOf(event, data)) === false;
+  }
+
+  /** @type {(event: string, data: any) => Promise<Answer>} */
+  ask = async (event, data) => {
+    try {
+      return (await this.#answer(event, data)) ?? { error: { kind: "input", message: NOT_RECORDED } };
+    } catch {
+      return { error: OFFLINE };
+    }
+  };
+
+  /** @type {(event: string, data: any) => Promise<Answer | undefined>} */
+  async #answer(event, data) {
+    if (event === "open_link") return this.#linked(data);
+    const name = this.#shelfName(data);
+    const [shelf] = await Promise.all([name && this.#shelf(name), this.#shelf(this.general)]);
+    const key = this.keyOf(event, data);
+    const found = shelf && ((isNarrow(data) && shelf.get(`narrow ${key}`)) || shelf.get(key));
+    const answer = found && (await this.#file(found[0]))[found[1]];
+    return event === "lesson_answer" && answer ? marked(answer, data.answer) : answer || undefined;
+  }
+
+  /**
+   * There is no server to check a link, so it opens only if it is of a recorded screen.
+   * @type {(link: any) => Promise<Answer | undefined>}
+   */
+  async #linked(link) {
+    const view = { ...link.view, hide: "nothing", branches: [] };
+    const screen = await this.#answer("paint", { view }).catch((error) => {
+      if (!(error instanceof TypeError || error instanceof Unfit)) throw error;
+    });
+    return screen && { panels: {}, figures: {}, done: true, progress: "", view, variants: [] };
+  }
+
+  /** @param {unknown} data */
+  #shelfName(data) {
+    const prompt = promptOf(data);
+    return prompt === undefined ? this.general : this.byPrompt.get(prompt);
+  }
+
+  /** @param {string} name */
+  async #shelf(name) {
+    const listed = this.#shelves.has(name) ? [] : await this.#file(name);
+    if (!this.#shelves.has(name)) {
+      /** @type {Shelf} */
+      const shelf = new Map();
+      for (const [event, data, part, place] of listed) {
+        shelf.set(`${isNarrow(data) ? "narrow " : ""}${this.keyOf(event, data)}`, [part, place]);
+      }
+      this.#shelves.set(name, shelf);
+    }
+    return this.#shelves.get(name);
+  }
+
+  /** @param {string} name */
+  #file(name) {
+    const file = this.#files.get(name) ?? this.read(name).then((text) => new Response(inflating(text)).json());
+    this.#files.delete(name);
+    this.#files.set(name, file);
+    for (const old of [...this.#files.keys()].slice(0, -KEPT_PARTS)) this.#files.delete(old);
+    file.catch(() => this.#files.delete(name));
+    return file;
+  }
+}

@@ -1,0 +1,34 @@
+// Start the page with no server, answered from a course's recordings.
+
+import { readBoot, startPage } from "../main.js";
+import { $ } from "../page/dom.js";
+import { loadPlotly } from "../page/plots.js";
+import { Library } from "./library.js";
+import { coursePart } from "./part.js";
+import { steered } from "./steering.js";
+
+const folder = new URL("../../", import.meta.url);
+
+/** @type {(name: string) => Promise<string>} */
+async function read(name) {
+  const response = await fetch(new URL(`data/${name}`, folder));
+  if (!response.ok) throw new Error(`${name}: ${response.status}`);
+  return response.text();
+}
+
+/** As Gradio does, so that a hub page around this one can pass on its theme. */
+function followTheme() {
+  const [system, named] = [matchMedia("(prefers-color-scheme: dark)"), new URL(location.href).searchParams.get("__theme")];
+  const apply = () => document.body.classList.toggle("dark", named === "dark" || (named !== "light" && system.matches));
+  system.addEventListener("change", apply);
+  apply();
+}
+
+const boot = readBoot();
+if (boot.course) {
+  const library = new Library(boot, boot.course, read);
+  $("not-started").remove();
+  followTheme();
+  loadPlotly(new URL("plotly.min.js", folder).href, false);
+  startPage({ boot, ask: library.ask, reduce: steered(library), more: [coursePart(library)] });
+}

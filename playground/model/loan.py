@@ -1,0 +1,51 @@
+"""A GPU that is lent to one request, for a while. On most servers there is none, and all of this does nothing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+
+class Loan:
+    work_is_long = False  # only such work is worth borrowing for
+
+    def is_running(self) -> bool:
+        """The GPU is held, and has time left for more of the work."""
+        return False
+
+    def report(self) -> dict[str, object]:
+        """For the page: the devices that the work `ran` on, and why the GPU was `refused`, if it was."""
+        return {}
+
+
+_current: ContextVar[Loan] = ContextVar("loan")
+
+
+def current_loan() -> Loan:
+    return _current.get(None) or Loan()
+
+
+@contextmanager
+def lent(loan: Loan) -> Iterator[None]:
+    before = _current.set(loan)
+    try:
+        yield
+    finally:
+        _current.reset(before)
+
+
+@contextmanager
+def long_work(is_long: bool = True) -> Iterator[None]:
+    loan = current_loan()
+    before, loan.work_is_long = loan.work_is_long, loan.work_is_long or is_long
+    try:
+        yield
+    finally:
+        loan.work_is_long = before
+
+
+def slice_is_over(deadline: float) -> bool:
+    """A slice lasts as long as its loan, since the next slice would have to borrow again."""
+    return time.monotonic() >= deadline and not current_loan().is_running()

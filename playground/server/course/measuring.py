@@ -1,0 +1,92 @@
+"""Record what the other tabs show, and what the lessons say."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from playground.algorithms.corrections.common.correction import corrections, method_names
+from playground.analysis.audit.readings import Show
+from playground.analysis.compare.metrics import METRICS
+from playground.base import limits
+from playground.core.scenario import Scenario
+from playground.server.course.exploring import bare
+from playground.server.course.recorder import Recorder
+from playground.server.events.audit import AuditRequest, advanced
+from playground.server.events.lessons import answer_key
+from playground.server.explore.view import View
+from playground.server.lessons.catalogue import Listed
+
+
+def record_lesson(recorder: Recorder, listed: Listed) -> None:
+    for card in range(len(listed.lesson.cards)):
+        recorder.record("lesson_card", {"lesson": listed.id, "card": card})
+    recorder.part.add("lesson_answer", {"lesson": listed.id}, answer_key(recorder.models, listed))
+
+
+def record_sidebar(recorder: Recorder, scenario: Scenario) -> None:
+    fields = scenario.to_dict()
+    prompt = {
+        key: fields[key] for key in ("model", "prompt", "chat", "history", "chat_template_kwargs") if key in fields
+    }
+    recorder.record("prompt_tokens", prompt)
+    if scenario.constraint:
+        recorder.record("vet", fields["constraint"])
+
+
+def record_lab(recorder: Recorder, reply: View, position: int, in_full: bool) -> None:
+    """The measurement from a position. In full, also the race, the remedies and the trap finder."""
+    scenario, strategy = reply.scenario, reply.scenario.strategy
+    length = position if strategy.stepwise else len(scenario.path) + position * strategy.rounds_are_tokens
+    path = reply.tokens[: max(0, min(length, len(reply.tokens) - (not reply.open_end)))]
+    measurement = {
+        "scenario": scenario.replace(path=path).to_dict(),
+        "budget": limits.DEFAULT_BUDGET,
+        "end_token": True,
+    }
+    if not recorder.record_job("measure", {"measurement": measurement}, has_width=True) or not in_full:
+        return
+    race = measurement | {"methods": method_names(), "samples": limits.DEFAULT_SAMPLES}
+    recorder.record_job("race", {"measurement": race}, [{"watch": name} for name in corrections()])
+    for remedy in ("try_fixes", "try_beam"):
+        recorder.record_job(remedy, {"measurement": measurement})
+    recorder.record_job("scan", {"view": bare(reply)})
+
+
+def record_audit(recorder: Recorder, scenario: Scenario, cases: str) -> None:
+    data = {"scenario": scenario.to_dict(), "cases": cases}
+    recorder.record("cases", data)
+    if not (job := recorder.record_job("audit", data, [{"show": "all"}])):
+        return
+    report = advanced(recorder.models, AuditRequest.read(job))[0].report()
+    for field in ("", *report.fields):
+        for fix in ("", *(one.name for one in report.fixes)):
+            for show in get_args(Show):
+                look = {"field": field, "fix": fix, "show": show}
+                recorder.part.add("audit", data | look, recorder.ask("audit", job | look))
+
+
+def record_comparison(recorder: Recorder, ready: Mapping[str, Any], typed: Mapping[str, Any], sweeps: bool) -> None:
+    """`typed` are the values that the tab's controls start with."""
+    questions = {"questions": ready.get("questions", ""), "answer": ready.get("answer", "")}
+    experiment = {"variants": ready["variants"], "seeds": int(typed["seeds"]), **questions}
+    recorder.record("differences", ready["variants"])
+    if questions["questions"]:
+        recorder.record("questions", questions)
+    recorder.record_job("compare", {"experiment": experiment})
+    if sweeps:
+        values = [float(value) for value in typed["sweep-values"].split(",")]
+        swept = experiment | {"variants": ready["variants"][:1]}
+        swept["sweep"] = {"setting": typed["sweep-setting"], "values": values}
+        recorder.record_job("compare", {"experiment": swept}, [{"metric": metric} for metric in METRICS])
+
+
+def record_surprisal(recorder: Recorder, typed: Mapping[str, Any]) -> None:
+    scenario = {"model": recorder.models.default, "prompt": ""}
+    recorder.record_job("surprisal", {"scenario": scenario, "opening": typed["opening"], "passage": typed["passage"]})
+
+
+def against_other_temperature(scenario: Scenario) -> dict[str, Any]:
+    """The comparison that the page makes from its sidebar."""
+    other = scenario.sampling.replace(temperature=float(not scenario.sampling.temperature))
+    return {"variants": [scenario.to_dict(), scenario.replace(sampling=other).to_dict()]}
