@@ -9,6 +9,7 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -48,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe may not be UTF-8
     try:
-        if hasattr(arguments, "samplers"):
+        if hasattr(arguments, "samplers") and arguments.command not in (_serve, _course):
             load_samplers(arguments.samplers)
         status = int(arguments.command(arguments))
         sys.stdout.flush()
@@ -196,6 +197,9 @@ def _models(arguments: argparse.Namespace, listed: Sequence[str] | None = None) 
 
 
 def _offered(arguments: argparse.Namespace) -> tuple[Models, list[Listed]]:
+    """All that a process needs, to serve or to record."""
+    if hasattr(arguments, "samplers"):
+        load_samplers(arguments.samplers)
     models = _models(arguments, getattr(arguments, "models", SERVED_MODELS))
     return models, catalogue(getattr(arguments, "lessons", None), models)
 
@@ -214,13 +218,12 @@ def _course(arguments: argparse.Namespace) -> int:
     from playground.server.course.course import record_course
 
     def show(done: int, count: int, last: str) -> None:
-        _show_progress(line := f"Recorded {done} of {count}: {last}")
-        if not sys.stderr.isatty() and 20 * done // count > 20 * (done - 1) // count:
+        line = f"Recorded {done} of {count} parts: {last}" if done else f"Recording {count} parts. It takes minutes…"
+        _show_progress(line)
+        if not sys.stderr.isatty():
             print(printable(line), file=sys.stderr, flush=True)
 
-    models, lessons = _offered(arguments)
-    print("Recording. The whole course takes about ten minutes on two cores.", file=sys.stderr, flush=True)
-    size = record_course(arguments.folder, models, lessons, arguments.only, arguments.live, show)
+    size = record_course(arguments.folder, partial(_offered, arguments), arguments.only, arguments.live, show)
     _show_progress("")
     folder = printable(str(arguments.folder))
     print(f"Wrote {folder}: {size / limits.MB:.1f} MB. To see it: python -m http.server -d {shlex.quote(folder)}")

@@ -6,8 +6,12 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import urllib.request
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from places import ROOT
@@ -49,6 +53,24 @@ class Server:
 
 def toy_app(*arguments, **options):
     return Server(*arguments, command=(sys.executable, str(ROOT / "tests" / "toy_server.py")), **options)
+
+
+@contextmanager
+def file_server(folder):
+    """Yields its address, and the size of each file as it is sent."""
+    sent = []
+
+    class Files(SimpleHTTPRequestHandler):
+        def copyfile(self, source, output):
+            sent.append(output.write(source.read()))
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/", sent
+        server.shutdown()
 
 
 def settle(page):

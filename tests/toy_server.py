@@ -9,6 +9,7 @@ from playground import cli
 from playground.model.batching import SharedModel
 from playground.model.registry import Models
 from playground.model.vocabulary import Vocabulary
+from playground.server.lessons.catalogue import catalogue
 
 WORDS = [
     f" {word}".encode() for word in ("the", "a", "cat", "dog", "sat", "ran", "on", "to", "mat", "sea", "and", "red")
@@ -28,9 +29,20 @@ def advance(groups):
     return [{path: logits_after(path) for paths in groups for path in paths}]
 
 
+class Toys(Models):
+    def vocabulary(self, name):
+        return self.resolve(name) and VOCABULARY
+
+    def _load(self, name):
+        return SharedModel(advance, VOCABULARY, 2048, "toy")
+
+
+def offered(lessons):
+    return (models := Toys(["toy"])), catalogue(lessons, models)
+
+
 def main():
-    Models.vocabulary = lambda self, name: self.resolve(name) and VOCABULARY
-    Models._load = lambda self, name: SharedModel(advance, VOCABULARY, 2048, "toy")
+    cli.Models = Toys
     sys.exit(cli.main())
 
 

@@ -6,6 +6,7 @@ that has fallen behind stays behind.
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from bisect import insort
@@ -13,6 +14,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+
+
+def switch_threads_often() -> None:
+    """The model's thread gives up the interpreter at each call into torch. At the default of 5 ms to get it back, any
+    busy thread would stall everyone's tokens."""
+    sys.setswitchinterval(5e-4)
 
 
 @dataclass(eq=False)

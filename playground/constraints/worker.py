@@ -30,11 +30,12 @@ def _attempt(task: str, arguments: tuple[Any, ...]) -> Any:
 
 def main() -> None:
     # A backstop for one huge allocation; the sandbox polls for the rest, on every platform.
-    with suppress(ImportError, ValueError, OSError):
+    if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (2 * limits.WORKER_BYTES, 2 * limits.WORKER_BYTES))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_DATA, (2 * limits.WORKER_BYTES, 2 * limits.WORKER_BYTES))
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
     gc.freeze()

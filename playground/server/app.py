@@ -5,14 +5,15 @@ from __future__ import annotations
 import gc
 import hmac
 import json
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Annotated, Any
 
 import gradio as gr
+from fastapi import Form
+from fastapi.security import OAuth2PasswordRequestForm
 from markupsafe import Markup
 from starlette.middleware import Middleware
 from starlette.requests import Request
@@ -24,6 +25,7 @@ from playground.base import limits
 from playground.base.caller import Caller
 from playground.base.errors import InputError
 from playground.base.resources import ASSETS, styles
+from playground.base.turns import switch_threads_often
 from playground.constraints import sandbox
 from playground.model.loan import Loan
 from playground.model.registry import Models
@@ -114,14 +116,17 @@ def _script(path: str) -> Callable[[Request], Response]:
     return lambda _request: FileResponse(path, media_type="text/javascript", headers=headers)
 
 
+def _sign_in_form(username: Annotated[str, Form()] = "", password: Annotated[str, Form()] = "") -> Any:
+    """In place of FastAPI's, which refuses a blank name."""
+    return OAuth2PasswordRequestForm(username=username, password=password)
+
+
 def serve(
     models: Models, lessons: list[Listed], host: str | None, port: int | None, password: str | None, deadline: float
 ) -> None:
     """Serve the page at once, then load the first listed model, with its download's progress on the terminal."""
     assert models.listed
-    # The model's thread gives up the interpreter at each call into torch. At the default of 5 ms to get it
-    # back, any busy visitor would stall everyone's steps.
-    sys.setswitchinterval(5e-4)
+    switch_threads_often()
     scripts = {script.relative_to(ASSETS).as_posix(): str(script) for script in (ASSETS / "js").rglob("*.js")}
     scripts["plotly.min.js"] = str(files("plotly") / "package_data" / "plotly.min.js")
     routes = [Route(f"/playground/{name}", _script(path)) for name, path in scripts.items()]
@@ -140,7 +145,7 @@ def serve(
             head=str(_style_sheet(Markup(styles()))),  # Gradio would rewrite the selectors of `css=`
             app_kwargs={"routes": routes, "middleware": [Middleware(Connections)]},
             auth=(lambda _name, given: hmac.compare_digest(given.encode(), password.encode())) if password else None,
-            auth_message="Type any name, and the password that your teacher gave you.",
+            auth_message="Any name will do, or none. Your teacher has the password.",
             max_file_size=1,  # the page reads files itself, so Gradio's own upload route need take nothing
             footer_links=["api"],
             run_history=False,
@@ -149,6 +154,7 @@ def serve(
     except OSError as error:
         raise InputError(f"The page cannot be served: {str(error).partition('. ')[0]}. Try another --port.") from None
 
+    app.server_app.dependency_overrides[OAuth2PasswordRequestForm] = _sign_in_form
     sandbox.warm_up()
     print(f"Loading {printable(models.listed[0])} (the first start downloads it)…", flush=True)
     models.model(models.listed[0])

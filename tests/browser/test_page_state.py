@@ -174,7 +174,7 @@ def test_a_short_draft_name_is_shown_in_its_menu(toy_page, tmp_path):
 
 def test_an_expired_sign_in_is_called_that_and_loses_nothing(visit):
     def sign_in(page):
-        page.fill("input[type=text]", "a")
+        """With no name."""
         page.fill("input[type=password]", "open")
         page.click("button:has-text('Login')")
         page.wait_for_selector("#dp")

@@ -168,6 +168,7 @@ def test_a_password_own_lessons_and_no_other_file(visit, tmp_path):
         for route in ("gradio_api/component_server/", "gradio_api/call/run"):
             assert client.post(route, json={"data": []}).status_code == 401
         assert client.post("login", data={"username": "a", "password": "wrong"}).status_code == 400
+        assert client.post("login", data={"username": "", "password": ""}).status_code == 400
         client.post("login", data={"username": "a", "password": "sésame"}).raise_for_status()
         assert client.get("config").json()["components"][0]["props"]["value"].count("Top-p and min-p adapt") == 2
         for route in (

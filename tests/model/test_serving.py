@@ -1,15 +1,9 @@
-"""Running out of memory, ZeroGPU, and the recorded first screen."""
-
-import json
-import subprocess
-import sys
+"""Running out of memory, and the recorded first screen."""
 
 import numpy as np
 import pytest
 import tiny_models
 import torch
-from places import ROOT
-from toy import constraint
 
 import playground
 from playground.model.function import Cost
@@ -45,26 +39,6 @@ def test_running_out_of_memory_is_retried_smaller_and_then_explained(tmp_path, e
         model.logits([(9, 9)], Cost())
     most[0] = 8
     assert len(model.logits([(9, 9)], Cost())) == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="ZeroGPU forks, and runs only on Linux")
-def test_on_zero_gpu_a_whole_run_is_one_call(tmp_path):
-    tiny_models.save(tmp_path)
-    base = {"model": str(tmp_path), "constraint": constraint("regex", "[abc]{6}"), "max_tokens": 8}
-    strategies = [
-        {"kind": "sample"},
-        {"kind": "beam"},
-        {"kind": "speculative", "draft_model": str(tmp_path)},
-        {"kind": "sample"},
-    ]
-    scenarios = [{**base, "prompt": "ab" * n, "strategy": strategy} for n, strategy in enumerate(strategies, 1)]
-    scenarios[-1]["constraint"] = None
-    output = subprocess.check_output(
-        [sys.executable, ROOT / "tests" / "fake_zero_gpu.py", json.dumps(scenarios)], timeout=200
-    )
-    *traces, stepped = map(playground.run, scenarios)
-    expected = [[trace.text, calls, 0] for calls, trace in enumerate(traces, 1)]
-    assert json.loads(output) == [*expected, [[step.token_id for step in stepped.steps], 4]]
 
 
 def test_the_recorded_trace_is_what_the_model_gives_today():

@@ -68,5 +68,6 @@ export function keysFor(boot) {
     }
     return known.get(text) ?? "";
   };
-  return (event, data) => stampOf([event, plain(Object.hasOwn(essence, event) ? essence[event](data) : data, scenario)]);
+  return (event, data) =>
+    stampOf([event, plain(Object.hasOwn(essence, event) ? essence[event](data) : data, scenario)]);
 }

@@ -69,6 +69,7 @@ export class Library {
     const view = { ...link.view, hide: "nothing", branches: [] };
     const screen = await this.#answer("paint", { view }).catch((error) => {
       if (!(error instanceof TypeError || error instanceof Unfit)) throw error;
+      return undefined;
     });
     return screen && { panels: {}, figures: {}, done: true, progress: "", view, variants: [] };
   }

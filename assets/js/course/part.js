@@ -41,7 +41,8 @@ function drawDials(state) {
     if (stops) control.closest("details")?.setAttribute("open", "");
     const share = (/** @type {number} */ stop) => (stop - +control.min) / (+control.max - +control.min);
     const ticks = (control.type === "range" && stops ? stops : []).map(
-      (stop) => `linear-gradient(var(--kept), var(--kept)) calc(8px + ${share(stop)} * (100% - 18px)) / 2px 13px no-repeat`,
+      (stop) =>
+        `linear-gradient(var(--kept), var(--kept)) calc(8px + ${share(stop)} * (100% - 18px)) / 2px 13px no-repeat`,
     );
     control.style.setProperty("--stops", ticks.join(","));
   }

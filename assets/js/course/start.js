@@ -18,7 +18,10 @@ async function read(name) {
 
 /** As Gradio does, so that a hub page around this one can pass on its theme. */
 function followTheme() {
-  const [system, named] = [matchMedia("(prefers-color-scheme: dark)"), new URL(location.href).searchParams.get("__theme")];
+  const [system, named] = [
+    matchMedia("(prefers-color-scheme: dark)"),
+    new URL(location.href).searchParams.get("__theme"),
+  ];
   const apply = () => document.body.classList.toggle("dark", named === "dark" || (named !== "light" && system.matches));
   system.addEventListener("change", apply);
   apply();

@@ -81,7 +81,8 @@ function* outcomes(state, action) {
   yield asked;
   const reply = shownReply(state);
   if (action.name === "tab" && action.tab === "lab" && reply) {
-    const moved = (/** @type {number} */ position) => reduce(withLook(state, { stage: null }), { name: "go", position });
+    const moved = (/** @type {number} */ position) =>
+      reduce(withLook(state, { stage: null }), { name: "go", position });
     for (const position of upTo(positionsOf(state, reply))) yield reduce(moved(position), action);
   } else if (action.name === "run" && workOf(state).form.unmasked) {
     yield* outcomes(withWork(state, { form: { ...workOf(state).form, unmasked: false } }), action);

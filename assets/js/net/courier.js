@@ -70,8 +70,8 @@ export class Courier {
     }
     const isNewest = this.#underWay.get(slot) === mine;
     if (isNewest) this.#underWay.delete(slot);
-    const wasCutOff = mine.wanted.signal.aborted && answer && answer.error; // it may be wanted again by now
-    if (answer && !isBusy && !wasCutOff && isNewest) this.dispatch(action);
+    // One that was cut off may be wanted again by now, and is then sent again.
+    if (answer && !isBusy && isNewest && !(mine.wanted.signal.aborted && answer.error)) this.dispatch(action);
     this.send();
   }
 

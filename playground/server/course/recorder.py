@@ -52,6 +52,8 @@ class Recorder:
         except BusyError:
             raise
         except InputError as error:  # as at a dead end, where the refusal is the answer
+            if error.field == "model":
+                raise
             self.part.add(event, data | looks[0], failure(error))
             return None
         for look in looks:

@@ -8,55 +8,24 @@ need not compress it, and does not take it for a large binary.
 from __future__ import annotations
 
 import base64
-import hashlib
 import json
-import threading
+import secrets
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+Entry = tuple[str, Any, str, int]  # an event and its data; the part that has its answer, and the place there
 _PART_CHARACTERS = 1_000_000  # about a tenth of that once packed
 
 
-class Shelves:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._listed: defaultdict[str | None, dict[str, tuple[str, int]]] = defaultdict(dict)
-        self._lock = threading.Lock()
-        folder.mkdir()
-
-    @contextmanager
-    def filling(self) -> Iterator[Part]:
-        """For answers that will be wanted together."""
-        yield (part := Part(self))
-        part.close()
-
-    def put(self, requests: list[tuple[str, Any]], answers: list[str]) -> None:
-        with self._lock:
-            name = self._write(f"[{','.join(answers)}]")
-            for place, (event, data) in enumerate(requests):
-                self._listed[_prompt_of(data)].setdefault(json.dumps([event, data]), (name, place))
-
-    def close(self) -> dict[str, Any]:
-        """What the page needs to find the shelves."""
-        names = {
-            prompt: self._write(json.dumps([[*json.loads(request), *at] for request, at in listed.items()]))
-            for prompt, listed in self._listed.items()
-        }
-        return {"general": names.pop(None), "shelves": sorted(names.items())}
-
-    def _write(self, text: str) -> str:
-        packed = base64.b64encode(zlib.compress(text.encode(), 9))
-        (self._folder / (name := f"{hashlib.sha256(packed).hexdigest()[:12]}.txt")).write_bytes(packed)
-        return name
-
-
 class Part:
-    def __init__(self, shelves: Shelves) -> None:
-        self._shelves = shelves
+    """Answers that will be wanted together. When it is full it is written, and begins again."""
+
+    def __init__(self, folder: Path) -> None:
+        self.entries: list[Entry] = []
+        self._folder = folder
         self._requests: list[tuple[str, Any]] = []
         self._answers: list[str] = []
 
@@ -68,8 +37,24 @@ class Part:
 
     def close(self) -> None:
         if self._answers:
-            self._shelves.put(self._requests, self._answers)
+            name = _write(self._folder, f"[{','.join(self._answers)}]")
+            self.entries += [(*request, name, place) for place, request in enumerate(self._requests)]
         self._requests, self._answers = [], []
+
+
+def write_shelves(folder: Path, entries: Iterable[Entry]) -> dict[str, Any]:
+    """Returns what the page needs to find them."""
+    shelves: defaultdict[str | None, dict[str, Entry]] = defaultdict(dict)
+    for entry in entries:
+        shelves[_prompt_of(entry[1])].setdefault(json.dumps(entry[:2]), entry)
+    names = {prompt: _write(folder, json.dumps(list(listed.values()))) for prompt, listed in shelves.items()}
+    return {"general": names.pop(None), "shelves": sorted(names.items())}
+
+
+def _write(folder: Path, text: str) -> str:
+    name = f"{secrets.token_hex(6)}.txt"
+    (folder / name).write_bytes(base64.b64encode(zlib.compress(text.encode(), 9)))
+    return name
 
 
 def _prompt_of(data: Any) -> str | None:

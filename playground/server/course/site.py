@@ -54,7 +54,7 @@ def replacing(site: Path) -> Iterator[Draft]:
     draft, is_new = Draft(site), not site.exists()
     try:
         _refuse_other_folders(site)
-        draft.folder.mkdir(parents=True)
+        draft.recordings.mkdir(parents=True)
         yield draft
     except OSError as error:
         raise InputError(f"Cannot write {site}: {error.strerror or error}.") from None

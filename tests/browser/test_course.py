@@ -1,0 +1,94 @@
+"""Two lessons, recorded from the real model and done from a plain file server, beside the live page."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from driving import click, enter, file_server, link, node, reply, settle, slide, tab
+from places import ROOT
+from playwright.sync_api import expect
+
+PANELS = ("#lesson-text", "#reply", "#caption", "#chart", "#tree", "#funnel", "#stage-text", "#expects")
+
+
+@pytest.fixture(scope="module")
+def hosted(tmp_path_factory, server):
+    host = tmp_path_factory.mktemp("host")
+    command = [sys.executable, ROOT / "app.py", "course", host / "my class" / "week 1", "--only", "3,9,seam"]
+    done = subprocess.run([*command, "--live", server.url], capture_output=True, text=True)
+    assert done.returncode == 0 and re.search(r"Recorded (\d+) of \1 parts", done.stderr), done.stderr
+    with file_server(host) as (address, sent):
+        (host / "index.html").write_text(f'<iframe src="{address}my class/week 1/" width=1280 height=720></iframe>')
+        yield address, sent
+
+
+def same_figures(course, live, panels=PANELS):
+    """Batching moves a logit by about 10⁻⁵, which can change the last digit shown."""
+    for panel in panels:
+        texts = [page.text_content(panel) for page in (course, live)]
+        words, numbers = ([split(r"\d[\d,]*\.?\d*", text) for text in texts] for split in (re.split, re.findall))
+        ours, theirs = ([float(number.replace(",", "")) for number in found] for found in numbers)
+        assert words[0] == words[1] and ours == pytest.approx(theirs, rel=0.011), panel
+    assert not course.is_visible("#notice") and not course.is_visible("#banner")
+
+
+def open_lesson(page, number):
+    return click(tab(page, "lessons"), f"#lesson-list button:has(b:text-is('{number}'))")
+
+
+def test_two_lessons_have_the_live_pages_figures_and_marks(visit, hosted, page):
+    address, sent = hosted
+    sent.clear()
+    course = settle(visit(address.replace("127.0.0.1", "localhost"), wait=False).frames[1])
+    assert "sunny" in reply(course) and sum(sent) < 1_000_000
+    assert "Recorded from SmolLM2-135M-Instruct" in course.inner_text("#recorded")
+
+    for number, answers in {3: ("1", "54,3 %", "soon"), 9: ("2", "7")}.items():
+        for one in (course, page):
+            open_lesson(one, number)
+        for _card in range(3):
+            same_figures(click(course, "#lesson-next"), click(page, "#lesson-next"))
+            same_figures(click(course, "#step"), click(page, "#step"))
+        for one in (course, page):
+            click(one, "#lesson-next")
+        if number == 3:
+            same_figures(slide(course, "temperature", 0.75), slide(page, "temperature", 0.7), ["#funnel"])
+            assert course.input_value("#temperature-value") == "0.7"
+        for answer in answers:
+            marked = [enter(one, "#lesson-answer", answer) for one in (course, page)]
+            same_figures(*marked, ["#lesson-verdict", "#lesson-error"])
+        shown = course.inner_text("#lesson-verdict b") if number == 9 else None
+    assert "Right" in enter(course, "#lesson-answer", shown).inner_text("#lesson-verdict")
+
+
+def test_branches_the_trap_lab_and_what_was_not_recorded(visit, hosted, page):
+    course = visit(hosted[0] + "my class/week 1/")
+    page.select_option("#example", "seam")
+    settle(page)
+    for one in (course, page):
+        click(one, ".chart-row:not(.chosen, .removed)")
+    same_figures(course, page, [*PANELS[1:], "#tried"])
+    assert "cloudy" in reply(course)
+    for one in (course, page):
+        node(click(one, "#tried button"), "storm").click()
+        click(settle(one), "#selection button.primary")
+    same_figures(course, page, PANELS[1:])
+    assert reply(course).endswith(reply(page)) and "stormy" in reply(course)
+
+    for one in (course, page):
+        tab(click(one, "#tried button"), "lab")
+    same_figures(course, page, ["#bias-headline", "#bias-summary", "#deciding", "#bias-bars"])
+
+    course.reload()
+    tab(settle(course), "explore")
+    assert not course.is_editable("#prompt") and course.is_disabled("#top_p") and course.is_disabled("#presets")
+    expect(course.locator("#options-into-prompt")).to_have_class(re.compile("unrecorded"))
+    before = reply(click(course, "#step"))
+    click(course, ".chart-row.unrecorded:not(.removed)")
+    assert "not in this recording" in course.inner_text("#notice") and reply(course) == before
+    page.goto(course.get_attribute("#wanted-live", "href"))
+    assert settle(page).locator("#reply .token.visitor").count() == 1 and reply(page) != before
+
+    again = visit(link(course))
+    assert (reply(again), again.inner_text("#status")) == (before, course.inner_text("#status"))
