@@ -71,13 +71,16 @@ def test_branches_the_trap_lab_and_what_was_not_recorded(visit, hosted, page):
     same_figures(course, page, [*PANELS[1:], "#tried"])
     assert "cloudy" in reply(course)
     for one in (course, page):
-        node(click(one, "#tried button"), "storm").click()
+        node(click(one, "#undo"), "storm").click()
         click(settle(one), "#selection button.primary")
     same_figures(course, page, PANELS[1:])
     assert reply(course).endswith(reply(page)) and "stormy" in reply(course)
 
     for one in (course, page):
-        tab(click(one, "#tried button"), "lab")
+        click(click(one, "#undo"), "#grow")
+    same_figures(course, page, ["#tree", "#tree-note"])
+    for one in (course, page):
+        tab(click(one, "#undo"), "lab")
     same_figures(course, page, ["#bias-headline", "#bias-summary", "#deciding", "#bias-bars"])
 
     course.reload()

@@ -46,6 +46,7 @@ function essences(boot) {
       const shown = { ...view, scenario: isBegun ? { ...scenario, path: [] } : scenario, grown: view.grown?.length };
       return { ...shown, step: generate === "step" };
     },
+    grow: ({ scenario, tokens, position, unmasked, grown }) => ({ scenario, tokens, position, unmasked, grown }),
     measure: withoutChain,
     race: withoutChain,
     try_fixes: withoutChain,

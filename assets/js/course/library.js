@@ -12,6 +12,13 @@ export const NOT_RECORDED = "That is not in this recording.";
 const OFFLINE = { kind: "offline", message: "A part of the course could not be fetched. Try again, or reload." };
 const KEPT_PARTS = 24;
 
+/** @type {(part: {answers: any[], contents: Record<string, string[]>}, place: number) => any} */
+function answerIn({ answers, contents }, place) {
+  const answer = answers[place];
+  const panels = Object.entries(answer.panels ?? {}).map(([id, which]) => [id, contents[id][which]]);
+  return answer.panels ? { ...answer, panels: Object.fromEntries(panels) } : answer;
+}
+
 export class Library {
   /** @type {Map<string, Shelf>} */
   #shelves = new Map();
@@ -57,7 +64,7 @@ export class Library {
     const [shelf] = await Promise.all([name && this.#shelf(name), this.#shelf(this.general)]);
     const key = this.keyOf(event, data);
     const found = shelf && ((isNarrow(data) && shelf.get(`narrow ${key}`)) || shelf.get(key));
-    const answer = found && (await this.#file(found[0]))[found[1]];
+    const answer = found && answerIn(await this.#file(found[0]), found[1]);
     return event === "lesson_answer" && answer ? marked(answer, data.answer) : answer || undefined;
   }
 

@@ -34,7 +34,8 @@ function readings(answer, percentage) {
     .normalize("NFKC")
     .trim()
     .toLowerCase();
-  if (text.startsWith("1 in ")) return sizes(text.slice(5)).map((size) => (percentage ? 100 / size : size));
+  const odds = text.startsWith("1 in ") ? sizes(text.slice(5)).filter(Boolean) : [];
+  if (odds.length) return odds.map((size) => (percentage ? 100 / size : size));
   const signed = text.replace(/^[≈~<>=]+|(%|per ?cent|tokens?|bits?|nats?)?\.?$/g, "").trim();
   return sizes(signed.replace(/^[-+−–]+\s*/, "")).map((size) => (/^[-−–]/.test(signed) ? -size : size));
 }

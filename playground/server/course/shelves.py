@@ -2,7 +2,8 @@
 
 A shelf lists the requests about one prompt, each with the part that holds its answer. So a student downloads the list
 on coming to a prompt, and a part on coming to something in it. Each file is JSON, deflated and then in base64: a host
-need not compress it, and does not take it for a large binary.
+need not compress it, and does not take it for a large binary. A part holds its answers, and then each panel's different
+contents, which the answers name by their place. Deflate looks back only 32 kB, so this halves it.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 Entry = tuple[str, Any, str, int]  # an event and its data; the part that has its answer, and the place there
-_PART_CHARACTERS = 1_000_000  # about a tenth of that once packed
+_PART_CHARACTERS = 1_000_000  # about a fifteenth of that once packed
 
 
 class Part:
@@ -27,19 +28,29 @@ class Part:
         self.entries: list[Entry] = []
         self._folder = folder
         self._requests: list[tuple[str, Any]] = []
-        self._answers: list[str] = []
+        self._answers: list[Any] = []
+        self._characters = 0
 
     def add(self, event: str, data: Any, answer: Any) -> None:
         self._requests.append((event, data))
-        self._answers.append(json.dumps(answer, default=vars))
-        if sum(map(len, self._answers)) > _PART_CHARACTERS:
+        self._answers.append(json.loads(text := json.dumps(answer, default=vars)))
+        self._characters += len(text)
+        if self._characters > _PART_CHARACTERS:
             self.close()
 
     def close(self) -> None:
         if self._answers:
-            name = _write(self._folder, f"[{','.join(self._answers)}]")
+            name = _write(self._folder, _by_panel(self._answers))
             self.entries += [(*request, name, place) for place, request in enumerate(self._requests)]
-        self._requests, self._answers = [], []
+        self._requests, self._answers, self._characters = [], [], 0
+
+
+def _by_panel(answers: list[Any]) -> dict[str, Any]:
+    places: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for answer in answers:
+        for panel, markup in answer.get("panels", {}).items():
+            answer["panels"][panel] = places[panel].setdefault(markup, len(places[panel]))
+    return {"answers": answers, "contents": {panel: list(found) for panel, found in places.items()}}
 
 
 def write_shelves(folder: Path, entries: Iterable[Entry]) -> dict[str, Any]:
@@ -47,13 +58,13 @@ def write_shelves(folder: Path, entries: Iterable[Entry]) -> dict[str, Any]:
     shelves: defaultdict[str | None, dict[str, Entry]] = defaultdict(dict)
     for entry in entries:
         shelves[_prompt_of(entry[1])].setdefault(json.dumps(entry[:2]), entry)
-    names = {prompt: _write(folder, json.dumps(list(listed.values()))) for prompt, listed in shelves.items()}
+    names = {prompt: _write(folder, list(listed.values())) for prompt, listed in shelves.items()}
     return {"general": names.pop(None), "shelves": sorted(names.items())}
 
 
-def _write(folder: Path, text: str) -> str:
+def _write(folder: Path, value: Any) -> str:
     name = f"{secrets.token_hex(6)}.txt"
-    (folder / name).write_bytes(base64.b64encode(zlib.compress(text.encode(), 9)))
+    (folder / name).write_bytes(base64.b64encode(zlib.compress(json.dumps(value).encode(), 9)))
     return name
 
 

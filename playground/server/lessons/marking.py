@@ -45,7 +45,7 @@ def right_answers(value: Value, within: float = 0, percentage: bool = False) -> 
         texts = value, shown, visible(shown)
         words = [" ".join(re.findall(r"\w+", text)) for one in texts for text in (one.lower(), one.casefold())]
         spelt = value.replace("\n", "\\n").replace("\t", "\\t")
-        marks = [form for text in (*texts, spelt, *_NAMES) for form in (text, text.strip(" ·␣"))]
+        marks = [form for text in (*texts, spelt, *_NAMES, " ", "·", "␣") for form in (text, text.strip(" ·␣"))]
         return {"words": list(filter(None, words)), "marks": [form for form in marks if is_right(form, value)]}
     slack, as_shown = within * (1 + 1e-9), readings(shown, percentage)[0]
     ranges = [(value - slack, value + slack), (as_shown, as_shown)]
@@ -82,8 +82,8 @@ def readings(answer: str, percentage: bool = False) -> list[float]:
     """Every number that the answer could mean: 1,000 is a thousand in London, and one in Paris."""
     text = re.sub(r"10(?=[⁰¹²³⁴⁵⁶⁷⁸⁹])", "1e", answer)  # as the page writes the longest odds
     text = unicodedata.normalize("NFKC", text).strip().lower()
-    if odds := re.fullmatch(r"1 in (.+)", text):
-        return [100 / number if percentage else number for number in _sizes(odds[1]) if number]
+    if (odds := re.fullmatch(r"1 in (.+)", text)) and all(sizes := _sizes(odds[1])):
+        return [100 / size if percentage else size for size in sizes]
     text = re.sub(r"^[≈~<>=]+|(%|per ?cent|tokens?|bits?|nats?)?\.?$", "", text).strip()
     digits = text.lstrip("+-−–").strip()
     return [-size if text.startswith(("-", "−", "–")) else size for size in _sizes(digits)]
