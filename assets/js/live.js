@@ -3,7 +3,7 @@
 import { readBoot, startPage } from "./main.js";
 import { connect } from "./net/server.js";
 import { withVisitorsGpu } from "./net/zerogpu.js";
-import { loadPlotly } from "./page/plots.js";
+import { usePlotly } from "./page/plots.js";
 
 /**
  * @param {{page_event: import("./net/server.js").Post}} gradio
@@ -14,6 +14,6 @@ export function start(gradio, root) {
   /** @type {import("./net/server.js").Post} */
   const post = (request) => gradio.page_event(request);
   const ask = connect(boot.borrowsGpu ? withVisitorsGpu(post, root) : post, root);
-  loadPlotly(`${root}/playground/plotly.min.js`, true);
+  usePlotly(`${root}/playground/plotly.min.js`);
   return startPage({ boot, ask });
 }

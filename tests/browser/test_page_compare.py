@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 
 
 def test_a_stage_a_followed_token_presets_and_the_call(page):
-    choose(page, "flat")
+    choose(page, "flat").route("**/plotly.min.js", lambda route: route.abort(), times=1)
+    expect(click(page, "#funnel button:has-text('Top-p')").locator("#stage-chart")).to_have_class("plot unfetched")
+    click(page, "#funnel button:has-text('Top-p')")
     assert "283 to 0.90" in click(page, "#funnel button:has-text('Top-p')").inner_text("#stage-text")
     expect(page.locator("#stage-chart")).to_contain_text("49,152 tokens")
     page.fill("#follow", "zebra")
@@ -41,7 +43,9 @@ def test_best_of_n_and_speculation(page):
 
 
 def test_comparing_sweeping_and_clicking_through(page):
-    click(choose(page, "beam"), "#tabs [value=compare]").select_option("#comparison", "beam")
+    click(choose(page, "beam"), "#tabs [value=compare]")
+    assert "strategy\tbeam\tsample" in page.inner_text("#compare-differences"), "a temperature would change nothing"
+    page.select_option("#comparison", "beam")
     table = click(settle(page), "#run-compare").inner_text("#compare-table")
     assert "first differs at token 2" in table and "strategy\tsample\tbeam" in table
 

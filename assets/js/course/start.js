@@ -2,7 +2,7 @@
 
 import { readBoot, startPage } from "../main.js";
 import { $ } from "../page/dom.js";
-import { loadPlotly } from "../page/plots.js";
+import { usePlotly } from "../page/plots.js";
 import { Library } from "./library.js";
 import { coursePart } from "./part.js";
 import { steered } from "./steering.js";
@@ -32,6 +32,6 @@ if (boot.course) {
   const library = new Library(boot, boot.course, read);
   $("not-started").remove();
   followTheme();
-  loadPlotly(new URL("plotly.min.js", folder).href, false);
+  usePlotly(new URL("plotly.min.js", folder).href);
   startPage({ boot, ask: library.ask, reduce: steered(library), more: [coursePart(library)] });
 }

@@ -17,21 +17,26 @@ const widths = new ResizeObserver((entries) => {
   }
 });
 
-/** @type {() => Promise<any>} */
+/**
+ * Its 5 MB wait for the first figure. If they do not come, there is none, and the next figure asks again.
+ * @type {() => Promise<any>}
+ */
 export function plotly() {
   library ??= new Promise((resolve) => {
-    document.head.append(make("script", { src: address, onload: () => resolve(Reflect.get(window, "Plotly")) }));
+    const onerror = () => {
+      library = undefined;
+      resolve(undefined);
+    };
+    document.head.append(
+      make("script", { src: address, onerror, onload: () => resolve(Reflect.get(window, "Plotly")) }),
+    );
   });
   return library;
 }
 
-/**
- * Unless it is wanted `now`, the library's 5 MB wait for the first figure.
- * @type {(from: string, now: boolean) => void}
- */
-export function loadPlotly(from, now) {
+/** @type {(from: string) => void} */
+export function usePlotly(from) {
   address = from;
-  if (now) plotly();
   const redraw = () => [...figures.keys()].map(draw);
   new MutationObserver(redraw).observe(document.body, { attributeFilter: ["class"] }); // dark mode
   document.fonts.ready.then(redraw);
@@ -56,8 +61,9 @@ async function draw(id) {
   drawing += 1;
   $("dp").dataset.running = "true";
   try {
-    const [{ react }, figure] = [await plotly(), figures.get(id)];
-    if (!figure) return;
+    const [{ react } = {}, figure] = [await plotly(), figures.get(id)];
+    $(id).classList.toggle("unfetched", !react);
+    if (!figure || !react) return;
     const { data, layout } = themed(figure, getComputedStyle($(id)), "");
     await react($(id), data, { ...layout, width: $(id).clientWidth || layout.width }, { staticPlot: true });
   } finally {

@@ -20,10 +20,15 @@ export function withOwn(state, variants, isNew = !isOwn(state.inputs.compare.sou
   return withCompare(state, { source: `own-${place}`, variants, own: own.toSpliced(place, 1, variants) });
 }
 
-/** @type {(state: State) => State} */
+/**
+ * Beside greedy decoding, or beside sampling if it is greedy itself.
+ * @type {(state: State) => State}
+ */
 function fromSidebar(state) {
-  const own = sidebarScenario(state);
-  const other = { ...own, sampling: { ...own.sampling, temperature: own.sampling.temperature === 0 ? 1 : 0 } };
+  const [own, { strategies, blank }] = [sidebarScenario(state), state.boot];
+  const isHeeded = strategies[own.strategy.kind].uses.includes("temperature");
+  const sampling = { ...own.sampling, temperature: isHeeded && own.sampling.temperature === 0 ? 1 : 0 };
+  const other = { ...own, sampling, strategy: isHeeded ? own.strategy : blank.strategy };
   return withCompare(state, { source: "", variants: [own, other] });
 }
 

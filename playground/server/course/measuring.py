@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from playground.algorithms.corrections.common.correction import corrections, method_names
+from playground.algorithms.strategies.sample import Sample
 from playground.analysis.audit.readings import Show
 from playground.analysis.compare.metrics import METRICS
 from playground.base import limits
+from playground.core.sampler import SAMPLERS
 from playground.core.scenario import Scenario
 from playground.server.course.exploring import bare
 from playground.server.course.recorder import Recorder
@@ -88,5 +90,7 @@ def record_surprisal(recorder: Recorder, typed: Mapping[str, Any]) -> None:
 
 def against_other_temperature(scenario: Scenario) -> dict[str, Any]:
     """The comparison that the page makes from its sidebar."""
-    other = scenario.sampling.replace(temperature=float(not scenario.sampling.temperature))
-    return {"variants": [scenario.to_dict(), scenario.replace(sampling=other).to_dict()]}
+    is_heeded = scenario.strategy.uses(SAMPLERS["temperature"])
+    sampling = scenario.sampling.replace(temperature=float(is_heeded and not scenario.sampling.temperature))
+    other = scenario.replace(sampling=sampling, strategy=scenario.strategy if is_heeded else Sample())
+    return {"variants": [scenario.to_dict(), other.to_dict()]}

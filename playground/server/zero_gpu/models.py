@@ -100,6 +100,6 @@ class ZeroGpuModels(Models):
 
     def _load(self, name: str) -> SharedModel:
         model = super()._load(name)
-        model.description = f"{Path(name).name} · ZeroGPU Space · {self.dtype}"
+        model.description = f"{Path(name).name} · ZeroGPU · {self.dtype}".removesuffix(" · float32")
         model.elsewhere = partial(_on_a_lent_gpu, name)
         return model
