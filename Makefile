@@ -3,26 +3,36 @@ BIN := .venv/bin
 
 LLAMA_CPP ?= .venv/llama.cpp
 
-.PHONY: run test test-fast lint test-firefox test-llama-cpp test-ray bench bench-llama-cpp
+.PHONY: run test test-fast test-firefox test-llama-cpp test-ray bench bench-llama-cpp
+.PHONY: ready lint lint-python lint-windows lint-scripts
 
 run: .venv/installed
 	$(BIN)/decoding-playground $(ARGS)
 
-# The tests start many processes, and each would compile the package where Python is told to keep no bytecode.
-test: lint
-	$(BIN)/python tests/chromium.py
-	$(BIN)/python -m compileall -q playground
+test:
+	$(MAKE) -j2 ready lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 test-fast: .venv/installed-for-tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 tests/unit $(ARGS)
 
-lint: .venv/installed-for-tests node_modules/.package-lock.json
+# The tests start many processes, and each would compile the package where Python is told to keep no bytecode.
+ready: .venv/installed-for-tests
+	$(BIN)/python tests/chromium.py
+	$(BIN)/python -m compileall -q playground
+
+lint: lint-python lint-windows lint-scripts
+
+lint-python: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports --no-logo
+
+lint-windows: .venv/installed-for-tests
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+
+lint-scripts: node_modules/.package-lock.json
 	npm run --silent check
 
 # Playwright drives a stock Firefox over WebDriver BiDi. Its later releases send a command that Firefox 157 lacks.

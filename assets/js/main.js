@@ -81,7 +81,7 @@ export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
     courier.send();
     if (state.inputs !== drawn?.inputs) {
       clearTimeout(storing);
-      storing = setTimeout(() => store(state.inputs), STORE_PAUSE);
+      storing = setTimeout(() => store(boot, state.inputs), STORE_PAUSE);
     }
     isDrawing = true;
     try {
@@ -101,7 +101,7 @@ export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
   addEventListener("pagehide", () => {
     if (document.activeElement?.matches("input[type=text]"))
       document.activeElement.dispatchEvent(new Event("change", { bubbles: true }));
-    store(state.inputs);
+    store(boot, state.inputs);
   });
   dispatch(linked ?? { name: "resized", width: state.width });
 }

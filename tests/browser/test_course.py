@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from driving import click, enter, file_server, link, node, reply, settle, slide, tab
+from driving import click, enter, file_server, link, reply, settle, slide, tab
 from places import ROOT
 from playwright.sync_api import expect
 
@@ -71,8 +71,7 @@ def test_branches_the_trap_lab_and_what_was_not_recorded(visit, hosted, page):
     same_figures(course, page, [*PANELS[1:], "#tried"])
     assert "cloudy" in reply(course)
     for one in (course, page):
-        node(click(one, "#undo"), "storm").click()
-        click(settle(one), "#selection button.primary")
+        click(click(click(one, "#undo"), ".chart-row.removed"), "#selection button.primary")
     same_figures(course, page, PANELS[1:])
     assert reply(course).endswith(reply(page)) and "stormy" in reply(course)
 

@@ -11,6 +11,7 @@ from toy_page import Toys, ask, send
 
 from playground.base import limits
 from playground.base.caller import Caller, StoppedError, current_caller
+from playground.model import loan
 from playground.model.batching import SharedModel
 from playground.model.function import Cost
 from playground.server import jobs
@@ -28,7 +29,8 @@ REQUESTS = {
 def _a_clock_that_ticks_when_it_is_read(monkeypatch):
     """So that a slice is the same little work on any machine."""
     ticks = itertools.count(step=0.2)
-    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    for module in (jobs, loan):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
 
 
 def counted():

@@ -84,8 +84,8 @@ function* outcomes(state, action) {
     const moved = (/** @type {number} */ position) =>
       reduce(withLook(state, { stage: null }), { name: "go", position });
     for (const position of upTo(positionsOf(state, reply))) yield reduce(moved(position), action);
-  } else if (action.name === "run" && workOf(state).form.unmasked) {
-    yield* outcomes(withWork(state, { form: { ...workOf(state).form, unmasked: false } }), action);
+  } else if (["run", "mask"].includes(action.name) && workOf(state).form.unmasked) {
+    yield* outcomes(withWork(state, { form: { ...workOf(state).form, unmasked: false } }), { name: "run" });
   } else if (action.name !== "stage") {
     for (const stage of new Set([cardOf(state)?.stage ?? null, null])) {
       if (stage !== asked.inputs.look.stage) yield withLook(asked, { stage });

@@ -4,17 +4,20 @@ import { formOf } from "../state/form.js";
 
 /** @import {Boot, Inputs, Scenario} from "../types.js" */
 
-const KEY = "decoding-playground-2";
-const KEY_OF_VERSION_1 = "decoding-playground-1";
+/**
+ * Courses can share a host, and one's inputs would name what another has not recorded.
+ * @type {(boot: Boot, version?: number) => string}
+ */
+const keyOf = ({ course }, version = 2) => `decoding-playground-${version}${course ? `-${course.general}` : ""}`;
 
 /**
  * What is in a file of the visitor's gives way first where there is no room. Returns whether the rest was stored.
- * @type {(inputs: Inputs) => boolean}
+ * @type {(boot: Boot, inputs: Inputs) => boolean}
  */
-export function store(inputs) {
+export function store(boot, inputs) {
   return [inputs, { ...inputs, trace: null }, { ...inputs, trace: null, corrector: null }].some((kept) => {
     try {
-      sessionStorage.setItem(KEY, JSON.stringify(kept));
+      sessionStorage.setItem(keyOf(boot), JSON.stringify(kept));
       return true;
     } catch {
       return false;
@@ -38,7 +41,7 @@ function fromVersion1(boot, { own, chosen, form }) {
 /** @type {(boot: Boot) => Partial<Inputs> | null} */
 export function stored(boot) {
   try {
-    const [now, old] = [KEY, KEY_OF_VERSION_1].map((key) => JSON.parse(sessionStorage.getItem(key) ?? "null"));
+    const [now, old] = [2, 1].map((version) => JSON.parse(sessionStorage.getItem(keyOf(boot, version)) ?? "null"));
     return now ?? (old && fromVersion1(boot, old));
   } catch {
     return null;

@@ -163,7 +163,7 @@ export function rootOf(boot, form, number = numberOrText) {
 }
 
 /** @type {(form: Form, key: string, facts: Facts, number?: NumberReader) => unknown} */
-export function settingOf(form, key, facts, number = numberOrText) {
+function settingOf(form, key, facts, number = numberOrText) {
   if (facts.kind !== "tokens") return read(facts, form.typed[`sampling.${key}`], number);
   const bias = (/** @type {string} */ text) => (text.trim().toLowerCase() === BAN ? false : number(text, false));
   return Object.fromEntries(Object.entries(form.biases).map(([token, text]) => [token, bias(text)]));
