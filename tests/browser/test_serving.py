@@ -45,7 +45,9 @@ def test_the_first_screen_does_not_wait_and_a_restart_loses_nothing(visit, tmp_p
 
 
 def test_a_wheel_serves_the_page_from_outside_the_checkout(tmp_path, visit, traps):
-    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, ROOT], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", tmp_path, ROOT], check=True, capture_output=True
+    )
     [wheel] = tmp_path.glob("*.whl")
     site = tmp_path / "site"
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", site, wheel], check=True)
