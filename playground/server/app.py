@@ -140,6 +140,7 @@ def serve(
             server_name=host,
             server_port=port,
             prevent_thread_lock=True,
+            quiet=True,  # it would advise a setting that the command does not have
             max_threads=2 * limits.WAITING_REQUESTS,  # so that sliders work while the model's queue is full
             theme=gr.themes.Base(**fonts),
             head=str(_style_sheet(Markup(styles()))),  # Gradio would rewrite the selectors of `css=`
@@ -155,6 +156,7 @@ def serve(
         raise InputError(f"The page cannot be served: {str(error).partition('. ')[0]}. Try another --port.") from None
 
     app.server_app.dependency_overrides[OAuth2PasswordRequestForm] = _sign_in_form
+    print(f"The page is at {app.local_url} (Ctrl+C stops it).", flush=True)
     sandbox.warm_up()
     print(f"Loading {printable(models.listed[0])} (the first start downloads it)…", flush=True)
     models.model(models.listed[0])

@@ -84,14 +84,21 @@ def summary_panel(report: BiasReport) -> Markup:
 
 
 def short_names(report: BiasReport, most: int = 34) -> list[tuple[str, Outcome]]:
-    """The leading outcomes, without the start that they all share."""
+    """The leading outcomes, without the start that they all share. Those that begin alike show their ends too."""
     listed = report.groups[: 2 * _SHOWN] or report.outcomes[:_SHOWN]
     texts = [outcome.text for outcome in listed]
     shared = shared_length(*texts) if max(map(len, texts), default=0) > most and len(texts) > 1 else 0
     while shared and texts[0][shared - 1].isalnum():
         shared -= 1
     cut = "…" if shared else ""
-    return [(cut + shorten(o.text[shared:], most) or say("(empty)").unescape(), o) for o in listed]
+    names = [shorten(text[shared:], most) for text in texts]
+    if len(set(names)) < len(names):
+        end = most // 2 - 1
+        names = [
+            name if name == text[shared:] else f"{name[: most - end - 1]}…{text[-end:]}"
+            for name, text in zip(names, texts, strict=True)
+        ]
+    return [(cut + name or say("(empty)").unescape(), outcome) for name, outcome in zip(names, listed, strict=True)]
 
 
 def headline(report: BiasReport) -> Markup:

@@ -1,5 +1,7 @@
 """Captions, labels and figures, from toy traces."""
 
+from types import SimpleNamespace
+
 import pytest
 from toy import ToyModel, constraint
 from toy_page import words
@@ -9,6 +11,7 @@ from playground.constraints.closed import closed_ahead
 from playground.constraints.source import Constraint
 from playground.core.sampler import STAGES
 from playground.core.scenario import Scenario
+from playground.views.bias import short_names
 from playground.views.captions import explain
 from playground.views.chart import chart_rows, token_chart
 from playground.views.idle import idle_controls
@@ -71,3 +74,9 @@ def test_the_options_at_a_position(kind, source, reply, options):
 
 def test_the_first_example_is_the_recorded_trap(traps):
     assert next(iter(examples().values()))["scenario"] == traps["storm-log"]["scenario"]
+
+
+def test_replies_that_begin_alike_are_told_apart():
+    texts = [f'{{"class": "{kind}", "legs": {legs}}}' for kind in ("mammal", "bird") for legs in (2, 4)]
+    report = SimpleNamespace(groups=[], outcomes=[SimpleNamespace(text=text) for text in texts])
+    assert [name for name, _ in short_names(report, 14)][::3] == ['…mammal"…s": 2}', '…bird", …s": 4}']
