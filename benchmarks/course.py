@@ -18,11 +18,8 @@ from playwright.sync_api import Page, sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import chromium
+from course_wander import MISSING, wander
 from driving import choose, click, enter, file_server, settle, tab
-
-FAULTS = """() => [...document.querySelectorAll("#notice, .error, .warn")]
-    .filter((one) => one.getClientRects().length && /not in this recording|could not be fetched/.test(one.textContent))
-    .map((one) => one.id || one.parentElement.id)"""
 
 
 def explore(page: Page, dials: dict[str, list[float]]) -> Iterator[str]:
@@ -49,7 +46,7 @@ def everything(page: Page, boot: dict[str, Any]) -> Iterator[str]:
     dials = boot["course"]["dials"]
     for name in boot["examples"]:
         choose(tab(page, "explore"), name)
-        if boot["examples"][name]["scenario"]["constraint"] and "cases" not in boot["examples"][name]:
+        if boot["examples"][name]["scenario"]["constraint"]:
             tab(page, "lab")
             yield f"{name}: the Trap lab"
         yield from (f"{name}: {done}" for done in explore(tab(page, "explore"), dials.get(name, {})))
@@ -77,7 +74,8 @@ def main(folder: Path) -> None:
         page.goto(address)
         boot = json.loads(settle(page).get_attribute("#dp", "data-boot"))
         print(f"the first screen: {sum(sent) / 1e6:.2f} MB in {len(sent)} files, uncompressed")
-        results = [(done, page.evaluate(FAULTS)) for done in everything(page, boot)]
+        results = [(done, page.evaluate(MISSING)) for done in everything(page, boot)]
+        print(f"in 1,000 random moves, what looked on and was missing: {wander(page, 1000, seed=0) or 'nothing'}")
     print(f"{len(results):,} things done; missing: {[one for one in results if one[1]] or 'none'}")
 
 

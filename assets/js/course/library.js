@@ -5,7 +5,7 @@ import { Unfit } from "../state/values.js";
 import { isNarrow, keysFor, promptOf } from "./keys.js";
 import { marked } from "./marking.js";
 
-/** @import {Answer, Boot, Course} from "../types.js" */
+/** @import {Answer, Boot, Course, Scenario} from "../types.js" */
 /** @typedef {Map<string, [part: string, place: number]>} Shelf */
 
 export const NOT_RECORDED = "That is not in this recording.";
@@ -35,6 +35,7 @@ export class Library {
     this.general = course.general;
     this.byPrompt = new Map(course.shelves);
     this.read = read;
+    this.refusal = NOT_RECORDED + (course.live ? " The link at the top opens it on the live server." : "");
   }
 
   /**
@@ -51,7 +52,7 @@ export class Library {
   /** @type {(event: string, data: any) => Promise<Answer>} */
   ask = async (event, data) => {
     try {
-      return (await this.#answer(event, data)) ?? { error: { kind: "input", message: NOT_RECORDED } };
+      return (await this.#answer(event, data)) ?? { error: { kind: "input", message: this.refusal } };
     } catch {
       return { error: OFFLINE };
     }
@@ -62,6 +63,9 @@ export class Library {
     if (event === "open_link") return this.#linked(data);
     const name = this.#shelfName(data);
     const [shelf] = await Promise.all([name && this.#shelf(name), this.#shelf(this.general)]);
+    // A comparison's tokens lead to its prompts, so it must be known what those have.
+    const ahead = event === "compare" ? data.experiment.variants.map(this.#shelfOf) : [];
+    await Promise.all(ahead.filter(Boolean).map((/** @type {string} */ one) => this.#shelf(one)));
     const key = this.keyOf(event, data);
     const found = shelf && ((isNarrow(data) && shelf.get(`narrow ${key}`)) || shelf.get(key));
     const answer = found && answerIn(await this.#file(found[0]), found[1]);
@@ -69,17 +73,22 @@ export class Library {
   }
 
   /**
-   * There is no server to check a link, so it opens only if it is of a recorded screen.
+   * There is no server to check a link, so only a recorded screen and recorded variants are taken from it.
    * @type {(link: any) => Promise<Answer | undefined>}
    */
   async #linked(link) {
     const view = { ...link.view, hide: "nothing", branches: [] };
-    const screen = await this.#answer("paint", { view }).catch((error) => {
-      if (!(error instanceof TypeError || error instanceof Unfit)) throw error;
-      return undefined;
-    });
-    return screen && { panels: {}, figures: {}, done: true, progress: "", view, variants: [] };
+    /** @type {(event: string, data: unknown) => Promise<Answer | undefined>} */
+    const recorded = (event, data) =>
+      this.#answer(event, data).catch((error) => {
+        if (!(error instanceof TypeError || error instanceof Unfit)) throw error;
+        return undefined;
+      });
+    const variants = (await recorded("differences", link.variants)) ? link.variants : [];
+    return (await recorded("paint", { view })) && { panels: {}, figures: {}, done: true, progress: "", view, variants };
   }
+
+  #shelfOf = (/** @type {Scenario} */ scenario) => this.#shelfName({ scenario });
 
   /** @param {unknown} data */
   #shelfName(data) {

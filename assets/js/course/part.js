@@ -8,7 +8,8 @@ import { lessonOf } from "../state/lessons.js";
 import { awaited } from "../state/requests.js";
 import { same, stampOf, Unfit } from "../state/values.js";
 import { shownReply, workOf } from "../state/works.js";
-import { dialsOf, recordedOutcome } from "./steering.js";
+import { dialsOf } from "./dials.js";
+import { recordedOutcome } from "./steering.js";
 
 /** @import {Action, Look, State} from "../types.js" */
 /** @import {Page, Part} from "../page/dom.js" */
@@ -123,7 +124,7 @@ export const coursePart = (recorded) => (page) => {
   let marking = 0;
 
   return (state) => {
-    if (isNew($("recorded"), state.inputs.open)) drawDials(state);
+    if (isNew($("recorded"), stampOf(dialsOf(state)))) drawDials(state);
     for (const control of all(NEED_A_SERVER).filter((one) => "disabled" in one)) turnOff(control, true);
     drawForks(state);
     const asked = state.boot.course?.questions[lessonOf(state)?.id ?? ""];

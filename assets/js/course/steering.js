@@ -2,12 +2,22 @@
 
 import { run } from "../state/explore.js";
 import { formOf } from "../state/form.js";
+import { queuedRequests } from "../state/jobs.js";
 import { cardOf, lessonOf } from "../state/lessons.js";
-import { numberOrText } from "../state/numbers.js";
 import { reduce } from "../state/reducer.js";
 import { awaited } from "../state/requests.js";
-import { upTo } from "../state/values.js";
-import { inRounds, positionsOf, shownReply, withLook, withReply, withWork, workOf } from "../state/works.js";
+import { stampOf, upTo } from "../state/values.js";
+import {
+  inRounds,
+  positionsOf,
+  shownReply,
+  withInputs,
+  withLook,
+  withReply,
+  withWork,
+  workOf,
+} from "../state/works.js";
+import { dialled } from "./dials.js";
 import { NOT_RECORDED } from "./library.js";
 
 /** @import {Action, State} from "../types.js" */
@@ -17,30 +27,6 @@ const INCIDENTAL = ["opening", "explain", "parse", "jump", "biasNames"]; // the 
 const UNREFUSABLE = ["answered", "resized", "problem", "closeNotice", "stop", "stopJob"];
 
 /**
- * The recorded values of each slider that can move here.
- * @type {(state: State) => Record<string, number[]>}
- */
-export const dialsOf = ({ boot, inputs }) => boot.course?.dials[inputs.open] ?? {};
-
-/**
- * A slider goes to its nearest stop, the others go back, and the reply is the one that this setting wrote.
- * @type {(state: State, action: Action) => State}
- */
-function dialled(state, action) {
-  const { boot, inputs, activity } = state;
-  const [stops, wanted] = [dialsOf(state)[action.field], numberOrText(String(action.value), false)];
-  if (!stops) return reduce(state, action);
-  if (typeof wanted !== "number") return state;
-  const [stop] = stops.toSorted((one, other) => Math.abs(one - wanted) - Math.abs(other - wanted));
-  const [, lesson, card] = /^lesson\/(.*)\/(\d+)$/.exec(inputs.open) ?? [];
-  const own = boot.examples[inputs.open] ?? boot.lessons.find(({ id }) => id === lesson)?.cards[Number(card) - 1];
-  const reset = withWork(state, { form: formOf(boot, own.scenario), explored: [] });
-  const [next, reply] = [reduce(reset, { ...action, value: String(stop) }), shownReply(state)];
-  if (workOf(next).form.typed[action.field] === workOf(state).form.typed[action.field]) return state;
-  return run(next, reply && !inRounds(state, reply.root) ? reply.position : activity?.rest);
-}
-
-/**
  * Open the scenario that a question is marked on, since a student cannot type it in here.
  * @type {(state: State) => State}
  */
@@ -48,7 +34,8 @@ function setUp(state) {
   const question = state.boot.course?.questions[lessonOf(state)?.id ?? ""];
   if (!question) return state;
   const { scenario, position } = question;
-  const next = reduce(withLook(state, { stage: null }), { name: "openScenario", scenario });
+  const asked = withLook(inExplore(reduce(state, { name: "turn", by: 0 })), { stage: null });
+  const next = withWork({ ...asked, queued: [] }, { form: formOf(state.boot, scenario), explored: [] });
   return run(next, inRounds(next, scenario) && !position ? undefined : position);
 }
 
@@ -62,14 +49,19 @@ function tidied(state, { name }) {
   return !reply || keeps ? state : withReply(state, { ...reply, expanded: [], selected: null });
 }
 
+/** @type {(state: State) => State} */
+const inExplore = (state) => withLook(withInputs(state, { tab: "explore" }), { whole: false });
+
 /** @type {(state: State, action: Action) => State} */
 function asAsked(state, action) {
-  if (action.name === "edit") return dialled(state, action);
+  if (action.name === "edit") return dialled(inExplore(state), action);
   if (action.name === "setUp") return setUp(state);
-  if (action.name === "choose") return reduce(withLook(state, { stage: null }), action);
-  const { id, page } = (action.name === "link" && action.link.lesson) || {};
-  if (id) return reduce(reduce(state, { name: "lesson", id }), { name: "turn", by: Number(page) || 0 });
-  return reduce(tidied(state, action), action);
+  if (action.name === "choose") return reduce(withLook(inExplore(state), { stage: null }), action);
+  if (action.name === "grow") return reduce(withLook(tidied(state, action), { stage: null }), action);
+  // What another prompt lacks is not known until its shelf has come, so it opens in the plainest way.
+  const next = reduce(tidied(state, action), action);
+  const isElsewhere = workOf(next).form.typed.prompt !== workOf(state).form.typed.prompt;
+  return isElsewhere && !["lesson", "turn"].includes(action.name) ? withLook(next, { stage: null }) : next;
 }
 
 /**
@@ -80,7 +72,7 @@ function* outcomes(state, action) {
   const asked = asAsked(state, action);
   yield asked;
   const reply = shownReply(state);
-  if (action.name === "tab" && action.tab === "lab" && reply) {
+  if ((action.name === "measure" || action.tab === "lab") && reply) {
     const moved = (/** @type {number} */ position) =>
       reduce(withLook(state, { stage: null }), { name: "go", position });
     for (const position of upTo(positionsOf(state, reply))) yield reduce(moved(position), action);
@@ -98,9 +90,9 @@ function* outcomes(state, action) {
 
 /** @type {(recorded: Recorded, state: State) => string[]} */
 const gaps = (recorded, state) =>
-  Object.entries(awaited(state))
+  Object.entries({ ...awaited(state), ...queuedRequests(state) })
     .filter(([slot, { event, data }]) => !INCIDENTAL.includes(slot) && recorded.lacks(event, data))
-    .map(([, { stamp }]) => stamp);
+    .map(([, { event, data }]) => stampOf([event, data]));
 
 /** @type {(recorded: Recorded, state: State, action: Action) => State | undefined} */
 export function recordedOutcome(recorded, state, action) {

@@ -33,7 +33,9 @@ export function withVisitorsGpu(plain, root) {
   const components = Reflect.get(window, "gradio_config").components;
   const component = components.find(({ props }) => props.elem_id === "playground");
   const call = { component_id: component?.id, fn_name: "page_event", session_hash: randomName() };
-  let [refusedAt, turn] = [Number.NEGATIVE_INFINITY, /** @type {Promise<unknown>} */ (Promise.resolve())];
+  /** @type {Record<"jobs" | "runs", Promise<unknown>>} */
+  const last = { jobs: Promise.resolve(), runs: Promise.resolve() };
+  let refusedAt = Number.NEGATIVE_INFINITY;
   const isRefused = () => performance.now() - refusedAt < REFUSAL_PAUSE;
 
   /** @type {Post} */
@@ -51,11 +53,13 @@ export function withVisitorsGpu(plain, root) {
     return answer;
   }
 
-  // One at a time: a lesson's card and its run need the same rows, and the second then finds them cached.
+  // One at a time: a lesson's card and its run need the same rows, and the second then finds them cached. But a run does
+  // not wait for a job's long slice.
   return (request, signal) => {
     if (!mayBeLong(request) || isRefused()) return plain(request);
-    const answer = turn.then(() => post(request, signal));
-    turn = answer.catch(() => {});
+    const line = request.data?.advance ? "jobs" : "runs";
+    const answer = Promise.all([last[line], last.runs]).then(() => post(request, signal));
+    last[line] = answer.catch(() => {});
     return answer;
   };
 }

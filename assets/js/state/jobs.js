@@ -5,7 +5,7 @@ import { standing } from "./queries.js";
 import { attempt, memoised, stampOf, Unfit, union } from "./values.js";
 import { bareView, neededReply, sidebarScenario, viewOf, withInputs, workOf } from "./works.js";
 
-/** @import {Answer, Explored, Handlers, Job, Query, Scenario, State} from "../types.js" */
+/** @import {Answer, Explored, Handlers, Job, Query, Request, Scenario, State} from "../types.js" */
 
 /**
  * `inputs` throws if they are not fit. `drawn` is what changes only the picture. `essence` is the part of the inputs
@@ -24,7 +24,8 @@ const chartWidth = ({ width }, share = 1) => ({ width: Math.max(240, Math.min(40
 /** @type {(state: State) => Explored} */
 function constrainedReply(state) {
   const reply = neededReply(state);
-  if (!reply.root.constraint) throw new Unfit("Bias is what a constraint does to the answer. Add one, and press Run.");
+  const cure = state.boot.course ? "Choose an example that has one." : "Add one, and press Run.";
+  if (!reply.root.constraint) throw new Unfit(`Bias is what a constraint does to the answer. ${cure}`);
   return reply;
 }
 
@@ -218,6 +219,18 @@ export function beginQueued(state) {
     next = begin({ ...next, queued: next.queued.filter((other) => other !== slot) }, slot);
   }
   return next;
+}
+
+/**
+ * What the queued jobs will ask, if only the screen is still to come.
+ * @type {(state: State) => Record<string, Request>}
+ */
+export function queuedRequests(state) {
+  const requests = (state.activity ? [] : state.queued).flatMap((slot) => {
+    const [now, { event, drawn }] = [inputsNow(state)(slot), KINDS[slot]];
+    return now instanceof Unfit ? [] : [[slot, { event, data: { ...now.data, ...drawn?.(state) } }]];
+  });
+  return Object.fromEntries(requests);
 }
 
 /**

@@ -7,7 +7,7 @@ import { samplingOf } from "./form.js";
 import { JOBS, jobAnswered, jobQuery } from "./jobs.js";
 import { needed, SLOTS, stamped, standing } from "./queries.js";
 import { placed, withPreset } from "./sidebar.js";
-import { memoised } from "./values.js";
+import { memoised, union } from "./values.js";
 import { shownReply, sidebarScenario, workOf } from "./works.js";
 
 /** @import {Action, Answer, Query, Reply, Request, State} from "../types.js" */
@@ -82,6 +82,9 @@ export function answered(before, { slot, stamp, answer }) {
   if (answer.error?.kind === "busy") return { ...before, busy: true };
   const refusal = answer.refused && { text: `No GPU was lent, so the Space's CPU does the work. ${answer.refused}` };
   const state = { ...before, busy: false, notice: refusal || (answer.ran?.includes("gpu") ? null : before.notice) };
+  // A card's figures come from the rows of its run, which then finds them cached.
+  if (slot === "lessonText" && state.activity)
+    state.activity = { ...state.activity, ran: union(state.activity.ran, answer.ran) };
   if (slot === "errand") return errandAnswered(state, answer);
   if (slot === "activity") return activityAnswered(state, answer);
   if (JOBS.includes(slot)) return jobAnswered(state, slot, answer);

@@ -44,7 +44,7 @@ def record_course(
             "models": [PurePath(name).name for name in used],
             "date": date.today().isoformat(),
             "dials": plan.dials,
-            "questions": {one.id: _question(one) for one in lessons},
+            "questions": {one.id: _question(one) for one in lessons if _can_be_set_up(one)},
         }
         return draft.finish(models.listed, boot)
 
@@ -68,6 +68,12 @@ def _chosen(
         "examples": {name: one for name, one in boot["examples"].items() if name in wanted},
         "comparisons": {name: one for name, one in boot["comparisons"].items() if name in shown},
     }
+
+
+def _can_be_set_up(listed: Listed) -> bool:
+    """A sampled reply's screen has no total. The question's card, a beam search, shows greedy's."""
+    question = listed.lesson.question
+    return question.measure != "total" or not listed.scenario_of(question).strategy.stepwise
 
 
 def _question(listed: Listed) -> dict[str, Any]:

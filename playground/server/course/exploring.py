@@ -47,8 +47,7 @@ class Exploring:
             self._screen(reply.replace(stage=stage), self._fresh.replace(stage=stage), "run")
         # Those that are seen first come first, so that they share a part.
         self._walk(reply, dict.fromkeys([*homes, reply.position, *range(self._positions)]), stages)
-        if homes:
-            self._recorder.record("generate_call", {"scenario": scenario.to_dict()})
+        self._recorder.record("generate_call", {"scenario": scenario.to_dict()})
         if not self._forks:
             return
         for home in homes:
@@ -119,7 +118,7 @@ class Exploring:
                 self._screen(shown.replace(selected=path, expanded=() if path[-1:] == chosen else (path,)))
             for token in (one for one in others[:_BRANCHES] if not one.allowed):  # the chart says why
                 self._screen(shown.replace(selected=(*before, token.token_id)))
-            self._grow(shown)
+        self._grow(view)
         for token in [*masked, *(one for one in others if one.allowed)][:count]:
             self._branch(view, token)
 

@@ -27,6 +27,7 @@ class Visit:
     stages: set[str | None] = field(default_factory=set)  # that may be open at any position
     homes: set[Place] = field(default_factory=set)  # where a student arrives, and so may look around and branch
     measured: set[Place] = field(default_factory=set)
+    worth_measuring: set[Place] = field(default_factory=set)  # though no lesson needs it
     raced: set[Place] = field(default_factory=set)
 
 
@@ -42,8 +43,8 @@ class Plan:
         visit = self._home(scenario, title, None, example.get("position"))
         if "cases" in example:
             self.audits.setdefault((scenario, example["cases"]), title)
-        elif scenario.constraint:
-            visit.measured.add(example.get("position"))
+        if scenario.constraint:
+            visit.worth_measuring.add(example.get("position"))
         self._add_dials(name, scenario, title, None, dict.fromkeys(example.get("sliders", ()), ()))
 
     def add_lesson(self, listed: Listed) -> None:

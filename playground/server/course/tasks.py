@@ -45,7 +45,7 @@ def _measurements(plan: Plan, boot: dict[str, Any]) -> Iterator[Task]:
     if boot["comparisons"]:
         yield "the surprisal of a passage", partial(measuring.record_surprisal, typed=boot["inputs"])
     for scenario, visit in plan.visits.items():
-        if visit.measured:
+        if visit.measured or visit.worth_measuring:
             yield f"the bias of {visit.title}", partial(_measure, scenario=scenario, visit=visit)
 
 
@@ -53,7 +53,7 @@ def _measure(recorder: Recorder, scenario: Scenario, visit: Visit) -> None:
     exploring = Exploring(recorder, scenario, visit)
     raced = set(map(exploring.position, visit.raced))
     is_endless = len(exploring.reply.tokens) >= scenario.max_tokens  # and so, as a rule, minutes of work to measure
-    for position in raced if is_endless else set(map(exploring.position, visit.measured)):
+    for position in set(map(exploring.position, visit.measured | (set() if is_endless else visit.worth_measuring))):
         measuring.record_lab(recorder, exploring.reply, position, position in raced)
 
 
