@@ -15,11 +15,12 @@ from driving import Server, choose, click, node, settle, slide  # noqa: E402
 path, frames = chromium.find_or_install(), []
 with Server() as server, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=path, args=chromium.FLAGS)
-    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
     page.goto(server.url)
 
     def keep(milliseconds):
         page.mouse.move(0, 0)
+        page.evaluate("document.activeElement.blur()")
         frames.append((Image.open(io.BytesIO(settle(page).screenshot())).convert("RGB"), milliseconds))
 
     keep(3500)

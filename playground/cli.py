@@ -226,7 +226,7 @@ def _course(arguments: argparse.Namespace) -> int:
     size = record_course(arguments.folder, partial(_offered, arguments), arguments.only, arguments.live, show)
     _show_progress("")
     folder = printable(str(arguments.folder))
-    print(f"Wrote {folder}: {size / limits.MB:.1f} MB. To see it: python -m http.server -d {shlex.quote(folder)}")
+    print(f"Wrote {folder}: {size / 1e6:.1f} MB. To see it: python -m http.server -d {shlex.quote(folder)}")
     return 0
 
 

@@ -1,5 +1,7 @@
 import json
+import os
 
+import chromium
 import pytest
 from places import CASES
 
@@ -25,6 +27,20 @@ def _forget_own_samplers():
     yield
     SAMPLERS.clear()
     SAMPLERS.update(built_in)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Chromium, or the Firefox that `make test-firefox` names."""
+    from playwright.sync_api import sync_playwright
+
+    firefox = os.environ.get("FIREFOX")
+    path = firefox or chromium.find_or_install()
+    with sync_playwright() as playwright:
+        if firefox:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=chromium.FLAGS)
 
 
 @pytest.fixture(scope="session")

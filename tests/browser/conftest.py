@@ -1,11 +1,9 @@
-import os
 import re
 
-import chromium
 import pytest
 from driving import Server, settle, toy_app
 from places import CASES
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)  # the other tests share the cores
 
@@ -15,18 +13,6 @@ def server():
     with Server() as running:
         yield running
     assert "Traceback" not in running.output, running.output
-
-
-@pytest.fixture(scope="session")
-def browser():
-    """Chromium, or the Firefox that `make test-firefox` names."""
-    firefox = os.environ.get("FIREFOX")
-    path = firefox or chromium.find_or_install()
-    with sync_playwright() as playwright:
-        if firefox:
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
-        else:
-            yield playwright.chromium.launch(executable_path=path, args=chromium.FLAGS)
 
 
 @pytest.fixture

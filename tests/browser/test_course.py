@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from course_wander import wander
 from driving import click, enter, file_server, link, reply, settle, slide, tab
 from places import ROOT
 from playwright.sync_api import expect
@@ -94,3 +95,13 @@ def test_branches_the_trap_lab_and_what_was_not_recorded(visit, hosted, page):
 
     again = visit(link(course))
     assert (reply(again), again.inner_text("#status")) == (before, course.inner_text("#status"))
+    assert "token 1 of" in tab(again, "lab").inner_text("#status") and again.inner_text("#bias-headline")
+
+
+def test_a_slider_survives_a_link_and_whatever_looks_on_works(visit, hosted):
+    course = slide(click(open_lesson(visit(hosted[0] + "my class/week 1/"), 3), "#lesson-next"), "temperature", 2)
+    again = visit(link(course))
+    assert (reply(again), again.input_value("#temperature-value")) == (reply(course), "2")
+    assert reply(slide(again, "temperature", 0.5)) == reply(click(course, "#undo"))
+    assert "token 1 of" in course.inner_text("#status")
+    assert wander(course, 30, seed=0) == []

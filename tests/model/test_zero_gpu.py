@@ -8,13 +8,12 @@ import sys
 import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
-import chromium
 import httpx
 import pytest
 import tiny_models
 from driving import click, settle, tab
-from playwright.sync_api import sync_playwright
 from toy import constraint
 from zero_gpu_space import token_of, zero_gpu_space
 
@@ -107,6 +106,15 @@ def test_a_measurement_a_comparison_and_an_audit_take_few_calls(space):
         assert {call.token for call in calls} == {token_of(event)}
 
 
+def test_visitors_at_the_same_time_each_use_their_own_quota(space):
+    scenarios = {visitor: space.scenario(constraint=LETTERS) for visitor in ("ada", "alan", "grace")}
+    with ThreadPoolExecutor() as pool:
+        screens = list(pool.map(lambda visitor: space.run(scenarios[visitor], visitor=visitor), scenarios))
+    for screen, scenario in zip(screens, scenarios.values(), strict=True):
+        assert screen["ran"] == ["gpu"] and screen["add"] == [step.token_id for step in playground.run(scenario).steps]
+    assert sorted(call.token for call in space.scheduler.calls) == sorted(map(token_of, scenarios))
+
+
 def test_a_route_borrows_for_its_caller(space):
     scenario, headers = space.scenario(constraint=LETTERS), {"x-ip-token": token_of("script")}
     call = space.client.post("gradio_api/call/run", json={"data": [scenario]}, headers=headers).json()
@@ -170,7 +178,7 @@ onmessage = ({ data, ports }) => data === "zerogpu-headers" && ports[0].postMess
 </script>"""
 
 
-def test_the_page_uses_a_signed_in_visitors_quota_and_says_where_it_ran(space):
+def test_the_page_uses_a_signed_in_visitors_quota_and_says_where_it_ran(space, browser):
     """The hub's page and its proxy are played inside the browser, so nothing leaves this machine."""
 
     def proxy(route):
@@ -183,8 +191,7 @@ def test_the_page_uses_a_signed_in_visitors_quota_and_says_where_it_ran(space):
         added = {"x-ip-token": token, "x-forwarded-host": address.host, "x-forwarded-proto": "https"}
         route.fulfill(response=route.fetch(url=space.url + address.raw_path.decode()[1:], headers=headers | added))
 
-    with sync_playwright() as playwright:
-        hub = playwright.chromium.launch(executable_path=chromium.find_or_install(), args=chromium.FLAGS).new_page()
+    with browser.new_page() as hub:
         hub.route("**/*", proxy)
         hub.goto("https://huggingface.co/spaces/a/space")
         page = settle(hub.frames[1])
