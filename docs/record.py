@@ -37,8 +37,9 @@ with Server() as server, sync_playwright() as playwright:
     keep(3000)
 
     page.set_viewport_size({"width": 1280, "height": 1400})
-    click(click(page, "#tabs [value=audit]"), "#audit-example")
-    page.locator("#audit-results").evaluate("(results) => results.scrollIntoView()")
+    click(page, "#tabs [value=audit]").click("#audit-example")
+    page.wait_for_selector("#audit-summary :text('Recommended.')", timeout=600_000)
+    settle(page).locator("#audit-results").evaluate("(results) => results.scrollIntoView()")
     box, fixes = (page.locator(part).bounding_box() for part in ("#audit-results", "#audit-fixes table >> nth=0"))
     page.screenshot(path=DOCS / "audit.png", clip=box | {"height": fixes["y"] + fixes["height"] - box["y"]})
 
