@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from copy import deepcopy
 from functools import cache
 from logging import getLogger
 from pathlib import Path
@@ -36,7 +35,7 @@ def load_vocabulary(name: str) -> Vocabulary:
         config, generation = _causal_config(name), None
         with suppress(OSError):  # many models have no generation_config.json
             generation = None if is_gguf(name) else GenerationConfig.from_pretrained(located(name)[0])
-        return vocabulary_of(_opened(AutoTokenizer, name, config=_config(name)), config, generation)
+        return vocabulary_of(_opened(AutoTokenizer, name), config, generation)
 
 
 def vocabulary_of(tokenizer: Any, config: Any, generation: Any) -> Vocabulary:
@@ -57,7 +56,7 @@ def vocabulary_of(tokenizer: Any, config: Any, generation: Any) -> Vocabulary:
 def fetch_weights(name: str, dtype: str = "auto") -> Any:
     with _explained(name), _only_download_bars(), _without_warnings():
         options = {"dtype": dtype, "output_loading_info": True, "ignore_mismatched_sizes": True}
-        network, report = _opened(AutoModelForCausalLM, name, config=_config(name), **options)
+        network, report = _opened(AutoModelForCausalLM, name, **options)
         if missing := sorted(report["missing_keys"]):
             raise InputError(f"its checkpoint lacks {len(missing):,} of its weights, such as {missing[0]}")
         if misshapen := sorted(report["mismatched_keys"]):
@@ -77,7 +76,7 @@ def load_network(name: str, device: str, dtype: str) -> Network:
 def loading_bytes(name: str, dtype: str) -> int:
     """The size of the weights before they are packed, worked out without reading them."""
     with _explained(name), torch.device("meta"):
-        empty = AutoModelForCausalLM.from_config(_config(name), dtype=dtype, trust_remote_code=False)
+        empty = AutoModelForCausalLM.from_config(_opened(AutoConfig, name), dtype=dtype, trust_remote_code=False)
     # Packing parts the output layer from the embedding that it was tied to.
     return sum(weight.nbytes for _, weight in empty.named_parameters(remove_duplicate=False))
 
@@ -110,18 +109,8 @@ def _opened(kind: Any, name: str, **options: Any) -> Any:
     return kind.from_pretrained(place, trust_remote_code=False, **file, **options)
 
 
-def _config(name: str) -> Any:
-    return deepcopy(_config_as_read(name))
-
-
-@cache
-def _config_as_read(name: str) -> Any:
-    """Once, since each reading of a .gguf file takes seconds."""
-    return _opened(AutoConfig, name)
-
-
 def _causal_config(name: str) -> Any:
-    config = _config(name)
+    config = _opened(AutoConfig, name)
     if getattr(config, "is_encoder_decoder", False):
         raise InputError(f"{config.model_type} is an encoder-decoder, not a causal language model")
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
