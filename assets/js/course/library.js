@@ -62,10 +62,10 @@ export class Library {
   async #answer(event, data) {
     if (event === "open_link") return this.#linked(data);
     const name = this.#shelfName(data);
-    const [shelf] = await Promise.all([name && this.#shelf(name), this.#shelf(this.general)]);
-    // A comparison's tokens lead to its prompts, so it must be known what those have.
-    const ahead = event === "compare" ? data.experiment.variants.map(this.#shelfOf) : [];
-    await Promise.all(ahead.filter(Boolean).map((/** @type {string} */ one) => this.#shelf(one)));
+    /** @type {Scenario[]} A comparison's tokens lead to its prompts, so it must be known what those have. */
+    const ahead = event === "compare" ? data.experiment.variants : [];
+    const names = [name, this.general, ...ahead.map((scenario) => this.#shelfName({ scenario }))];
+    const [shelf] = await Promise.all(names.map((one) => one && this.#shelf(one)));
     const key = this.keyOf(event, data);
     const found = shelf && ((isNarrow(data) && shelf.get(`narrow ${key}`)) || shelf.get(key));
     const answer = found && answerIn(await this.#file(found[0]), found[1]);
@@ -87,8 +87,6 @@ export class Library {
     const variants = (await recorded("differences", link.variants)) ? link.variants : [];
     return (await recorded("paint", { view })) && { panels: {}, figures: {}, done: true, progress: "", view, variants };
   }
-
-  #shelfOf = (/** @type {Scenario} */ scenario) => this.#shelfName({ scenario });
 
   /** @param {unknown} data */
   #shelfName(data) {
