@@ -98,7 +98,7 @@ def _narrowing(text: str, good: int) -> Markup:
     ):
         return say("The mask writes keys in the schema's order.")
     if in_a_string:
-        return say("The mask enforces a string's format, which jsonschema does not check.")
+        return say("The mask has fewer spellings of this string's format.")
     return say("The mask has fewer spellings of a value, and keeps keys in the schema's order.")
 
 

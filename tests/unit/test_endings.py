@@ -126,7 +126,7 @@ def test_each_step_of_a_json_reply_has_its_field_and_whether_it_is_a_trap():
         ('{"n": 1, "name": "a"}', False, True, "Valid, but the mask would not write it so. The mask writes keys in"),
         ('```json\n{"n": 1}\n```', False, True, "turn on fence"),
         ('\n```json\n{"n": 1}\n```\n', False, True, "less whitespace"),
-        ('{"day": "soon"}', False, True, "enforces a string's format"),
+        ('{"day": "soon"}', False, False, "'soon' is not a valid date"),
         ('{"n": "1"}', False, False, "✕ Invalid. In the field n, '1' is not of type 'number'."),
         ('{"tags": [1, 1]}', True, False, "✕ Invalid, though the mask would write it."),
         ('{"n": ', False, False, "Valid so far"),

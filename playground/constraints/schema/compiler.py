@@ -19,13 +19,11 @@ from playground.constraints.schema.walk import Parts, Schema, Union
 
 
 class Compiler:
-    def __init__(
-        self, root: Schema, gap: str, unenforceable: Unenforceable, notes: dict[str, None], wary: bool
-    ) -> None:
+    def __init__(self, root: Schema, gap: str, unenforceable: Unenforceable, wary: bool) -> None:
         """`gap` is the regex for what may stand between a value's parts."""
         self.rules, self._root, self._unenforceable = Rules(), root, unenforceable
         self._alone: dict[str, Any] = {}
-        self._finite, self._scalars = Finite(root), Scalars(self.rules, unenforceable, notes, wary)
+        self._finite, self._scalars = Finite(root), Scalars(self.rules, unenforceable, wary)
         self._containers = Containers(self._scalars, self._finite, gap, self.value)
 
     def value(self, schemas: Sequence[Any]) -> str:

@@ -1,4 +1,4 @@
-"""The second judge: jsonschema, on the whole schema, with numbers read as decimals."""
+"""The second judge: jsonschema, on the whole schema, with numbers read as decimals and formats checked."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import json
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
+import jsonschema_rs
 from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
@@ -23,13 +25,27 @@ def _multiple_of(validator: Any, step: Any, value: Any, _schema: Schema) -> Iter
         yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
+def _format(_validator: Any, name: str, value: Any, _schema: Schema) -> Iterator[ValidationError]:
+    """jsonschema's own passes most formats unless a package for each is installed."""
+    if not isinstance(value, str):
+        return
+    # Every format that is enforced is ASCII. jsonschema-rs would also take "Ada <ada@example.com>" for an email.
+    if not value.isascii() or value.endswith(">") or not _format_validator(name).is_valid(value):
+        yield ValidationError(f"{value!r} is not a valid {name}")
+
+
+@cache
+def _format_validator(name: str) -> jsonschema_rs.Draft202012Validator:
+    return jsonschema_rs.Draft202012Validator({"format": name}, validate_formats=True)
+
+
 def _is_integer(_checker: Any, value: Any) -> bool:
     return value == value.to_integral_value() if isinstance(value, Decimal) else type(value) is int
 
 
 _Validator = validators.extend(
     Draft202012Validator,
-    {"multipleOf": _multiple_of, "dependencies": Draft7Validator.VALIDATORS["dependencies"]},
+    {"multipleOf": _multiple_of, "format": _format, "dependencies": Draft7Validator.VALIDATORS["dependencies"]},
     type_checker=Draft202012Validator.TYPE_CHECKER.redefine("integer", _is_integer),
 )
 

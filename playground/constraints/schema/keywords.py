@@ -10,6 +10,7 @@ from typing import Any
 
 from playground.base import limits
 from playground.base.errors import InputError
+from playground.constraints.schema.formats import FORMATS
 from playground.constraints.schema.walk import Schema
 
 
@@ -79,7 +80,6 @@ ANNOTATIONS = (
     *("contentEncoding", "contentMediaType", "contentSchema", "additionalItems", "nullable", "discriminator"),
     *("openapi", "info", "paths", "components", "xml", "externalDocs"),
 )
-FORMATS = frozenset(["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid", "uri"])
 _BOUNDS_NOTE = (
     "A number with bounds or a step is a plain decimal with no exponent. It is never so near an exclusive bound "
     "that a 64-bit float would round it onto the bound."
@@ -112,11 +112,8 @@ def vetted(schema: Schema, warnings: dict[str, None], notes: dict[str, None]) ->
             hint = f" Did you mean {close[0]!r}?" if close else ""
             warnings[f"{key!r} is not a JSON Schema keyword, so it is ignored.{hint}"] = None
 
-    if name := kept.get("format"):
-        effect = "is enforced here, by its shape" if name in FORMATS else "is not enforced"
-        notes[f"The format {name!r} {effect}; jsonschema checks no format by default."] = None
-    if name not in FORMATS:
-        kept.pop("format", None)
+    if "format" in kept and kept["format"] not in FORMATS:
+        notes[f"The format {kept.pop('format')!r} is not enforced: it is only a description here."] = None
     if kept.keys() & {*BOUNDS, "multipleOf"}:
         notes[_BOUNDS_NOTE] = None
     return kept

@@ -47,8 +47,8 @@ def read_schema(flat: Flat, constraint: Constraint, wary: bool = False) -> Compi
             raise error
         left_out[f"{keyword} of {place.field}" if place.field else keyword] = None
 
-    (gap, whitespace_note), notes = _WHITESPACE[constraint.whitespace], dict(flat.notes)
-    compiler = Compiler(flat.root, gap, unenforceable, notes, wary)
+    gap, whitespace_note = _WHITESPACE[constraint.whitespace]
+    compiler = Compiler(flat.root, gap, unenforceable, wary)
     rules, start = compiler.rules, compiler.value([flat.top])
     if constraint.fence:
         opening, closing = rules.terminal(r"/```(json)?\n/"), rules.text("\n```")
@@ -70,7 +70,7 @@ def read_schema(flat: Flat, constraint: Constraint, wary: bool = False) -> Compi
     narrowings = [_ORDER_NOTE] * any("properties" in schema for schema in flat.subschemas)
     narrowings += [whitespace_note, _SPELLING_NOTE]
     narrowings += [_PATTERN_KEYS_NOTE] * any("patternProperties" in schema for schema in flat.subschemas)
-    return Compiled(grammar, warnings, [*narrowings, *notes], partial=bool(left_out), is_json=True)
+    return Compiled(grammar, warnings, [*narrowings, *flat.notes], partial=bool(left_out), is_json=True)
 
 
 def _if_it_allows_anything(flat: Flat, free: set[str]) -> list[str]:

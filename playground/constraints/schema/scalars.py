@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from playground.base.errors import InputError
 from playground.constraints.schema import numbers, strings, walk
+from playground.constraints.schema.formats import FORMATS
 from playground.constraints.schema.keywords import BY_TYPE
 from playground.constraints.schema.rules import Rules, Ways
 from playground.constraints.schema.strings import ANY_TEXT, Term, Texts
@@ -18,10 +19,10 @@ Unenforceable = Callable[[Schema, str, str], None]
 
 
 class Scalars:
-    def __init__(self, rules: Rules, unenforceable: Unenforceable, notes: dict[str, None], wary: bool) -> None:
+    def __init__(self, rules: Rules, unenforceable: Unenforceable, wary: bool) -> None:
         """`wary` tries every pattern on the engine, which is slow, to find the one that it cannot compile."""
         self._wary = wary
-        self.rules, self.unenforceable, self.texts, self._notes = rules, unenforceable, Texts(rules), notes
+        self.rules, self.unenforceable, self.texts = rules, unenforceable, Texts(rules)
         # Many fields of a large schema are alike.
         self._number, self._matching = cache(partial(numbers.number, rules)), cache(self.texts.matching)
         self._can_match = cache(rules.can_match)
@@ -33,28 +34,25 @@ class Scalars:
         except numbers.TooManyStates:
             asked = [{key: part[key] for key in BY_TYPE["number"] if key in part} for part in parts]
         if all(isinstance(value, int) for part in asked for value in part.values()):
-            return [self._by_the_engine("integer", asked)]
+            return [self._integer_by_the_engine(asked)]
         self.unenforceable(stepped[0], "multipleOf", "multipleOf is not supported with so many digits in its step.")
         return self._number(whole, low, high, None)
 
     def string(self, parts: Parts) -> Ways:
-        if formats := [part["format"] for part in parts if "format" in part]:
-            asked = [{k: getattr(p[k], "written", p[k]) for k in BY_TYPE["string"] if k in p} for p in parts]
-            if (usable := self._can_match(leaf := self._by_the_engine("string", asked))) is not None:
-                return [leaf] * usable
-            self._notes[f"Beside a pattern with lookahead, that pattern is enforced, and not {formats[0]!r}."] = None
-        if patterned := [part for part in parts if "pattern" in part]:
-            return self.quoted(self.text(parts), patterned[0], "pattern")
+        if shaped := [(part, keyword) for keyword in ("pattern", "format") for part in parts if keyword in part]:
+            return self.quoted(self.text(parts), *shaped[0])
         least, most = walk.counted(parts, "Length")
         is_possible = most is None or least <= most
         return [self.rules.terminal(strings.quoted(strings.free_text(least, most)))] if is_possible else []
 
     def text(self, parts: Parts) -> Term | None:
-        """What fits the parts' patterns and lengths, with no \\u escape for a printable character."""
+        """What fits the parts' formats, patterns and lengths, with no \\u escape for a printable character."""
         least, most = walk.counted(parts, "Length")
         if most is not None and least > most:
             return None
         term: Term | None = strings.of_length(least, most) if least or most is not None else ANY_TEXT
+        for name in dict.fromkeys(part["format"] for part in parts if "format" in part):
+            term = self.texts.both(term, self._matching(rf"\A(?:{FORMATS[name]})\Z"))
         for part in (part for part in parts if "pattern" in part):
             term = self.texts.both(term, self.matching(part, "pattern", part["pattern"]))
         return term
@@ -76,6 +74,6 @@ class Scalars:
             return self.string([])
         return [leaf] * usable
 
-    def _by_the_engine(self, kind: str, parts: Parts) -> str:
-        options = {"whitespace_flexible": False, "json_allow_general_unicode_escapes": True}
-        return self.rules.terminal("%json " + json.dumps({"type": kind, "allOf": parts, "x-guidance": options}))
+    def _integer_by_the_engine(self, parts: Parts) -> str:
+        schema = {"type": "integer", "allOf": parts, "x-guidance": {"whitespace_flexible": False}}
+        return self.rules.terminal(f"%json {json.dumps(schema)}")
