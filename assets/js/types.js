@@ -120,7 +120,7 @@
  * @property {string[]} refused Jobs that were asked for while their inputs were not fit.
  * @property {{form: Form, error: Problem} | null} refusal Why the last run did not start.
  * @property {Problem | null} problem
- * @property {boolean} busy
+ * @property {Record<string, {stamp: string, message: string}>} busy By slot: why the server put its request off.
  * @property {{text: string, wanted?: State} | null} notice `wanted` is what a course could not show.
  * @property {string[]} [ran] On ZeroGPU, the devices that wrote the newest tokens.
  * @property {number} width Of the main column.

@@ -80,6 +80,11 @@ TREE_EXPANSIONS = 120
 TREE_NODES = 400  # that Grow adds
 BRANCHES = 24
 
+# The page's long jobs
+JOBS_OF_A_KIND = 8  # running at once; the rest wait in line
+JOB_FOLLOWERS = 64  # requests that wait for a slice of a job that they share
+ABANDONED_SECONDS = 15  # with no request for a job, after which it no longer counts as running or waiting
+
 # Caches and passes
 CACHE_MB = 2048  # for all caches together, by default
 WAITING_REQUESTS = 64  # for one model; past that the server says that it is busy

@@ -141,7 +141,8 @@ def serve(
             server_port=port,
             prevent_thread_lock=True,
             quiet=True,  # it would advise a setting that the command does not have
-            max_threads=2 * limits.WAITING_REQUESTS,  # so that sliders work while the model's queue is full
+            # So that sliders work while the model's queue is full.
+            max_threads=2 * limits.WAITING_REQUESTS + limits.JOB_FOLLOWERS,
             theme=gr.themes.Base(**fonts),
             head=str(_style_sheet(Markup(styles()))),  # Gradio would rewrite the selectors of `css=`
             app_kwargs={"routes": routes, "middleware": [Middleware(Connections)]},

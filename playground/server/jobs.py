@@ -1,104 +1,152 @@
 """Long work, done a slice at a time as the browser asks for it.
 
-Nothing runs in the background, so Stop or a closed tab ends the work. A job is only a cache: one
-that was dropped, or lost in a restart, starts again from its key and reaches the same results.
+Nothing runs in the background, so Stop or a closed tab ends the work. A job is found by its inputs, so visitors who
+ask for the same work share one run, which goes on while any of them asks. One that is lost in a restart starts again
+and reaches the same results.
 """
 
 from __future__ import annotations
 
+import hashlib
+import json
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from playground.base import limits
-from playground.base.caches import Budgeted
 from playground.base.caller import Caller, current_caller
-from playground.base.errors import BusyError
+from playground.base.errors import BusyError, LimitError
 from playground.model.batching import PATIENT
 from playground.model.loan import long_work, slice_is_over
+from playground.model.registry import Models
+from playground.server.events.dispatch import JobRequest
+from playground.server.job_queue import ANYONE, Job, JobQueue, Key
+from playground.server.replies import Reply
 
 Item = TypeVar("Item")
 SLICE_SECONDS = 0.15
 _LONG_SLICE_SECONDS = 0.5
 
-
-@dataclass
-class _Job:
-    iterator: Iterator[Any]
-    items: list[Any] = field(default_factory=list)
-    done: bool = False
-    size: int = 1
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
-_jobs: Budgeted[_Job] = Budgeted("jobs", lambda job: job.size)
-_lock = threading.Lock()
-_places = threading.Semaphore(limits.WAITING_REQUESTS // 2)
+_queue = JobQueue()
+# Each of these holds one of the server's threads.
+_places = threading.Semaphore(limits.WAITING_REQUESTS // 2)  # for requests that work
+_followers = threading.Semaphore(limits.JOB_FOLLOWERS)  # and for those that wait for another's slice
 
 
 def advance(
-    key: object,
+    key: Key,
     start: Callable[[], Iterator[Item]],
     item_bytes: int,
     at_least: int = 0,
     seconds: float = 0,
-    base_bytes: int = 1,
+    polling: bool = False,
 ) -> tuple[list[Item], bool]:
-    """The job's items so far, after it has made `at_least` and worked for `seconds`; and whether it is done."""
-    with _lock:
-        job = _jobs.get(key) or _jobs.setdefault(key, _Job(start()))
-    with job.lock:
-        if not job.done and (len(job.items) < at_least or seconds):
-            with _admitted(), long_work(bool(seconds)):
-                _work(job, start, at_least, seconds)
-        with _lock:
-            job.size = base_bytes + item_bytes * len(job.items)
-            _jobs[key] = job
+    """The job's items so far, after it has made `at_least` and worked for `seconds`; and whether it is done.
+
+    `polling` says that the page will ask again until it is done.
+    """
+    with _queue.pinned(key, ANYONE, 0, polling) as job, _locked(job) as has_moved:
+        _work(job, start, at_least, 0 if has_moved else seconds)
+        job.size = item_bytes * len(job.items)
         return list(job.items), job.done
 
 
+def key_for(kind: str, models: Models, *inputs: Any) -> Key:
+    """`inputs` are records and plain values: all that the result depends on."""
+    return Key(kind, (models, _digest(inputs)))
+
+
+def answer(
+    request: JobRequest, key: Key, start: Callable[[], Iterator[Item]], size: int, draw: Callable[[Item, bool], Reply]
+) -> Reply:
+    """For a job whose newest item says it all: one more slice, then `draw` of that item and of whether it is done.
+
+    No work goes on during `draw`, and visitors who send the same request share what it drew.
+    """
+    with _queue.pinned(key, request.visitor, size, request.advance) as job, _locked(job) as has_moved:
+        if error := job.errors.pop(request.visitor, None):
+            raise error
+        seconds = _LONG_SLICE_SECONDS / 2 if request.advance and not has_moved else 0
+        try:
+            _work(job, partial(_newest_of_each_slice, start), 1, seconds)
+        except BusyError:
+            raise
+        except Exception as error:  # the others are told too, or each would run it again to find out
+            job.errors = {other: error for other in _queue.visitors_of(job) if other != request.visitor}
+            raise
+        del job.items[:-1]
+        view = type(request), _digest(request.replace(job="", advance=False))
+        if view not in job.drawings:
+            job.drawings[view] = draw(job.items[-1], job.done)
+        return job.drawings[view]
+
+
+def _digest(value: Any) -> Hashable:
+    return hashlib.sha256(json.dumps(value, default=lambda record: record.to_dict()).encode()).digest()
+
+
 @contextmanager
-def _admitted() -> Iterator[None]:
-    """A slice is refused before it starts or not at all, so that "busy" leaves the job as it was."""
-    if not _places.acquire(blocking=False):
-        raise BusyError("The server is busy with other people's work. Try again in a moment.")
-    before = PATIENT.set(True)
+def _locked(job: Job) -> Iterator[bool]:
+    """Yields whether another visitor's slice ended during the wait. That one then serves for this request too."""
+    before = job.slices
+    if not job.lock.acquire(blocking=False):
+        with _one_of(_followers):
+            job.lock.acquire()
+    try:
+        yield job.slices != before
+    finally:
+        job.lock.release()
+
+
+@contextmanager
+def _one_of(places: threading.Semaphore) -> Iterator[None]:
+    if not places.acquire(blocking=False):
+        raise BusyError("The server is busy with other people's work.")
     try:
         yield
     finally:
-        PATIENT.reset(before)
-        _places.release()
+        places.release()
 
 
-def _work(job: _Job, start: Callable[[], Iterator[Any]], at_least: int, seconds: float) -> None:
+def _work(job: Job, start: Callable[[], Iterator[Any]], at_least: int, seconds: float) -> None:
+    """A slice is refused before it starts or not at all, so that "busy" leaves the job as it was."""
+    if job.done or (len(job.items) >= at_least and not seconds):
+        return
     caller, deadline = current_caller(), time.monotonic() + seconds
-    while not job.done and (len(job.items) < at_least or (seconds and not slice_is_over(deadline))):
-        caller.check()
-        try:
-            with Caller(caller.seconds).served():  # one who leaves is heard between items, or the job would be lost
-                job.items.append(next(job.iterator))
-        except StopIteration:
-            job.done = True
-        except BaseException:
-            # A generator that raised is finished; without this, its next caller would take that for success.
-            job.iterator, job.items = start(), []
-            raise
+    with _one_of(_places), long_work(bool(seconds)):
+        job.drawings.clear()
+        while not job.done and (len(job.items) < at_least or (seconds and not slice_is_over(deadline))):
+            caller.check()
+            _add_item(job, start, caller.seconds)
+        job.slices += 1
 
 
-def latest(key: object, start: Callable[[], Iterator[Item]], size: int, go_on: bool = True) -> tuple[Item, bool]:
-    """For a job whose newest item says it all: that item after one more slice, and whether it is done."""
+def _add_item(job: Job, start: Callable[[], Iterator[Any]], deadline: float) -> None:
+    before = PATIENT.set(True)
+    try:
+        with Caller(deadline).served():  # one who leaves is heard between items, or the job would be lost
+            job.iterator = job.iterator or start()
+            job.items.append(next(job.iterator))
+    except StopIteration:
+        job.done = True
+    except BaseException as error:
+        # A generator that raised is finished; without this, its next caller would take that for success.
+        had_begun, job.iterator, job.items = bool(job.items), None, []
+        if had_begun and isinstance(error, BusyError):  # the page would start it again unasked, perhaps for ever
+            raise LimitError(str(error)) from None
+        raise
+    finally:
+        PATIENT.reset(before)
 
-    def slices() -> Iterator[Item]:
-        deadline, last = time.monotonic() + _LONG_SLICE_SECONDS, []
-        for item in start():
-            last = [item]
-            if time.monotonic() >= deadline:
-                yield item
-                deadline = time.monotonic() + _LONG_SLICE_SECONDS
-        yield from last
 
-    items, done = advance(key, slices, 0, at_least=1, seconds=go_on * _LONG_SLICE_SECONDS / 2, base_bytes=size)
-    return items[-1], done
+def _newest_of_each_slice(start: Callable[[], Iterator[Item]]) -> Iterator[Item]:
+    deadline, last = time.monotonic() + _LONG_SLICE_SECONDS, []
+    for item in start():
+        last = [item]
+        if time.monotonic() >= deadline:
+            yield item
+            deadline = time.monotonic() + _LONG_SLICE_SECONDS
+    yield from last

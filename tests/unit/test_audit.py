@@ -18,6 +18,7 @@ from playground.analysis.audit.statistics import holm, sign_test
 from playground.base.caller import StoppedError
 from playground.base.errors import InputError
 from playground.server import jobs
+from playground.server.job_queue import JobQueue
 from playground.views.audit import cases_csv, report_page
 from playground.views.audit_terminal import audit_table
 
@@ -298,7 +299,7 @@ def test_text_stays_text_in_the_exports():
     assert row["input"] == row["reply: expected"] == "'" + attack
 
 
-def test_the_page_filters_opens_and_exports():
+def test_the_page_filters_opens_and_exports(monkeypatch):
     scenario = {"prompt": "{input}:", "constraint": {"source": ["cat", "dog", "cow"]}, "sampling": {"temperature": 0}}
     cases = "input;Reply\n" + "".join(f"{case['input']};{case['reply'].upper()}\n" for case in pets())
     models, request = Toys(CAT_LOVER), {"scenario": scenario, "cases": cases, "job": "toy audit"}
@@ -318,7 +319,7 @@ def test_the_page_filters_opens_and_exports():
     assert len(ask(models, "export_audit", export | {"what": "csv"}).text.splitlines()) == 6
     saved = json.loads(ask(models, "export_audit", export | {"what": "scenario", "of": "calibrate_on_inputs"}).text)
     assert set(saved["strategy"]["calibration"]["reply"]) == {"cat", "dog", "cow"}
-    jobs._jobs.clear()
+    monkeypatch.setattr(jobs, "_queue", JobQueue())  # as after a restart
     assert "no longer holds" in send(models, "export_audit", export | {"what": "html"}).error.message
 
 

@@ -82,11 +82,11 @@ def test_a_job_that_has_begun_waits_for_a_full_queue(monkeypatch):
         threading.Timer(0.05, model._places.release).start()
         yield len(model.logits([(1,)], Cost()))
 
-    assert jobs.advance(uuid.uuid4(), work, 1, at_least=2) == (["before", 1], False)
+    assert jobs.advance(jobs.Key("test", work), work, 1, at_least=2) == (["before", 1], False)
 
 
 def test_a_caller_who_leaves_costs_a_job_nothing():
-    key, made = uuid.uuid4(), []
+    key, made = jobs.Key("test", uuid.uuid4()), []
 
     def work():
         for n in range(5):

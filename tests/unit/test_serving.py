@@ -30,7 +30,7 @@ def test_all_the_caches_fit_the_operators_budget(monkeypatch):
 
 def test_a_job_works_only_while_it_is_asked_for():
     made = []
-    items, done = jobs.advance("counting", lambda: (made.append(n) or n for n in range(9)), 1, at_least=3)
+    items, done = jobs.advance(jobs.Key("counting", 9), lambda: (made.append(n) or n for n in range(9)), 1, at_least=3)
     assert (items, done, made) == ([0, 1, 2], False, [0, 1, 2])
 
 

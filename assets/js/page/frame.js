@@ -1,6 +1,8 @@
 // What all tabs share: the header, the errors, the keys, and how much room there is.
 
+import { JOBS } from "../state/jobs.js";
 import { failureOf, showsTrace } from "../state/queries.js";
+import { busyMessage } from "../state/requests.js";
 import { workOf } from "../state/works.js";
 import { $, all, around, isNew, isShown, set } from "./dom.js";
 
@@ -78,7 +80,8 @@ function watchRoom({ dispatch, state }) {
 /** @type {(state: State) => string} */
 function modelStatus(state) {
   const { data, reply } = state.results.screen ?? {};
-  if (state.busy) return "The server is busy. Waiting…";
+  const busy = Object.keys(state.busy).find((slot) => !JOBS.includes(slot) && busyMessage(state, slot));
+  if (busy) return state.busy[busy].message;
   const isLoading =
     state.activity && !showsTrace(state) && workOf(state).form.typed.model !== data?.view.scenario.model;
   if (isLoading && state.boot.course) return "Loading…";

@@ -3,6 +3,7 @@
 import { promptStamp } from "../state/activity.js";
 import { inputsNow, isCurrent, JOBS } from "../state/jobs.js";
 import { failureOf, standing } from "../state/queries.js";
+import { busyMessage } from "../state/requests.js";
 import { Unfit } from "../state/values.js";
 import { $, all, isNew, make, set } from "./dom.js";
 import { show } from "./markup.js";
@@ -96,7 +97,7 @@ function jobLine(state, slot) {
   if (unfit instanceof Unfit) return { text: unfit.message, style: "error", running: Boolean(job?.running) };
   if (state.queued.includes(slot)) return { text: "Starting…", style: "hint", running: true };
   if (job?.running) {
-    const progress = state.busy ? "The server is busy. Waiting…" : `${job.reply?.progress || "Starting"}…`;
+    const progress = busyMessage(state, slot) ?? `${job.reply?.progress || "Starting"}…`;
     const text = current ? progress : `${progress} It began before your last change.`;
     return { text, style: current ? "hint" : "warn", running: true };
   }

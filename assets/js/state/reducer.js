@@ -69,7 +69,7 @@ export function initialState(boot, visit, stored) {
     refused: [],
     refusal: null,
     problem: null,
-    busy: false,
+    busy: {},
     notice: null,
     width: 900,
     visit,

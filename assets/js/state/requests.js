@@ -61,6 +61,15 @@ export const awaited = memoised((state) => {
   return Object.fromEntries(queries.filter(([, query]) => query));
 });
 
+/**
+ * Why the server has put off the request that a slot is waiting for, such as its place in line.
+ * @type {(state: State, slot: string) => string | undefined}
+ */
+export function busyMessage(state, slot) {
+  const busy = state.busy[slot];
+  return busy && awaited(state)[slot]?.stamp === busy.stamp ? busy.message : undefined;
+}
+
 /** @type {(state: State, answer: Answer) => State} */
 function errandAnswered(state, answer) {
   const [errand, ...errands] = state.errands;
@@ -79,9 +88,11 @@ export function answered(before, { slot, stamp, answer }) {
   const query = awaited(before)[slot];
   if (query?.stamp !== stamp) return before;
   // "Busy" changes nothing, so the same is asked again and a job keeps its progress.
-  if (answer.error?.kind === "busy") return { ...before, busy: true };
+  const { [slot]: _, ...busy } = before.busy;
+  if (answer.error?.kind === "busy")
+    return { ...before, busy: { ...busy, [slot]: { stamp, message: answer.error.message } } };
   const refusal = answer.refused && { text: `No GPU was lent, so the Space's CPU does the work. ${answer.refused}` };
-  const state = { ...before, busy: false, notice: refusal || (answer.ran?.includes("gpu") ? null : before.notice) };
+  const state = { ...before, busy, notice: refusal || (answer.ran?.includes("gpu") ? null : before.notice) };
   // A card's figures come from the rows of its run, which then finds them cached.
   if (slot === "lessonText" && state.activity)
     state.activity = { ...state.activity, ran: union(state.activity.ran, answer.ran) };

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any, get_args
 
 from playground.algorithms.corrections.common.correction import corrections, method_names
 from playground.algorithms.strategies.sample import Sample
 from playground.analysis.audit.readings import Show
+from playground.analysis.audit.report import Audit
 from playground.analysis.compare.metrics import METRICS
 from playground.base import limits
 from playground.core.sampler import SAMPLERS
 from playground.core.scenario import Scenario
 from playground.server.course.exploring import bare
 from playground.server.course.recorder import Recorder
-from playground.server.events.audit import AuditRequest, advanced
 from playground.server.events.lessons import answer_key
 from playground.server.explore.view import View
 from playground.server.lessons.catalogue import Listed
@@ -60,7 +61,7 @@ def record_audit(recorder: Recorder, scenario: Scenario, cases: str) -> None:
     recorder.record("cases", data)
     if not (job := recorder.record_job("audit", data, [{"show": "all"}])):
         return
-    report = advanced(recorder.models, AuditRequest.read(job))[0].report()
+    report = Audit.read(json.loads(recorder.ask("export_audit", job | {"what": "json", "finished": True}).text))
     for field in ("", *report.fields):
         for fix in ("", *(one.name for one in report.fixes)):
             for show in get_args(Show):

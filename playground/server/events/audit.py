@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from playground import service
@@ -99,7 +100,7 @@ class AuditReply(Reply):
     openings: dict[int, Opening]  # by case
 
 
-def advanced(models: Models, request: AuditRequest) -> tuple[Auditor, bool]:
+def _answer(models: Models, request: AuditRequest, draw: Callable[[Auditor, bool], Reply]) -> Reply:
     def running() -> Iterator[Auditor]:
         auditor = service.start_audit(
             models, *service.read_audit(models, request.scenario, request.cases, limits.SERVED_CASES)
@@ -107,12 +108,15 @@ def advanced(models: Models, request: AuditRequest) -> tuple[Auditor, bool]:
         return (auditor for _ in auditor.run())
 
     size = _JOB_BYTES + _CASE_BYTES * min(limits.SERVED_CASES, request.cases.count("\n"))
-    return jobs.latest(("audit", request.job), running, size, go_on=request.advance)
+    return jobs.answer(request, jobs.key_for("audit", models, request.scenario, request.cases), running, size, draw)
 
 
 def audit(models: Models, data: Any) -> Reply:
     request = AuditRequest.read(data)
-    auditor, done = advanced(models, request)
+    return _answer(models, request, partial(_draw_audit, request))
+
+
+def _draw_audit(request: AuditRequest, auditor: Auditor, done: bool) -> Reply:
     if not auditor.seen:
         return Reply(done=done, progress=auditor.progress)
     report = auditor.report()
@@ -143,10 +147,14 @@ class ExportRequest(AuditRequest):
 
 def export_audit(models: Models, data: Any) -> Reply:
     request = ExportRequest.read(data)
-    auditor, done = advanced(models, request)
-    if not auditor.seen or (request.finished and not done):
-        raise InputError("The server no longer holds this audit. Press Audit to run it again.")
-    return explore.Text(text=_exported(auditor.report(), request))
+
+    def draw(auditor: Auditor, done: bool) -> Reply:
+        if not auditor.seen or (request.finished and not done):
+            raise InputError("The server no longer holds this audit. Press Audit to run it again.")
+        return explore.Text(text=_exported(auditor.report(), request))
+
+    # With no name, or the queue would take this look at a running audit for its visitor's Stop.
+    return _answer(models, request.replace(job="", advance=False), draw)
 
 
 def _exported(report: Audit, request: ExportRequest) -> str:

@@ -11,7 +11,7 @@ from playground import service
 from playground.analysis.compare.experiment import Column, Comparison, Experiment
 from playground.analysis.compare.metrics import METRICS
 from playground.analysis.compare.precision import drift
-from playground.analysis.compare.surprisal import continuations
+from playground.analysis.compare.surprisal import Surprisal, continuations
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Text, text_up_to
@@ -54,7 +54,11 @@ def compare(models: Models, data: Any) -> Reply:
         comparison = Comparison(request.experiment, partial(service.models_for, models))
         return (comparison for _ in comparison.run())
 
-    comparison, done = jobs.latest(("compare", request.job), running, _JOB_BYTES, go_on=request.advance)
+    key = jobs.key_for("sweep" if request.experiment.sweep else "compare", models, request.experiment)
+    return jobs.answer(request, key, running, _JOB_BYTES, partial(_draw_comparison, request))
+
+
+def _draw_comparison(request: CompareRequest, comparison: Comparison, done: bool) -> Reply:
     columns, progress = comparison.columns, comparison.progress
     if not (sweep := request.experiment.sweep):
         replies = [
@@ -83,7 +87,11 @@ def surprisal(models: Models, data: Any) -> Reply:
     start = partial(
         continuations, request.scenario, request.opening, request.passage, models.model(request.scenario.model)
     )
-    texts, done = jobs.latest(("surprisal", request.job), start, _JOB_BYTES, go_on=request.advance)
+    key = jobs.key_for("surprisal", models, request.scenario, request.opening, request.passage)
+    return jobs.answer(request, key, start, _JOB_BYTES, partial(_draw_surprisal, request))
+
+
+def _draw_surprisal(request: SurprisalRequest, texts: dict[str, Surprisal], done: bool) -> Reply:
     return Reply(
         done=done,
         progress=say("{count} of 4 texts scored", count=len(texts)).unescape(),

@@ -23,8 +23,12 @@ Handler = Callable[[Models, Any], Reply]
 
 
 class JobRequest(Format):
-    job: JobName  # random, so that no two pages share a job that is changing
+    job: JobName  # the page's random name, a dash, and a count of the jobs that it has started
     advance: StrictBool = True  # false only draws the job again as it stands
+
+    @property
+    def visitor(self) -> str:
+        return self.job.rpartition("-")[0] or self.job
 
 
 def failure(error: InputError) -> Failure:

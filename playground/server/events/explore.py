@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from markupsafe import Markup
+
 from playground import service
 from playground.algorithms.strategies.sample import Sample
 from playground.analysis import growth
@@ -133,7 +135,8 @@ def compare_jump(models: Models, data: Any) -> Reply:
     start = view.tokens[: max(view.borrowed, max(view.forced, default=-1) + 1)]
     plain = decoder.scenario.replace(strategy=Sample())
     walk = partial(recorded_steps, Run.of(plain, decoder.model).resumed(start))
-    steps, done = jobs.advance(("plain", decoder.model, plain, start), walk, 30_000, seconds=jobs.SLICE_SECONDS)
+    key = jobs.Key("plain", (decoder.model, plain, start))
+    steps, done = jobs.advance(key, walk, 30_000, seconds=jobs.SLICE_SECONDS, polling=True)
     jumped = sampling_screen.steps_of(view, decoder)[len(start) :]
     return Reply(done=done, panels={"jump-report": captions.jump_report(jumped, steps if done else None).html()})
 
@@ -191,8 +194,12 @@ def time_speculation(models: Models, data: Any) -> Reply:
     if len(scenario.model_names()) < 2:
         raise InputError("Only a strategy with a draft model is timed here.")
     timing = partial(rounds_screen.time_against_sampling, scenario, service.models_for(models, scenario))
-    report, done = jobs.latest(("timing", request.job), timing, 10**6, request.advance)
-    return Reply(done=done, progress="Timing both ways", panels={"timing": report})
+
+    def draw(report: Markup, done: bool) -> Reply:
+        return Reply(done=done, progress="Timing both ways", panels={"timing": report})
+
+    # The job's own name is in the key, since each press of the button should measure again.
+    return jobs.answer(request, jobs.key_for("timing", models, scenario, request.job), timing, limits.MB, draw)
 
 
 def show_generate_call(models: Models, data: Any) -> Reply:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from playground import service
@@ -56,7 +57,10 @@ def try_fixes(models: Models, data: Any) -> Reply:
         auditor = Auditor(scenario, Table([case], [], []), own, only=only)
         yield from ((auditor, only) for _ in auditor.run())
 
-    begun, done = jobs.latest(("fixes", request.job), running, _JOB_BYTES, go_on=request.advance)
+    return jobs.answer(request, jobs.key_for("fixes", models, request.measurement), running, _JOB_BYTES, _draw_fixes)
+
+
+def _draw_fixes(begun: tuple[Auditor, str | None] | None, done: bool) -> Reply:
     if not begun:
         return Reply(done=False, progress="Weighing the closed fields")
     auditor, field = begun
@@ -67,10 +71,8 @@ def try_fixes(models: Models, data: Any) -> Reply:
 def try_beam(models: Models, data: Any) -> Reply:
     request = RemedyRequest.read(data)
     model = service.model_for(models, request.measurement.scenario)
-    reply, done = jobs.latest(
-        ("beam", request.job), lambda: _with_beams(request.measurement, model), _JOB_BYTES, go_on=request.advance
-    )
-    return replace(reply, done=done)
+    key, start = jobs.key_for("beam", models, request.measurement), partial(_with_beams, request.measurement, model)
+    return jobs.answer(request, key, start, _JOB_BYTES, lambda reply, done: replace(reply, done=done))
 
 
 def _with_beams(measurement: Measurement, model: Model) -> Iterator[Reply]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any
 
 from playground import service
@@ -43,17 +44,19 @@ class MeasureRequest(JobRequest):
     watch: Annotated[str, text_up_to(100)] = ""  # the method to look inside
 
 
-def _advance_lab(models: Models, request: MeasureRequest) -> tuple[Lab, bool]:
+def _answer(kind: str, models: Models, data: Any, draw: Callable[[MeasureRequest, Lab, bool], Reply]) -> Reply:
+    request = MeasureRequest.read(data)
     model = service.model_for(models, request.measurement.scenario)
     size = _JOB_BYTES + 3000 * (request.measurement.budget + request.measurement.samples)
-    return jobs.latest(
-        ("lab", request.job), lambda: _running(Lab(request.measurement, model)), size, go_on=request.advance
-    )
+    key = jobs.key_for(kind, models, request.measurement)
+    return jobs.answer(request, key, lambda: _running(Lab(request.measurement, model)), size, partial(draw, request))
 
 
 def measure(models: Models, data: Any) -> Reply:
-    request = MeasureRequest.read(data)
-    lab, done = _advance_lab(models, request)
+    return _answer("measure", models, data, _draw_measurement)
+
+
+def _draw_measurement(request: MeasureRequest, lab: Lab, done: bool) -> Reply:
     if not done:
         return Reply(done=False, progress=lab.progress)
     report = lab.report()
@@ -72,8 +75,10 @@ def measure(models: Models, data: Any) -> Reply:
 
 
 def run_race(models: Models, data: Any) -> Reply:
-    request = MeasureRequest.read(data)
-    lab, done = _advance_lab(models, request)
+    return _answer("race", models, data, _draw_race)
+
+
+def _draw_race(request: MeasureRequest, lab: Lab, done: bool) -> Reply:
     if not lab.runners:
         return Reply(done=done, progress=lab.progress)
     report = lab.report()
@@ -102,10 +107,12 @@ def scan(models: Models, data: Any) -> Reply:
             findings += [finding] if finding else []
             yield findings
 
-    findings, done = jobs.latest(("scan", request.job), found_so_far, _JOB_BYTES, go_on=request.advance)
-    choices = sum(step.real_choice for step in steps)
-    progress = say("Scanning: {done} of {count} choices", done=len(findings), count=choices).unescape()
-    return Reply(done=done, progress=progress, panels={"findings": views.findings_table(findings, choices)})
+    def draw(findings: list[Finding], done: bool) -> Reply:
+        choices = sum(step.real_choice for step in steps)
+        progress = say("Scanning: {done} of {count} choices", done=len(findings), count=choices).unescape()
+        return Reply(done=done, progress=progress, panels={"findings": views.findings_table(findings, choices)})
+
+    return jobs.answer(request, jobs.key_for("scan", models, request.view), found_so_far, _JOB_BYTES, draw)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +136,10 @@ def train(models: Models, data: Any) -> Reply:
         trainer = Trainer(training, model)
         return (trainer for _ in trainer.run())
 
-    trainer, done = jobs.latest(("train", request.job), running, 2 * _JOB_BYTES, go_on=request.advance)
+    return jobs.answer(request, jobs.key_for("train", models, training), running, 2 * _JOB_BYTES, _draw_training)
+
+
+def _draw_training(trainer: Trainer, done: bool) -> Reply:
     return replace(_kept(trainer.corrector) if trainer.corrector else Reply(), done=done, progress=trainer.progress)
 
 

@@ -27,7 +27,7 @@ def search_of(run: Run, rounds: Sequence[Round]) -> Search:
     decoder, latest = run.decoder, rounds[-1]
     beam = cast(Beam, decoder.scenario.strategy)
     steps, over = jobs.advance(
-        ("greedy", decoder.model, greedy_rival(decoder), beam.renormalise),
+        jobs.Key("greedy", (decoder.model, greedy_rival(decoder), beam.renormalise)),
         lambda: greedy_steps(decoder, beam),
         1000,
         len(rounds) + (_FURTHER_TOKENS if latest.last else 1),  # one more, to learn of a dead end

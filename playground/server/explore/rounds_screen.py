@@ -69,7 +69,8 @@ def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:
     def start() -> Iterator[Round]:
         return (record_round(run.decoder, move) for move in run.moves())
 
-    made, _ = jobs.advance(("rounds", run.decoder.model, essence), start, _ROUND_BYTES, wanted, seconds)
+    key = jobs.Key("rounds", (run.decoder.model, essence))
+    made, _ = jobs.advance(key, start, _ROUND_BYTES, wanted, seconds, polling=bool(seconds))
     return made if seconds else made[:wanted]
 
 
