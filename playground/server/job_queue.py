@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from cachetools import LRUCache
 
 from playground.base import caches, limits
 from playground.base.errors import BusyError
+from playground.server.replies import Reply
 
 ANYONE = ""  # the visitor of a request that carries no name, as Explore's do not
 _LEAST_BYTES = 10_000  # counted for a job that has made nothing
@@ -24,7 +25,7 @@ _DRAWINGS = 8  # kept for one job
 
 class Key(NamedTuple):
     kind: str  # each kind has its own line, so that a measurement does not wait behind audits
-    inputs: Hashable
+    inputs: object
 
 
 @dataclass(eq=False)
@@ -36,7 +37,7 @@ class Job:
     done: bool = False
     slices: int = 0
     size: int = 0  # expected, in bytes
-    drawings: LRUCache[Hashable, Any] = field(default_factory=lambda: LRUCache(_DRAWINGS))
+    drawings: LRUCache[object, Reply] = field(default_factory=lambda: LRUCache(_DRAWINGS))
     errors: dict[str, Exception] = field(default_factory=dict)  # by the visitor who has yet to be told
 
     # Changed by the queue.

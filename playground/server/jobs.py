@@ -14,15 +14,17 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from pydantic import StrictBool
 
 from playground.base import limits
 from playground.base.caller import Caller, current_caller
 from playground.base.errors import BusyError, LimitError
+from playground.base.formats import Format, text_up_to
 from playground.model.batching import PATIENT
 from playground.model.loan import long_work, slice_is_over
 from playground.model.registry import Models
-from playground.server.events.dispatch import JobRequest
 from playground.server.job_queue import ANYONE, Job, JobQueue, Key
 from playground.server.replies import Reply
 
@@ -34,6 +36,15 @@ _queue = JobQueue()
 # Each of these holds one of the server's threads.
 _places = threading.Semaphore(limits.WAITING_REQUESTS // 2)  # for requests that work
 _followers = threading.Semaphore(limits.JOB_FOLLOWERS)  # and for those that wait for another's slice
+
+
+class JobRequest(Format):
+    job: Annotated[str, text_up_to(64)]  # the page's random name, a dash, and a count of the jobs that it has started
+    advance: StrictBool = True  # false only draws the job again as it stands
+
+    @property
+    def visitor(self) -> str:
+        return self.job.rpartition("-")[0] or self.job
 
 
 def advance(

@@ -15,7 +15,7 @@ from playground.base import caches, limits
 from playground.base.errors import BusyError, InputError, LimitError
 from playground.model import loan
 from playground.server import job_queue, jobs
-from playground.server.events.dispatch import JobRequest
+from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
 
 STEPS = 12

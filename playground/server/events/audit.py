@@ -25,8 +25,9 @@ from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events import explore
-from playground.server.events.dispatch import Handler, JobRequest
+from playground.server.events.dispatch import Handler
 from playground.server.events.editor import upload_bytes
+from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
 from playground.views import audit as views
 from playground.views.cases import table_as_read

@@ -18,9 +18,10 @@ from playground.base.formats import Text, text_up_to
 from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
-from playground.server.events.dispatch import Handler, JobRequest, Width
+from playground.server.events.dispatch import Handler, Width
 from playground.server.events.explore import decoder_for
 from playground.server.explore.view import View
+from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
 from playground.views import compare as views
 from playground.views.markup import say

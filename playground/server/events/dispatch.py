@@ -6,11 +6,9 @@ import logging
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import StrictBool
-
 from playground.base.caller import StoppedError
 from playground.base.errors import BusyError, InputError
-from playground.base.formats import Format, between, text_up_to
+from playground.base.formats import between
 from playground.model.registry import Models
 from playground.server.events.lists import ForgottenError, unpacked
 from playground.server.replies import Failure, Problem, Reply
@@ -18,17 +16,7 @@ from playground.server.replies import Failure, Problem, Reply
 log = logging.getLogger(__name__)
 
 Width = Annotated[int, between(240, 4000, whole=True)]  # of a chart, in pixels
-JobName = Annotated[str, text_up_to(64)]
 Handler = Callable[[Models, Any], Reply]
-
-
-class JobRequest(Format):
-    job: JobName  # the page's random name, a dash, and a count of the jobs that it has started
-    advance: StrictBool = True  # false only draws the job again as it stands
-
-    @property
-    def visitor(self) -> str:
-        return self.job.rpartition("-")[0] or self.job
 
 
 def failure(error: InputError) -> Failure:

@@ -25,13 +25,14 @@ from playground.core.run import Run
 from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
-from playground.server.events.dispatch import Handler, JobRequest, Width
+from playground.server.events.dispatch import Handler, Width
 from playground.server.explore import rounds_screen, sampling_screen
 from playground.server.explore.recorded import paint_recorded, recorded_trace
 from playground.server.explore.records import refiltered
 from playground.server.explore.screen import Screen
 from playground.server.explore.view import View
 from playground.server.explore.whole_reply import stretches
+from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
 from playground.views import captions, explore
 from playground.views.generate_call import generate_call

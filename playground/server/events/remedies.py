@@ -25,7 +25,8 @@ from playground.core.scenario import PLACEHOLDER, Scenario
 from playground.model.function import Model
 from playground.model.registry import Models
 from playground.server import jobs
-from playground.server.events.dispatch import Handler, JobRequest
+from playground.server.events.dispatch import Handler
+from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
 from playground.views import bias as views
 from playground.views.fixes import remedies_panel

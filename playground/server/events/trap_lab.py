@@ -20,11 +20,12 @@ from playground.base.formats import Format, Text, text_up_to
 from playground.core.decoder import Decoder
 from playground.model.registry import Models
 from playground.server import jobs
-from playground.server.events.dispatch import Handler, JobRequest, Width
+from playground.server.events.dispatch import Handler, Width
 from playground.server.events.editor import uploaded
 from playground.server.events.explore import decoder_for
 from playground.server.explore import sampling_screen
 from playground.server.explore.view import View
+from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
 from playground.views import bias as views
 from playground.views import closed_fields, race
