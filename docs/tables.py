@@ -12,10 +12,10 @@ import playground.analysis.fixes  # noqa: F401  (each registers itself)
 from playground.algorithms.corrections.common.correction import corrections
 from playground.analysis.fixing import fixes
 from playground.base.formats import describe_range
+from playground.base.phrases import listing
 from playground.core.sampler import SAMPLERS, STAGES, Sampler
 from playground.core.settings import Setting, meaning_of
 from playground.core.strategy import strategies
-from playground.views.text import listing
 
 DOCS = Path(__file__).parent
 

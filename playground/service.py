@@ -63,7 +63,7 @@ def run(models: Models, given: Any) -> Trace:
     scenario, notes = read(models, given)
     with long_work(scenario.max_tokens > limits.FEW_TOKENS or not scenario.strategy.stepwise):
         trace = run_scenario(scenario, *models_for(models, scenario))
-    return trace.replace(notes=notes + trace.notes)
+    return trace.replace(notes=list(dict.fromkeys(notes + trace.notes)))
 
 
 def vet(constraint: Any) -> Compiled:

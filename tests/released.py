@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from playground import Scenario
+from playground.core.idle import idle_controls
+
 CUTS = ("top_k", "top_p", "min_p", "typical", "temperature")
 # The mask no longer has the faults that this note spoke of.
 _AS_RELEASED = {
@@ -29,7 +32,8 @@ def of_trace(trace):
     kept = {key: trace[key] for key in ("scenario", "text", "finish", "valid", "runaway", "notes", "dead_end")}
     kept |= {key: trace[key] for key in ("beams", "samples", "speculation", "model_calls", "positions")}
     kept["keys"] = sorted(trace.keys() - {"runaway_field"})
-    kept["notes"] = [_AS_RELEASED.get(note, note) for note in trace["notes"]]
+    idle = idle_controls(Scenario.read(trace["scenario"]))  # the first release said these only on the page
+    kept["notes"] = [_AS_RELEASED.get(note, note) for note in trace["notes"] if note not in idle]
     kept["beam_rounds"] = [[list(candidate.values()) for candidate in round_] for round_ in trace["beam_rounds"]]
     kept["steps"] = [
         [

@@ -22,6 +22,7 @@ from playground.base.formats import Format, between, text_up_to
 ConstraintKind = Literal["lark", "json_schema", "regex", "choices", "gbnf"]
 Whitespace = Literal["compact", "bounded", "free"]
 
+DEFAULT_MAX_TOKENS = 64
 _FOR_SCHEMAS = ("fence", "check_afterwards")
 # A regex inside ```json spells a fenced reply. One inside ```regex, or a bare fence, was pasted from Markdown.
 _SPELT_FENCE = re.compile(r"^```(?!(?:regexp?|re|pcre|text|txt|plain(?:text)?|python)\b)\w+$", re.MULTILINE)
@@ -65,10 +66,14 @@ class Constraint(Format):
         applies |= {key: getattr(self, key) for key in _FOR_SCHEMAS}
         return {key: value for key, value in dump(self).items() if applies.get(key, True)}
 
-    def roomy_tokens(self) -> int:
-        """A token limit under which a reply can usually finish. assets/js/state/sidebar.js has the same rule."""
-        answer = max(limits.ROOMY_TOKENS, len(self.source) // 4 if self.kind == "json_schema" else 0)
-        return min(limits.MAX_TOKENS, answer + self.free_tokens * bool(self.after))
+    def default_max_tokens(self) -> int:
+        """A limit under which a reply can usually finish. tests/cases/token-limits.json holds the page to it."""
+        if self.kind != "json_schema" and not self.after:
+            return DEFAULT_MAX_TOKENS
+        # Layout does not count, so that a schema gets the same as a text and as a dict.
+        size = len(re.sub(r"[ \t\r\n]", "", self.source)) if self.kind == "json_schema" else 0
+        thinking = self.free_tokens if self.after else 0
+        return min(limits.MAX_TOKENS, max(limits.ROOMY_TOKENS, size // 2) + thinking)
 
     def text(self) -> str:
         """The source as it is read."""

@@ -14,7 +14,7 @@ _NEGLIGIBLE, _MOST_PREFIXES = 1e-5, 200
 
 
 def record_decision(move: Weighed) -> Decision:
-    fork, calibrated = move.fork, softmax(move.log_probabilities - move.offsets)
+    fork, calibrated = move.fork, softmax(move.scores)
     figures = (move.log_probabilities, softmax(move.log_probabilities), move.offsets, calibrated)
     options = [
         WholeOption(text=name, logprob=logprob, share=share, offset=offset, after=after)

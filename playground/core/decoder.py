@@ -18,6 +18,7 @@ from playground.base.tokens import Tokens
 from playground.constraints.masks import Mask, masks_for
 from playground.core.chain import Filtered, Memory, Place
 from playground.core.memory import Memories
+from playground.core.sampler import Role
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
 from playground.core.scores import Scores
@@ -39,6 +40,7 @@ class Decoder:
         self.masks = masks_for(scenario.constraint, vocabulary) if scenario.constraint else None
         self.prompt = scenario.prompt_tokens(vocabulary)
         self.stop = () if self.masks else tuple(text.encode() for text in scenario.stop)  # it never cuts a constraint
+        self._min_tokens: int = self.settings.min_tokens
         try:
             self.prefill = vocabulary.encode(scenario.prefill.encode())
         except InputError as error:
@@ -74,6 +76,17 @@ class Decoder:
         if filtered.updates:
             self._memories.heard(path, filtered)
         return filtered
+
+    def penalised(self, path: Tokens, logits: Scores, roles: tuple[Role, ...] = ("ban", "penalty")) -> Scores:
+        """The row after only the stages that move single tokens, for a strategy that writes without a draw."""
+        if not (stages := [stage for stage in self.settings.running() if stage.role in roles]):
+            return logits
+        place = Place(self.prompt, self.prefill + path, len(path), np.full(len(logits), True), self.vocabulary)
+        return Filtered(logits, self.settings.only(stages.__contains__), place).scores
+
+    def ban_shifts(self, path: Tokens) -> Scores:
+        """What the biases and bans add to each token's score after `path`. They need no logits."""
+        return self.penalised(path, np.zeros(len(self.vocabulary)), ("ban",))
 
     def memory(self, path: Tokens, sample: int = 0) -> Memory:
         """What each stage with a memory recalls after `path`."""
@@ -177,8 +190,12 @@ class Decoder:
 
     def _stops_in(self, path: Tokens) -> list[tuple[int, int]]:
         """Where each stop text first stands in the path's bytes. As on a server, a prefill is not searched."""
-        data = self.vocabulary.data(path) if self.stop else b""
-        return [(start, start + len(text)) for text in self.stop if (start := data.find(text)) >= 0]
+        if not self.stop:
+            return []
+        # As in vLLM, one that is complete within the first `min_tokens` tokens does not count.
+        data, held = self.vocabulary.data(path), len(self.vocabulary.data(path[: self._min_tokens]))
+        starts = ((data.find(text, max(0, held - len(text) + 1)), len(text)) for text in self.stop)
+        return [(start, start + length) for start, length in starts if start >= 0]
 
     def has_ended(self, path: Tokens) -> bool:
         return bool(path) and (path[-1] in self.vocabulary.end_tokens or bool(self._stops_in(path)))

@@ -77,4 +77,5 @@ class Weighed(Move):
     fork: Fork
     log_probabilities: Scores  # the model's own, by option
     offsets: Scores
+    scores: Scores  # after biases, bans, penalties and the offsets
     chosen: int

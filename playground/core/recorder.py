@@ -9,8 +9,10 @@ from playground.constraints.language import UNCHECKED
 from playground.core.bill import Bill
 from playground.core.decoder import Decoder
 from playground.core.endings import judge_ending
+from playground.core.idle import idle_controls
 from playground.core.moves import Move
 from playground.core.positions import record_position, replay
+from playground.core.prompt_notes import prompt_warnings
 from playground.core.rounds import Round, record_round
 from playground.core.run import Run
 from playground.core.scenario import Scenario
@@ -59,25 +61,11 @@ def recorded_steps(run: Run) -> Iterator[Step]:
         known = len(move.tokens)
 
 
-def prompt_warnings(decoder: Decoder) -> list[str]:
-    scenario = decoder.scenario
-    again = "The text already holds a chat template, and is wrapped in the model's own again. Send it as raw text."
-    unused = [name for name in scenario.chat_template_kwargs if name not in decoder.vocabulary.chat_template]
-    no_switch = f"This model's chat template has no switch {', '.join(unused)}, so that has no effect."
-    corrected = "The corrector reweighs the allowed tokens before the chain. The model's own figures leave that out."
-    warnings = {again: scenario.wraps_a_template(), no_switch: unused, corrected: scenario.corrector and decoder.masks}
-    if decoder.max_steps < (steps := min(scenario.max_tokens, decoder.room)):
-        wanted = len(decoder.whole(())) + steps
-        cause = f"with the prompt it could take {wanted:,}, but {decoder.model.room.shortage(wanted)}"
-        warnings[f"The reply stops at {decoder.max_steps:,} tokens at the most: {cause}"] = True
-    return [text for text, applies in warnings.items() if applies]
-
-
 def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, bill: Bill, **extra: Any) -> Trace:
     """A reply that has neither ended nor died counts as cut off."""
     path = tuple(step.token_id for step in steps)
     ended, out_of_steps = decoder.has_ended(path), len(path) >= decoder.max_steps
-    notes = prompt_warnings(decoder)
+    notes = [*prompt_warnings(decoder), *idle_controls(decoder.scenario)]
     if decoder.masks:
         language = decoder.masks.language
         notes += language.compiled.warnings + language.compiled.notes

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import dropwhile
 from typing import Any, Self
@@ -33,9 +35,7 @@ class Sampling(Format):
         """In place of `Format`'s own, since the samplers say which keys there are."""
         if not isinstance(given, Mapping):
             return given
-        order = _ORDER.validate_python({"order": given.get("order", STAGES)})["order"]
-        if len(set(order)) < len(order) or set(STAGES) - set(order):
-            raise ValueError(f"has an order that must name each of these stages once: {', '.join(STAGES)}")
+        order = _completed(_ORDER.validate_python({"order": given.get("order", STAGES)})["order"])
 
         defaults = {key: setting.default for known in SAMPLERS.values() for key, setting in known.settings.items()}
         values = {key: value for key, value in given.items() if key != "order"}
@@ -108,6 +108,14 @@ class Sampling(Format):
         return self.read(values | {"order": order})
 
 
+def _completed(named: Sequence[str]) -> tuple[str, ...]:
+    """The named stages take each other's places in the default order, and the rest keep theirs."""
+    if twice := [name for name, count in Counter(named).items() if count > 1]:
+        raise ValueError(f"has an order that names {brief(twice[0])} more than once")
+    default, following = dict.fromkeys([*placed(STAGES, named), *named]), iter(named)
+    return tuple(next(following) if name in named else name for name in default)
+
+
 def _is_on(known: Sampler, values: dict[str, Any]) -> bool:
     return any(key in values and values[key] != known.settings[key].default for key in known.switches or known.settings)
 
@@ -115,7 +123,9 @@ def _is_on(known: Sampler, values: dict[str, Any]) -> bool:
 def _check_loaded(order: Sequence[str], values: dict[str, Any], defaults: dict[str, Any]) -> None:
     for name in order:
         if name not in SAMPLERS:
-            raise ValueError(f"needs the sampler {brief(name)}, which is not loaded here. {_HOW_TO_LOAD}")
+            close = difflib.get_close_matches(name, SAMPLERS, n=1, cutoff=0.75)
+            hint = f"Did you mean {close[0]!r}? " if close else ""
+            raise ValueError(f"needs the sampler {brief(name)}, which is not loaded here. {hint}{_HOW_TO_LOAD}")
     for key in values:
         if key not in defaults:
             cause = unknown_key(key, [*defaults, "order"])

@@ -22,7 +22,7 @@ from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, Frozen, Text, Version, between, is_empty, text_up_to
 from playground.base.tokens import TokenId, Tokens
-from playground.constraints.source import Constraint
+from playground.constraints.source import DEFAULT_MAX_TOKENS, Constraint
 from playground.core.requests.reading import read_input
 from playground.core.requests.writing import as_request
 from playground.core.reweighing import Reweighing, read_reweighing
@@ -76,7 +76,7 @@ class Scenario(Format):
     stop: Annotated[tuple[StopText, ...], BeforeValidator(lambda s: [s] if isinstance(s, str) else s or ())] = Field(
         default=(), max_length=limits.STOP_TEXTS, exclude_if=is_empty
     )
-    max_tokens: Annotated[int, between(1, limits.MAX_TOKENS, whole=True)] = 64
+    max_tokens: Annotated[int, between(1, limits.MAX_TOKENS, whole=True)] = DEFAULT_MAX_TOKENS
     seed: Annotated[int, between(0, limits.SEED, whole=True)] = 0
 
     @classmethod
@@ -90,14 +90,9 @@ class Scenario(Format):
         if not isinstance(given, dict):
             return given
         implied: dict[str, Any] = {"chat": True} if given.get("history") or given.get("chat_template_kwargs") else {}
-        constraint = given.get("constraint")
-        # A constraint written as the first release took it keeps that release's limit.
-        if "max_tokens" not in given and isinstance(constraint, dict) and "source" in constraint:
-            is_new = constraint.keys() - {"kind", "source", "whitespace"} or isinstance(
-                constraint["source"], dict | type
-            )
+        if "max_tokens" not in given and given.get("constraint"):
             with suppress(InputError):  # its own field reports that
-                implied |= {"max_tokens": Constraint.read(constraint).roomy_tokens()} if is_new else {}
+                implied["max_tokens"] = Constraint.read(given["constraint"]).default_max_tokens()
         return implied | given
 
     @model_validator(mode="after")

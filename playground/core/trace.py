@@ -174,7 +174,7 @@ class WholeOption(Record):
     logprob: float  # the model's own, with no end token
     share: float  # among the options
     offset: float  # calibration's
-    after: float  # its share once the offsets are taken off
+    after: float  # its share after biases, bans, penalties and the offsets
 
 
 class Decision(Record):

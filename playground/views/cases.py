@@ -6,9 +6,10 @@ from markupsafe import Markup
 
 from playground.analysis.cases.reading import Case, Table
 from playground.analysis.cases.scoring import as_text
+from playground.base.phrases import listing
 from playground.views.inline import block, styled
 from playground.views.markup import NOTHING, joined, macro, paragraph, say, say_counted, table
-from playground.views.text import listing, shorten
+from playground.views.text import shorten
 
 _window = macro("audit.html", "window")
 _ROWS = 50

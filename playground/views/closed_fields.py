@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from markupsafe import Markup
@@ -40,27 +41,30 @@ def decision_caption(decision: Decision) -> Caption:
 
 def decision_panel(decision: Decision) -> Markup:
     calibrated, rows = any(option.offset for option in decision.options), []
+    moved = calibrated or any(not math.isclose(one.after, one.share, rel_tol=1e-6) for one in decision.options)
     ranked = sorted(enumerate(decision.options), key=lambda entry: (entry[0] != decision.chosen, -entry[1].after))
     for index, option in ranked[:_SHOWN]:
         marks = paragraph(
             styled(say("✓ chosen") * (index == decision.chosen), "good"),
             styled(say("the mask's pick") * (index == decision.masked), "hint"),
         )
-        calibration = [f"{option.offset:+.2f}", weight(option.after)] * calibrated
+        offset = [f"{option.offset:+.2f}"] if calibrated else []
         rows.append(
             [
                 paragraph(code(shorten(option.text, 60)), marks),
                 f"{option.logprob:.2f}",
                 weight(option.share),
-                *calibration,
+                *offset,
+                *([weight(option.after)] if moved else []),
             ]
         )
     headings = [
         say("whole option"),
         say("log-probability"),
         say("share"),
-        *[say("less this offset"), say("gives")] * calibrated,
     ]
+    if moved:
+        headings += [say("less this offset"), say("gives")] if calibrated else [say("after bans and penalties")]
     hint = say_counted(
         "the model's own, with no end token; {count} position",
         "the model's own, with no end token; {count} positions",

@@ -15,7 +15,6 @@ from playground.views.bias import figure, summary
 from playground.views.captions import explain
 from playground.views.closed_fields import bent_field, decision_caption, sway_sentence
 from playground.views.digits import apart
-from playground.views.idle import idle_controls
 from playground.views.markup import Caption, paragraph, say, say_counted
 from playground.views.race import method_columns, method_row
 from playground.views.text import columns, label, percent, shorten, visible
@@ -108,7 +107,7 @@ def trace_table(trace: Trace) -> str:
         calls=say_counted("{count:,} model call", "{count:,} model calls", trace.model_calls),
         positions=say_counted("{count:,} position", "{count:,} positions", trace.positions),
     )
-    notes = noted(list(dict.fromkeys(trace.notes + idle_controls(trace.scenario))))
+    notes = noted(trace.notes)
     return "\n".join(
         [*lines, *(printable(plain(one)) for one in remarks), *notes, plain(heading), printable(trace.text)]
     )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import math
 import unicodedata
-from collections.abc import Iterable
 from functools import lru_cache
 from itertools import groupby
 
@@ -98,8 +97,3 @@ def round_number(number: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listing(items: Iterable[str], word: str = "and") -> str:
-    *most, last = items
-    return f"{', '.join(most)} {word} {last}" if most else last

@@ -13,6 +13,7 @@ from playground import InputError
 from playground.algorithms.presets import ENGINES
 from playground.core import memory
 from playground.core.decoder import Decoder
+from playground.core.idle import idle_controls
 from playground.core.recorder import recorded_steps, run_scenario
 from playground.core.run import Run, walk_together
 from playground.core.sampler import SAMPLERS, STAGES
@@ -21,7 +22,6 @@ from playground.core.scenario import Scenario
 from playground.core.scores import softmax
 from playground.server.events import chain as events
 from playground.views.captions import explain
-from playground.views.idle import idle_controls
 from playground.views.reading import cut_by
 from playground.views.stage import explanation_of, stage_text
 
@@ -157,7 +157,7 @@ def test_a_stage_is_listed_only_when_it_is_on_or_named():
         ),
         ({"sampling": {"xtc_probability": 1}, "strategy": {"kind": "beam"}}, "XTC has no effect under beam search"),
         ({"sampling": {"xtc_probability": 1, "temperature": 0}}, "XTC has no effect under greedy"),
-        ({"sampling": {"min_tokens": 5}, "strategy": {"kind": "sample", "jump_forward": True}}, "no ban applies"),
+        ({"sampling": {"min_tokens": 5}, "strategy": {"kind": "sample", "jump_forward": True}}, None),
         ({"sampling": {"xtc_probability": 0.5, "temperature": 0, **LLAMA}, "strategy": {"kind": "best_of_n"}}, None),
         ({"sampling": {"dynatemp_range": 1, "temperature": 0, "top_k": 2}}, None),
         ({"sampling": {"dry_multiplier": 1, "min_tokens": 2}, "strategy": {"kind": "beam"}}, None),

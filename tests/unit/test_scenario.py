@@ -32,7 +32,7 @@ def test_the_defaults_are_the_documented_ones():
         ({"sampling": {"top_p": 1.5}}, "sampling.top_p must be a number from 0 to 1, not 1.5"),
         ({"sampling": {"temperature": float("nan")}}, "from 0 to 100"),
         ({"sampling": {"top_k": True}}, "whole number"),
-        ({"sampling": {"order": ["mask"]}}, "each of these stages once"),
+        ({"sampling": {"order": ["mask", "mask"]}}, "names 'mask' more than once"),
         ({"strategy": {"kind": "beam", "width": 0}}, "width must be a whole number from 1 to 16"),
         ({"strategy": {"kind": "luck"}}, "'luck'.*'sample', 'beam'"),
         ({"constraint": {"kind": "peg", "source": ""}}, "constraint.kind.*'lark'"),

@@ -9,12 +9,12 @@ from toy_page import words
 from playground.base.resources import examples
 from playground.constraints.closed import closed_ahead
 from playground.constraints.source import Constraint
+from playground.core.idle import idle_controls
 from playground.core.sampler import STAGES
 from playground.core.scenario import Scenario
 from playground.views.bias import short_names
 from playground.views.captions import explain
 from playground.views.chart import chart_rows, token_chart
-from playground.views.idle import idle_controls
 from playground.views.markup import marked_up
 from playground.views.text import percent, visible
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import dropwhile
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from pydantic import AfterValidator, Field
 
 from playground.algorithms.strategies.sample import Reply
 from playground.base.formats import Frozen, between
+from playground.base.phrases import listing
 from playground.base.tokens import Tokens
 from playground.constraints.closed import Closed
 from playground.core.admission import within_cache
@@ -24,14 +26,15 @@ from playground.core.bill import ask_together
 from playground.core.chain import Filtered, Place
 from playground.core.moves import Move, Weighed
 from playground.core.run import Run, steer, walk, walk_together
-from playground.core.sampler import STAGES, Sampler
+from playground.core.sampler import MASK, Sampler
 from playground.core.sampling import Sampling
-from playground.core.scores import Scores, keep
+from playground.core.scores import Scores, is_dead, keep, remove
 from playground.core.settings import Control
 from playground.core.strategy import Strategy
 from playground.core.whole_options import Fork, Plan
 
 Offsets = dict[str, dict[str, Annotated[float, between(-1e6, 1e6)]]]
+_AS_GOOD_AS_A_BAN = -20  # OpenAI and vLLM have no ban but a strong bias
 
 
 class Lookahead(Strategy):
@@ -54,8 +57,14 @@ class Lookahead(Strategy):
     def remarks(self, settings: Sampling, masked: bool) -> list[str]:
         if not masked:
             return ["Lookahead has no effect without a constraint."]
-        others = [stage for stage in settings.running(masked=False) if not _suits_options(stage)]
-        return [f"Lookahead does not apply {stage.short_name} to whole options." for stage in others]
+        running, sentences = settings.running(), []
+        skipped = [stage.label for stage in running if stage.role in ("own", "constraint") and stage.name != MASK]
+        if skipped:
+            sentences.append(f"Lookahead does not apply {listing(skipped)} inside a closed field.")
+        from_first = dropwhile(lambda stage: not _weighs_options(stage), running)
+        if late := [stage.short_name for stage in from_first if stage.role in ("ban", "penalty")]:
+            sentences.append(f"Inside a closed field, lookahead applies {listing(late)} first, whatever the order.")
+        return sentences
 
 
 @walk_together.register
@@ -90,14 +99,34 @@ def steer_to_an_option(strategy: Lookahead, run: Run, logits: Scores, sample: in
 def weigh(strategy: Lookahead, run: Run, path: Tokens, logits: Scores, sample: int = 0) -> Weighed | None:
     """The model keeps its own layout: the field begins where its favourite allowed token would enter it."""
     decoder = run.decoder
-    if not (fork := Fork.at(decoder, path, int(keep(logits, decoder.allowed(path)).argmax()))):
+    favourite = keep(decoder.penalised(path, logits), decoder.allowed(path))
+    if is_dead(favourite) or not (fork := Fork.at(decoder, path, int(favourite.argmax()))):
         return None
-    log_probabilities = fork.log_probabilities(partial(run.ask, decoder))
-    offsets = strategy.offsets(fork.closed)
+    own, offsets = fork.log_probabilities(partial(run.ask, decoder)), strategy.offsets(fork.closed)
+    scores = _penalised(fork, own) - offsets
+    if is_dead(scores):  # token by token, another spelling may get round the bans
+        return None
     # The chain and the draw are the usual ones, with options in the place of tokens.
-    place = Place((), (), len(path), np.full(len(offsets), True), decoder.vocabulary, decoder.scenario.seed, sample)
-    chosen = Filtered(log_probabilities - offsets, decoder.settings.only(_suits_options), place).draw()
-    return Weighed(path, False, fork, log_probabilities, offsets, chosen)
+    everything, memory = np.full(len(scores), True), partial(decoder.memory, path, sample)
+    place = Place((), (), len(path), everything, decoder.vocabulary, decoder.scenario.seed, sample, memory)
+    chosen = Filtered(scores, decoder.settings.only(_weighs_options), place).draw()
+    return Weighed(path, False, fork, own, offsets, scores, chosen)
+
+
+def _penalised(fork: Fork, own: Scores) -> Scores:
+    """The options' log-probabilities once biases and penalties have moved each token. A banned option has none."""
+    decoder = fork.decoder
+    if not any(stage.role in ("ban", "penalty") for stage in decoder.settings.running()):
+        return own
+    scores = fork.log_probabilities(lambda paths: map(decoder.penalised, paths, decoder.rows(paths)))
+    return remove(scores, [option for option in range(len(own)) if _is_banned(fork, fork.plan(option))])
+
+
+def _is_banned(fork: Fork, plan: Plan) -> bool:
+    decoder = fork.decoder
+    paths = (plan.path[:length] for length in range(len(fork.path), len(plan.path) + 1))
+    shifts = (keep(decoder.ban_shifts(path), plan.allowed(path) & decoder.allowed(path)) for path in paths)
+    return any(row.max() <= _AS_GOOD_AS_A_BAN for row in shifts)
 
 
 def _advance(strategy: Lookahead, reply: Reply, logits: Scores) -> Move:
@@ -112,9 +141,9 @@ def _advance(strategy: Lookahead, reply: Reply, logits: Scores) -> Move:
     return replace(weighed, tokens=reply.tokens, last=not reply.running)
 
 
-def _suits_options(stage: Sampler) -> bool:
-    """Temperature and the usual cuts. The other stages need to know tokens."""
-    return stage.name in STAGES and stage.role != "penalty"
+def _weighs_options(stage: Sampler) -> bool:
+    """Temperature and the cuts need only scores, so they work on options as on tokens."""
+    return stage.role in ("scale", "tail", "cut")
 
 
 def _draw(reply: Reply, logits: Scores) -> None:

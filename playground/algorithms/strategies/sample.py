@@ -8,10 +8,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from playground.base.phrases import listing
 from playground.base.tokens import Tokens
 from playground.core.admission import within_cache
 from playground.core.bill import ask_together
 from playground.core.decoder import Decoder
+from playground.core.forced import forced_token
 from playground.core.moves import Move
 from playground.core.run import Run, steer, walk, walk_together
 from playground.core.sampling import Sampling
@@ -39,8 +41,9 @@ class Sample(Strategy):
     def remarks(self, settings: Sampling, masked: bool) -> list[str]:
         if self.jump_forward and not masked:
             return ["Jump-forward has no effect without a constraint."]
-        if self.jump_forward and any(stage.role == "ban" for stage in settings.running()):
-            return ["Jump-forward appends forced text without running the chain, so no ban applies to that text."]
+        skipped = [stage.short_name for stage in settings.running(masked=False) if stage.role != "ban"]
+        if self.jump_forward and skipped:
+            return [f"Jump-forward writes forced text with no draw, so it does not apply {listing(skipped)} there."]
         return []
 
     def generate_arguments(self, sampling: bool) -> tuple[dict[str, Any], str]:
@@ -108,13 +111,8 @@ def steer_through_forced_text(strategy: Sample, run: Run, logits: Scores, sample
 
 def jump(reply: Reply) -> range:
     """Append the text that the constraint forces, in the tokenizer's own tokens. Returns the places filled."""
-    decoder, start = reply.run.decoder, len(reply.tokens)
-    while decoder.masks and reply.running:
-        language, text = decoder.masks.language, decoder.data(reply.tokens)
-        forced = decoder.owed(reply.tokens) or language.forced(text)
-        only_end = not forced and not language.next_bytes(text)[0]
-        tokens = decoder.vocabulary.end_tokens if only_end else decoder.vocabulary.encode_if_possible(forced)
-        if not tokens or not decoder.allowed(reply.tokens)[tokens[0]]:  # the marker waits for a character to end
-            break
-        reply.tokens += tokens[:1]  # one at a time, so that a run which is stepped cuts the text in the same places
+    start = len(reply.tokens)
+    # One at a time, so that a run which is stepped cuts the text in the same places.
+    while reply.running and (token := forced_token(reply.run.decoder, reply.tokens)) is not None:
+        reply.tokens += (token,)
     return range(start, len(reply.tokens))

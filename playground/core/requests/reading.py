@@ -93,7 +93,9 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
         "sampling": settings.sampling_in(fields, same_tokenizer=named is None or model in (own, named)),
         "stop": _stop_in(fields),
         "seed": settings.seed_in(fields),
-        "max_tokens": settings.limit_in(fields, constraint.roomy_tokens() if constraint else limits.ROOMY_TOKENS),
+        "max_tokens": settings.limit_in(
+            fields, max(limits.ROOMY_TOKENS, constraint.default_max_tokens() if constraint else 0)
+        ),
     }
     scenario |= {key: fields.take(key)[1] for key in ("strategy", "path") if body.get(key) is not None}
     if constraint and scenario["stop"]:

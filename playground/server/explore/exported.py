@@ -8,6 +8,7 @@ from playground.core.positions import record_position, record_step
 from playground.core.recorder import build_trace
 from playground.core.run import Run
 from playground.core.trace import Trace
+from playground.server.explore.records import was_jumped
 from playground.server.explore.sampling_screen import settle
 from playground.server.explore.view import PASTED, View
 
@@ -20,7 +21,7 @@ def trace_of(view: View, run: Run) -> Trace:
     for place, (path, row) in enumerate(zip(paths, decoder.rows(paths), strict=True)):
         filtered, token = decoder.filter(path, row), view.tokens[place]
         step = record_step(decoder, filtered, token, by_visitor=place in view.forced)
-        if decoder.scenario.strategy.jumps and step.by == "grammar" and place >= view.borrowed:
+        if place >= view.borrowed and was_jumped(decoder, path, step):
             step = step.replace(jumped=True)
         elif step.by != "visitor" and (place < view.borrowed or filtered.dead_end or filtered.draw() != token):
             step = step.replace(by="earlier")

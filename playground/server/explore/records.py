@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from playground.base.caches import Budgeted
 from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
+from playground.core.forced import forced_token
 from playground.core.positions import record_position, record_step
 from playground.core.trace import Position, Step
 
@@ -84,9 +85,14 @@ def reply_steps(
             steps[index] = step.replace(by="visitor")
         elif first + index < borrowed:
             steps[index] = step.replace(by="earlier") if step.by == "sampler" else step
-        elif decoder.scenario.strategy.jumps and step.by == "grammar":
+        elif was_jumped(decoder, tokens[: first + index], step):
             steps[index] = step.replace(jumped=True)
     return steps
+
+
+def was_jumped(decoder: Decoder, path: Tokens, step: Step) -> bool:
+    """Whether jump-forward wrote this step. It leaves to a draw the text whose usual token is banned."""
+    return decoder.scenario.strategy.jumps and step.by == "grammar" and forced_token(decoder, path) == step.token_id
 
 
 def refiltered(decoder: Decoder, path: Tokens, shown: Step | None, also: Tokens = ()) -> tuple[Position, int | None]:

@@ -10,12 +10,12 @@ from markupsafe import Markup
 
 from playground.base.sequences import shared_length
 from playground.base.tokens import Tokens
-from playground.core.recorder import prompt_warnings
+from playground.core.idle import idle_controls
+from playground.core.prompt_notes import prompt_warnings
 from playground.core.run import Run
 from playground.server.explore.view import PASTED, View
 from playground.server.replies import Reply
 from playground.views import captions
-from playground.views.idle import idle_controls
 from playground.views.markup import NOTHING, Caption, joined
 
 

@@ -1,15 +1,14 @@
-"""Controls that are set but cannot change the choice, each with the reason."""
+"""Settings that are on but cannot change the choice, each with the reason."""
 
 from __future__ import annotations
 
 from itertools import takewhile
 
+from playground.base.phrases import listing
 from playground.core.requests.reading import STOP_IS_IDLE
 from playground.core.sampler import Sampler, sampler_named
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
-from playground.views.markup import say, say_counted
-from playground.views.text import listing
 
 
 def idle_controls(scenario: Scenario, says_stop: bool = True) -> list[str]:
@@ -25,15 +24,10 @@ def idle_controls(scenario: Scenario, says_stop: bool = True) -> list[str]:
     sentences = []
     for reason in filter(None, dict.fromkeys(reasons.values())):
         first, *rest = (stage for stage in reasons if reasons[stage] == reason)
-        sentence = say_counted(
-            "{stages} has no effect {reason}.",
-            "{stages} have no effect {reason}.",
-            1 + len(rest) + first.label.endswith("ies"),  # "Penalties" is plural by itself
-            stages=listing([first.label, *(stage.short_name for stage in rest)]),
-            reason=reason,
-        )
-        sentences.append(sentence.unescape())
-    sentences += [STOP_IS_IDLE] * bool(masked and scenario.stop and says_stop)
+        verb = "have" if rest or first.label.endswith("ies") else "has"  # "Penalties" is plural by itself
+        sentences.append(f"{listing([first.label, *(stage.short_name for stage in rest)])} {verb} no effect {reason}.")
+    if masked and scenario.stop and says_stop:
+        sentences.append(STOP_IS_IDLE)
     return sentences + _starved(chain) + strategy.remarks(chain, masked)
 
 
@@ -47,21 +41,16 @@ def _around_a_lone_token(chain: Sampling, masked: bool) -> dict[Sampler, str]:
     # A mask, a ban or a user's sampler can still remove the one token.
     idle = [stage for stage in running[place + 1 :] if stage.role not in ("constraint", "ban", "own")]
     if cause.role != "scale":
-        return dict.fromkeys(idle, say("after {stage} 1, which leaves one token", stage=cause.short_name).unescape())
+        return dict.fromkeys(idle, f"after {cause.short_name} 1, which leaves one token")
     # A cut of the tail never removes the best token, so it matters only if a later stage dethrones that.
     harmless = list(takewhile(lambda stage: stage.role == "tail", reversed(running[:place])))
-    return dict.fromkeys(
-        [*reversed(harmless), *idle], say("under greedy decoding: raise the temperature above 0").unescape()
-    )
+    return dict.fromkeys([*reversed(harmless), *idle], "under greedy decoding: raise the temperature above 0")
 
 
 def _starved(chain: Sampling) -> list[str]:
     """A ban or a user's sampler after greedy can do nothing but end the reply."""
     return [
-        say(
-            "{stage} comes after temperature 0, so it is given just one token. Move it above the temperature.",
-            stage=stage.label,
-        ).unescape()
+        f"{stage.label} comes after temperature 0, so it is given just one token. Move it above the temperature."
         for stage in chain.after_greedy()
         if stage.role in ("ban", "own")
     ]

@@ -1,0 +1,10 @@
+"""Small pieces of English for messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+def listing(items: Iterable[str], word: str = "and") -> str:
+    *most, last = items
+    return f"{', '.join(most)} {word} {last}" if most else last

@@ -1,0 +1,20 @@
+"""Text that the constraint forces, which jump-forward writes without asking the model."""
+
+from __future__ import annotations
+
+from playground.base.tokens import Tokens
+from playground.core.decoder import Decoder
+
+
+def forced_token(decoder: Decoder, path: Tokens) -> int | None:
+    """The first of the tokenizer's own tokens for the forced text. None where the next token needs a draw."""
+    if not decoder.masks:
+        return None
+    language, text = decoder.masks.language, decoder.data(path)
+    forced = decoder.owed(path) or language.forced(text)
+    only_end = not forced and not language.next_bytes(text)[0]
+    tokens = decoder.vocabulary.end_tokens if only_end else decoder.vocabulary.encode_if_possible(forced)
+    if not tokens or not decoder.allowed(path)[tokens[0]]:  # a marker waits for a character to end
+        return None
+    # Where that token is banned or biased against, a draw finds another spelling, or the dead end.
+    return tokens[0] if decoder.ban_shifts(path)[tokens[0]] >= 0 else None
