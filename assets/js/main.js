@@ -3,7 +3,7 @@
 import { Courier } from "./net/courier.js";
 import { readLink } from "./net/links.js";
 import { randomName } from "./net/lists.js";
-import { store, stored } from "./net/storage.js";
+import { WorkStorage } from "./net/storage.js";
 import { auditPart } from "./page/audit.js";
 import { bringingPart } from "./page/bringing.js";
 import { chainPart } from "./page/chain.js";
@@ -17,8 +17,9 @@ import { lessonPart } from "./page/lesson.js";
 import { resultsPart } from "./page/results.js";
 import { sharingPart } from "./page/sharing.js";
 import { sidebarPart } from "./page/sidebar.js";
+import { storagePart } from "./page/storage.js";
 import { comparePart, labPart } from "./page/tabs.js";
-import { initialState, reduce as reduceLive } from "./state/reducer.js";
+import { initialState, isVisitors, reduce as reduceLive } from "./state/reducer.js";
 import { awaited } from "./state/requests.js";
 import { Unfit } from "./state/values.js";
 
@@ -40,7 +41,6 @@ const PARTS = [
   lessonPart,
   sharingPart,
 ];
-const STORE_PAUSE = 500;
 
 /** @returns {Promise<Action | null>} */
 async function linkInAddress() {
@@ -51,6 +51,24 @@ async function linkInAddress() {
   } catch (error) {
     if (!(error instanceof Unfit)) throw error;
     return { name: "problem", problem: error.problem };
+  }
+}
+
+/**
+ * Stored work that cannot be opened must not keep the page from starting, since it would be there at every visit.
+ * @type {(boot: Boot, storage: WorkStorage, hasLink: boolean) => Promise<State>}
+ */
+async function firstState(boot, storage, hasLink) {
+  const [visit, stored] = [randomName(), await storage.load(hasLink)];
+  try {
+    const state = initialState(boot, visit, stored);
+    awaited(state);
+    return storage.wasCleared ? { ...state, notice: { text: "Your work has been cleared from this browser." } } : state;
+  } catch (error) {
+    console.error(error);
+    storage.setAside();
+    const text = "Your stored work could not be opened on this server. It is still listed under My work.";
+    return { ...initialState(boot, visit), notice: { text } };
   }
 }
 
@@ -66,10 +84,11 @@ export const readBoot = () => JSON.parse($("dp").dataset.boot ?? "");
  */
 export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
   const linked = await linkInAddress();
-  let state = initialState(boot, randomName(), stored(boot));
+  const storage = new WorkStorage(boot);
+  let state = await firstState(boot, storage, linked?.name === "link");
   /** @type {State | null} */
   let drawn = null;
-  let [isDrawing, storing] = [false, 0];
+  let isDrawing = false;
 
   /** @type {(action: Action) => void} */
   function dispatch(action) {
@@ -79,10 +98,7 @@ export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
     let next = action;
     for (; next; next = courier.readyAnswer(state)) state = reduce(state, next);
     courier.send();
-    if (state.inputs !== drawn?.inputs) {
-      clearTimeout(storing);
-      storing = setTimeout(() => store(boot, state.inputs), STORE_PAUSE);
-    }
+    storage.note(state, isVisitors(action));
     isDrawing = true;
     try {
       for (const draw of parts) draw(state, drawn);
@@ -93,15 +109,10 @@ export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
   }
 
   const courier = new Courier(ask, () => state, dispatch);
-  const parts = [...PARTS, ...more].map((part) => part({ state: () => state, dispatch, ask }));
+  const parts = [...PARTS, storagePart(storage), ...more].map((part) => part({ state: () => state, dispatch, ask }));
   addEventListener("hashchange", async () => {
     const action = await linkInAddress();
     if (action) dispatch(action);
-  });
-  addEventListener("pagehide", () => {
-    if (document.activeElement?.matches("input[type=text]"))
-      document.activeElement.dispatchEvent(new Event("change", { bubbles: true }));
-    store(boot, state.inputs);
   });
   dispatch(linked ?? { name: "resized", width: state.width });
 }

@@ -69,23 +69,26 @@
 /**
  * @typedef {Record<string, string | boolean>} Typed Controls' values, exactly as typed.
  *
- * The sidebar. Token ids mean nothing to another model, so the forced `path` names its own.
+ * The sidebar. Token ids mean nothing to another model, so the forced `path` names its own, and `earlierBiases` has
+ * the biases as they were under each model that was left, with the tokens that the next one lacked.
  * @typedef {{typed: Typed, order: string[], biases: Record<string, string>, path: {model: string, tokens: Tokens},
- *   unmasked: boolean, turns?: Turn[], corrector?: object}} Form
+ *   unmasked: boolean, turns?: Turn[], corrector?: object,
+ *   earlierBiases?: Record<string, {biases: Record<string, string>, unmatched: string[]}>}} Form
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
  * `lent` is an example's prompt, constraint and Max tokens, for as long as the visitor has not set their own.
  * `notes` say what was changed in a request, and `remark` why a pasted reply is not shown whole.
  * @typedef {{form: Form, explored: Explored[], lent: {text: unknown[], limit: string} | null, ownLimit?: boolean,
- *   notes?: string[], remark?: {tokens: Tokens, markup: string}}} Work
+ *   notes?: string[], biasNote?: string, remark?: {tokens: Tokens, markup: string}}} Work
  *
- * @typedef {object} Inputs All that a reload keeps.
+ * @typedef {object} Inputs All that was typed, chosen and tried.
  * @property {string} tab
  * @property {string} open The name of the work in the sidebar.
  * @property {Record<string, Work>} works
  * @property {Typed} typed The controls outside the scenario, by id.
  * @property {{source: string, variants: Scenario[], own: Scenario[][], kept: {questions: string, answer: string}[]}} compare
  * @property {{id: string, page: number} | null} lesson Page 0 is the prediction, and the last is the question.
+ * @property {Record<string, string>} answers By lesson.
  * @property {{file: string, replay: string, before: string} | null} trace
  * @property {{corrector: object, about: string} | null} corrector
  * @property {{errand: Action, names: string[], work: string} | null} [tools] Of a request, to pick one from.
@@ -104,6 +107,7 @@
  * @typedef {{stamp?: string, data?: any, reply?: Reply, failed?: {stamp: string, error: Problem}}} Result
  * @typedef {{name: string, stamp: string, data: any, running: boolean, drawn: string, reply: Reply | null,
  *   error: Problem | null, ran?: string[]}} Job
+ * @typedef {{inputs: Partial<Inputs>, jobs: Record<string, Job>}} Stored
  * @typedef {{name: string, [detail: string]: any}} Action
  *
  * @typedef {object} State
@@ -119,6 +123,8 @@
  * @property {string[]} queued Jobs that start as soon as what they need is there.
  * @property {string[]} refused Jobs that were asked for while their inputs were not fit.
  * @property {{form: Form, error: Problem} | null} refusal Why the last run did not start.
+ * @property {Partial<Pick<State, "activity" | "playing" | "queued" | "errands">> | null} interrupted What an outage
+ *   cut off, for "Try again" to put back.
  * @property {Problem | null} problem
  * @property {Record<string, {stamp: string, message: string}>} busy By slot: why the server put its request off.
  * @property {{text: string, wanted?: State} | null} notice `wanted` is what a course could not show.

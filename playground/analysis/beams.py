@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from propcache import cached_property
@@ -69,6 +69,7 @@ class Search:
     greedy: Greedy
     leader: Tokens  # what the rounds added to the best running beam or, once they are done, to the winner
     done: bool
+    has_ended: Callable[[Tokens], bool]  # by an end token or a stop text, given what the rounds added
 
     @cached_property
     def lineages(self) -> list[list[Lineage]]:
@@ -79,6 +80,11 @@ class Search:
             found.append([(*running[candidate.parent], candidate) for candidate in candidates])
             running = [lineage for lineage in found[-1] if lineage[-1].fate == "kept"]
         return found
+
+    def fate(self, lineage: Lineage) -> str:
+        """The search is done with a beam at the token limit too, but that one has not finished its reply."""
+        fate = lineage[-1].fate
+        return "cut_off" if fate == "finished" and not self.has_ended(ids(lineage)) else fate
 
     def text(self, tokens: Sequence[Token]) -> str:
         data = self.opening + b"".join(token.data for token in tokens if token.role != "end")

@@ -78,7 +78,8 @@ PRECISION_TOKENS = 512
 # The page
 TREE_EXPANSIONS = 120
 TREE_NODES = 400  # that Grow adds
-BRANCHES = 24
+BRANCHES = 100  # drawn at once; the browser keeps any number
+SAVED_AUDIT_BYTES = 64 * MB  # as JSON
 
 # The page's long jobs
 JOBS_OF_A_KIND = 8  # running at once; the rest wait in line

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import StrictBool
 
@@ -41,6 +41,7 @@ _followers = threading.Semaphore(limits.JOB_FOLLOWERS)  # and for those that wai
 class JobRequest(Format):
     job: Annotated[str, text_up_to(64)]  # the page's random name, a dash, and a count of the jobs that it has started
     advance: StrictBool = True  # false only draws the job again as it stands
+    keep: Literal["now", "when done"] | None = None  # when to add all that the page needs to do without the job
 
     @property
     def visitor(self) -> str:

@@ -43,6 +43,7 @@ def _duplicate(is_one: bool) -> Markup:
 
 def candidates_table(search: Search, current: int) -> Markup:
     fates = {"kept": say("● kept"), "pruned": say("✕ pruned"), "finished": say("✓ finished")}
+    fates["cut_off"] = say("… cut off")
     write = totals_style(search, current)
     rows = [
         [
@@ -50,9 +51,9 @@ def candidates_table(search: Search, current: int) -> Markup:
             code(last),
             f"{last.step_score:.2f}",
             write(last.total),
-            paragraph(styled(fates[last.fate], f"fate {last.fate}"), _duplicate(last.duplicate)),
+            paragraph(styled(fates[fate], f"fate {fate}"), _duplicate(last.duplicate)),
         ]
-        for *before, last in search.lineages[current]
+        for (*before, last), fate in ((lineage, search.fate(lineage)) for lineage in search.lineages[current])
     ]
     return table([say("parent"), say("token"), say("step"), say("total"), say("fate")], rows)
 
@@ -88,13 +89,18 @@ def beam_caption(search: Search, current: int) -> Caption:
     lineages = search.lineages[current]
     if not lineages:
         return Caption("warning", say("Dead end."), say("The mask, or a ban, removed the last token of every beam."))
-    fates, write = [lineage[-1].fate for lineage in lineages], totals_style(search, current)
+    fates, write = [search.fate(lineage) for lineage in lineages], totals_style(search, current)
     counted = say_counted(
         "Only {count} extension is allowed: {kept} kept, {finished} finished and {pruned} pruned.",
         "Of the best {count} extensions, {kept} kept, {finished} finished and {pruned} pruned.",
         len(fates),
         **{fate: fates.count(fate) for fate in ("kept", "finished", "pruned")},
     )
+    if "cut_off" in fates:
+        counted = say(
+            "This round reaches the token limit: {finished} finished, {cut_off} cut off and {pruned} pruned.",
+            **{fate: fates.count(fate) for fate in ("finished", "cut_off", "pruned")},
+        )
     first = say(
         "The best total in this round is {total}, for {text}.",
         text=_reply(search, lineages[0]),

@@ -18,32 +18,32 @@ _tried, _selection, _coverage = (macro("explore.html", name) for name in ("tried
 _DEPTHS = (1, 2, 3, 5, 10)
 
 
-def token_status(position: int, positions: int, finish: Finish | None) -> Markup:
-    place = {"number": position + 1, "count": positions}
+def _how_it_ended(finish: Finish | None) -> Markup:
     match finish:
         case "eos":
-            return say("token {number:,} of {count:,} · finished", **place)
+            return say("finished")
         case "stop":
-            return say("token {number:,} of {count:,} · ended by a stop text", **place)
+            return say("ended by a stop text")
         case "length":
-            return say("token {number:,} of {count:,} · cut off", **place)
+            return say("cut off")
         case "dead_end":
-            return say("token {number:,} of {count:,} · dead end", **place)
-    return say("token {number:,} of {count:,} · more to come", **place)
+            return say("dead end")
+    return say("more to come")
 
 
-def round_status(position: int, positions: int, finished: bool) -> Markup:
-    if finished:
-        return say("round {number:,} of {count:,} · finished", number=position + 1, count=positions)
-    return say("round {number:,} of {count:,} · more to come", number=position + 1, count=positions)
+def token_status(position: int, positions: int, finish: Finish | None) -> Markup:
+    return say("token {number:,} of {count:,} · {end}", number=position + 1, count=positions, end=_how_it_ended(finish))
+
+
+def round_status(position: int, positions: int, finish: Finish | None) -> Markup:
+    return say("round {number:,} of {count:,} · {end}", number=position + 1, count=positions, end=_how_it_ended(finish))
 
 
 @dataclass(frozen=True)
 class Tried:
     branch: int
     fork: int
-    text: str
-    unmasked: bool
+    label: Markup
 
 
 def tried(branches: Sequence[Tried], mask_is_off: bool) -> Markup:

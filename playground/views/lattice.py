@@ -49,7 +49,8 @@ def lattice(search: Search, current: int) -> Markup:
         for rank, lineage in enumerate(lineages):
             candidate, path = lineage[-1], ids(lineage)
             style = "shown" if path == search.leader[: len(path)] else candidate.fate
-            marks = {"=": candidate.duplicate, "✓": candidate.fate == "finished", "◆": path == greedy_path[: len(path)]}
+            fate, is_greedy = search.fate(lineage), path == greedy_path[: len(path)]
+            marks = {"=": candidate.duplicate, "✓": fate == "finished", "…": fate == "cut_off", "◆": is_greedy}
             score = f"{''.join(mark for mark, applies in marks.items() if applies)} {write(candidate.total)}"
             struck, y = style == "pruned" and can_strike(candidate), round(_TOP + _ROW * (rank + 0.5))
             boxes.append(_Box(y, label(candidate, 12), score, style, struck, right_edges.get(path[:-1])))

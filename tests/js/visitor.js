@@ -3,6 +3,7 @@
 import { readFileSync } from "node:fs";
 import { initialState, reduce } from "../../assets/js/state/reducer.js";
 import { awaited } from "../../assets/js/state/requests.js";
+import { partsOf, storedIn } from "../../assets/js/state/stored.js";
 import { shownReply, workOf } from "../../assets/js/state/works.js";
 
 export const boot = JSON.parse(readFileSync(process.env.BOOT, "utf8"));
@@ -55,7 +56,8 @@ export class Visitor {
 
   reload() {
     this.sent = [];
-    this.load(JSON.parse(JSON.stringify(this.state.inputs)));
+    const parts = Object.fromEntries(partsOf(this.state).map(({ name, value }) => [name, value]));
+    this.load(storedIn(structuredClone(parts), true));
     return this;
   }
 

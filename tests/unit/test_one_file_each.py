@@ -73,7 +73,7 @@ def test_a_new_strategy_needs_only_its_own_file(request):
     trace = TOY.run(**scenario)
     assert (trace.text, trace.model_calls, trace.to_dict()["scenario"]["strategy"]["place"]) == ("bbb", 3, 2)
     page = Explorer(TOY, **scenario)
-    assert page.run().panels["status"].startswith("round 3 of 3 · finished") and page.view["tokens"] == [1, 1, 1]
+    assert page.run().panels["status"].startswith("round 3 of 3 · cut off") and page.view["tokens"] == [1, 1, 1]
     markup = page_markup(["toy"], boot_facts(["toy"], []))
     assert all(part in markup for part in ('value="contrary"', 'data-field="contrary.place"', 'value="contrary.place"'))
     sweep = {"setting": "contrary.place", "values": [1, 2]}

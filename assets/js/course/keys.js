@@ -5,19 +5,14 @@ import { stampOf } from "../state/values.js";
 
 /** @import {Boot, Scenario} from "../types.js" */
 
-const NARROW = 450; // pixels; up to here the server lays some charts out differently
-
 // The branches tried are recorded as the one reply that was left. The rest follows from the others, or names the job.
-const IGNORED = ["branches", "open_end", "rounds", "version", "job", "advance", "width"];
+const IGNORED = ["branches", "open_end", "rounds", "version", "job", "advance", "keep", "width"];
 
 /**
  * The shelf that would list a request. playground/server/course/shelves.py has the same rule.
  * @type {(data: any) => string | undefined}
  */
 export const promptOf = (data) => (data?.view ?? data?.measurement ?? data)?.scenario?.prompt;
-
-/** @type {(data: any) => boolean} */
-export const isNarrow = (data) => data?.width <= NARROW;
 
 /**
  * Keys in one order, with none for a value that is empty.

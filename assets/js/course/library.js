@@ -1,8 +1,9 @@
 // Answers from a course's files, each fetched when it is first needed. playground/server/course/shelves.py wrote them.
 
 import { inflating } from "../net/links.js";
+import { isNarrow } from "../state/jobs.js";
 import { Unfit } from "../state/values.js";
-import { isNarrow, keysFor, promptOf } from "./keys.js";
+import { keysFor, promptOf } from "./keys.js";
 import { marked } from "./marking.js";
 
 /** @import {Answer, Boot, Course, Scenario} from "../types.js" */

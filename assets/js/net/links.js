@@ -31,7 +31,7 @@ export function inflating(base64) {
  * Version 1 had no lesson and no fields, and kept Compare's questions beside its variants.
  * @type {(stored: any, version: number) => Link}
  */
-function migrated({ view, tab, fields, compare, lesson }, version) {
+function migrated({ view, tab, fields, compare, lesson, look }, version) {
   const { source = "own", variants = [], questions, answer } = compare ?? {};
   return {
     view,
@@ -39,6 +39,7 @@ function migrated({ view, tab, fields, compare, lesson }, version) {
     fields: version === 1 ? { questions, answer } : { ...fields },
     compare: { source, variants },
     lesson,
+    look,
   };
 }
 

@@ -5,7 +5,7 @@ import { sharedLength } from "../state/values.js";
 /** @typedef {{name: string, numbers: number[]}} Named */
 
 const SHORT = 24;
-const KNOWN = 200; // more than one view can hold
+const KNOWN = 400; // more than one view can hold
 
 export const randomName = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 

@@ -1,49 +1,189 @@
-// The inputs, in the browser tab's own storage, so that a reload loses nothing. An iframe may deny it.
+// Keep a tab's work in the browser, so that it outlasts a reload, a closed tab and the server.
+//
+// A new tab goes on with the workspace that was saved last. Every write is announced, and a tab that hears of a write to
+// its own workspace moves all that it holds into a new one. So no tab overwrites another's work, and none needs a lock,
+// which a page served over plain HTTP cannot have.
 
-import { formOf } from "../state/form.js";
+import { partsOf, storedIn, summaryOf } from "../state/stored.js";
+import { Database } from "./database.js";
+import { randomName } from "./lists.js";
+import { clearTabValues, dropEarlierInputs, earlierInputs, setTabValue, tabValue } from "./session.js";
 
-/** @import {Boot, Inputs, Scenario} from "../types.js" */
+/** @import {Boot, State, Stored} from "../types.js" */
+/** @import {Summary} from "./database.js" */
 
-/**
- * Courses can share a host, and one's inputs would name what another has not recorded.
- * @type {(boot: Boot, version?: number) => string}
- */
-const keyOf = ({ course }, version = 2) => `decoding-playground-${version}${course ? `-${course.general}` : ""}`;
+const SAVE_PAUSE = 150; // milliseconds
+const RETRY_PAUSE = 10_000;
+const EMPTY = "empty"; // in place of a workspace's id: the tab is to start with nothing
 
-/**
- * What is in a file of the visitor's gives way first where there is no room. Returns whether the rest was stored.
- * @type {(boot: Boot, inputs: Inputs) => boolean}
- */
-export function store(boot, inputs) {
-  return [inputs, { ...inputs, trace: null }, { ...inputs, trace: null, corrector: null }].some((kept) => {
+/** It leaves behind a link in the address, and any text that a browser would put back into the controls. */
+const startAgain = () => location.replace(location.pathname + location.search);
+
+export class WorkStorage {
+  id = randomName();
+  /** @type {Map<string, "denied" | "full">} The parts that the browser refused, and why. */
+  refused = new Map();
+  wasCleared = false;
+  onChange = () => {};
+
+  /** @type {Database | null} */
+  #database = null;
+  #channel = new BroadcastChannel("decoding-playground");
+  /** @type {State | null} */
+  #state = null;
+  /** @type {Record<string, unknown>} What each part was made from when it was last written. */
+  #written = {};
+  #isInUse = false; // a tab that has only been looked at writes nothing
+  #isClearing = false;
+  #timer = 0;
+  #retry = 0;
+
+  /** @param {Boot} boot */
+  constructor(boot) {
+    this.boot = boot;
+    this.site = boot.course ? `course ${boot.course.general}` : `server ${boot.blank.model}`;
+    this.#channel.onmessage = ({ data: id }) => id === this.id && this.#moveToNewWorkspace();
+  }
+
+  /**
+   * @param {boolean} hasLink A link in a new tab opens by itself, so that it replaces nothing.
+   * @returns {Promise<Stored | null>}
+   */
+  async load(hasLink) {
+    const [own, earlier] = [tabValue(this.boot, "workspace"), earlierInputs(this.boot)];
+    this.wasCleared = tabValue(this.boot, "cleared") !== null;
+    setTabValue(this.boot, "cleared", null);
+    this.#isInUse = Boolean(earlier);
     try {
-      sessionStorage.setItem(keyOf(boot), JSON.stringify(kept));
-      return true;
+      this.#database = await Database.open(() => this.#forget());
+      if (!earlier && own !== EMPTY && (own || !hasLink)) return await this.#read(this.#database, own);
     } catch {
-      return false;
+      this.#database = null;
+      this.refused.set("inputs", "denied");
     }
-  });
-}
+    return earlier && { inputs: earlier, jobs: {} };
+  }
 
-/** @type {(boot: Boot, stored: {own: Scenario[], chosen: string, form: Scenario}) => Partial<Inputs>} */
-function fromVersion1(boot, { own, chosen, form }) {
-  const works = own.map((scenario, index) => [
-    `own-${index}`,
-    { form: formOf(boot, scenario), explored: [], lent: null },
-  ]);
-  const open = chosen || `own-${own.length}`;
-  return {
-    open,
-    works: { ...Object.fromEntries(works), [open]: { form: formOf(boot, form), explored: [], lent: null } },
-  };
-}
+  /**
+   * @param {Database} database
+   * @param {string | null} own
+   */
+  async #read(database, own) {
+    const all = await database.summaries();
+    const found = all.find(({ id }) => id === own) ?? all.find(({ site }) => site === this.site);
+    if (!found) return null;
+    [this.id, this.#isInUse] = [found.id, found.id === own];
+    return storedIn(await database.parts(found.id), found.id === own);
+  }
 
-/** @type {(boot: Boot) => Partial<Inputs> | null} */
-export function stored(boot) {
-  try {
-    const [now, old] = [2, 1].map((version) => JSON.parse(sessionStorage.getItem(keyOf(boot, version)) ?? "null"));
-    return now ?? (old && fromVersion1(boot, old));
-  } catch {
-    return null;
+  /** Leave the workspace that was loaded as it is. */
+  setAside() {
+    [this.id, this.#isInUse] = [randomName(), false];
+  }
+
+  /**
+   * @param {State} state
+   * @param {boolean} isVisitors Whether the visitor has just done something.
+   */
+  note(state, isVisitors) {
+    this.#state = state;
+    this.#isInUse ||= isVisitors;
+    if (document.hidden)
+      this.save(); // where timers are held back
+    else this.#timer ||= setTimeout(() => this.save(), SAVE_PAUSE);
+  }
+
+  /** Each part has a transaction of its own, so that one with no room does not take the rest with it. */
+  save() {
+    clearTimeout(this.#timer);
+    this.#timer = 0;
+    const [database, state, id] = [this.#database, this.#state, this.id];
+    if (!database || !state || !this.#isInUse) return;
+    const parts = partsOf(state).filter(({ name, source }) => source !== this.#written[name]);
+    if (!parts.length) return;
+    setTabValue(this.boot, "workspace", id);
+    this.#channel.postMessage(id);
+    const summary = { id, site: this.site, savedAt: Date.now(), ...summaryOf(state) };
+    for (const { name, source, value } of parts) {
+      this.#written[name] = source;
+      database.put(id, name, value, summary).then(
+        () => this.#stored(name),
+        (error) => this.#notStored(id, name, error),
+      );
+    }
+  }
+
+  /** @param {string} name */
+  #stored(name) {
+    if (name === "inputs") dropEarlierInputs(this.boot);
+    if (this.refused.delete(name)) this.onChange();
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} name
+   * @param {Error | null} error
+   */
+  #notStored(id, name, error) {
+    this.refused.set(name, error?.name === "QuotaExceededError" ? "full" : "denied");
+    this.onChange();
+    // An older trace or corrector must not come back beside newer inputs.
+    if (name === "trace" || name === "corrector") this.#database?.removePart(id, name).catch(() => {});
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(() => this.#saveRefused(), RETRY_PAUSE);
+  }
+
+  #saveRefused() {
+    for (const name of this.refused.keys()) delete this.#written[name];
+    this.save();
+  }
+
+  #moveToNewWorkspace() {
+    [this.id, this.#written] = [randomName(), {}];
+    this.save();
+  }
+
+  /** @returns {Promise<Summary[]>} The other workspaces that this page can open. */
+  async others() {
+    const all = (await this.#database?.summaries().catch(() => null)) ?? [];
+    const fits = (/** @type {string} */ site) => site === this.site || (!this.boot.course && site.startsWith("server"));
+    return all.filter(({ id, site }) => id !== this.id && fits(site));
+  }
+
+  /** @param {string} [id] With none, the tab starts empty. */
+  async open(id = EMPTY) {
+    this.save();
+    await this.#database?.summaries(); // it waits for the writes ahead of it
+    this.#database = null;
+    setTabValue(this.boot, "workspace", id);
+    startAgain();
+  }
+
+  /** @param {string} id */
+  async remove(id) {
+    await this.#database?.remove(id);
+    this.#channel.postMessage(id);
+    this.#saveRefused();
+  }
+
+  /** Every workspace goes, and every open tab starts again. */
+  async clear() {
+    this.#isClearing = true;
+    const wasOpen = Boolean(this.#database);
+    this.#database = null;
+    try {
+      await Database.erase();
+    } catch (error) {
+      if (wasOpen) throw error;
+    }
+    this.#isClearing = false;
+    this.#forget();
+  }
+
+  #forget() {
+    this.#database = null;
+    clearTabValues();
+    setTabValue(this.boot, "cleared", "");
+    if (!this.#isClearing) startAgain();
   }
 }

@@ -94,7 +94,13 @@ export function controlsPart(page) {
     if (toggles) turn(toggles, !isOn(state(), toggles));
     if (picks) $(picks).click();
   };
-  $("dp").addEventListener("click", act);
+  // A click redraws the server's panels, so the second of a double click would land on something else.
+  let wasInPanel = false;
+  $("dp").addEventListener("click", (event) => {
+    if (event.detail > 1 && wasInPanel) return;
+    wasInPanel = Boolean(around(event, "[data-from], #selection") && !around(event, "#tree-tools"));
+    act(event);
+  });
   $("dp").addEventListener("keydown", (event) => {
     if (!["Enter", " "].includes(event.key) || !around(event, "[role=button]")) return;
     event.preventDefault();

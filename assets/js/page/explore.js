@@ -103,6 +103,11 @@ export function explorePart(page) {
     set("play", { disabled: isBusy });
     set("stop", { disabled: !isBusy });
     set("ran", { textContent: whereItRan(state.ran), hidden: !state.ran });
+    const unshown = (reply?.branches.length ?? 0) - state.boot.limits.branches;
+    set("other-branches", {
+      hidden: unshown <= 0 || hide !== "nothing",
+      textContent: `Show other branches (${unshown})`,
+    });
     set("reveal", { hidden: hide !== "this" });
     for (const id of ["as-text", "copy-reply"]) set(id, { hidden: hide !== "nothing" });
     set(scrubber, { max: String((recorded?.positions ?? (reply ? positionsOf(state, reply) : 1)) - 1) });

@@ -33,7 +33,7 @@ function drawProblems(state, places) {
   }
   const top = placed.get($("page-error"));
   set("banner", { hidden: !top });
-  set("retry", { hidden: top?.kind !== "offline" || top === state.problem });
+  set("retry", { hidden: top?.kind !== "offline" || (top === state.problem && !state.interrupted) });
   for (const place of [$("page-error"), ...places]) {
     const text = placed.get(place)?.message.replace(/^(view\.)?(scenario\.)?(sampling\.|strategy\.)?/, "") ?? "";
     if (place.textContent === text) continue;

@@ -1,7 +1,7 @@
 // Put each result into its panels, and mark the ones that were made from other inputs than those on the page.
 
 import { promptStamp } from "../state/activity.js";
-import { inputsNow, isCurrent, JOBS } from "../state/jobs.js";
+import { drawnReply, inputsNow, isCurrent, JOBS } from "../state/jobs.js";
 import { failureOf, standing } from "../state/queries.js";
 import { busyMessage } from "../state/requests.js";
 import { Unfit } from "../state/values.js";
@@ -120,7 +120,7 @@ export const resultsPart = () => (state, before) => {
   const areUnseen = state.inputs.tab === "explore" && state.jobs === before?.jobs && state.queued === before.queued;
   for (const slot of areUnseen ? ["timing"] : JOBS) {
     const [line, { text, style, running }] = [$(`${slot}-job`), jobLine(state, slot)];
-    showReply(slot, state.jobs[slot]?.reply);
+    showReply(slot, drawnReply(state, slot));
     mark(slot, !state.jobs[slot] || isCurrent(state, slot) ? "current" : "outdated");
     set(all("span", line)[0], { textContent: text, className: style });
     set(line, { hidden: !text });

@@ -47,6 +47,7 @@ export function sidebarPart({ dispatch, state }) {
       $("own-examples").hidden = !own.length;
     }
     set(menu, { value: example || isOwn(open) ? open : "" });
+    set("model", { value: state.errands.findLast(({ name }) => name === "changeModel")?.model ?? root.model });
     set("about", { textContent: example?.about ?? "" });
     if (isNew($("reset"), form)) set("reset", { hidden: !example || same(form, formOf(state.boot, example.scenario)) });
     for (const panel of panels) set(panel, { hidden: panel.dataset.strategy !== root.strategy.kind });

@@ -5,19 +5,30 @@ import { requestOpened, withTools } from "./bringing.js";
 import { followSidebar, withCompare, withOwn, withQuestions } from "./compare.js";
 import { run } from "./explore.js";
 import { factsOf, formOf, scenarioOf } from "./form.js";
-import { withCardsJobs } from "./lessons.js";
+import { withCardsJobs, withLessonsAnswer } from "./lessons.js";
 import { failureOf } from "./queries.js";
 import { arrived, edited, openedAsOwn, withErrand } from "./sidebar.js";
 import { Unfit, upTo } from "./values.js";
-import { currentReply, freshReply, inRounds, isOwn, viewOf, withInputs, withLook, withTyped, workOf } from "./works.js";
+import {
+  currentReply,
+  freshReply,
+  hidden,
+  inRounds,
+  isOwn,
+  viewOf,
+  withInputs,
+  withLook,
+  withTyped,
+  workOf,
+} from "./works.js";
 
 /** @import {Action, Form, Handlers, Reply, Scenario, State, Typed, View} from "../types.js" */
 
 /**
  * What a link of version 2 holds. `fields` are the controls outside the scenario that differ from their defaults,
- * and what was typed for the strategies that are not in use.
+ * and what was typed for the strategies that are not in use. A link with no `look` opens on the tree, hiding nothing.
  * @typedef {{view: View, tab: string, fields: Typed, compare: {source: string, variants: Scenario[]},
- *   lesson: {id: string, page: number} | null}} Link
+ *   lesson: {id: string, page: number} | null, look?: {hide?: string, whole?: boolean, plain?: boolean}}} Link
  */
 
 export const TABS = ["explore", "compare", "lab", "audit", "lessons"];
@@ -60,7 +71,7 @@ export function linkOf(state) {
   const { tab, typed, compare, lesson, look } = state.inputs;
   const failure = failureOf(state, "screen") ?? (state.refusal?.form === workOf(state).form && state.refusal.error);
   if (failure && failure.kind === "input") throw new Unfit(`A link to this would not open. ${failure.message}`);
-  const view = viewOf(state, currentReply(state) ?? freshReply(state));
+  const reply = currentReply(state) ?? freshReply(state);
   const changed = Object.entries(typed).filter(
     ([id, value]) => value !== state.boot.inputs[id] && !PRIVATE.includes(id),
   );
@@ -69,12 +80,27 @@ export function linkOf(state) {
     ([field, text]) => text !== blank[field] && isSpare(state, form, field),
   );
   return {
-    view: { ...view, stage: look.stage, follow: String(typed.follow) },
+    view: { ...viewOf(state, reply), branches: reply.branches, stage: look.stage, follow: String(typed.follow) },
     tab,
     fields: { ...Object.fromEntries(changed), ...Object.fromEntries(spare) },
     compare: { source: isOwn(compare.source) ? "own" : compare.source, variants: compare.variants },
     lesson,
+    look: { hide: hidden(state), whole: look.whole, plain: look.plain },
   };
+}
+
+/**
+ * A token is hidden only while presenting, so a link that hides one opens that way.
+ * @type {(state: State, look: Link["look"]) => State}
+ */
+function withLinksLook(state, look) {
+  const guess = look?.hide === "this" || look?.hide === "later";
+  return withLook(withTyped(state, { guess }), {
+    presenting: guess || state.inputs.look.presenting,
+    revealed: look?.hide === "later",
+    whole: look?.whole === true,
+    plain: look?.plain === true,
+  });
 }
 
 /** @type {(state: State, view: View, fields?: Typed) => State} */
@@ -111,7 +137,7 @@ export function linkOpened(state, { link }, { view, variants }) {
   next = withLook(withInputs(next, { tab: TABS.includes(link.tab) ? link.tab : TABS[0], lesson }), {
     stage: view.stage,
   });
-  next = openedView(next, view, link.fields);
+  next = withLinksLook(openedView(withLessonsAnswer(next), view, link.fields), link.look);
   const { source } = link.compare;
   if (!variants.length) next = followSidebar(next, true);
   else if (source === "" || Object.hasOwn(boot.comparisons, source)) next = withCompare(next, { source, variants });

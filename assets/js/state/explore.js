@@ -8,6 +8,7 @@ import {
   positionsOf,
   remembered,
   replyTo,
+  shownBranches,
   shownReply,
   typedRoot,
   withLook,
@@ -95,7 +96,7 @@ const onReply = (handle) => (state, action) => {
 };
 
 const restore = onReply((state, reply, { branch, position }) => {
-  const tried = reply.branches[branch];
+  const tried = shownBranches(state, reply.branches)[branch];
   return tried ? branched(state, reply, { ...tried, position: Math.min(position, tried.tokens.length - 1) }) : state;
 });
 
@@ -136,6 +137,11 @@ export const MOVES = {
   grow: onReply((state, reply) =>
     started(withLook(withReply(state, { ...reply, selected: null }), { whole: false }), { mode: "grow" }),
   ),
+  /** Those on screen go to the back of the list, so that each press shows others. */
+  otherBranches: onReply((state, reply) => {
+    const shown = shownBranches(state, reply.branches);
+    return withReply(state, { ...reply, branches: [...shown, ...reply.branches.slice(0, -shown.length)] });
+  }),
   stage: (state, { stage }) => withLook(state, { stage: state.inputs.look.stage === stage ? null : stage }),
   intoPrompt: (state, { what }) => started(state, { mode: "prompt", what }),
 };
@@ -145,7 +151,8 @@ export const BRANCHING = {
   take: onReply((state, reply, action) => {
     const [path, unmasked] = [pathOf(reply, action), Boolean(action.unmasked) || reply.unmasked];
     const fork = sharedLength(path, reply.tokens);
-    if (fork === path.length) return movedTo(stopped(state), reply, fork - 1);
+    const isBeingTaken = state.activity?.mode === "fill" && reply.position === fork - 1;
+    if (fork === path.length) return isBeingTaken ? state : movedTo(stopped(state), reply, fork - 1);
     const tried = reply.branches.findLast((branch) => branch.unmasked === unmasked && startsWith(branch.tokens, path));
     const forced = [...reply.forced.filter((place) => place < fork), ...upTo(path.length).slice(fork)];
     const change = { tokens: path, forced, unmasked, borrowed: Math.min(reply.borrowed, fork), ...tried };

@@ -5,7 +5,7 @@ import { standing } from "./queries.js";
 import { attempt, memoised, stampOf, Unfit, union } from "./values.js";
 import { bareView, neededReply, sidebarScenario, viewOf, withInputs, workOf } from "./works.js";
 
-/** @import {Answer, Explored, Handlers, Job, Query, Request, Scenario, State} from "../types.js" */
+/** @import {Answer, Explored, Handlers, Job, Query, Reply, Request, Scenario, State} from "../types.js" */
 
 /**
  * `inputs` throws if they are not fit. `drawn` is what changes only the picture. `essence` is the part of the inputs
@@ -20,6 +20,11 @@ const text = (state, id) => String(state.inputs.typed[id]);
 const count = (state, id) => readNumber(text(state, id), true);
 /** @type {(state: State, share?: number) => {width: number}} */
 const chartWidth = ({ width }, share = 1) => ({ width: Math.max(240, Math.min(4000, Math.round(width * share) - 30)) });
+
+const NARROW = 450; // pixels; up to here the server lays some charts out differently
+
+/** @type {(data: any) => boolean} */
+export const isNarrow = (data) => data?.width <= NARROW;
 
 /** @type {(state: State) => Explored} */
 function constrainedReply(state) {
@@ -241,28 +246,67 @@ export function jobQuery(state, slot) {
   const [job, { event, drawn }] = [state.jobs[slot], KINDS[slot]];
   if (!job) return null;
   const picture = drawn?.(state);
-  const outworn = picture && job.reply && !job.error && job.drawn !== stampOf(picture);
+  const outworn = picture && job.reply && !job.reply.drawings && !job.error && job.drawn !== stampOf(picture);
   if (!job.running && !outworn) return null;
   return { event, data: jobData(state, slot), stamp: stampOf([job.name, picture, job.running]) };
 }
 
-/** @type {(state: State, slot: string) => object} */
+/**
+ * A job that has ended or been stopped is kept in the browser, since the server may forget it: as every drawing of it
+ * or, where those are too many, as a `saved` result that any server can draw.
+ * @type {(state: State, slot: string) => object}
+ */
 export function jobData(state, slot) {
-  const { data, name, running } = state.jobs[slot];
-  return { ...data, ...KINDS[slot].drawn?.(state), job: name, advance: running };
+  const { data, name, running, reply } = state.jobs[slot];
+  const kept = running ? { keep: "when done" } : reply?.saved ? { saved: reply.saved } : { keep: "now" };
+  return { ...data, ...KINDS[slot].drawn?.(state), job: name, advance: running, ...kept };
+}
+
+/**
+ * The job's result, as the controls and the page's width now have it.
+ * @type {(state: State, slot: string) => Reply | null | undefined}
+ */
+export function drawnReply(state, slot) {
+  const reply = state.jobs[slot]?.reply;
+  /** @type {Record<string, unknown>} */
+  const picture = { ...KINDS[slot].drawn?.(state) };
+  /** @type {(Reply & {look: Record<string, unknown>})[]} */
+  const drawings = reply?.drawings ?? [];
+  const chosen = drawings.filter(({ look }) =>
+    Object.keys(look).every((key) => key === "width" || look[key] === picture[key]),
+  );
+  return chosen.find(({ look }) => isNarrow(look) === isNarrow(picture)) ?? chosen[0] ?? reply;
 }
 
 /** @type {(state: State, slot: string, answer: Answer) => State} */
 export function jobAnswered(state, slot, answer) {
   if ("error" in answer) return withJob(state, slot, { running: false, error: answer.error });
   const job = state.jobs[slot];
-  // A finished job that answers "not done" was lost in a restart, so it is run again.
+  // A finished job that was too large to keep, and that the server has lost, is run again.
   const running = !answer.done && (job.running || Boolean(job.reply?.done));
   const drawn = stampOf(KINDS[slot].drawn?.(state));
-  const next = withJob(state, slot, { reply: answer, running, drawn, ran: union(job.ran, answer.ran) });
+  const reply = !job.running && job.reply?.saved ? { ...answer, saved: job.reply.saved } : answer;
+  const next = withJob(state, slot, { reply, running, drawn, ran: union(job.ran, answer.ran) });
   if (!answer.corrector || !answer.done) return next;
   return withInputs(next, { corrector: { corrector: answer.corrector, about: answer.about } });
 }
+
+/**
+ * A finished result that could not be drawn again is still there, so that is asked for once more.
+ * @type {(state: State) => State}
+ */
+export const withRedrawsRetried = (state) =>
+  JOBS.filter((slot) => state.jobs[slot]?.error && state.jobs[slot].reply?.done).reduce(
+    (next, slot) => withJob(next, slot, { error: null }),
+    state,
+  );
+
+/** @type {(state: State) => State} */
+export const withCutOffJobsResumed = (state) =>
+  JOBS.filter((slot) => state.jobs[slot]?.error?.kind === "offline").reduce(
+    (next, slot) => withJob(next, slot, { running: true, error: null }),
+    state,
+  );
 
 /** @type {Handlers} */
 export const JOB_ACTIONS = {

@@ -24,7 +24,25 @@ export const lessonOf = ({ boot, inputs }) => boot.lessons.find(({ id }) => id =
 export const cardOf = (state) => lessonOf(state)?.cards[(state.inputs.lesson?.page ?? 0) - 1];
 
 /**
- * Results are not stored, so a card that is opened by a link or a reload measures again.
+ * Put what was last typed for the open lesson into the answer box.
+ * @type {(state: State) => State}
+ */
+export function withLessonsAnswer(state) {
+  const { lesson, answers } = state.inputs;
+  return withTyped(state, { "lesson-answer": (lesson && answers[lesson.id]) ?? "" });
+}
+
+/**
+ * Each lesson keeps its own answer.
+ * @type {(state: State) => State}
+ */
+export function answerTyped(state) {
+  const { lesson, answers, typed } = state.inputs;
+  return lesson ? withInputs(state, { answers: { ...answers, [lesson.id]: String(typed["lesson-answer"]) } }) : state;
+}
+
+/**
+ * Start what the open card looks at.
  * @type {(state: State) => State}
  */
 export function withCardsJobs(state) {
@@ -40,9 +58,8 @@ export function withCardsJobs(state) {
  * @type {(state: State, lesson: Lesson, page: number) => State}
  */
 function turnedTo(state, lesson, page) {
-  const answer = lesson.id === state.inputs.lesson?.id ? state.inputs.typed["lesson-answer"] : "";
   let next = withInputs({ ...stopped(state), queued: [] }, { lesson: { id: lesson.id, page }, tab: "lessons" });
-  next = withLook(withTyped(next, { "lesson-answer": answer }), { checked: null, sheet: "" });
+  next = withLook(withLessonsAnswer(next), { checked: null, sheet: "" });
   if (!page) return next;
 
   const isQuestion = page > lesson.cards.length;

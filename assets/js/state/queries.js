@@ -7,6 +7,7 @@ import {
   currentReply,
   hidden,
   inRounds,
+  shownBranches,
   shownReply,
   sidebarScenario,
   typedRoot,
@@ -56,7 +57,7 @@ const QUERIES = {
     if (!reply || inRounds(state, reply.root)) return null;
     return {
       event: "whole_reply",
-      data: { ...bareView(state, reply), branches: reply.branches, position: reply.position },
+      data: { ...bareView(state, reply), branches: shownBranches(state, reply.branches), position: reply.position },
     };
   },
   text(state) {

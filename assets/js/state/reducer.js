@@ -1,19 +1,20 @@
 // The page's one state, and the one pure function that changes it.
 
 import { AUDIT, AUDIT_LOOKS, backFromCase } from "./audit.js";
+import { modelChosen } from "./biases.js";
 import { BRINGING } from "./bringing.js";
 import { COMPARE, followSidebar } from "./compare.js";
 import { CONVERSATION } from "./conversation.js";
 import { EXCHANGE, TABS } from "./exchange.js";
 import { BRANCHING, ensureReply, MOVES, stopped } from "./explore.js";
-import { beginQueued, JOB_ACTIONS, measureIfShown, queue } from "./jobs.js";
-import { LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
+import { beginQueued, JOB_ACTIONS, measureIfShown, queue, withCutOffJobsResumed, withRedrawsRetried } from "./jobs.js";
+import { answerTyped, LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
 import { answered } from "./requests.js";
 import { edited, SIDEBAR } from "./sidebar.js";
 import { attempt, Unfit } from "./values.js";
 import { lentWork, opened, shownReply, withInputs, withLook, withTyped } from "./works.js";
 
-/** @import {Action, Boot, Handlers, Inputs, Look, State} from "../types.js" */
+/** @import {Action, Boot, Handlers, Look, State, Stored} from "../types.js" */
 
 const UNDO_STEPS = 100;
 
@@ -39,10 +40,11 @@ const LOOK = {
 /**
  * @param {Boot} boot
  * @param {string} visit
- * @param {Partial<Inputs> | null} [stored] What the page held before a reload.
+ * @param {Stored | null} [saved] What the browser has kept from an earlier page.
  * @returns {State}
  */
-export function initialState(boot, visit, stored) {
+export function initialState(boot, visit, saved) {
+  const { inputs: stored, jobs = {} } = saved ?? {};
   /** @type {State} */
   let state = {
     boot,
@@ -52,6 +54,7 @@ export function initialState(boot, visit, stored) {
       works: {},
       compare: { source: "", variants: [], own: [], kept: [] },
       lesson: null,
+      answers: {},
       trace: null,
       corrector: null,
       ...stored,
@@ -64,10 +67,11 @@ export function initialState(boot, visit, stored) {
     opening: !stored,
     errands: [],
     results: {},
-    jobs: {},
+    jobs,
     queued: [],
     refused: [],
     refusal: null,
+    interrupted: null,
     problem: null,
     busy: {},
     notice: null,
@@ -78,7 +82,8 @@ export function initialState(boot, visit, stored) {
   const [[first, { scenario }]] = Object.entries(boot.examples);
   if (!state.inputs.open) state = opened(state, first, lentWork(state, scenario));
   if (!lessonOf(state)) state = withInputs(state, { lesson: null });
-  return withCardsJobs(measureIfShown(resumed(state)));
+  state = withCardsJobs(measureIfShown(resumed(state)));
+  return { ...state, queued: state.queued.filter((slot) => !jobs[slot]) };
 }
 
 /**
@@ -115,7 +120,11 @@ const CHANGES = {
   ...EXCHANGE,
   ...BRINGING,
   ...CONVERSATION,
-  type: (state, { field, value }) => withTyped(state, { [field]: value }),
+  edit: (state, action) => (action.field === "model" ? modelChosen(state, action.value) : SIDEBAR.edit(state, action)),
+  type(state, { field, value }) {
+    const next = withTyped(state, { [field]: value });
+    return field === "lesson-answer" ? answerTyped(next) : next;
+  },
 };
 
 /** @type {Handlers} */
@@ -132,7 +141,7 @@ const HANDLERS = {
   resized: (state, { width }) => ({ ...state, width }),
   problem: (state, { problem }) => ({ ...state, problem }),
   closeNotice: (state) => ({ ...state, notice: null }),
-  retry: (state) => (state.refusal && state.refusal.error.kind !== "input" ? ensureReply(state) : state),
+  retry: (state) => withCutOffJobsResumed({ ...state, ...state.interrupted }),
   measure: (state) => onTab(state, "lab"),
   groupBy: (state, { field }) => queue(edited(state, "group-by", field), "measure"),
   leaveOutEnd: (state) => queue(withTyped(state, { "end-token": "left out" }), "measure"),
@@ -148,7 +157,7 @@ function afresh(state) {
     slot,
     failed?.error.kind === "input" ? { ...result, failed } : result,
   ]);
-  return { ...state, results: Object.fromEntries(results), problem: null };
+  return withRedrawsRetried({ ...state, results: Object.fromEntries(results), problem: null });
 }
 
 /** @type {(state: State, action: Action) => boolean} */
@@ -159,7 +168,7 @@ function isUndoStep({ activity }, { name, slot }) {
 }
 
 /**
- * Keys typed into one field, or one drag, are a single step.
+ * Keys typed into one field, or one drag, are a single step, until the visitor does anything else.
  * @type {(before: State, after: State, action: Action) => State}
  */
 function recorded({ inputs, history }, after, action) {
@@ -168,15 +177,20 @@ function recorded({ inputs, history }, after, action) {
   return { ...after, history: { past, future: [], typing } };
 }
 
+/** @type {(action: Action) => boolean} */
+export const isVisitors = ({ name }) => !["answered", "resized", "tick"].includes(name);
+
 /** @type {(state: State, action: Action) => State} */
 export function reduce(state, action) {
-  const isVisitors = !["answered", "resized", "tick"].includes(action.name);
-  let next = attempt(() => HANDLERS[action.name](isVisitors ? afresh(state) : state, action));
+  const byVisitor = isVisitors(action);
+  let next = attempt(() => HANDLERS[action.name](byVisitor ? afresh(state) : state, action));
   if (next instanceof Unfit) return { ...state, problem: next.problem };
   const losesTree =
-    isVisitors && action.name in MOVES && shownReply(state)?.grown.length && !shownReply(next)?.grown.length;
+    byVisitor && action.name in MOVES && shownReply(state)?.grown.length && !shownReply(next)?.grown.length;
   if (next.inputs !== state.inputs && (losesTree || isUndoStep(state, action))) next = recorded(state, next, action);
+  else if (byVisitor && !(action.name in CHANGES)) next = { ...next, history: { ...next.history, typing: "" } };
   if (next.opening && (next.inputs.open !== state.inputs.open || !next.activity)) next = { ...next, opening: false };
-  if (isVisitors && next.refusal && next.refusal.error.kind !== "input") next = { ...next, refusal: null };
+  if (byVisitor && next.interrupted) next = { ...next, interrupted: null };
+  if (byVisitor && next.refusal && next.refusal.error.kind !== "input") next = { ...next, refusal: null };
   return beginQueued(next);
 }

@@ -1,8 +1,10 @@
 // All that the page is waiting for, and what each answer does. An answer to anything else is dropped.
 
 import { activityAnswered, activityQuery, painted, withResult } from "./activity.js";
+import { CHANGE_MODEL } from "./biases.js";
 import { BRINGING_ERRANDS } from "./bringing.js";
 import { linkOpened, UPLOADS } from "./exchange.js";
+import { stopped } from "./explore.js";
 import { samplingOf } from "./form.js";
 import { JOBS, jobAnswered, jobQuery } from "./jobs.js";
 import { needed, SLOTS, stamped, standing } from "./queries.js";
@@ -34,6 +36,7 @@ const ERRANDS = {
     },
     use: (state, errand, reply) => UPLOADS[errand.into].use(state, errand, reply),
   },
+  changeModel: CHANGE_MODEL,
   ...BRINGING_ERRANDS,
   link: {
     ask: (_, { link }) => ({ event: "open_link", data: { view: link.view, variants: link.compare.variants } }),
@@ -51,7 +54,7 @@ function isAwaited(state, slot) {
 /** @type {(state: State) => Record<string, Query>} */
 export const awaited = memoised((state) => {
   const [errand] = state.errands;
-  const isLeaving = ["link", "pasteReply"].includes(errand?.name); // what is on screen is about to be replaced
+  const isLeaving = ["link", "pasteReply", "changeModel"].includes(errand?.name); // the screen is about to be replaced
   const queries = [
     ["errand", errand && stamped(() => ERRANDS[errand.name].ask(state, errand))],
     ...SLOTS.map((slot) => [slot, !isLeaving && isAwaited(state, slot) && needed(state)[slot]]),
@@ -80,7 +83,8 @@ function errandAnswered(state, answer) {
     pasteReply: { kind, message: `The pasted reply cannot be shown: ${message}` },
     link: { kind, message: `This link cannot be opened: ${message}` },
   }[errand.name];
-  return { ...state, errands, problem: problem ?? answer.error };
+  const left = errand.name === "changeModel" ? stopped(state) : state; // a run was waiting for the other model
+  return { ...left, errands, problem: problem ?? answer.error };
 }
 
 /** @type {(state: State, action: Action) => State} */
@@ -96,6 +100,12 @@ export function answered(before, { slot, stamp, answer }) {
   // A card's figures come from the rows of its run, which then finds them cached.
   if (slot === "lessonText" && state.activity)
     state.activity = { ...state.activity, ran: union(state.activity.ran, answer.ran) };
+  if (answer.error?.kind === "offline" && ["errand", "activity"].includes(slot)) {
+    const { activity, playing, queued, errands, interrupted } = state;
+    const cutOff =
+      slot === "errand" ? { errands: [...(interrupted?.errands ?? []), errands[0]] } : { activity, playing, queued };
+    state.interrupted = { ...interrupted, ...cutOff };
+  }
   if (slot === "errand") return errandAnswered(state, answer);
   if (slot === "activity") return activityAnswered(state, answer);
   if (JOBS.includes(slot)) return jobAnswered(state, slot, answer);

@@ -13,10 +13,12 @@ import {
   isOwn,
   lentFor,
   lentWork,
+  neededReply,
   opened,
   openedAsNew,
   remembered,
   replyTo,
+  shownReply,
   typedRoot,
   withForm,
   withInputs,
@@ -67,14 +69,15 @@ const isSchema = (source, typed) =>
   /^\s*(```\w*\s*)?(\{\s*"|(type: *object|openapi:|\$schema:))/.test(source);
 
 /**
- * A token limit under which a reply can usually finish, as `Constraint.roomy_tokens` has it.
+ * A token limit under which a reply can usually finish, as `Constraint.default_max_tokens` has it.
  * @type {(state: State, constraint: Constraint | null) => number}
  */
 function roomFor({ boot: { blank, limits } }, constraint) {
   const isJson = constraint?.kind === "json_schema";
   if (!constraint || !(isJson || constraint.after)) return Number(blank.max_tokens);
   const free = constraint.after ? Number(constraint.free_tokens ?? limits.free) || 0 : 0;
-  return Math.min(limits.tokens, Math.max(limits.roomy, isJson ? Math.floor(constraint.source.length / 4) : 0) + free);
+  const size = isJson ? [...constraint.source.replace(/[ \t\r\n]/g, "")].length : 0;
+  return Math.min(limits.tokens, Math.max(limits.roomy, Math.floor(size / 2)) + free);
 }
 
 /** @type {(state: State, field: string, value: string | boolean) => State} */
@@ -126,7 +129,7 @@ export function openedAsOwn(state, form, exploration) {
   const branches = [...remembered(next, replyTo(next, root)), ...(exploration.branches ?? [])];
   const distinct = branches.filter((branch, index) => !branches.slice(0, index).some((other) => same(other, branch)));
   const reply = { ...blankReply(root), unmasked: form.unmasked, ...exploration };
-  return arrived(withReply(next, { ...reply, branches: distinct.slice(-state.boot.limits.branches) }));
+  return arrived(withReply(next, { ...reply, branches: distinct }));
 }
 
 /** @type {(state: State, errand: Action) => State} */
@@ -191,7 +194,11 @@ export const SIDEBAR = {
   removeStage: (state, { stage }) =>
     changed(state, { order: workOf(state).form.order.filter((name) => name !== stage) }),
   preset: withErrand,
-  ban: (state, { token }) => banned(state, token, true),
+  ban(state, { token }) {
+    // The chart on screen may still be another model's, with that model's token ids.
+    if (shownReply(state)?.root.model !== typedRoot(state).model) neededReply(state);
+    return banned(state, token, true);
+  },
   bias: (state, { token }) => banned(withTyped(state, { "bias-query": "" }), token, false),
   setBias(state, { token, value }) {
     const { [token]: _, ...others } = workOf(state).form.biases;

@@ -44,6 +44,9 @@ export const currentReply = memoised((state) =>
   same(shownReply(state)?.root, typedRoot(state)) ? shownReply(state) : undefined,
 );
 
+/** @type {(state: State) => boolean} */
+const isUnmasked = (state) => Boolean(typedRoot(state).constraint) && workOf(state).form.unmasked;
+
 /** @type {(state: State, root: Root) => Explored | undefined} */
 export const replyTo = (state, root) => workOf(state).explored.find((known) => same(known.root, root));
 
@@ -62,13 +65,14 @@ export function withReply(state, reply) {
 }
 
 /**
- * An edit that leads back to an earlier root brings its reply back.
+ * An edit that leads back to an earlier root brings its reply back, unless the grammar has been switched since.
  * @type {(state: State, change: Partial<Form>) => State}
  */
 export function withForm(state, change) {
   const next = withWork(state, { form: { ...workOf(state).form, ...change } });
   const known = replyTo(next, typedRoot(next));
-  return known ? withReply(next, known) : next;
+  const fits = known && (known === shownReply(next) || known.unmasked === isUnmasked(next));
+  return fits ? withReply(next, known) : next;
 }
 
 /**
@@ -103,7 +107,7 @@ export const blankReply = (root) => ({
 });
 
 /**
- * The reply's branches, with the reply among them. At the limit, one that holds no pick of the visitor's goes first.
+ * The reply's branches, with the reply among them. A branch leaves the list only for one that starts with all of it.
  * @type {(state: State, reply: Explored | undefined) => Branch[]}
  */
 export function remembered(state, reply) {
@@ -112,20 +116,19 @@ export function remembered(state, reply) {
   /** @type {(one: Branch, other: Branch) => boolean} */
   const holds = (one, other) => startsWith(one.tokens, other.tokens) && (other.unmasked || !one.unmasked);
   if (inRounds(state, root) || !tokens.length || branches.some((branch) => holds(branch, reply))) return branches;
-  const others = branches.filter((branch) => !holds(reply, branch));
-  const spare = Math.max(
-    0,
-    others.findIndex((branch) => !branch.forced.length),
-  );
-  const kept = others.length < state.boot.limits.branches ? others : others.toSpliced(spare, 1);
-  return [...kept, { tokens, forced, unmasked, borrowed, lender }];
+  return [...branches.filter((branch) => !holds(reply, branch)), { tokens, forced, unmasked, borrowed, lender }];
 }
+
+/**
+ * A screen draws only so many. The server's markup names a branch by its place among these.
+ * @type {(state: State, branches: Branch[]) => Branch[]}
+ */
+export const shownBranches = ({ boot }, branches) => branches.slice(-boot.limits.branches);
 
 /** @type {(state: State) => Explored} */
 export function freshReply(state) {
   const root = typedRoot(state);
-  const unmasked = Boolean(root.constraint) && workOf(state).form.unmasked;
-  return { ...blankReply(root), unmasked, branches: remembered(state, replyTo(state, root)) };
+  return { ...blankReply(root), unmasked: isUnmasked(state), branches: remembered(state, replyTo(state, root)) };
 }
 
 /** @type {(state: State) => "nothing" | "later" | "this"} */
@@ -134,10 +137,16 @@ export function hidden({ inputs: { look, typed } }) {
 }
 
 /** @type {(state: State, reply: Explored) => View} */
-export const viewOf = (state, { root, ...exploration }) => ({
-  ...exploration,
-  scenario: { version: 1, ...root, ...tuningOf(state.boot, workOf(state).form) },
-});
+export function viewOf(state, { root, ...exploration }) {
+  const { form } = workOf(state);
+  // A reply from before a change of model is still drawn with its own model's token ids.
+  const biases = root.model === form.typed.model ? form.biases : (form.earlierBiases?.[root.model]?.biases ?? {});
+  return {
+    ...exploration,
+    branches: shownBranches(state, exploration.branches),
+    scenario: { version: 1, ...root, ...tuningOf(state.boot, { ...form, biases }) },
+  };
+}
 
 /**
  * For what no sampler can change, so that no slider asks for it again.
@@ -182,5 +191,9 @@ export const opened = (state, name, work) =>
   withInputs(state, { open: name, works: { ...state.inputs.works, [name]: work }, trace: null });
 
 /** @type {(state: State, work: Work) => State} */
-export const openedAsNew = (state, work) =>
-  opened(state, `own-${Object.keys(state.inputs.works).filter(isOwn).length}`, work);
+export function openedAsNew(state, work) {
+  const numbers = Object.keys(state.inputs.works)
+    .filter(isOwn)
+    .map((name) => Number(name.slice("own-".length)));
+  return opened(state, `own-${Math.max(-1, ...numbers) + 1}`, work);
+}

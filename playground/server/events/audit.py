@@ -1,4 +1,4 @@
-"""The Audit tab's events. Filtering and exporting draw the same job again, without going on with it."""
+"""The Audit tab's events. Filtering and exporting draw the browser's saved result, or else the job as it stands."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import json
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from playground import service
-from playground.analysis.audit.auditor import Auditor
+from playground.analysis.audit.auditor import Auditor, for_case
 from playground.analysis.audit.readings import Show, matching, worst_field
-from playground.analysis.audit.report import Audit
+from playground.analysis.audit.report import Audit, TriedFix
 from playground.analysis.cases.reading import as_typed
 from playground.analysis.cases.targets import Targets
 from playground.analysis.compare.experiment import read_questions
@@ -29,6 +29,7 @@ from playground.server.events.dispatch import Handler
 from playground.server.events.editor import upload_bytes
 from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
+from playground.server.saved_audit import SavedAudit
 from playground.views import audit as views
 from playground.views.cases import table_as_read
 from playground.views.fixes import fixes_panel
@@ -81,6 +82,7 @@ class AuditRequest(JobRequest, CasesRequest):
     fix: Text = ""  # whose replies stand beside the scenario's own
     show: Show = "all"
     filter: Text = ""
+    saved: Annotated[str, text_up_to(limits.FILE_BYTES)] = ""  # from an earlier reply; it stands in for the job
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class Opening:
 class AuditReply(Reply):
     templates: list[dict[str, Any]]  # the scenarios of the replies that are listed
     openings: dict[int, Opening]  # by case
+    saved: str = ""
 
 
 def _answer(models: Models, request: AuditRequest, draw: Callable[[Auditor, bool], Reply]) -> Reply:
@@ -114,30 +117,45 @@ def _answer(models: Models, request: AuditRequest, draw: Callable[[Auditor, bool
 
 def audit(models: Models, data: Any) -> Reply:
     request = AuditRequest.read(data)
+    if request.saved:
+        return _draw_saved(request, SavedAudit.unpacked(request.saved))
     return _answer(models, request, partial(_draw_audit, request))
 
 
 def _draw_audit(request: AuditRequest, auditor: Auditor, done: bool) -> Reply:
     if not auditor.seen:
         return Reply(done=done, progress=auditor.progress)
-    report = auditor.report()
-    field = request.field if request.field in report.fields else worst_field(report)
-    fix = report.fix(request.fix)
-    found = matching(report, field, fix, request.show, request.filter)
-    openings, templates = {}, dict[Scenario, int]()
-    for index, one in auditor.replies(found[:_ROWS], request.fix, field).items():
-        place, ends = templates.setdefault(one.template, len(templates)), one.seen.round_ends
-        round_ = bisect_right(ends, one.position) if ends else None
-        tokens = list(one.seen.tokens)
-        openings[index] = Opening(place, one.scenario.prompt, one.scenario.seed, tokens, one.position, round_)
+    if request.keep == "now" or (request.keep and done):
+        saved = SavedAudit.whole(auditor)
+        return replace(_draw_saved(request, saved), done=done, progress=auditor.progress, saved=saved.packed())
+    field, fix, found = _selected(auditor.report(), request)
+    listed = SavedAudit.of(auditor, [fix.name if fix else ""], [field], found[:_ROWS])
+    return replace(_draw_saved(request, listed), done=done, progress=auditor.progress)
+
+
+def _selected(report: Audit, request: AuditRequest) -> tuple[str, TriedFix | None, list[int]]:
+    field, fix = request.field if request.field in report.fields else worst_field(report), report.fix(request.fix)
+    return field, fix, matching(report, field, fix, request.show, request.filter)
+
+
+def _draw_saved(request: AuditRequest, saved: SavedAudit) -> AuditReply:
+    report = saved.report
+    field, fix, found = _selected(report, request)
+    openings, templates = {}, dict[int, int]()
+    for index in found[:_ROWS]:
+        reply = saved.replies[fix.name if fix else ""][index]
+        scenario = for_case(saved.templates[reply.template], report.cases[index].input, index)
+        place, position = templates.setdefault(reply.template, len(templates)), reply.positions[field]
+        round_ = bisect_right(reply.round_ends, position) if reply.round_ends else None
+        openings[index] = Opening(place, scenario.prompt, scenario.seed, reply.tokens, position, round_)
     panels = {
-        "audit-summary": views.summary(report, field, len(auditor.table.cases)),
+        "audit-summary": views.summary(report, field, saved.total),
         "audit-field": views.field_panel(report, field),
         "audit-fixes": fixes_panel(report, field, fix, is_live=True),
         "audit-cases": views.cases_table(report, field, fix, found, _ROWS),
     }
-    scenarios = [template.to_dict() for template in templates]
-    return AuditReply(done=done, progress=auditor.progress, panels=panels, templates=scenarios, openings=openings)
+    scenarios = [saved.templates[number].to_dict() for number in templates]
+    return AuditReply(done=saved.done, panels=panels, templates=scenarios, openings=openings)
 
 
 class ExportRequest(AuditRequest):
@@ -148,6 +166,8 @@ class ExportRequest(AuditRequest):
 
 def export_audit(models: Models, data: Any) -> Reply:
     request = ExportRequest.read(data)
+    if request.saved:
+        return explore.Text(text=_exported(SavedAudit.unpacked(request.saved).report, request))
 
     def draw(auditor: Auditor, done: bool) -> Reply:
         if not auditor.seen or (request.finished and not done):
@@ -162,8 +182,7 @@ def _exported(report: Audit, request: ExportRequest) -> str:
     if request.what in ("html", "json"):
         return views.report_page(report) if request.what == "html" else json.dumps(report.to_dict())
     if request.what == "csv":
-        field = request.field if request.field in report.fields else worst_field(report)
-        return views.cases_csv(report, matching(report, field, report.fix(request.fix), request.show, request.filter))
+        return views.cases_csv(report, _selected(report, request)[2])
     if not (fix := report.fix(request.of)) or (request.what == "request" and not fix.request):
         raise InputError("The server no longer holds this audit. Press Audit to run it again.")
     return json.dumps(

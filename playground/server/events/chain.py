@@ -22,6 +22,7 @@ from playground.server.explore.inspector import search_tokens
 from playground.server.replies import Reply
 from playground.views import explore
 from playground.views.markup import NOTHING, button, code, joined, say
+from playground.views.text import label
 
 Name = Annotated[str, text_up_to(1000)]
 
@@ -94,4 +95,38 @@ def tokens(models: Models, data: Any) -> Named:
     return Named(names=names, panels={"found-tokens": hint + buttons if request.query else NOTHING})
 
 
-EVENTS: dict[str, Handler] = {"place": place, "preset": preset, "tokens": tokens}
+class MatchRequest(Format):
+    model: Name
+    other: Name
+    ids: tuple[TokenId, ...] = Field(max_length=limits.BIASED_TOKENS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matched(Reply):
+    matches: dict[int, int]
+    unmatched: dict[int, str]  # each with its name, as plain text
+
+
+def match_tokens(models: Models, data: Any) -> Matched:
+    """For each token of one model, the other model's token with the same bytes and the same role."""
+    request = MatchRequest.read(data)
+    other = models.vocabulary(request.other)
+    matches, unmatched = dict[int, int](), {token: f"#{token}" for token in request.ids}
+    try:
+        own = models.vocabulary(request.model)
+    except InputError:  # a model that this server lacks must not hold the visitor to it
+        return Matched(matches=matches, unmatched=unmatched)
+    by_bytes = {(piece, token in other.special): token for token, piece in enumerate(other.pieces) if piece}
+    for token in (token for token in set(request.ids) if token < len(own)):
+        match = by_bytes.get((own.pieces[token], token in own.special))
+        if token in own.end_tokens and match not in other.end_tokens:
+            match = other.end_tokens[0] if other.end_tokens and token == own.end_tokens[0] else None
+        if match is None:
+            unmatched[token] = f"“{label(own.token(token), 24)}”"
+        else:
+            matches[token] = match
+            del unmatched[token]
+    return Matched(matches=matches, unmatched=unmatched)
+
+
+EVENTS: dict[str, Handler] = {"place": place, "preset": preset, "tokens": tokens, "match_tokens": match_tokens}

@@ -23,7 +23,7 @@ from playground.server.events.editor import uploaded
 from playground.server.events.explore import Text, run_for
 from playground.server.explore import sampling_screen
 from playground.server.explore.exported import trace_of
-from playground.server.explore.view import View
+from playground.server.explore.view import Branch, View
 from playground.server.replies import Reply
 from playground.views.chart import chart_picture
 from playground.views.reading import after_name, telling_trap
@@ -72,8 +72,12 @@ def open_file(models: Models, data: Any) -> Opened:
     return Opened(view=view | {"position": telling_trap(trace.steps) or 0}, replay=replay)
 
 
+class LinkedView(View):
+    branches: tuple[Branch, ...] = ()  # all of them, where a screen draws only some
+
+
 class Link(Format):
-    view: View
+    view: LinkedView
     variants: tuple[Scenario, ...] = Field(max_length=limits.VARIANTS)
 
 

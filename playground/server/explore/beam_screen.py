@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from playground.algorithms.strategies.beam import Beam
 from playground.analysis.beams import Greedy, Search, greedy_rival, greedy_steps, ids
+from playground.base.tokens import Tokens
 from playground.core.rounds import Round
 from playground.core.run import Run
 from playground.core.sampling import Sampling
@@ -41,7 +42,11 @@ def search_of(run: Run, rounds: Sequence[Round]) -> Search:
         finish = decoder.finish(path)
     candidates, leader = [round_.candidates or [] for round_ in rounds], latest.tokens[len(run.start) :]
     greedy = Greedy(tokens, totals, finish)
-    return Search(beam, decoder.data(run.start), candidates, latest.beams, greedy, leader, latest.last)
+
+    def has_ended(added: Tokens) -> bool:
+        return decoder.has_ended(run.start + added)
+
+    return Search(beam, decoder.data(run.start), candidates, latest.beams, greedy, leader, latest.last, has_ended)
 
 
 def panels(search: Search, current: int, steps: Sequence[Step], settings: Sampling) -> dict[str, Markup]:

@@ -12,11 +12,13 @@ from playground.algorithms.strategies.sample import Sample
 from playground.core.rounds import Round, record_round
 from playground.core.run import Run
 from playground.core.scenario import Scenario
+from playground.core.trace import Finish
 from playground.model.function import Model
 from playground.server import jobs
 from playground.server.explore import round_panels
 from playground.server.explore.screen import Screen
 from playground.server.explore.strip import ending, go_on, strip_panels
+from playground.server.explore.tried import tried_panel
 from playground.server.explore.view import View
 from playground.views import captions, explore
 from playground.views import rounds as views
@@ -48,8 +50,11 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     if not rounds:
         panels["round"] = explore.text_so_far(decoder.vocabulary.text(decoder.whole(run.start)[-60:]))
     panels |= strip_panels(view, decoder, leads_to, "hidden" if asked.hide == "this" else "")
-    status = explore.round_status(current, len(made), made[-1].last and asked.hide == "nothing")
-    panels["status"] = paragraph(status, more)
+    finish: Finish | None = None
+    if made[-1].last and asked.hide == "nothing":
+        finish = decoder.finish(view.tokens) if decoder.is_finished(view.tokens) else "dead_end"
+    panels["status"] = paragraph(explore.round_status(current, len(made), finish), more)
+    panels["tried"] = tried_panel(view.replace(branches=()), decoder)
     return Screen.of(asked, whole, run, panels, positions=len(made), done=made[-1].last)
 
 

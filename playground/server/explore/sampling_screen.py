@@ -8,8 +8,6 @@ from markupsafe import Markup
 
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.base.sequences import shared_length
-from playground.constraints.language import last_word
 from playground.core.decoder import Decoder
 from playground.core.run import Run
 from playground.core.strategy import STRATEGIES
@@ -20,6 +18,7 @@ from playground.server.explore.inspector import inspect
 from playground.server.explore.records import refiltered, remembered, reply_steps
 from playground.server.explore.screen import Screen
 from playground.server.explore.strip import ending, go_on, strip_panels
+from playground.server.explore.tried import tried_panel
 from playground.server.explore.view import PASTED, View
 from playground.views import captions, explore
 from playground.views.chart import token_chart
@@ -27,7 +26,6 @@ from playground.views.constraint import before_the_marker, why_masked
 from playground.views.funnel import funnel
 from playground.views.markup import NOTHING, button, paragraph, say
 from playground.views.reading import after_name, cut_by, fatal_stage, telling_trap
-from playground.views.text import shorten
 from playground.views.tree import Tree, draw_tree
 
 _SEARCHED = 256  # a longer reply rests at its end, since its first rows may have left the cache
@@ -90,6 +88,7 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
     finish: Finish | None = "dead_end" if stuck else decoder.finish(whole.tokens) if done else None
     slot = "hidden" if view.hide == "this" else "" if not view.open_end else "dead_end" if stuck else "next"
     panels = strip_panels(view, decoder, range(len(view.tokens)), slot)
+    panels["tried"] = tried_panel(view, decoder)
     panels["status"] = explore.token_status(view.position, positions, finish if view.hide == "nothing" else None)
 
     if view.hide == "this":
@@ -103,7 +102,6 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
     if not (closing := ending(view, decoder)):
         panels["status"] = paragraph(panels["status"], go_on(view, decoder, "small"))
     panels |= closer_look | {
-        "tried": _tried(view, decoder),
         "caption": _caption(view, here, drawn) + closing,
         "tree": _drawn(tree, view, decoder),
         "coverage": explore.coverage(builder.coverage(tree), len(view.grown), bool(settings.greedy_stage())),
@@ -142,17 +140,6 @@ def _caption(view: View, here: Position, drawn: int | None) -> Markup:
         return again + trap.html() if trap.tone == "trap" else again
     can_measure = view.active_scenario().constraint and isinstance(here, Step) and here.real_choice
     return caption.html(button(say("Measure the bias →"), "measure") if can_measure else NOTHING)
-
-
-def _tried(view: View, decoder: Decoder) -> Markup:
-    has_grammar, chips = view.scenario.constraint is not None, []
-    for index, branch in enumerate(view.branches):
-        fork = shared_length(branch.tokens, view.tokens)
-        begun = last_word(decoder.data(branch.tokens[max(0, fork - 20) : fork]))
-        text = shorten(begun + decoder.vocabulary.text(branch.tokens[fork : fork + 30]), 24)
-        if fork < len(branch.tokens):
-            chips.append(explore.Tried(index, fork, text, branch.unmasked and has_grammar))
-    return explore.tried(chips, view.unmasked and has_grammar)
 
 
 def _selection(view: View, decoder: Decoder, tree: Tree) -> Markup:

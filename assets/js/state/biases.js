@@ -1,0 +1,52 @@
+// A bias is on a token id, which means another token to another model. So biases follow a change of model by their text.
+
+import { changed, madeOwn, withErrand } from "./sidebar.js";
+import { withWork, workOf } from "./works.js";
+
+/** @import {Action, Reply, Request, State} from "../types.js" */
+
+const NAMED_TOKENS = 8;
+
+/**
+ * The model changes together with its biases, once the server has matched their tokens.
+ * @type {(state: State, model: string) => State}
+ */
+export function modelChosen(state, model) {
+  const { biases, earlierBiases, typed } = workOf(state).form;
+  if (Object.keys(biases).length || earlierBiases) return withErrand(state, { name: "changeModel", model });
+  return changed(madeOwn(state), { typed: { ...typed, model } });
+}
+
+/** @type {(names: string[], before: string) => string} */
+function unmatchedNote(names, before) {
+  const listed = [...names.slice(0, NAMED_TOKENS), ...(names.length > NAMED_TOKENS ? ["…"] : [])].join(", ");
+  return `This model has no single token for ${listed}, so no bias or ban applies there. They return with ${before}.`;
+}
+
+/**
+ * @type {{ask: (state: State, errand: Action) => Request,
+ *   use: (state: State, errand: Action, reply: Reply) => State}}
+ */
+export const CHANGE_MODEL = {
+  ask(state, { model }) {
+    const { biases, typed } = workOf(state).form;
+    return { event: "match_tokens", data: { model: typed.model, other: model, ids: Object.keys(biases).map(Number) } };
+  },
+  use(state, { model }, { matches, unmatched }) {
+    const { biases, earlierBiases = {}, typed } = workOf(state).form;
+    const [before, back] = [String(typed.model), earlierBiases[model]];
+    const returning = (back?.unmatched ?? []).map((token) => [token, back.biases[token]]);
+    const carried = Object.entries(matches).map(([token, match]) => [match, biases[token]]);
+    const next = changed(madeOwn(state), {
+      typed: { ...typed, model },
+      biases: Object.fromEntries([...returning, ...carried]),
+      earlierBiases: { ...earlierBiases, [before]: { biases, unmatched: Object.keys(unmatched) } },
+    });
+    const names = Object.values(unmatched);
+    const notes = (workOf(next).notes ?? []).filter((note) => note !== workOf(next).biasNote);
+    const biasNote = names.length ? unmatchedNote(names, before) : undefined;
+    // Run may have been pressed while the server was being asked.
+    const activity = state.activity?.fresh ? state.activity : next.activity;
+    return withWork({ ...next, activity }, { notes: biasNote ? [biasNote, ...notes] : notes, biasNote });
+  },
+};

@@ -1,0 +1,51 @@
+// What is stored of a state, in parts: a large file or a result is not written again for each key that is typed.
+
+import { JOBS } from "./jobs.js";
+import { isOwn, workOf } from "./works.js";
+
+/** @import {Job, State, Stored} from "../types.js" */
+
+/** @type {Record<string, string>} The results worth naming in a list. */
+const RESULTS = { audit: "an audit", compare: "a comparison", sweep: "a sweep", measure: "a Trap lab result" };
+
+/**
+ * A part has changed when its `source` is another object.
+ * @type {(state: State) => {name: string, source: unknown, value: unknown}[]}
+ */
+export function partsOf({ inputs, jobs }) {
+  const { trace, corrector, ...rest } = inputs;
+  const others = Object.entries({ trace, corrector, ...jobs }).map(([name, value]) => ({ name, source: value, value }));
+  return [{ name: "inputs", source: inputs, value: rest }, ...others];
+}
+
+/**
+ * A job goes on after a reload. In a new tab it waits for its button, as after Stop.
+ * @type {(parts: Record<string, any>, isReload: boolean) => Stored | null}
+ */
+export function storedIn({ inputs, trace = null, corrector = null, ...rest }, isReload) {
+  /** @type {(job: Job) => Job} */
+  const resumed = (job) => ({ ...job, running: job.running && isReload, error: job.reply?.done ? null : job.error });
+  const jobs = JOBS.filter((slot) => rest[slot]).map((slot) => [slot, resumed(rest[slot])]);
+  return inputs ? { inputs: { ...inputs, trace, corrector }, jobs: Object.fromEntries(jobs) } : null;
+}
+
+/** @type {(count: number, one: string, several: string) => string} */
+const counted = (count, one, several) => (count ? `${count} ${count === 1 ? one : several}` : "");
+
+/**
+ * What tells one workspace from another in a list.
+ * @type {(state: State) => {prompt: string, holds: string[]}}
+ */
+export function summaryOf(state) {
+  const { works, trace, corrector, answers } = state.inputs;
+  const branches = Object.values(works).flatMap(({ explored }) => explored.flatMap((reply) => reply.branches));
+  const holds = [
+    counted(Object.keys(works).filter(isOwn).length, "scenario", "scenarios"),
+    counted(branches.length, "branch", "branches"),
+    counted(Object.values(answers).filter(Boolean).length, "lesson answer", "lesson answers"),
+    trace ? "a trace" : "",
+    corrector ? "a corrector" : "",
+    ...Object.entries(RESULTS).map(([slot, name]) => (state.jobs[slot]?.reply?.done ? name : "")),
+  ];
+  return { prompt: String(workOf(state).form.typed.prompt).slice(0, 80), holds: holds.filter(Boolean) };
+}
