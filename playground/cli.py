@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import io
 import json
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NoReturn, get_args
 
 from playground import service
 from playground.algorithms.corrections.common.correction import method_names
@@ -20,19 +22,22 @@ from playground.analysis.audit.readings import read_floors, shortfalls
 from playground.analysis.fixing import fixes
 from playground.base import caches, files, limits
 from playground.base.errors import InputError
+from playground.base.outputs import check_outputs
 from playground.constraints.source import ConstraintKind, Whitespace
 from playground.core.own_samplers import load_samplers
 from playground.core.requests import curl
 from playground.core.requests.constraint import constraint_in
 from playground.core.requests.fields import Fields
 from playground.core.requests.reading import Brought, document_in, is_request, read_input
-from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
+from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models, full_name
+from playground.model.sources import local_files
 from playground.server.lessons.catalogue import Listed, catalogue
 from playground.views.audit import report_page
 from playground.views.audit_terminal import audit_table, cases_as_read
 from playground.views.constraint import acceptance
 from playground.views.terminal import bias_table, noted, plain, printable, trace_table
 
+_INTERRUPTED = 130
 _KINDS_BY_SUFFIX = {
     ".lark": "lark",
     ".gbnf": "gbnf",
@@ -42,13 +47,39 @@ _KINDS_BY_SUFFIX = {
     ".regex": "regex",
     ".txt": "choices",
 }
+_INPUT_FILES = {
+    "file": "the scenario",
+    "cases": "the cases",
+    "prompts": "the prompts",
+    "corrector": "the corrector",
+    "text_file": "the text",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv`, this is the process's own command, and may end the process."""
     arguments = _parser().parse_args(argv)
+    status = _status_of(arguments)
+    if argv is None and (arguments.command is _serve or status == _INTERRUPTED):
+        _exit_at_once(status)
+    return status
+
+
+def _exit_at_once(status: int) -> NoReturn:
+    """Python's own exit stops the other threads where they are, and one inside torch then aborts the process."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        atexit._run_exitfuncs()  # they stop the worker processes
+        sys.stdout.flush()
+    finally:
+        os._exit(status)
+
+
+def _status_of(arguments: argparse.Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe may not be UTF-8
     try:
+        _check_outputs(arguments)
         if hasattr(arguments, "samplers") and arguments.command not in (_serve, _course):
             load_samplers(arguments.samplers)
         status = int(arguments.command(arguments))
@@ -58,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(printable(f"error: {error}"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -148,7 +179,7 @@ def _parser() -> argparse.ArgumentParser:
     audit.set_defaults(command=_audit)
 
     train = commands.add_parser("train", parents=[scenario, model, output], help="train a SHIM corrector")
-    train.add_argument("--out", default="corrector.json", help="default: %(default)s")
+    train.add_argument("--out", type=Path, default="corrector.json", help="default: %(default)s")
     train.add_argument("--prompts", help="a file of prompts: one a line (plain or a JSON string), or a JSON list")
     train.add_argument("--variant", choices=get_args(Variant), default="mlp")
     train.add_argument("--labels", choices=get_args(Labels), default="kept_mass")
@@ -161,6 +192,15 @@ def _parser() -> argparse.ArgumentParser:
     course.add_argument("--only", type=_names, metavar="A,B", help="lessons' numbers or letters, and examples' ids")
     course.set_defaults(command=_course)
     return parser
+
+
+def _check_outputs(arguments: argparse.Namespace, models: Sequence[str] = ()) -> None:
+    """Before the work, and again with the `models` that the scenario turns out to name."""
+    given = {name: value for name, value in vars(arguments).items() if value}
+    inputs = [(what, Path(given[name])) for name, what in _INPUT_FILES.items() if name in given]
+    inputs += [("a sampler", file) for file in given["samplers"].glob("*.py")] if "samplers" in given else []
+    inputs += [("a file of the model", file) for name in models for file in local_files(full_name(name))]
+    check_outputs({f"--{name}": Path(given[name]) for name in ("report", "out") if name in given}, inputs)
 
 
 def _names(text: str) -> list[str]:
@@ -216,6 +256,7 @@ def _serve(arguments: argparse.Namespace) -> int:
 
 def _course(arguments: argparse.Namespace) -> int:
     from playground.server.course.course import record_course
+    from playground.server.course.site import refuse_inputs_in
 
     def show(done: int, count: int, last: str) -> None:
         line = f"Recorded {done} of {count} parts: {last}" if done else f"Recording {count} parts. It takes minutes…"
@@ -223,6 +264,9 @@ def _course(arguments: argparse.Namespace) -> int:
         if not sys.stderr.isatty():
             print(printable(line), file=sys.stderr, flush=True)
 
+    given = vars(arguments)
+    inputs = [(f"--{name}", given[name]) for name in ("lessons", "samplers") if name in given]
+    refuse_inputs_in(arguments.folder, inputs + [("--models", Path(name)) for name in given.get("models", ())])
     size = record_course(arguments.folder, partial(_offered, arguments), arguments.only, arguments.live, show)
     _show_progress("")
     folder = printable(str(arguments.folder))
@@ -248,9 +292,10 @@ def _bias(arguments: argparse.Namespace) -> int:
 
 
 def _audit(arguments: argparse.Namespace) -> int:
-    page, out = (_writable(path) if path else None for path in (arguments.report, arguments.out))
+    page, out = (Path(path) if path else None for path in (arguments.report, arguments.out))
     given, cases = _scenario_in(arguments, models := _models(arguments)), files.read_bytes(arguments.cases)
     scenario, table = service.read_audit(models, given, cases)
+    _check_outputs(arguments, scenario.model_names())
     floors = read_floors(arguments.fail_under, table.fields)
     print(cases_as_read(table), file=sys.stderr, flush=True)
     auditor = service.start_audit(models, scenario, table, [] if arguments.fixes == ["none"] else arguments.fixes)
@@ -268,21 +313,14 @@ def _audit(arguments: argparse.Namespace) -> int:
     return int(bool(failed))
 
 
-def _writable(path: str) -> Path:
-    """Said now, not after the work."""
-    out = Path(path)
-    changed = [out] * out.exists() + [Path(os.path.realpath(out)).parent] * (out.is_file() or not out.exists())
-    if out.is_dir() or not all(os.access(place, os.W_OK) for place in changed):
-        raise InputError(f"Cannot write {out}.")
-    return out
-
-
 def _train(arguments: argparse.Namespace) -> int:
-    out = _writable(arguments.out)
+    out = arguments.out
     options = {name: getattr(arguments, name) for name in ("variant", "labels", "samples")}
     prompts = files.parse_prompts(files.read_text(arguments.prompts)) if arguments.prompts else []
     scenario = _scenario_in(arguments, models := _models(arguments))
-    for note in noted(service.read(models, scenario)[1]):
+    as_read, notes = service.read(models, scenario)
+    _check_outputs(arguments, as_read.model_names())
+    for note in noted(notes):
         print(note, file=sys.stderr)
     corrector = service.train(models, {"scenario": scenario, "prompts": prompts, **options}, _show_progress)
     files.write_text(out, json.dumps(corrector.to_dict(), separators=(",", ":")))

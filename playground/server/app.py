@@ -5,8 +5,9 @@ from __future__ import annotations
 import gc
 import hmac
 import json
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.resources import files
 from typing import Annotated, Any
@@ -35,6 +36,7 @@ from playground.server.events.dispatch import dispatch
 from playground.server.events.every import every_event
 from playground.server.lessons.catalogue import Listed
 from playground.server.page import page_markup
+from playground.server.routes import JsonBlocks, OpenRoutes
 from playground.views.markup import macro
 from playground.views.terminal import printable
 
@@ -93,7 +95,7 @@ def build(models: Models, lessons: list[Listed], deadline: float) -> Any:
         with answering():
             return service.audit(models, scenario, cases, fixes, limits.SERVED_CASES).to_dict()
 
-    with gr.Blocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
+    with JsonBlocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
             str(page_markup(models.listed, boot_facts(models.listed, lessons) | {"borrowsGpu": models.borrows_a_gpu})),
             js_on_load=_START,
@@ -145,10 +147,10 @@ def serve(
             max_threads=2 * limits.WAITING_REQUESTS + limits.JOB_FOLLOWERS,
             theme=gr.themes.Base(**fonts),
             head=str(_style_sheet(Markup(styles()))),  # Gradio would rewrite the selectors of `css=`
-            app_kwargs={"routes": routes, "middleware": [Middleware(Connections)]},
+            app_kwargs={"routes": routes, "middleware": [Middleware(OpenRoutes), Middleware(Connections)]},
             auth=(lambda _name, given: hmac.compare_digest(given.encode(), password.encode())) if password else None,
             auth_message="Any name will do, or none. Your teacher has the password.",
-            max_file_size=1,  # the page reads files itself, so Gradio's own upload route need take nothing
+            max_file_size=1,  # for the sign-in form, the only multipart body that is let through
             footer_links=["api"],
             run_history=False,
             ssr_mode=False,
@@ -162,5 +164,8 @@ def serve(
     print(f"Loading {printable(models.listed[0])} (the first start downloads it)…", flush=True)
     models.model(models.listed[0])
     gc.freeze()  # or each full collection walks all of torch, transformers and gradio, and every visitor waits
-    print("Ready.", flush=True)
-    app.block_thread()
+    # Not Gradio's `block_thread`, which would wait five seconds for calls whose answers nobody will get.
+    with suppress(KeyboardInterrupt):
+        print("Ready.", flush=True)
+        while True:
+            time.sleep(0.5)

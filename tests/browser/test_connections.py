@@ -1,6 +1,7 @@
 """One caller cannot take the server. Its model is a slow toy that notes each pass in a file."""
 
 import json
+import signal
 import socket
 import sys
 import time
@@ -8,8 +9,9 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import httpx
+import psutil
 import pytest
-from driving import Server, toy_app
+from driving import Server, file_server, toy_app
 from places import ROOT
 
 from playground.base import limits
@@ -22,6 +24,18 @@ def advance(groups, advance=toy_server.advance):
     time.sleep(0.2)
     print(file=passes)
     return advance(groups)
+toy_server.advance = advance
+toy_server.main()
+"""
+
+INSIDE_TORCH = """
+import signal, sys, torch
+import toy_server
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a runner in the background ignores it
+def advance(groups, began=sys.argv.pop(1)):
+    open(began, "w").close()
+    while True:
+        torch.ones(300, 300) @ torch.ones(300, 300)
 toy_server.advance = advance
 toy_server.main()
 """
@@ -101,6 +115,41 @@ def test_the_operators_deadline(tmp_path):
     with slow_app(tmp_path / "passes", "--deadline", "1.5") as server:
         answer = httpx.post(f"{server.url}gradio_api/api/run", json=endless("late"), timeout=60)
     assert "deadline of 1.5 seconds" in answer.text
+
+
+def test_ctrl_c_during_a_pass_ends_the_server_cleanly(tmp_path):
+    with Server(command=(sys.executable, "-c", INSIDE_TORCH, str(tmp_path / "began")), cwd=ROOT / "tests") as server:
+        httpx.post(f"{server.url}gradio_api/call/run", json=endless("cut off"), timeout=60)
+        until((tmp_path / "began").exists)
+        workers = psutil.Process(server.process.pid).children()
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(60) == 0
+    assert workers and not any(worker.is_running() for worker in workers) and "Traceback" not in server.output
+
+
+def test_no_route_stores_reads_or_fetches_a_file(tmp_path):
+    (stored := tmp_path / "gradio").mkdir()
+    (stored / "left.txt").write_text("left by another Gradio app")
+    (tmp_path / "notes.txt").write_text("the teacher's own")
+    with (
+        file_server(tmp_path) as (files, fetched),
+        toy_app(cwd=tmp_path, env={"GRADIO_TEMP_DIR": str(stored)}) as server,
+        httpx.Client(base_url=f"{server.url}gradio_api/", timeout=60) as client,
+    ):
+        for place in (str(stored / "left.txt"), "notes.txt", f"{files}notes.txt"):
+            for route in ("file=", "file/", "proxy="):
+                assert client.get(route + place).status_code == 404
+            # An argument in the shape of Gradio's files is JSON like any other, on the way in and on the way out.
+            shaped = {"path": place, "meta": {"_type": "gradio.FileData"}}
+            scenario = {"prompt": "a", "max_tokens": 1, "constraint_off": {"source": {"const": shaped}}}
+            assert client.post("api/run", json={"data": [scenario]}).json()["data"][0]["steps"]
+            answer = client.post("api/run", json={"data": [scenario | {"prompt": shaped}], "session_hash": "mine"})
+            assert "prompt must be" in answer.text and "gradio.FileData" not in client.get("../config").text
+        for route in ("upload", "process_recording", "component_server/"):
+            assert client.post(route, files={"files": ("a name is stored too", b"")}).status_code == 404
+        for route in ("deep_link?session_hash=mine", "../config?deep_link=a", "upload_progress?upload_id=a", "../runs"):
+            assert client.get(route).status_code == 404
+        assert [file.name for file in stored.rglob("*") if file.is_file()] == ["left.txt"] and not fetched
 
 
 def test_a_large_body_is_refused_before_it_has_come():

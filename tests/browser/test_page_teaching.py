@@ -177,4 +177,4 @@ def test_a_password_own_lessons_and_no_other_file(visit, tmp_path):
             "playground/js/%2e%2e/page.html",
         ):
             assert client.get(route).status_code in (403, 404)
-        assert client.post("gradio_api/upload", files={"files": b"some bytes"}).status_code == 413
+        assert client.post("gradio_api/upload", files={"files": b"some bytes"}).status_code == 404

@@ -6,6 +6,7 @@ So a site changes in one step, when index.html is replaced, and no browser's cac
 from __future__ import annotations
 
 import base64
+import os
 import re
 import secrets
 import shutil
@@ -67,6 +68,16 @@ def replacing(site: Path) -> Iterator[Draft]:
             shutil.rmtree(draft.folder, ignore_errors=True)
             if is_new and site.is_dir() and not any(site.iterdir()):
                 site.rmdir()
+
+
+def refuse_inputs_in(site: Path, inputs: Sequence[tuple[str, Path]]) -> None:
+    """Each is a flag and its path. The site's other folders are left alone, so an input may be there."""
+    if not os.path.isdir(site):
+        return
+    replaced = [old.resolve() for old in site.glob("*") if _OWN_FOLDER.fullmatch(old.name)]
+    for flag, path in inputs:
+        if os.path.exists(path) and (path.samefile(site) or any(map(path.resolve().is_relative_to, replaced))):
+            raise InputError(f"The course would be written over {flag} {path}, which it reads. Name another folder.")
 
 
 def _index_of(site: Path) -> str:

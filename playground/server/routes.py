@@ -1,0 +1,58 @@
+"""Only the parts of Gradio that the page and the API use. The rest would store, read or fetch files for a visitor."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import gradio as gr
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+# A list of what is open, so that a route which a later Gradio adds is closed.
+_OPEN = re.compile(
+    r"""/?
+    | /(config|login|logout|theme\.css|favicon\.ico|manifest\.json|robots\.txt)/?
+    | /(assets|static|svelte|playground)/.+
+    | /gradio_api/(info|openapi\.json|startup-events|app_id|user|login_check|token|component_server|cancel|reset)/?
+    | /gradio_api/(api|run|call|queue|heartbeat)/.+
+    """,
+    re.VERBOSE,
+)
+
+
+class OpenRoutes:
+    """Middleware that answers 404 to any other request."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and not _is_open(HTTPConnection(scope)):
+            return await JSONResponse({"detail": "Not Found"}, 404)(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+
+def _is_open(request: HTTPConnection) -> bool:
+    path, root = request.scope["path"], request.scope.get("root_path", "")
+    if f"{path}/".startswith(f"{root}/"):  # a proxy may have left the prefix on
+        path = path.removeprefix(root)
+    # Gradio writes a multipart body's files to disk, and reads a `deep_link` from there.
+    has_files = request.headers.get("content-type", "").lower().startswith("multipart/") and path.strip("/") != "login"
+    return bool(_OPEN.fullmatch(path)) and not has_files and "deep_link" not in request.query_params
+
+
+class JsonBlocks(gr.Blocks):  # type: ignore[misc]
+    """Its routes take and give plain JSON.
+
+    Gradio's own would fetch or copy a file for any object shaped like its `FileData`, and keep each call's arguments
+    and result in the caller's session.
+    """
+
+    async def preprocess_data(self, block_fn: Any, inputs: list[Any], *_: Any, **__: Any) -> list[Any]:
+        self.validate_inputs(block_fn, inputs)
+        return inputs[: len(block_fn.inputs)]
+
+    async def postprocess_data(self, block_fn: Any, predictions: Any, *_: Any, **__: Any) -> list[Any]:
+        return [predictions]
