@@ -36,14 +36,21 @@ def write_gguf(path, kind):
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, tensor in model.named_parameters():
         weights = tensor.detach().float().numpy()
-        if "q_proj" in name or "k_proj" in name:  # llama.cpp pairs a head's rotated halves differently
-            weights = (
-                weights.reshape(-1, 2, config.head_dim // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-            )
+        if "q_proj" in name or "k_proj" in name:
+            weights = paired(weights, config.head_dim)
         held = gguf.GGMLQuantizationType[kind if weights.ndim == 2 else "F32"]
         writer.add_tensor(
             names.get_name(name, (".weight",)), gguf.quantize(np.ascontiguousarray(weights), held), raw_dtype=held
         )
+    finish(writer)
+
+
+def paired(weights, head_size):
+    """llama.cpp pairs a Llama head's rotated halves differently."""
+    return weights.reshape(-1, 2, head_size // 2, *weights.shape[1:]).swapaxes(1, 2).reshape(weights.shape)
+
+
+def finish(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -2,9 +2,14 @@
 
 import ctypes as c
 import os
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import gguf
+import httpx
 import numpy as np
 from llama_answers import PIECES
 
@@ -51,6 +56,25 @@ def write_model(path, logits):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+@contextmanager
+def serving(model_file, *flags):
+    """A client of llama-server."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [PREFIX / "bin" / "llama-server", "-m", model_file, "--host", "127.0.0.1", "--port", str(port), "-t", "1"]
+    with (
+        subprocess.Popen([*command, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", transport=httpx.HTTPTransport(retries=8)) as client,
+    ):
+        try:
+            while client.get("/health").status_code != 200:
+                time.sleep(0.1)
+            yield client
+        finally:
+            process.kill()
 
 
 class Library:

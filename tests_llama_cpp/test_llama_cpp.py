@@ -7,14 +7,10 @@ import json
 import math
 import os
 import random
-import socket
-import subprocess
-import time
 
-import httpx
 import numpy as np
 import pytest
-from engine import PREFIX, Library, write_model
+from engine import Library, serving, write_model
 from llama_answers import PIECES, assert_agrees
 from places import CASES
 from released import near
@@ -126,20 +122,8 @@ def test_the_stored_answers_are_its_own(library):
 
 @pytest.fixture(scope="module")
 def server(model_file):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [PREFIX / "bin" / "llama-server", "-m", model_file, "--host", "127.0.0.1", "--port", str(port), "-t", "1"]
-    with (
-        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", transport=httpx.HTTPTransport(retries=8)) as client,
-    ):
-        try:
-            while client.get("/health").status_code != 200:
-                time.sleep(0.1)
-            yield client
-        finally:
-            process.kill()
+    with serving(model_file) as client:
+        yield client
 
 
 def test_the_preset_and_every_default_are_the_servers(server):

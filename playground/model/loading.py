@@ -17,10 +17,15 @@ from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
     GenerationConfig,
+    GgufConfig,
 )
 from transformers.utils import logging
 
 from playground.base.errors import InputError
+from playground.model.gguf.config import read_config
+from playground.model.gguf.header import Header
+from playground.model.gguf.tokenizer import read_tokenizer
+from playground.model.gguf.weights import refuse_unused_tensors
 from playground.model.network import Network, is_out_of_memory
 from playground.model.sources import is_gguf, located
 from playground.model.tokenizer import TokenizerVocabulary
@@ -33,8 +38,11 @@ _WINDOW_SETTINGS = ("max_position_embeddings", "max_seq_len", "n_positions", "se
 def load_vocabulary(name: str) -> Vocabulary:
     with _explained(name):
         config, generation = _causal_config(name), None
+        if is_gguf(name):
+            tokenizer, end_tokens = read_tokenizer(name)
+            return vocabulary_of(tokenizer, config, GenerationConfig(eos_token_id=end_tokens))
         with suppress(OSError):  # many models have no generation_config.json
-            generation = None if is_gguf(name) else GenerationConfig.from_pretrained(located(name)[0])
+            generation = GenerationConfig.from_pretrained(located(name)[0])
         return vocabulary_of(_opened(AutoTokenizer, name), config, generation)
 
 
@@ -56,12 +64,17 @@ def vocabulary_of(tokenizer: Any, config: Any, generation: Any) -> Vocabulary:
 def fetch_weights(name: str, dtype: str = "auto") -> Any:
     with _explained(name), _only_download_bars(), _without_warnings():
         options = {"dtype": dtype, "output_loading_info": True, "ignore_mismatched_sizes": True}
+        if is_gguf(name):  # left quantised, it would need a kernel from the hub
+            options |= {"config": _config(name), "quantization_config": GgufConfig(dequantize=True)}
         network, report = _opened(AutoModelForCausalLM, name, **options)
         if missing := sorted(report["missing_keys"]):
             raise InputError(f"its checkpoint lacks {len(missing):,} of its weights, such as {missing[0]}")
         if misshapen := sorted(report["mismatched_keys"]):
-            raise InputError(f"its checkpoint's {misshapen[0][0]} is not of the size that its config.json gives")
-        if unused := sorted(report["unexpected_keys"]):
+            settings = "header" if is_gguf(name) else "config.json"
+            raise InputError(f"its checkpoint's {misshapen[0][0]} is not of the size that its {settings} gives")
+        if is_gguf(name):
+            refuse_unused_tensors(name, network, report["unexpected_keys"])
+        elif unused := sorted(report["unexpected_keys"]):
             log.warning("%r has %d weights that are not used, such as %r.", name, len(unused), unused[0])
         return network
 
@@ -76,7 +89,7 @@ def load_network(name: str, device: str, dtype: str) -> Network:
 def loading_bytes(name: str, dtype: str) -> int:
     """The size of the weights before they are packed, worked out without reading them."""
     with _explained(name), torch.device("meta"):
-        empty = AutoModelForCausalLM.from_config(_opened(AutoConfig, name), dtype=dtype, trust_remote_code=False)
+        empty = AutoModelForCausalLM.from_config(_config(name), dtype=dtype, trust_remote_code=False)
     # Packing parts the output layer from the embedding that it was tied to.
     return sum(weight.nbytes for _, weight in empty.named_parameters(remove_duplicate=False))
 
@@ -103,14 +116,20 @@ def pick_device(wanted: str) -> torch.device:
 
 
 def _opened(kind: Any, name: str, **options: Any) -> Any:
-    if is_gguf(name) and not Path(name).is_file():
-        raise InputError("there is no such file")
     place, file = located(name)
     return kind.from_pretrained(place, trust_remote_code=False, **file, **options)
 
 
+def _config(name: str) -> Any:
+    if not is_gguf(name):
+        return _opened(AutoConfig, name)
+    if not Path(name).is_file():
+        raise InputError("there is no such file")
+    return AutoConfig.for_model(**read_config(Header(name)))
+
+
 def _causal_config(name: str) -> Any:
-    config = _opened(AutoConfig, name)
+    config = _config(name)
     if getattr(config, "is_encoder_decoder", False):
         raise InputError(f"{config.model_type} is an encoder-decoder, not a causal language model")
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:

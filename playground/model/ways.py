@@ -40,9 +40,8 @@ class Ways:
         self.tree_pass: TreePass | None = None
         rope = getattr(config, "rope_parameters", None) or {}
         # Past this length, such a model encodes every position anew, so the keys cached for shorter paths are wrong.
-        self.cached_tokens: int = (
-            rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else _ENDLESS
-        )
+        switches = rope.get("rope_type") == "longrope" and rope["short_factor"] != rope["long_factor"]
+        self.cached_tokens: int = rope["original_max_position_embeddings"] if switches else _ENDLESS
 
         if may_pack and self.cached_tokens == _ENDLESS and LlamaLayers.suits(self.network):
             self._try("The fast Llama path", lambda: self._by_tree(LlamaLayers(self.network), lambda _: False))

@@ -102,8 +102,9 @@ def test_a_gguf_file_is_a_model(tmp_path):
     trace = playground.Trace.read(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
     original = playground.run(request | {"model": DEFAULT_MODEL})
     assert trace.scenario.model.endswith("smol.gguf") and trace.prompt_tokens == original.prompt_tokens
-    assert (ids(trace.steps), trace.finish) == (ids(original.steps), "eos")
-    logprobs = [[step.logprob for step in one.steps] for one in (trace, original)]
+    # As in llama.cpp, <|endoftext|> ends the file's reply too.
+    assert (ids(trace.steps[:-1]), trace.finish) == (ids(original.steps[:-1]), "eos")
+    logprobs = [[step.logprob for step in one.steps[:-1]] for one in (trace, original)]
     assert logprobs[0] == pytest.approx(logprobs[1], abs=0.6) and logprobs[0] != logprobs[1]  # it is held in 8 bits
 
 
