@@ -138,6 +138,23 @@ def link(page):
     return page.input_value("#link")
 
 
+def stored(page):
+    """All that the page has in the browser's storage, as one text."""
+    return page.evaluate(
+        """async () => {
+            const result = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+            const found = [sessionStorage, localStorage];
+            for (const { name } of await indexedDB.databases()) {
+                const database = await result(indexedDB.open(name));
+                for (const store of database.objectStoreNames)
+                    found.push(await result(database.transaction(store).objectStore(store).getAll()));
+                database.close();
+            }
+            return JSON.stringify(found);
+        }"""
+    )
+
+
 def reply(page):
     return "".join(page.locator("#reply .token b").all_text_contents()).replace("·", " ").replace("␣", " ")
 

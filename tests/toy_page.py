@@ -6,12 +6,11 @@ import json
 import re
 
 from playground.model.registry import Models
-from playground.server.events import audit, bringing, compare, editor, exchange, explore, remedies, trap_lab
 from playground.server.events.dispatch import dispatch
+from playground.server.events.every import every_event
 from playground.server.replies import Failure
 
-EVENTS = explore.EVENTS | exchange.EVENTS | compare.EVENTS | trap_lab.EVENTS | bringing.EVENTS | editor.EVENTS
-EVENTS |= audit.EVENTS | remedies.EVENTS
+EVENTS = every_event()
 
 
 class Toys(Models):

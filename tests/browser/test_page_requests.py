@@ -2,7 +2,7 @@
 
 import json
 
-from driving import chromium_only, click, exported, link, reply, settle
+from driving import chromium_only, click, exported, link, reply, settle, stored
 from gradio_client import Client
 from places import CASES
 
@@ -45,7 +45,7 @@ def test_a_curl_command_and_its_reply_and_back_to_a_request(page, visit):
             TICKET["messages"][3]["content"],
         ]
     file = next(json.loads(one.partition(" ")[2]) for one in sent if "open_file" in one)
-    everything = " ".join([*sent, page.evaluate("JSON.stringify(sessionStorage)"), page.content()])
+    everything = " ".join([*sent, stored(page), page.content()])
     decoded = page.evaluate("(text) => atob(text.match(/[A-Za-z0-9+/=]{200,}/)[0])", json.dumps(file))
     assert SECRET not in everything + decoded and "gpt-4o" in decoded and "127.0.0.1:9/" not in everything + decoded
 

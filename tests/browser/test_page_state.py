@@ -151,7 +151,7 @@ def test_a_busy_server_costs_a_job_nothing(toy_page):
 
     page.route("**/component_server/**", busy_at_first)
     page.click("#run-compare")
-    expect(page.locator("#compare-job")).to_contain_text("busy")
+    expect(page.locator("#compare-job")).to_contain_text("Busy")
     assert settle(page).is_visible("#compare-table table") and len(asked) > 1 == len(set(asked))
 
 

@@ -1,6 +1,7 @@
 """Audits of toys that are built to have one fault each."""
 
 import csv
+import dataclasses
 import io
 import json
 import random
@@ -321,6 +322,23 @@ def test_the_page_filters_opens_and_exports(monkeypatch):
     assert set(saved["strategy"]["calibration"]["reply"]) == {"cat", "dog", "cow"}
     monkeypatch.setattr(jobs, "_queue", JobQueue())  # as after a restart
     assert "no longer holds" in send(models, "export_audit", export | {"what": "html"}).error.message
+
+
+def test_a_saved_audit_is_drawn_and_exported_as_its_job_is_by_a_server_with_no_model():
+    scenario = {"prompt": "{input}:", "constraint": {"source": ["cat", "dog", "cow"]}, "seed": 5}
+    cases = "input;Reply\n" + "".join(f"{case['input']};{case['reply']}\n" for case in pets())
+    models, request = Toys(CAT_LOVER), {"scenario": scenario, "cases": cases, "job": "kept audit"}
+    while not (last := ask(models, "audit", request | {"keep": "when done"})).done:
+        assert not getattr(last, "saved", "")
+    request |= {"advance": False}
+    saved = request | {"saved": last.saved}
+    for look in ({}, {"show": "wrong", "filter": "DOG 1"}, {"fix": "calibrate_on_inputs"}, {"fix": "lookahead"}):
+        live, again = ask(models, "audit", request | look), ask(None, "audit", saved | look)
+        assert again == dataclasses.replace(live, progress="") and again.openings
+    for what in ("html", "csv", "json", "scenario"):
+        export = {"what": what, "of": "calibrate_on_inputs", "finished": True}
+        assert ask(None, "export_audit", saved | export) == ask(models, "export_audit", request | export)
+    assert "damaged" in send(None, "audit", saved | {"saved": last.saved[:400]}).error.message
 
 
 def test_the_trap_labs_remedies_claim_nothing():

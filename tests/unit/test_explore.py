@@ -4,6 +4,7 @@ import base64
 import csv
 import json
 import random
+import re
 
 import pytest
 from toy import ToyModel, constraint
@@ -11,6 +12,7 @@ from toy_page import Explorer, Toys, ask, on_the_wire, rows, words
 
 from playground.core.recorder import run_scenario
 from playground.core.scenario import Scenario
+from playground.model.registry import Models
 
 
 def steady(reply):
@@ -167,3 +169,42 @@ def test_a_failed_validator_says_where_the_text_broke_it():
     assert "aa<mark>a</mark>" in verdicts("aa[bc]")
     assert "not complete. Next: b." in rows(verdicts("aaab"))[0][0]
     assert rows(verdicts("a+"))[0][0] == "1. aaa (cut off)"
+
+
+ROUNDS = [{"kind": "beam", "width": 2}, {"kind": "best_of_n", "n": 2}, {"kind": "speculative", "draft_model": "draft"}]
+
+
+@pytest.mark.parametrize("strategy", ROUNDS, ids=lambda strategy: strategy["kind"])
+def test_a_strategy_in_rounds_says_that_the_grammar_is_off_and_how_the_reply_ended(strategy):
+    scenario = {"strategy": strategy, "constraint": constraint("regex", "ab"), "max_tokens": 4}
+    model = ToyModel("abc", lambda reply: [0.5, 0.3, 0.2, 0] if len(reply) != 2 else [0.5, 0.3, 0.2 - 1e-9, 1e-9])
+    off, on = Explorer(model, {"unmasked": True}, **scenario).run(), Explorer(model, **scenario).run()
+    assert "The grammar is switched off" in words(off.panels["tried"]) and not on.panels["tried"]
+    assert "· cut off" in words(off.panels["status"]) and words(on.panels["status"]).endswith("· finished")
+    if strategy["kind"] == "beam":
+        last = Explorer(model, {"unmasked": True, "rounds": 4, "position": 3}, **scenario).paint().panels
+        assert [row[-1] for row in rows(last["beam-candidates"])][:2] == ["… cut off"] * 2
+        assert "0 finished, 2 cut off" in words(last["caption"]) and "✓" not in last["lattice"]
+
+
+def test_no_two_branches_have_the_same_label():
+    model, long = ToyModel(["a", "b", "ab", " "], lambda reply: [0.2] * 5), [1, 3] * 20
+    same_start, same_text, same_elsewhere = [[*long, 0], [*long, 1]], [[0, 0, 1], [0, 2]], [[3, 1], [3, 3, 1]]
+    branches = [{"tokens": tokens} for tokens in (*same_start, *same_text, *same_elsewhere, [4], [3, 4])]
+    page = Explorer(model, {"tokens": [3, 3, 3], "branches": branches})
+    labels = [words(one) for one in re.findall(r"<button.*?</button>", page.paint().panels["tried"], re.DOTALL)]
+    assert len(set(labels)) == len(branches)
+    assert labels[0].endswith(" …a") and labels[1].endswith(" …b")
+    assert labels[4:] == ["…b at token 2", "…b at token 3", "⟨end⟩", "…⟨end⟩"]
+
+
+def test_biased_tokens_are_matched_in_another_model_by_their_bytes():
+    class Two(Models):
+        def vocabulary(self, name):
+            pieces = {"one": [" sat", " on", " mat"], "two": [" statement", "x", " mat", " sat"]}
+            return ToyModel(pieces[self.resolve(name)]).vocabulary
+
+    models, asked = Two(["one", "two"]), {"model": "one", "other": "two", "ids": [0, 1, 2, 3, 99]}
+    found = ask(models, "match_tokens", asked)
+    assert (found.matches, found.unmatched) == ({0: 3, 2: 2, 3: 4}, {1: "“·on”", 99: "#99"})
+    assert ask(models, "match_tokens", asked | {"model": "gone"}).matches == {}

@@ -35,6 +35,7 @@ export class WorkStorage {
   #written = {};
   #isInUse = false; // a tab that has only been looked at writes nothing
   #isClearing = false;
+  #savedAt = 0;
   #timer = 0;
   #retry = 0;
 
@@ -94,7 +95,7 @@ export class WorkStorage {
   }
 
   /** Each part has a transaction of its own, so that one with no room does not take the rest with it. */
-  save() {
+  save(savedAt = Date.now()) {
     clearTimeout(this.#timer);
     this.#timer = 0;
     const [database, state, id] = [this.#database, this.#state, this.id];
@@ -103,10 +104,11 @@ export class WorkStorage {
     if (!parts.length) return;
     setTabValue(this.boot, "workspace", id);
     this.#channel.postMessage(id);
-    const summary = { id, site: this.site, savedAt: Date.now(), ...summaryOf(state) };
+    this.#savedAt = savedAt;
+    const summary = { id, site: this.site, savedAt, ...summaryOf(state) };
     for (const { name, source, value } of parts) {
       this.#written[name] = source;
-      database.put(id, name, value, summary).then(
+      (value ? database.put(id, name, value, summary) : database.removePart(id, name)).then(
         () => this.#stored(name),
         (error) => this.#notStored(id, name, error),
       );
@@ -140,6 +142,12 @@ export class WorkStorage {
 
   #moveToNewWorkspace() {
     [this.id, this.#written] = [randomName(), {}];
+    this.save(this.#savedAt || undefined);
+  }
+
+  /** The tab that was closed last is the one that a new tab goes on with. */
+  saveOnLeaving() {
+    delete this.#written.inputs;
     this.save();
   }
 

@@ -97,7 +97,7 @@ export const storagePart = (storage) => () => {
     // A number is not in the state until its box is left.
     if (document.activeElement?.matches("input[type=text]"))
       document.activeElement.dispatchEvent(new Event("change", { bubbles: true }));
-    storage.save();
+    storage.saveOnLeaving();
   });
   // A page that Back brings out of the browser's cache has missed what other tabs stored or cleared.
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());

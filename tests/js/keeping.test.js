@@ -1,0 +1,122 @@
+// Branches, results, answers and biases stay the visitor's own, whatever happens around them.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { fragmentOf, readLink } from "../../assets/js/net/links.js";
+import { linkOf } from "../../assets/js/state/exchange.js";
+import { drawnReply, isCurrent } from "../../assets/js/state/jobs.js";
+import { awaited } from "../../assets/js/state/requests.js";
+import { hidden, workOf } from "../../assets/js/state/works.js";
+import { boot, Visitor } from "./visitor.js";
+
+const OFFLINE = { kind: "offline", message: "" };
+const open = (work, page = new Visitor()) => page.does("choose", { work });
+const edit = (page, field, value) => page.does("edit", { field, value });
+const only = (page, slot) => page.send().sent.findIndex((query) => query.slot === slot);
+const byLink = async (page) =>
+  new Visitor().does("link", { link: await readLink(await fragmentOf(linkOf(page.state))) });
+
+test("every branch is kept and can be reached, past the number that a screen draws", async () => {
+  const [page, count] = [open("flat"), boot.limits.branches + 20];
+  for (let token = 10; token < 10 + count; token++) page.does("take", { at: 0, tail: [token] });
+  const drawn = () => page.state.results.screen.data.view.branches.map(({ tokens }) => tokens[0]);
+  const newest = drawn();
+  assert.equal(newest.length, boot.limits.branches);
+  page.does("otherBranches");
+  assert.equal(new Set([...newest, ...drawn()]).size, count);
+  assert.equal((await byLink(page)).reply.branches.length, count);
+  assert.equal(page.does("restore", { branch: drawn().indexOf(10), position: 0 }).reply.tokens[0], 10);
+});
+
+test("a second click on a row does not stop its branch", () => {
+  const page = open("flat").act("take", { at: 0, tail: [9] });
+  assert.deepEqual(page.does("take", { at: 0, tail: [9] }).reply.tokens.length, 6);
+});
+
+test("Try again goes on with a run, a branch or a request that an outage cut off", () => {
+  for (const [name, details] of [["run"], ["take", { at: 0, tail: [9] }]]) {
+    const page = open("flat").act(name, details);
+    page.answer(only(page, "activity")).answer(only(page, "activity"), OFFLINE).settle();
+    assert.ok(page.reply.tokens.length < 6);
+    assert.equal(page.does("retry").reply.tokens.length, 6);
+  }
+  const page = open("flat").act("addStage", { stage: "xtc" });
+  page.answer(only(page, "errand"), OFFLINE).does("retry");
+  assert.ok(workOf(page.state).form.order.includes("xtc"));
+});
+
+test("two edits with a step between them are two steps of Undo", () => {
+  const page = edit(open("flat").does("go", { position: 0 }), "sampling.top_k", "3").does("step");
+  edit(page, "sampling.top_k", "5").does("undo");
+  assert.deepEqual([page.typed["sampling.top_k"], page.reply.position], ["3", 1]);
+});
+
+test("changing strategy leaves the grammar's switch as it is", () => {
+  const page = open("seam");
+  const strategy = (value) => page.act("edit", { field: "strategy", value }).does("commit");
+  const switches = () => [workOf(page.state).form.unmasked, page.reply.unmasked];
+  strategy("beam").does("mask", { on: false });
+  assert.deepEqual([strategy("sample").reply.root.strategy.kind, ...switches()], ["sample", true, true]);
+  page.does("mask", { on: true });
+  assert.deepEqual([strategy("beam").reply.root.strategy.kind, ...switches()], ["beam", false, false]);
+});
+
+/** Its two models share one token, which is 1 in the first and 7 in the other. */
+class TwoModels extends Visitor {
+  serve(event, data) {
+    if (event !== "match_tokens") return super.serve(event, data);
+    const [from, to] = data.other === "other" ? [1, 7] : [7, 1];
+    const unmatched = data.ids.filter((id) => id !== from).map((id) => [id, `“word ${id}”`]);
+    return { matches: data.ids.includes(from) ? { [from]: to } : {}, unmatched: Object.fromEntries(unmatched) };
+  }
+}
+
+test("a ban follows its token to another model, and one with no match waits for its own", () => {
+  const page = open("flat", new TwoModels()).does("ban", { token: 1 }).does("ban", { token: 2 });
+  const [{ model }, sent] = [page.typed, () => page.state.results.screen.data.view.scenario];
+  edit(page, "model", "other");
+  assert.deepEqual([sent().model, sent().sampling.logit_bias], [model, { 1: false, 2: false }]);
+  assert.match(page.does("ban", { token: 3 }).state.problem.message, /Press Run/);
+  page.does("run");
+  assert.deepEqual([sent().model, sent().sampling.logit_bias], ["other", { 7: false }]);
+  assert.match(workOf(page.state).notes[0], /no single token for “word 2”/);
+  edit(page, "model", model);
+  assert.deepEqual([sent().sampling.logit_bias, workOf(page.state).notes], [{ 1: false, 2: false }, []]);
+});
+
+test("a link opens with the next token still hidden, or on the whole reply", async () => {
+  const page = open("flat").does("look", { change: { whole: true } });
+  assert.ok((await byLink(page)).state.results.map.reply);
+  page.does("look", { change: { presenting: true } }).does("type", { field: "guess", value: true });
+  const other = new Visitor().act("link", { link: linkOf(page.state) });
+  other.answer(only(other, "errand"));
+  assert.equal(awaited(other.state).screen.data.view.hide, "this");
+  assert.equal(hidden((await byLink(page.does("reveal"))).state), "later");
+});
+
+test("each lesson keeps its answer", () => {
+  const [page, [one, two]] = [new Visitor(), boot.lessons];
+  page.does("lesson", { id: one.id }).does("type", { field: "lesson-answer", value: "mine" });
+  assert.equal(page.does("lesson", { id: two.id }).state.inputs.typed["lesson-answer"], "");
+  assert.equal(page.reload().does("lesson", { id: one.id }).state.inputs.typed["lesson-answer"], "mine");
+});
+
+test("a lesson's card does not measure again after a reload", () => {
+  const lesson = boot.lessons.find(({ cards }) => cards.some(({ look }) => look === "race"));
+  const by = 1 + lesson.cards.findIndex(({ look }) => look === "race");
+  const page = new Visitor().does("lesson", { id: lesson.id }).does("turn", { by });
+  const { jobs } = page.state;
+  assert.deepEqual(page.reload().settle().state.jobs, jobs);
+  assert.ok(jobs.race.reply.done && isCurrent(page.state, "race"));
+});
+
+test("a result that has its drawings asks for no other", () => {
+  const page = open("seam").act("tab", { tab: "lab" });
+  const drawings = [330, 890].map((width) => ({ look: { width }, panels: {}, figures: {} }));
+  const { stamp } = awaited(page.state).measure;
+  page.act("answered", { slot: "measure", stamp, answer: { panels: {}, figures: {}, done: true, drawings } });
+  for (const [width, drawing] of [360, 1400].map((one, index) => [one, drawings[index]])) {
+    const { state } = page.act("resized", { width });
+    assert.deepEqual([awaited(state).measure, drawnReply(state, "measure")], [undefined, drawing]);
+  }
+});
