@@ -14,21 +14,26 @@ from playground.core.scenario import Scenario
 def idle_controls(scenario: Scenario, says_stop: bool = True) -> list[str]:
     """Plain sentences. The page says it of stop texts beside their box instead."""
     strategy, chain, masked = scenario.strategy, scenario.chain(), scenario.constraint is not None
-    on = [sampler_named(name) for name in scenario.sampling.order if scenario.sampling.is_on(name)]
-    on = [stage for stage in on if masked or stage.role != "constraint"]
-    reasons = {stage: strategy.unused for stage in on if not strategy.uses(stage)}
-    replaced = chain.replaced()
-    reasons |= {stage: replaced[stage.name].instead for stage in on if stage.name in replaced}
-    reasons |= _around_a_lone_token(chain, masked)
-
-    sentences = []
-    for reason in filter(None, dict.fromkeys(reasons.values())):
+    reasons, sentences = idle_stages(scenario), []
+    for reason in dict.fromkeys(reasons.values()):
         first, *rest = (stage for stage in reasons if reasons[stage] == reason)
         verb = "have" if rest or first.label.endswith("ies") else "has"  # "Penalties" is plural by itself
         sentences.append(f"{listing([first.label, *(stage.short_name for stage in rest)])} {verb} no effect {reason}.")
     if masked and scenario.stop and says_stop:
         sentences.append(STOP_IS_IDLE)
     return sentences + _starved(chain) + strategy.remarks(chain, masked)
+
+
+def idle_stages(scenario: Scenario) -> dict[Sampler, str]:
+    """Each with the words that end the sentence "It has no effect …"."""
+    strategy, chain, masked = scenario.strategy, scenario.chain(), scenario.constraint is not None
+    on = [sampler_named(name) for name in scenario.sampling.order if scenario.sampling.is_on(name)]
+    on = [stage for stage in on if masked or stage.role != "constraint"]
+    reasons = {stage: strategy.unused for stage in on if not strategy.uses(stage)}
+    replaced = chain.replaced()
+    reasons |= {stage: replaced[stage.name].instead for stage in on if stage.name in replaced}
+    reasons |= _around_a_lone_token(chain, masked)
+    return {stage: reason for stage, reason in reasons.items() if reason}
 
 
 def _around_a_lone_token(chain: Sampling, masked: bool) -> dict[Sampler, str]:
@@ -41,7 +46,10 @@ def _around_a_lone_token(chain: Sampling, masked: bool) -> dict[Sampler, str]:
     # A mask, a ban or a user's sampler can still remove the one token.
     idle = [stage for stage in running[place + 1 :] if stage.role not in ("constraint", "ban", "own")]
     if cause.role != "scale":
-        return dict.fromkeys(idle, f"after {cause.short_name} 1, which leaves one token")
+        # Neither scaling nor a cut of the tail changes which token is best.
+        before = list(takewhile(lambda stage: stage.role in ("scale", "tail"), reversed(running[:place])))
+        reason = f"{cause.short_name} 1, which leaves one token"
+        return dict.fromkeys(reversed(before), f"before {reason}") | dict.fromkeys(idle, f"after {reason}")
     # A cut of the tail never removes the best token, so it matters only if a later stage dethrones that.
     harmless = list(takewhile(lambda stage: stage.role == "tail", reversed(running[:place])))
     return dict.fromkeys([*reversed(harmless), *idle], "under greedy decoding: raise the temperature above 0")

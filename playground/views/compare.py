@@ -8,7 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from playground.analysis.compare.experiment import Column
+from playground.analysis.compare.experiment import Column, asked
 from playground.analysis.compare.metrics import METRICS, Estimate
 from playground.analysis.compare.precision import Drift, Scoring
 from playground.analysis.compare.surprisal import Surprisal
@@ -86,11 +86,22 @@ def _outcomes(column: Column) -> Markup:
     return _list(listed) + (styled(say("and {count} more", count=others), "hint") if others else NOTHING)
 
 
-def columns_table(columns: Sequence[Column]) -> Markup:
+def _figure(column: Column, metric: str) -> str:
+    if metric == "right" and column.lacks_answers():
+        return with_hint(say("no answer found"), say('No reply has what "The answer is" names.'))
+    return written(metric, column.metrics[metric]) if metric in column.metrics else "–"
+
+
+def columns_table(columns: Sequence[Column], question: str | None = None) -> Markup:
+    """With questions, the variants are shown as they are sent for the first, `question`."""
+    scenarios = [column.scenario if question is None else asked(column.scenario, question) for column in columns]
     same: list[str] = [say("the same")] * len(columns)
-    rows = differences([column.scenario for column in columns]) or [[say("settings"), *same]]
-    if len(prompts := {column.scenario.prompt for column in columns}) == 1:
+    rows = differences(scenarios) or [[say("settings"), *same]]
+    if len(prompts := {scenario.prompt for scenario in scenarios}) == 1:
         rows.insert(0, [say("prompt"), shorten(prompts.pop(), 120, keep_end=True), *same[1:]])
+    if question is not None:
+        heading = with_hint(say("prompt"), say("for the first question"))
+        rows = [[heading, *row[1:]] if row[0] == "prompt" else row for row in rows]
     traces = [column.trace for column in columns if column.trace]
     if len(traces) == len(columns):
         paths = [[step.token_id for step in trace.steps] for trace in traces]
@@ -101,8 +112,7 @@ def columns_table(columns: Sequence[Column]) -> Markup:
         rows.append([say("runs"), *(str(column.runs or "…") for column in columns)])
         for metric, (name, meaning) in METRICS.items():
             if any(metric in column.metrics for column in columns):
-                cells = [written(metric, c.metrics[metric]) if metric in c.metrics else "–" for c in columns]
-                rows.append([with_hint(name, meaning), *cells])
+                rows.append([with_hint(name, meaning), *(_figure(column, metric) for column in columns)])
         rows.append([say("commonest outcomes"), *map(_outcomes, columns)])
     return table([say("variant"), *map(bold, LETTERS[: len(columns)])], rows, "columns")
 
@@ -113,7 +123,19 @@ def sweep_note(columns: Sequence[Column], metric: str) -> Markup:
             "Variant A has nothing to count here: valid needs a constraint, right answers need questions, and "
             "variety needs two seeds."
         )
-    return paragraph(METRICS[metric][1], say("Bars are 95% intervals; a deterministic setting has none."))
+    if _has_no_score(columns, metric):
+        return styled(say('No reply has what "The answer is" names, so there is nothing to score.'), "warn")
+    meaning = paragraph(METRICS[metric][1], say("Bars are 95% intervals; a deterministic setting has none."))
+    if not all(column.runs for column in columns) or len({column.replies for column in columns}) > 1:
+        return meaning
+    first = columns[0].scenario
+    causes = first.strategy.remarks(first.chain(), first.constraint is not None)
+    return paragraph(styled(paragraph(say("Every value gave the same replies."), *causes), "warn"), meaning)
+
+
+def _has_no_score(columns: Sequence[Column], metric: str) -> bool:
+    scored = [column for column in columns if "right" in column.metrics]
+    return metric == "right" and bool(scored) and all(column.lacks_answers() for column in scored)
 
 
 def sweep_chart(setting: str, values: Sequence[float], columns: Sequence[Column], metric: str, width: int) -> Figure:
@@ -121,6 +143,7 @@ def sweep_chart(setting: str, values: Sequence[float], columns: Sequence[Column]
         ((v, c.metrics[metric]) for v, c in zip(values, columns, strict=True) if metric in c.metrics),
         key=lambda p: p[0],
     )
+    points = [] if _has_no_score(columns, metric) else points
     spans = [(estimate.value, *(estimate.interval or (estimate.value,) * 2)) for _, estimate in points]
     bars = {
         "array": [high - y for y, _, high in spans],

@@ -1,5 +1,6 @@
 """Two lessons, recorded from the real model and done from a plain file server, beside the live page."""
 
+import json
 import re
 import subprocess
 import sys
@@ -20,7 +21,8 @@ def hosted(tmp_path_factory, server):
     done = subprocess.run([*command, "--live", server.url], capture_output=True, text=True)
     assert done.returncode == 0 and re.search(r"Recorded (\d+) of \1 parts", done.stderr), done.stderr
     with file_server(host) as (address, sent):
-        (host / "index.html").write_text(f'<iframe src="{address}my class/week 1/" width=1280 height=720></iframe>')
+        frame = f'src="{address}my class/week 1/" sandbox="allow-scripts allow-same-origin"'  # the least that it needs
+        (host / "index.html").write_text(f"<iframe {frame} width=1280 height=720></iframe>")
         yield address, sent
 
 
@@ -61,6 +63,10 @@ def test_two_lessons_have_the_live_pages_figures_and_marks(visit, hosted, page):
             same_figures(*marked, ["#lesson-verdict", "#lesson-error"])
         shown = course.inner_text("#lesson-verdict b") if number == 9 else None
     assert "Right" in enter(course, "#lesson-answer", shown).inner_text("#lesson-verdict")
+    course.fill("#lesson-answer", "0")
+    assert "Not quite" in click(course, "#lesson-form [type=submit]").inner_text("#lesson-verdict")
+    click(click(course, "#export summary"), "#export [value=scenario]")  # the sandbox blocks the download
+    assert json.loads(course.input_value("dialog textarea"))["prompt"] == course.input_value("#prompt")
 
 
 def test_branches_the_trap_lab_and_what_was_not_recorded(visit, hosted, page):

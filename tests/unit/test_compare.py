@@ -7,6 +7,8 @@ import numpy as np
 import plotly.graph_objects as go
 import pytest
 from toy import ToyModel, chain, constraint
+from toy_audit import labeller
+from toy_page import Toys, ask, rows, send, words
 
 from playground import InputError
 from playground.analysis.compare.experiment import Comparison, Experiment, Sweep, read_questions
@@ -108,8 +110,16 @@ def test_a_sweep_questions_and_limits():
         ({"seeds": 201}, "1 to 200"),
         ({"seeds": 200, "questions": "a => a\n" * 11}, "limit is 2,000"),
         ({"questions": "a => a\nb"}, "Line 2"),
-        ({"sweep": {"setting": "dry_base", "values": [1, 2]}}, "DRY does not run"),
-        ({"sweep": {"setting": "top_p", "values": [0.5, 2]}}, "from 0 to 1"),
+        ({"sweep": {"setting": "dry_base", "values": [1, 2]}}, "DRY is off. Set dry_multiplier"),
+        (
+            {"sweep": {"setting": "top_p", "values": [0.5, 2]}},
+            "^Each value of top_p must be a number from 0 to 1, not 2",
+        ),
+        ({"sweep": {"setting": "top_k", "values": [1, "many"]}}, "^Each value of top_k must be a whole number"),
+        ({"sweep": {"setting": "top_k", "values": [1, None]}}, "^Each value of top_k must be a whole number"),
+        ({"sweep": {"setting": "top_k", "values": []}}, "^A sweep needs at least two different values"),
+        ({"sweep": {"setting": "top_k", "values": [2, 2.0]}}, "^A sweep needs at least two different values"),
+        ({"sweep": {"setting": "top_k", "values": [*range(13)]}}, "^That is 13 values"),
         ({"sweep": {"setting": "beam.width", "values": [1, 2]}}, "strategy beam"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -165,5 +175,84 @@ def test_a_formula_has_the_digits_that_show_why_the_cut_fell_there(name, setting
 def test_a_temperature_can_be_swept_under_dynamic_temperature_but_top_k_not_under_mirostat():
     scenario = Scenario(prompt="", sampling={"dynatemp_range": 0.5})
     assert len(Sweep(setting="temperature", values=(0.5, 2)).apply(scenario)) == 2
-    with pytest.raises(InputError, match="top-k does not run"):
+    with pytest.raises(InputError, match="top-k has no effect under mirostat"):
         Sweep(setting="top_k", values=(1, 2)).apply(Scenario(prompt="", sampling={"mirostat": 2}))
+
+
+@pytest.mark.parametrize(
+    ("fields", "setting", "values", "reason"),
+    [
+        ({"sampling": {"temperature": 0}}, "top_p", (0.5, 1), "top-p has no effect under greedy decoding"),
+        ({"sampling": {"temperature": 0}}, "top_k", (1, 5), "top-k has no effect under greedy decoding"),
+        ({"sampling": {"top_k": 1}}, "temperature", (0, 0.5, 1), "temperature has no effect before top-k 1"),
+        ({"sampling": {"top_k": 1}}, "min_p", (0.1, 0.9), "min-p has no effect after top-k 1"),
+        ({"strategy": {"kind": "beam"}}, "temperature", (0, 2), "temperature has no effect .*beam"),
+        ({"sampling": {"temperature": 0}}, "frequency_penalty", (0, 2), None),
+        ({}, "temperature", (0, 1), None),
+        ({}, "top_k", (1, 2), None),
+    ],
+)
+def test_a_sweep_is_refused_with_the_reason_just_where_running_it_changes_nothing(fields, setting, values, reason):
+    model, fields = ToyModel("abc", lambda reply: [0.4, 0.35, 0.25, 0]), fields | {"max_tokens": 4}
+    sweep, scenario = Sweep(setting=setting, values=values), Scenario(prompt="", **fields)
+    variants = [fields | {"sampling": fields.get("sampling", {}) | {setting: value}} for value in values]
+    texts = {tuple(model.run(seed=seed, **variant).text for seed in range(5)) for variant in variants}
+    assert (len(texts) == 1) == bool(reason)
+    if reason:
+        with pytest.raises(InputError, match=reason):
+            sweep.apply(scenario)
+    else:
+        assert len(sweep.apply(scenario)) == len(values)
+
+
+def finished(model, experiment, **looks):
+    models, request = Toys(model), {"experiment": experiment, "job": "mine", **looks}
+    while not (reply := ask(models, "compare", request)).done:
+        pass
+    return reply
+
+
+@pytest.mark.parametrize(("temperature", "is_flat"), [(0, True), (1, False)])
+def test_a_sweep_that_turns_out_flat_says_so(temperature, is_flat):
+    variant = {
+        "prompt": "",
+        "max_tokens": 3,
+        "strategy": {"kind": "best_of_n"},
+        "sampling": {"temperature": temperature},
+    }
+    experiment = {"variants": [variant], "sweep": {"setting": "best_of_n.n", "values": [1, 8]}}
+    note = words(finished(ToyModel("abc"), experiment).panels["sweep-note"])
+    assert ("Every value gave the same replies. At temperature 0" in note) == is_flat
+
+
+def test_the_prompt_shown_is_the_one_sent():
+    model, seen = labeller(lambda given: {"cat": 0.9}), set()
+    model.likes = lambda text, likes=model.likes: seen.add(text) or likes(text)
+    variants = [{"prompt": prompt, "max_tokens": 1, "path": [1]} for prompt in ("never sent", "a {input}")]
+    experiment = {"variants": variants, "questions": "pet: => cat", "seeds": 1}
+    before = ask(Toys(model), "differences", experiment).panels["compare-differences"]
+    after = finished(model, experiment).panels["compare-table"]
+    assert rows(before)[0] == rows(after)[0] and rows(after)[0][1:] == ["pet:", "a pet:"]
+    assert seen == {"pet:", "a pet:"}
+
+
+def test_an_answer_that_cannot_be_found_is_not_scored_as_wrong():
+    schema = {"properties": {"pet": {"const": "cat"}}, "required": ["pet"], "additionalProperties": False}
+    model, variant = (
+        labeller(lambda given: {}),
+        {"prompt": "", "constraint": {"source": schema | {"type": "object"}, "whitespace": "compact"}},
+    )
+    experiment = {"variants": [variant], "questions": "a => cat", "seeds": 1}
+    refusal = send(Toys(model), "compare", {"experiment": experiment, "job": "mine"}).error.message
+    assert refusal.startswith("Variant A replies with a JSON object") and refusal.endswith("holds it: pet.")
+
+    def score(**changes):
+        return next(
+            row[1] for row in rows(finished(model, experiment | changes).panels["compare-table"]) if "right" in row[0]
+        )
+
+    assert score(answer="pet") == score(questions='a => {"pet": "cat"}') == "100%"
+    assert score(answer="pet", questions="a => dog") == "0%" and score(answer="pets").startswith("no answer found")
+    swept = experiment | {"answer": "pets", "sweep": {"setting": "temperature", "values": [0, 1]}}
+    reply = finished(model, swept, metric="right")
+    assert "nothing to score" in reply.panels["sweep-note"] and not reply.figures["sweep-chart"]["data"][0]["y"]

@@ -9,11 +9,13 @@ from toy import ToyModel
 from toy_page import Toys, ask, send, words
 
 from playground import InputError
+from playground.core.scenario import Scenario
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models
 from playground.server.events.lessons import lesson_events, outline
 from playground.server.lessons.catalogue import _vet, catalogue
 from playground.server.lessons.lesson import read_lessons
 from playground.server.lessons.marking import is_right, written
+from playground.server.lessons.measures import MEASURES, Subject
 
 STORED = (CASES / "lesson-v1.toml").read_text(encoding="utf-8")
 SERVED = Models(SERVED_MODELS)
@@ -143,3 +145,28 @@ def test_a_card_quotes_the_live_model_and_a_question_is_marked_by_it(tmp_path):
     replies = [ask(models, "lesson_answer", {"lesson": "own/mine", "answer": one}, events) for one in ",."]
     assert [words(reply.panels["lesson-verdict"])[0] for reply in replies] == ["✓", "✕"]
     assert "no such lesson" in send(models, "lesson_card", {"lesson": "own/mine", "card": 1}, events).error.message
+
+
+@pytest.mark.parametrize(("outcome", "shown"), [("a", "It is 25.0%."), ("A", "outcome 'A' is in none of the replies")])
+def test_an_outcome_that_matches_no_reply_is_an_error_and_not_a_figure(tmp_path, outcome, shown):
+    models, setting = (
+        Toys(ToyModel("ab", lambda reply: [0, 0, 1] if reply else [0.25, 0.75, 0])),
+        f'outcome = "{outcome}"',
+    )
+    scenario, question = 'constraint = { source = ["a", "b"] }', f'measure = "true_percent"\n{setting}'
+    events = lesson_events(catalogue(lesson(tmp_path, setting, scenario, question, "It is {true_percent}%."), models))
+    card = send(models, "lesson_card", {"lesson": "own/mine"}, events)
+    verdict = send(models, "lesson_answer", {"lesson": "own/mine", "answer": "0"}, events)
+    if outcome == "a":
+        assert words(card.panels["lesson-text"]) == shown and "Not quite" in verdict.panels["lesson-verdict"]
+    else:
+        assert card == verdict and shown in card.error.message and "'b', 'a'" in card.error.message
+
+
+@pytest.mark.parametrize(
+    ("measure", "needs"), [("right_percent", "expected answers"), ("valid_percent", "a constraint")]
+)
+def test_a_figure_that_an_audit_cannot_give_is_not_zero(measure, needs):
+    scenario = Scenario(prompt="{input}", max_tokens=1)
+    with pytest.raises(InputError, match=needs):
+        MEASURES[measure](Subject(Toys(ToyModel("ab")), scenario, 0, "", "input\na\nb\n"))

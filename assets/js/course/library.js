@@ -85,7 +85,7 @@ export class Library {
         if (!(error instanceof TypeError || error instanceof Unfit)) throw error;
         return undefined;
       });
-    const variants = (await recorded("differences", link.variants)) ? link.variants : [];
+    const variants = (await recorded("differences", { variants: link.variants })) ? link.variants : [];
     return (await recorded("paint", { view })) && { panels: {}, figures: {}, done: true, progress: "", view, variants };
   }
 

@@ -1,5 +1,7 @@
 // Small helpers over the page's own elements.
 
+import { isSandboxed } from "./sandbox.js";
+
 /** @import {Action, State} from "../types.js" */
 
 /**
@@ -86,6 +88,20 @@ export function download(name, text) {
   const link = make("a", { download: name, href: URL.createObjectURL(new Blob([text])) });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  if (isSandboxed()) showAsText(name, text);
+}
+
+/** @type {(name: string, text: string) => void} */
+function showAsText(name, text) {
+  const dialog = make("dialog", { className: "card file-text", ariaLabel: name });
+  const box = make("textarea", { value: text, readOnly: true, rows: 10, ariaLabel: name });
+  const close = make("button", { type: "button", textContent: "Close", onclick: () => dialog.close() });
+  const why = `The site that shows this page may block downloads. If ${name} was not saved, copy its text from here.`;
+  dialog.append(make("p", { textContent: why }), box, close);
+  dialog.addEventListener("close", () => dialog.remove());
+  $("dp").append(dialog);
+  dialog.showModal();
+  box.select();
 }
 
 /**

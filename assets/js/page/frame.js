@@ -5,6 +5,7 @@ import { failureOf, showsTrace } from "../state/queries.js";
 import { busyMessage } from "../state/requests.js";
 import { workOf } from "../state/works.js";
 import { $, all, around, isNew, isShown, set } from "./dom.js";
+import { submitFormsByScript } from "./sandbox.js";
 
 /** @import {Problem, State} from "../types.js" */
 /** @import {Page, Part} from "./dom.js" */
@@ -91,6 +92,7 @@ function modelStatus(state) {
 /** @type {Part} */
 export function framePart(page) {
   watchKeys(page);
+  submitFormsByScript();
   watchRoom(page);
   const places = all("[data-error]");
   return (state) => {

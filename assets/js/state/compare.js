@@ -76,20 +76,33 @@ export function withQuestions(state, { questions = "", answer = "" }) {
   return withTyped(withCompare(state, { kept: others }), { questions, answer });
 }
 
-/** @type {(state: State, source: string) => State} */
+/**
+ * The visitor's own questions stay. Where to find the answer depends on the variants, so that follows them unless the
+ * visitor typed it.
+ * @type {(state: State, source: string) => State}
+ */
 export function chosen(state, source) {
   const ready = state.boot.comparisons[source];
   const own = state.inputs.compare.own.find((_, place) => source === `own-${place}`);
   if (own) return withCompare(state, { source, variants: own });
   const next = ready ? withCompare(state, { source, variants: ready.variants }) : fromSidebar(state);
-  return hasOwnQuestions(state) ? next : withQuestions(next, ready ?? {});
+  const [questions, answer] = [String(state.inputs.typed.questions), String(state.inputs.typed.answer).trim()];
+  const areReady = Object.values(state.boot.comparisons).some((one) => one.questions === questions);
+  if (areReady || (ready?.questions && !questions.trim())) return withQuestions(next, ready ?? {});
+  return answer && answer !== readyAnswer(state) ? next : withTyped(next, { answer: readyAnswer(next) });
 }
+
+/** @type {(state: State) => string} */
+const readyAnswer = ({ boot, inputs }) => boot.comparisons[inputs.compare.source]?.answer ?? "";
 
 /** @type {Handlers} */
 export const COMPARE = {
   comparison: (state, { source }) => chosen(state, source),
   readyQuestions: (state) => withQuestions(state, state.boot.comparisons[state.inputs.compare.source] ?? {}),
-  myQuestions: (state, { index }) => withQuestions(state, state.inputs.compare.kept[index] ?? {}),
+  myQuestions(state, { index }) {
+    const next = withQuestions(state, state.inputs.compare.kept[index] ?? {});
+    return next.inputs.typed.answer ? next : withTyped(next, { answer: readyAnswer(next) });
+  },
   setVariant(state, { index }) {
     const variants = state.inputs.compare.variants.toSpliced(index, 1, sidebarScenario(state));
     return withOwn(state, variants.slice(0, state.boot.limits.variants));

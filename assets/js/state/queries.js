@@ -109,8 +109,9 @@ const QUERIES = {
     const data = { model: typed.model, ids: Object.keys(biases).map(Number), query };
     return Boolean(query || data.ids.length) && { event: "tokens", data };
   },
-  differences({ inputs: { tab, compare } }) {
-    return tab === "compare" && compare.variants.length > 0 && { event: "differences", data: compare.variants };
+  differences({ inputs: { tab, compare, typed } }) {
+    const data = { variants: compare.variants, questions: typed.questions, answer: String(typed.answer).trim() };
+    return tab === "compare" && compare.variants.length > 0 && { event: "differences", data };
   },
   cases(state) {
     const { tab, typed } = state.inputs;

@@ -10,20 +10,21 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from playground.analysis.bias.grouping import Grouping
+from playground.analysis.bias.grouping import UNGROUPED, Grouping
 from playground.analysis.cases.reading import Table, read_cases
 from playground.analysis.cases.scoring import keys
 from playground.analysis.cases.targets import Targets
+from playground.analysis.compare.answers import check_scorable
 from playground.analysis.compare.metrics import Batch, Estimate
 from playground.analysis.compare.runs import Result, run_many
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.base.formats import Format, Text, between, brief, text_up_to
+from playground.base.formats import Format, Text, between, brief, check_range, text_up_to
 from playground.constraints.language import answer_in, language_of
+from playground.core.idle import idle_stages
 from playground.core.recorder import unfold
 from playground.core.run import Run
 from playground.core.sampler import SAMPLERS, STAGES, Sampler, owner_of, placed
-from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
 from playground.core.settings import Setting
 from playground.core.strategy import strategies
@@ -36,27 +37,43 @@ ModelsFor = Callable[[Scenario], Sequence[Model]]  # its own, then any that its 
 
 class Sweep(Format):
     setting: Annotated[str, text_up_to(200)]  # as `sweepable` names it
-    values: tuple[Any, ...] = Field(min_length=2, max_length=limits.SWEEP_VALUES)
+    values: tuple[Any, ...]
 
     def apply(self, scenario: Scenario) -> list[Scenario]:
-        if not any(self.setting in settings for settings in sweepable().values()):
-            raise InputError(f"There is no number called {brief(self.setting)} to sweep.")
         kind, _, key = self.setting.rpartition(".")
+        self._check_values(key)
         if kind and scenario.strategy.kind != kind:
             raise InputError(f"To sweep {key}, variant A must use the strategy {kind}.")
         fields, part = scenario.to_dict(), "strategy" if kind else "sampling"
         swept = [Scenario.read({**fields, part: {**fields[part], key: value}}) for value in self.values]
-        if not kind and (stage := owner_of(key)) and not any(_counts(stage, one.chain()) for one in swept):
-            raise InputError(
-                f"Sweeping {key} would change nothing, since {stage.short_name} does not run in variant A."
-            )
+        if not kind and (stage := owner_of(key)) and (reason := _why_idle(stage, swept)):
+            raise InputError(f"Sweeping {key} would change nothing: in variant A, {stage.short_name} {reason}.")
         return swept
 
+    def _check_values(self, key: str) -> None:
+        setting = next((group[self.setting] for group in sweepable().values() if self.setting in group), None)
+        if not setting:
+            raise InputError(f"There is no number called {brief(self.setting)} to sweep.")
+        if len(self.values) > limits.SWEEP_VALUES:
+            raise InputError(f"That is {len(self.values):,} values; a sweep takes {limits.SWEEP_VALUES} at most.")
+        for value in self.values:
+            try:
+                check_range(value, **setting.bounds)
+            except ValueError as error:
+                raise InputError(f"Each value of {key} {error}.") from None
+        if len(set(self.values)) < 2:
+            raise InputError(f"A sweep needs at least two different values of {key}.")
 
-def _counts(stage: Sampler, chain: Sampling) -> bool:
-    """It runs, or the stage that replaces it reads its settings."""
-    ruler = chain.replaced().get(stage.name)
-    return chain.is_on(stage.name) and not (ruler and ruler.instead)
+
+def _why_idle(stage: Sampler, swept: Sequence[Scenario]) -> str:
+    """Why the stage cannot matter at any of the values, or "" if it can."""
+    if not (on := [one for one in swept if one.sampling.is_on(stage.name)]):
+        switches = " or ".join(stage.switches or stage.settings)
+        return f"is off. Set {switches} in the sidebar, and press Set on A"
+    reasons = [idle_stages(one).get(stage, "") for one in on]
+    # At temperature 0 the stage is itself what leaves one token, so the other values say whether another does too.
+    telling = [reason for one, reason in zip(on, reasons, strict=True) if reason or not stage.leaves_one(one.chain())]
+    return f"has no effect {telling[0]}" if telling and all(telling) else ""
 
 
 def sweepable() -> dict[str, dict[str, Setting]]:
@@ -84,6 +101,16 @@ class Column:
     outcomes: Counter[str] = field(default_factory=Counter)
     shares: dict[str, Estimate] = field(default_factory=dict)  # of the commonest outcomes
     metrics: dict[str, Estimate] = field(default_factory=dict)
+    replies: int = 0  # a hash of their tokens, to tell whether two columns wrote the same
+
+    def lacks_answers(self) -> bool:
+        """No reply has the field or matches the regex, so there was nothing to score."""
+        return bool(self.runs) and set(self.outcomes) <= set(UNGROUPED)
+
+
+def asked(variant: Scenario, question: str) -> Scenario:
+    """The forced tokens belong to the reply to one prompt, so they are left out."""
+    return variant.with_input(question).replace(path=())
 
 
 def read_questions(text: str, answer: str) -> Table:
@@ -105,6 +132,7 @@ class Comparison:
         if experiment.answer:
             Grouping(experiment.answer, None)  # a bad regex is reported before any run
         scenarios = experiment.sweep.apply(experiment.variants[0]) if experiment.sweep else experiment.variants
+        check_scorable(scenarios, self.questions, experiment.answer)
         self.columns = [Column(scenario) for scenario in scenarios]
         self.progress = "Starting"
         self._total = sum(map(self._seeds, scenarios)) * (len(self.questions) or 1)
@@ -117,7 +145,7 @@ class Comparison:
     def _groups(self, scenario: Scenario) -> list[list[Scenario]]:
         """The runs of each prompt. No two share a seed, since the same noise would make them alike."""
         seeds = self._seeds(scenario)
-        prompted = [scenario.with_input(case.input) for case in self.questions] or [scenario]
+        prompted = [asked(scenario, case.input) for case in self.questions] or [scenario]
         return [
             [one.replace(seed=(scenario.seed + index * seeds + n) % (limits.SEED + 1)) for n in range(seeds)]
             for index, one in enumerate(prompted)
@@ -152,6 +180,7 @@ class Comparison:
         else:
             answers = [answer_in(run.text, language) for run in runs]
         column.runs, column.outcomes, column.metrics = len(runs), Counter(answers), batch.metrics()
+        column.replies = hash(frozenset((index * prompts // len(runs), run.tokens) for index, run in enumerate(runs)))
         for outcome, _ in column.outcomes.most_common(_COMMONEST):
             column.shares[outcome] = batch.share([answer == outcome for answer in answers])
         if self.questions:

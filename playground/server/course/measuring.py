@@ -73,8 +73,9 @@ def record_comparison(recorder: Recorder, ready: Mapping[str, Any], typed: Mappi
     """`typed` are the values that the tab's controls start with."""
     questions = {"questions": ready.get("questions", ""), "answer": ready.get("answer", "")}
     experiment = {"variants": ready["variants"], "seeds": int(typed["seeds"]), **questions}
-    recorder.record("differences", ready["variants"])
+    recorder.record("differences", {"variants": ready["variants"]})
     if questions["questions"]:
+        recorder.record("differences", {"variants": ready["variants"], **questions})
         recorder.record("questions", questions)
     recorder.record_job("compare", {"experiment": experiment})
     if sweeps:

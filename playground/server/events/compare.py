@@ -8,14 +8,14 @@ from functools import partial
 from typing import Annotated, Any
 
 from playground import service
-from playground.analysis.compare.experiment import Column, Comparison, Experiment
+from playground.analysis.compare.experiment import Column, Comparison, Experiment, read_questions
 from playground.analysis.compare.metrics import METRICS
 from playground.analysis.compare.precision import drift
 from playground.analysis.compare.surprisal import Surprisal, continuations
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Text, text_up_to
-from playground.core.scenario import Scenario
+from playground.core.scenario import PLACEHOLDER, Scenario
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Handler, Width
@@ -66,7 +66,8 @@ def _draw_comparison(request: CompareRequest, comparison: Comparison, done: bool
             Written(trace.scenario.to_dict(), [step.token_id for step in trace.steps]) if trace else None
             for trace in (column.trace for column in columns)
         ]
-        panels = {"compare-table": views.columns_table(columns)}
+        first = next((case.input for case in comparison.questions), None)
+        panels = {"compare-table": views.columns_table(columns, first)}
         return CompareReply(done=done, progress=progress, panels=panels, replies=replies)
 
     if request.metric not in METRICS:
@@ -119,8 +120,13 @@ def precision(models: Models, data: Any) -> Reply:
 
 
 def differences(_models: Models, data: Any) -> Reply:
-    columns = [Column(scenario) for scenario in Experiment.read({"variants": data}).variants]
-    return Reply(panels={"compare-differences": views.columns_table(columns)})
+    experiment = Experiment.read(data)
+    try:
+        first = next((case.input for case in read_questions(experiment.questions, experiment.answer).cases), None)
+    except InputError:  # their own box says what is wrong
+        first = PLACEHOLDER
+    columns = [Column(scenario) for scenario in experiment.variants]
+    return Reply(panels={"compare-differences": views.columns_table(columns, first)})
 
 
 EVENTS: dict[str, Handler] = {

@@ -12,6 +12,7 @@ from playground.analysis.bias.report import BiasReport
 from playground.analysis.compare.metrics import repetition
 from playground.base import limits
 from playground.base.errors import InputError
+from playground.base.formats import brief
 from playground.base.tokens import Token
 from playground.core.scenario import Scenario
 from playground.core.trace import Position, Trace
@@ -47,16 +48,28 @@ class Subject:
         return service.measure_bias(self._models, {"scenario": self._scenario.replace(path=path)})
 
     @cached_property
-    def audited(self) -> tuple[Score, float]:
+    def audited(self) -> tuple[Score, float | None]:
         """The first field's score, and the share of valid replies."""
         fixes = [self._fix] if self._fix else []
         audit = service.audit(self._models, self._scenario, self._cases, fixes, limits.SERVED_CASES)
         if not (source := audit.fix(self._fix) if self._fix else audit):
             raise InputError(f"The lesson's fix does not apply. {audit.skipped.get(self._fix or '', '')}")
-        return next(iter(source.fields.values())), source.valid or 0
+        return next(iter(source.fields.values())), source.valid
 
     def share(self, key: str) -> float:
-        return 100 * sum(outcome.probability[key] for outcome in self.bias.outcomes if self._outcome in outcome.text)
+        if not (matching := [outcome for outcome in self.bias.outcomes if self._outcome in outcome.text]):
+            likeliest = ", ".join(brief(outcome.text) for outcome in self.bias.outcomes[:3])
+            raise InputError(
+                f"The lesson's outcome {brief(self._outcome)} is in none of the replies that were found. "
+                f"The likeliest are {likeliest}."
+            )
+        return 100 * sum(outcome.probability[key] for outcome in matching)
+
+
+def _percent(share: float | None, needs: str) -> float:
+    if share is None:
+        raise InputError(f"The lesson's audit cannot give that figure without {needs}.")
+    return 100 * share
 
 
 def _word(token: Token) -> str:
@@ -81,9 +94,9 @@ MEASURES: dict[str, Callable[[Subject], Value]] = {
     "mask_percent": lambda s: 100 * s.here.mask_mass,
     "true_percent": lambda s: s.share("true"),
     "masked_percent": lambda s: s.share("masked"),
-    "valid_percent": lambda s: 100 * s.audited[1],
+    "valid_percent": lambda s: _percent(s.audited[1], "a constraint"),
     "kept_percent": lambda s: 100 * s.audited[0].kept_mass,
-    "right_percent": lambda s: 100 * (s.audited[0].accuracy or 0),
+    "right_percent": lambda s: _percent(s.audited[0].accuracy, "expected answers in its first field"),
     "one_valid_in": lambda s: 1 / s.bias.valid_mass,
 }
 TEXTS = ("text", "finish", "favourite")  # the others are numbers
