@@ -251,7 +251,7 @@ def test_an_answer_that_cannot_be_found_is_not_scored_as_wrong():
             row[1] for row in rows(finished(model, experiment | changes).panels["compare-table"]) if "right" in row[0]
         )
 
-    assert score(answer="pet") == score(questions='a => {"pet": "cat"}') == "100%"
+    assert score(answer="pet") == score(questions='input,answer\na,"{""pet"": ""cat""}"') == "100%"
     assert score(answer="pet", questions="a => dog") == "0%" and score(answer="pets").startswith("no answer found")
     swept = experiment | {"answer": "pets", "sweep": {"setting": "temperature", "values": [0, 1]}}
     reply = finished(model, swept, metric="right")
