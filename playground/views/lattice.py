@@ -48,8 +48,8 @@ def lattice(search: Search, current: int) -> Markup:
         boxes, lanes = [], [(14, str(say("token {number}", number=index + 1)))]
         for rank, lineage in enumerate(lineages):
             candidate, path = lineage[-1], ids(lineage)
-            style = "shown" if path == search.leader[: len(path)] else candidate.fate
             fate, is_greedy = search.fate(lineage), path == greedy_path[: len(path)]
+            style = "shown" if path == search.leader[: len(path)] else "kept" if fate == "cut_off" else fate
             marks = {"=": candidate.duplicate, "✓": fate == "finished", "…": fate == "cut_off", "◆": is_greedy}
             score = f"{''.join(mark for mark, applies in marks.items() if applies)} {write(candidate.total)}"
             struck, y = style == "pruned" and can_strike(candidate), round(_TOP + _ROW * (rank + 0.5))

@@ -28,7 +28,8 @@ export class WorkStorage {
 
   /** @type {Database | null} */
   #database = null;
-  #channel = new BroadcastChannel("decoding-playground");
+  /** @type {BroadcastChannel | null} */
+  #channel = null;
   /** @type {State | null} */
   #state = null;
   /** @type {Record<string, unknown>} What each part was made from when it was last written. */
@@ -43,7 +44,6 @@ export class WorkStorage {
   constructor(boot) {
     this.boot = boot;
     this.site = boot.course ? `course ${boot.course.general}` : `server ${boot.blank.model}`;
-    this.#channel.onmessage = ({ data: id }) => id === this.id && this.#moveToNewWorkspace();
   }
 
   /**
@@ -56,6 +56,8 @@ export class WorkStorage {
     setTabValue(this.boot, "cleared", null);
     this.#isInUse = Boolean(earlier);
     try {
+      this.#channel = new BroadcastChannel("decoding-playground");
+      this.#channel.onmessage = ({ data: id }) => id === this.id && this.#moveToNewWorkspace();
       this.#database = await Database.open(() => this.#forget());
       if (!earlier && own !== EMPTY && (own || !hasLink)) return await this.#read(this.#database, own);
     } catch {
@@ -103,7 +105,7 @@ export class WorkStorage {
     const parts = partsOf(state).filter(({ name, source }) => source !== this.#written[name]);
     if (!parts.length) return;
     setTabValue(this.boot, "workspace", id);
-    this.#channel.postMessage(id);
+    this.#channel?.postMessage(id);
     this.#savedAt = savedAt;
     const summary = { id, site: this.site, savedAt, ...summaryOf(state) };
     for (const { name, source, value } of parts) {
@@ -170,7 +172,7 @@ export class WorkStorage {
   /** @param {string} id */
   async remove(id) {
     await this.#database?.remove(id);
-    this.#channel.postMessage(id);
+    this.#channel?.postMessage(id);
     this.#saveRefused();
   }
 

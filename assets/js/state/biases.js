@@ -20,7 +20,8 @@ export function modelChosen(state, model) {
 /** @type {(names: string[], before: string) => string} */
 function unmatchedNote(names, before) {
   const listed = [...names.slice(0, NAMED_TOKENS), ...(names.length > NAMED_TOKENS ? ["…"] : [])].join(", ");
-  return `This model has no single token for ${listed}, so no bias or ban applies there. They return with ${before}.`;
+  const model = before.split("/").at(-1);
+  return `This model has no single token for ${listed}. Any bias or ban there is set aside until you go back to ${model}.`;
 }
 
 /**
