@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 LLAMA_CPP ?= .venv/llama.cpp
+OLLAMA ?= .venv/ollama
 
 .PHONY: run test test-fast test-firefox test-llama-cpp test-ray bench bench-llama-cpp
 .PHONY: ready lint lint-python lint-windows lint-scripts
@@ -46,11 +47,14 @@ test-firefox: .venv/installed-for-tests | .venv/firefox .venv/playwright-for-fir
 .venv/playwright-for-firefox:
 	$(BIN)/pip install --target $@ playwright==1.60.0
 
-test-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP)
-	LLAMA_CPP=$(LLAMA_CPP) $(BIN)/pytest -q tests_llama_cpp $(ARGS)
+test-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP) $(OLLAMA)
+	LLAMA_CPP=$(LLAMA_CPP) OLLAMA=$(OLLAMA) $(BIN)/pytest -q tests_llama_cpp $(ARGS)
 
 $(LLAMA_CPP):
 	micromamba create -y -p $(abspath $@) -c conda-forge "llama.cpp=9222=cpu*"
+
+$(OLLAMA):
+	micromamba create -y -p $(abspath $@) -c conda-forge "ollama=0.24.0=cpu*"
 
 test-ray: .venv/installed-for-tests
 	$(BIN)/pip install -e ".[ray]"

@@ -26,8 +26,6 @@ from playground.base.outputs import check_outputs
 from playground.constraints.source import ConstraintKind, Whitespace
 from playground.core.own_samplers import load_samplers
 from playground.core.requests import curl
-from playground.core.requests.constraint import constraint_in
-from playground.core.requests.fields import Fields
 from playground.core.requests.reading import Brought, document_in, is_request, read_input
 from playground.model.registry import DEFAULT_MODEL, SERVED_MODELS, Models, full_name
 from playground.model.sources import local_files
@@ -370,8 +368,9 @@ def _constraint_in(arguments: argparse.Namespace) -> tuple[dict[str, Any], str]:
         if {"kind", "source"} <= document.keys():
             return document, DEFAULT_MODEL
         if is_command or is_request(document):
-            if constraint := constraint_in(Fields(document), arguments.tool):
-                return constraint, service.ANY_MODEL.at_hand(str(document.get("model"))) or DEFAULT_MODEL
+            read = read_input(source, service.ANY_MODEL, arguments.tool).fields
+            if read["constraint"]:  # a text to check is what follows any prefill
+                return read["constraint"].replace(after=None).to_dict(), read["model"]
             raise InputError(f"The request in {path} has no constraint.")
         if "prompt" in document:
             raise InputError(f"The scenario in {path} has no constraint.")

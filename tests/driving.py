@@ -127,7 +127,7 @@ def tab(page, name):
 
 def exported(page, what="scenario"):
     with page.expect_download() as download:
-        click(page, "#export summary").click(f"#export [value={what}]")
+        click(page, "#export summary").click(f"#export [value='{what}']")
     text = download.value.path().read_text(encoding="utf-8-sig")
     return json.loads(text) if what in ("scenario", "json") else text
 

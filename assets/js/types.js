@@ -3,7 +3,7 @@
 /**
  * @typedef {number[]} Tokens
  * @typedef {{kind: string, source: string, whitespace?: string, after?: string, free_tokens?: number | string,
- *   fence?: boolean, check_afterwards?: boolean}} Constraint
+ *   object_keys?: string, fence?: boolean, check_afterwards?: boolean}} Constraint
  * @typedef {{role: string, content: string}} Turn
  * @typedef {{kind: string, [setting: string]: unknown}} Strategy
  * @typedef {{order: string[], [setting: string]: unknown}} Sampling
@@ -56,6 +56,7 @@
  * @property {{branches: number, expansions: number, file: number, variants: number, tokens: number, free: number,
  *   roomy: number, turns: number}} limits
  * @property {string} templateMark
+ * @property {Record<string, Record<string, string>>} usedFields
  * @property {boolean} [borrowsGpu] On ZeroGPU.
  * @property {Course} [course]
  *
@@ -77,9 +78,10 @@
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
  * `lent` is an example's prompt, constraint and Max tokens, for as long as the visitor has not set their own.
- * `notes` say what was changed in a request, and `remark` why a pasted reply is not shown whole.
+ * `notes` say what was changed in a request, and `remark` why a pasted reply is not shown whole under the mask.
  * @typedef {{form: Form, explored: Explored[], lent: {text: unknown[], limit: string} | null, ownLimit?: boolean,
- *   notes?: string[], biasNote?: string, remark?: {tokens: Tokens, markup: string}}} Work
+ *   notes?: string[], biasNote?: string, remark?: Remark}} Work
+ * @typedef {{tokens: Tokens, markup: string, unmasked?: boolean, text?: string, reordered?: string}} Remark
  *
  * @typedef {object} Inputs All that was typed, chosen and tried.
  * @property {string} tab

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+import chardet
 
 from playground.base import limits
 from playground.base.errors import InputError, error_at
@@ -24,8 +23,6 @@ JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 LIST_OF_STRINGS = re.compile(rf"\s*+\[\s*+{JSON_STRING}(?:\s*+,\s*+{JSON_STRING})*+\s*+\]\s*+")
 
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)[`~]*[ \t]*[\w+-]*[ \t]*$", re.MULTILINE)
-# By precedence. Left to itself, the library takes a short regex in UTF-8, or "café" in Windows-1252, for Chinese.
-_ENCODINGS = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
 
 
 def read_text(path: str) -> str:
@@ -67,13 +64,11 @@ def within_limit(data: bytes) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    within_limit(data)
-    readings = from_bytes(data, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False)
-    # Nearly any bytes can be read as UTF-16 of some script. A real file's ASCII leaves many of them 0.
-    believable = [one for one in readings if _ENCODINGS[one.encoding] < 2 or data.count(0) > len(data) / 8]
-    if not (texts := [one for one in believable if "\0" not in str(one) and not str(one).startswith("ï»¿")]):
-        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(min(texts, key=lambda reading: (_ENCODINGS[reading.encoding], len(str(reading).encode()))))
+    found = chardet.detect(within_limit(data), encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=limits.FILE_BYTES)
+    try:
+        return data.decode(found["encoding"] or "")
+    except (LookupError, UnicodeError):
+        raise InputError("The file is not text. Save it as text, in UTF-8.") from None
 
 
 def plain_lines(text: str) -> str:

@@ -21,6 +21,7 @@ from playground.base.formats import Format, between, text_up_to
 
 ConstraintKind = Literal["lark", "json_schema", "regex", "choices", "gbnf"]
 Whitespace = Literal["compact", "bounded", "free"]
+Keys = Literal["any", "named", "required_first"]
 
 DEFAULT_MAX_TOKENS = 64
 _FOR_SCHEMAS = ("fence", "check_afterwards")
@@ -34,6 +35,7 @@ class Constraint(Format):
     kind: ConstraintKind
     source: Annotated[str, text_up_to(limits.CONSTRAINT_CHARS)]
     whitespace: Whitespace = "bounded"
+    object_keys: Keys = "any"
     after: Annotated[str, text_up_to(limits.MARKER_CHARS)] | None = None
     free_tokens: Annotated[int, between(0, limits.MAX_TOKENS, whole=True)] = limits.FREE_TOKENS
     fence: StrictBool = False
@@ -58,12 +60,14 @@ class Constraint(Format):
     def _settings_fit_the_kind(self) -> Self:
         if self.kind != "json_schema" and (key := next((key for key in _FOR_SCHEMAS if getattr(self, key)), None)):
             raise ValueError(f"has {key}, which only a JSON Schema takes")
+        if self.kind != "json_schema" and self.object_keys != "any":
+            raise ValueError("has object_keys, which only a JSON Schema takes")
         return self
 
     @model_serializer(mode="wrap")
     def _only_what_applies(self, dump: SerializerFunctionWrapHandler) -> Any:
         applies = {"whitespace": self.kind == "json_schema", "after": self.after, "free_tokens": self.after}
-        applies |= {key: getattr(self, key) for key in _FOR_SCHEMAS}
+        applies |= {key: getattr(self, key) for key in _FOR_SCHEMAS} | {"object_keys": self.object_keys != "any"}
         return {key: value for key, value in dump(self).items() if applies.get(key, True)}
 
     def default_max_tokens(self) -> int:

@@ -19,12 +19,13 @@ from playground.constraints.choices_reader import read_choices
 from playground.constraints.compiled import Compiled, Expectation, Parse, Review, SchemaField
 from playground.constraints.emit import after_marker, emit
 from playground.constraints.gbnf_reader import read_gbnf
+from playground.constraints.gbnf_writer import write_gbnf
 from playground.constraints.grammar import EMPTY_LANGUAGE, Grammar, prune
 from playground.constraints.json_source import Cursor, Pointer, spans_in
 from playground.constraints.lark_reader import only_own_grammars, plain_lark, read_lark
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken
 from playground.constraints.regex_reader import read_regex
-from playground.constraints.schema import fields, judge, places
+from playground.constraints.schema import fields, judge, places, standard, walk
 from playground.constraints.schema.document import read_document
 from playground.constraints.schema.envelopes import unwrap
 from playground.constraints.schema.flat import Flat
@@ -126,7 +127,16 @@ def without_extra_keys(constraint: Constraint) -> str:
 
 
 def leaves_keys_open(constraint: Constraint) -> bool:
-    return bool(places.open_objects(_flat(constraint.text())))
+    objects = places.open_objects(_flat(constraint.text()))
+    return any(constraint.object_keys == "any" or not walk.is_silent_on_other_keys(parts) for _, parts in objects)
+
+
+def as_gbnf(constraint: Constraint) -> str:
+    return write_gbnf(_grammar(constraint), constraint.text() if constraint.kind == "gbnf" else None)
+
+
+def standard_schema(constraint: Constraint) -> Any:
+    return standard.standard_schema(_flat(constraint.text()), constraint.object_keys)
 
 
 def on_one_line(constraint: Constraint) -> str:
@@ -148,6 +158,10 @@ def field_allows(constraint: Constraint, pointer: Pointer, literals: list[str]) 
 
 def with_option(constraint: Constraint, pointer: Pointer, option: Any) -> str:
     return fields.with_option(_flat(constraint.text()), pointer, option)
+
+
+def with_key_order(constraint: Constraint, reply: str) -> str:
+    return fields.with_key_order(_flat(constraint.text()), reply)
 
 
 def with_reasoning_first(constraint: Constraint, name: str) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import warnings
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -106,12 +105,12 @@ class Scenario(Format):
         prompt = self.prompt.replace(PLACEHOLDER, text) if PLACEHOLDER in self.prompt else text
         return self.read({**dict(self), "prompt": prompt})
 
-    def to_request(self) -> dict[str, Any]:
-        """The body of a request in OpenAI's shape. What no request can say is left out, with a warning."""
-        request, left_out = as_request(self.to_dict())
-        if left_out:
-            warnings.warn(f"A request cannot hold {'; '.join(left_out)}.", stacklevel=2)
-        return request
+    def to_request(self, server: str = "openai") -> dict[str, Any]:
+        """The body of a request that does the same on "openai", "vllm", "llama.cpp" or "ollama".
+
+        Raises InputError, naming what that server cannot be asked to do.
+        """
+        return as_request(self.to_dict(), server)
 
     def prompt_tokens(self, vocabulary: Vocabulary) -> Tokens:
         history = tuple((turn.role, turn.content) for turn in self.history)

@@ -10,6 +10,7 @@ from playground.algorithms.presets import ENGINES, TASKS
 from playground.analysis.compare.experiment import sweepable
 from playground.base import limits
 from playground.base.resources import comparisons, examples
+from playground.core.requests.used_fields import used_fields
 from playground.core.sampler import SAMPLERS, Sampler
 from playground.core.scenario import TEMPLATE_MARK, Scenario
 from playground.core.settings import Setting
@@ -85,6 +86,7 @@ def boot_facts(models: Sequence[str], lessons: Sequence[Listed]) -> dict[str, An
             "roomy": limits.ROOMY_TOKENS,
             "turns": limits.TURNS,
         },
+        "usedFields": used_fields(Scenario.model_fields),
         "templateMark": TEMPLATE_MARK,
     }
 

@@ -13,6 +13,7 @@ from playground.algorithms.corrections.common.correction import corrections
 from playground.analysis.compare.experiment import sweepable
 from playground.analysis.compare.metrics import METRICS
 from playground.base import limits
+from playground.core.requests.servers import SERVERS
 from playground.core.sampler import SAMPLERS, STAGES
 from playground.core.settings import meaning_of
 from playground.core.strategy import strategies
@@ -51,6 +52,7 @@ def page_markup(models: Sequence[str], boot: dict[str, Any]) -> Markup:
         strategies=strategies(),
         meaning_of=meaning_of,
         constraint_kinds=_CONSTRAINT_KINDS,
+        servers=SERVERS.values(),
         usual_stages=[SAMPLERS[name] for name in STAGES],
         stage_menu={title: [one for one in spare if one.role in roles] for title, roles in _STAGE_GROUPS.items()},
     )

@@ -9,6 +9,7 @@ from playground.analysis.audit.readings import worst_field
 from playground.analysis.audit.report import Audit, Score, TriedFix
 from playground.analysis.cases.scoring import as_text
 from playground.analysis.fixing import fixes
+from playground.core.requests.servers import SERVERS
 from playground.views.cases import one_line
 from playground.views.digits import significant
 from playground.views.inline import block, bold, styled, with_hint
@@ -89,7 +90,8 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
 
 
 def _savers(fix: TriedFix) -> Markup:
-    request = _saver(say("Request"), "request", fix.name) if fix.request else None
+    label = say("Request for {server}", server=SERVERS[fix.server].label) if fix.server in SERVERS else say("Request")
+    request = _saver(label, "request", fix.name) if fix.request else None
     return paragraph(_saver(say("Scenario"), "scenario", fix.name), request)
 
 

@@ -32,7 +32,7 @@ def test_a_curl_command_and_its_reply_and_back_to_a_request(page, visit):
     )
     assert "Grammar trap in category" in page.inner_text("#caption")
     assert page.input_value("#system") == TICKET["messages"][0]["content"] and page.locator("#turns li").count() == 4
-    request = exported(click(page, "#run"), "request")
+    request = exported(click(page, "#run"), "request-vllm")
     assert json.loads(request)["messages"] == TICKET["messages"] and "Your pasted" not in page.inner_text("#idle")
 
     click(page, "#conversation summary").locator("#turns textarea").first.fill("Changed")
@@ -56,8 +56,16 @@ def test_a_request_pasted_into_the_sidebar_opens_as_one(page):
     assert settle(page).input_value("#prompt") == TICKET["messages"][-1]["content"]
     assert SECRET not in page.input_value("#source") and click(page, "#undo").input_value("#prompt") == prompt
 
-    page.fill("#prompt", f"Explain:\ncurl -H 'Authorization: Bearer {SECRET * 3}' a.example")
-    assert settle(page).input_value("#prompt") == "Explain:\ncurl -H 'Authorization: Bearer [key]' a.example"
+    sent, key, prose = [], "sk-" + "a1" * 24, "basic subscription_tier_2024_v2 "
+    page.on("request", lambda request: sent.append(str(request.post_data)))
+    page.fill("#prompt", prose + key)
+    assert "OpenAI" in page.inner_text("#api-key") and key not in page.inner_text("#api-key")
+    page.keyboard.press("Escape")
+    assert click(click(page, "#api-key-remove"), "#step").input_value("#prompt") == prose
+    assert sent and key not in "".join(sent) + stored(page)
+    paste(page, json.dumps({"messages": [{"role": "user", "content": key}], "max_tokens": 1}))
+    assert click(page, "#api-key-keep").input_value("#prompt") == key
+
     paste(page, "curl a.example -d @body.json")
     assert "no JSON body" in page.inner_text("#banner") and page.input_value("#pasted-request")
     tools = [{"name": f"<i>{name}", "input_schema": {"const": name}} for name in ("pour", "stir")]
@@ -84,7 +92,7 @@ def test_the_buttons_that_mend_a_schemas_run(page):
     assert reply(click(page, "#caption [data-action*=goOn]")) == whole
 
 
-def test_a_reply_that_the_mask_stops_is_kept_until_it_is_shown_whole(page):
+def test_a_valid_reply_that_the_mask_stops_is_shown_without_it_until_the_constraint_fits(page):
     fenced = '```json\n{"a": 1}\n```'
     paste(
         page, json.dumps({"messages": [{"role": "user", "content": "A?"}], "format": "json", "max_tokens": 2}), fenced
@@ -94,6 +102,11 @@ def test_a_reply_that_the_mask_stops_is_kept_until_it_is_shown_whole(page):
     click(click(page, "#open"), "#paste-open")
     assert exported(page, "json")["text"] == fenced and not page.inner_text("#pasted-remark")
     assert "names no model" in exported(page, "json")["notes"][0] and not page.input_value("#pasted-reply")
+
+    keys = {"properties": {name: {"type": "integer"} for name in "ab"}, "required": ["a", "b"], "type": "object"}
+    paste(page, json.dumps({"messages": [{"role": "user", "content": "A?"}], "format": keys}), '{"b": 1, "a": 2}')
+    assert reply(page) == '{"b": 1, "a": 2}⟨end⟩' and not page.is_checked("#mask-on")
+    assert reply(click(page, "#pasted-remark button")) == '{"b": 1, "a": 2}⟨end⟩' and page.is_checked("#mask-on")
 
 
 def test_thinking_up_to_a_marker(page):

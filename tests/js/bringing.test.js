@@ -3,13 +3,20 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { apiKeysIn, withoutApiKeys } from "../../assets/js/state/apikeys.js";
 import { pastedRemark } from "../../assets/js/state/bringing.js";
 import { exportedScenario } from "../../assets/js/state/exchange.js";
-import { isRequest, pasteOf, replyOf, scrubbed, uploadOf } from "../../assets/js/state/secrets.js";
+import * as secrets from "../../assets/js/state/secrets.js";
 import { currentReply, workOf } from "../../assets/js/state/works.js";
 import { Visitor } from "./visitor.js";
 
-const { secret, body, commands } = JSON.parse(readFileSync(new URL("../cases/curl.json", import.meta.url), "utf8"));
+const cases = JSON.parse(readFileSync(new URL("../cases/curl.json", import.meta.url), "utf8"));
+const { secret, body, commands } = cases;
+const { isRequest, scrubbed } = secrets;
+const used = new Visitor().state.boot.usedFields;
+const [pasteOf, replyOf, uploadOf] = [secrets.pasteOf, secrets.replyOf, secrets.uploadOf].map((one) =>
+  one.bind(null, used),
+);
 const sent = ({ data }) => Buffer.from(data, "base64").toString();
 const edit = (page, field, value) => page.does("edit", { field, value });
 const paste = (page, fields, reply) => page.does("upload", pasteOf(JSON.stringify(fields), reply));
@@ -25,25 +32,49 @@ for (const [way, command] of Object.entries(commands)) {
   });
 }
 
-test("keys go from a body, and a schema's fields of the same names stay to the letter", () => {
+test("only the fields that are read leave a body, and they leave to the letter", () => {
   const schema = '{"properties": {"2": {"multipleOf": 0.10}, "1": {}, "api_key": {"const": "a"}, "headers": {}}}';
-  const request = `{"api_key": "${secret}", "tools": [{"type": "mcp", "headers": {"a": ["${secret}"]}}], "max_tokens": 5,
-    "data_sources": [{"parameters": {"authentication": {"key": "${secret}"}}}], "guided_json": ${schema},
-    "messages": [{"content": "sk-${"a1".repeat(15)}, sk-learn-pipeline-error-report-2024, Bearer authentication/authorization"}]}`;
-  const { text, dropped } = scrubbed(request);
-  assert.ok(
-    !text.includes(secret) &&
-      text.includes(schema) &&
-      text.includes("[key], sk-learn-pipeline-error-report-2024, Bearer a"),
-  );
-  assert.equal(JSON.parse(text).max_tokens, 5);
-  assert.deepEqual(dropped.slice(1), ["api_key", "headers", "authentication"]);
+  const text = '"basic subscription_tier_2024_v2, token: abcdefghij0123456789xyz"';
+  const request = `{"login": "${secret}", "tools": [{"type": "mcp", "server_url": "${secret}"}], "max_tokens": 5,
+    "extra_body": {"guided_json": ${schema}, "proxy": {"a": ["${secret}"]}}, "body": "${secret}",
+    "messages": [{"content": [{"text": ${text}}, {"type": "image_url", "image_url": {"url": "${secret}"}}]}]}`;
+  const kept = scrubbed(request, used);
+  assert.ok(!kept.text.includes(secret) && kept.text.includes(schema) && kept.text.includes(text));
+  assert.equal(JSON.parse(kept.text).max_tokens, 5);
+  assert.deepEqual(kept.dropped, ["login", "server_url", "proxy", "body", "image_url"]);
+});
+
+test("an exported fix opens whole, whatever its options are called", () => {
+  const strategy = { kind: "lookahead", calibration: { intent: { reset_password: 1.5, api_key: -1 } } };
+  const file = JSON.stringify({ ...new Visitor().state.boot.blank, strategy });
+  assert.deepEqual(scrubbed(file, used), { text: file, dropped: [] });
+});
+
+test("a key is known by its vendor's exact shape, and by nothing less", () => {
+  const [openai, google] = [`sk-proj-${"aB3_".repeat(12)}`, `AIza${"a".repeat(35)}`];
+  const text = JSON.stringify(`Use ${openai} or\n${google}.`);
+  assert.deepEqual([...apiKeysIn(text).values()], ["OpenAI", "Google"]);
+  assert.equal(JSON.parse(withoutApiKeys(text, [openai, google])), "Use  or\n.");
+  const prose = `basic subscription_tier_2024_v2, sk-learn-pipeline-error-report-for-2024-q3, task-${"a1".repeat(20)}`;
+  assert.equal(apiKeysIn(prose).size, 0);
+});
+
+test("a request is read, or refused by name, as Python does it", () => {
+  const brought = (name) => readFileSync(new URL(`../cases/brought/${name}`, import.meta.url), "utf8");
+  for (const name of ["25-windows-quotes.txt", "27-shell-prompt.txt", "28-piped-body.sh"])
+    assert.equal(JSON.parse(sent(pasteOf(brought(name)))).messages[0].content, "Name a fruit");
+  const files = Object.entries(cases["refused files"]).map(([name, cause]) => [brought(name), cause]);
+  for (const [text, cause] of [...files, ...Object.entries(cases.refused)]) {
+    for (const action of [pasteOf(text), uploadOf("scenario", "a.txt", btoa(text))])
+      assert.ok(action.problem.message.includes(cause), action.problem.message);
+  }
 });
 
 test("a reply loses the headers that curl printed with it", () => {
   const verbose = `* Connected\n> POST /v1 HTTP/2\n> x-key: ${secret}\n>\n< HTTP/2 200\n<\n{"a": 1}\n* Closed`;
   for (const pasted of [`HTTP/2 200\r\nset-cookie: ${secret}\r\n\r\n{"a": 1}`, verbose])
     assert.equal(replyOf(pasted).text.trim(), '{"a": 1}');
+  assert.match(replyOf("HTTP/1.1 502 Bad Gateway\n\n<html>").problem.message, /status is 502/);
   assert.equal(replyOf("> A quote\n* A list").text, "> A quote\n* A list");
   assert.equal(replyOf(JSON.stringify({ ...body, api_key: secret })).name, "problem");
 });
@@ -54,7 +85,7 @@ test("of what cannot be read, at most the outline is sent", () => {
     for (const action of [pasteOf(text), uploadOf("scenario", "a.http", btoa(text))])
       assert.ok(!(action.data ? sent(action) : action.problem.message).includes(secret));
   }
-  assert.equal(sent(pasteOf('{"messages": 1234567,}')), '{"aaaaaaaa": 1111111,}');
+  assert.equal(sent(pasteOf('{"messages": 1234567,}')), '{"xxxxxxx0": 1111111,}\n?');
 });
 
 test("a prompt or a schema is no request", () => {
@@ -68,7 +99,7 @@ test("all of a scenario's new parts come back from the sidebar as they went in",
   const history = [{ role: "system", content: "S" }, ...["user", "system"].map((role) => ({ role, content: "" }))];
   const constraint = { kind: "json_schema", source: "{}", whitespace: "free", after: "a\\n\n", free_tokens: 0 };
   const parts = { chat: true, history, stop: ["\n\n", "\\", " a "], chat_template_kwargs: { think: false } };
-  const fields = { ...parts, constraint: { ...constraint, fence: true, check_afterwards: true } };
+  const fields = { ...parts, constraint: { ...constraint, object_keys: "named", fence: true, check_afterwards: true } };
   const scenario = exportedScenario(paste(new Visitor(), fields).reload().state);
   assert.deepEqual(scenario, { ...scenario, ...fields });
 });

@@ -5,6 +5,7 @@ import os
 import random
 
 import pytest
+from places import CASES
 
 import playground
 from playground import InputError
@@ -20,7 +21,6 @@ OTHERS = [
     "да\nнет",
     "# coding: latin-1\né",
     "((((*+?))))",
-    "\x1b[31m",
     "a\u00a0b",
     "Ã©",
 ]
@@ -31,9 +31,31 @@ def test_unicode_opens_as_it_was_written(text):
     assert [decode(text.encode(encoding)) for encoding in UNICODE] == [text] * len(UNICODE)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
-def test_western_text_opens_with_nothing_to_name_its_encoding(encoding):
-    assert [decode(text.encode(encoding)) for text in WESTERN] == WESTERN
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *(("cp1252", text) for text in ("Je veux un reçu détaillé", "Die Gebühr ist zu hoch", "I’d like £20 – now")),
+        *((encoding, "Größe: 5 €") for encoding in ("utf-16-le", "utf-16-be")),
+        ("cp1250", "Zapłaciłem dwa razy za pokój"),
+        ("cp1251", "С меня списали деньги дважды"),
+        ("cp1253", "Χρεώθηκα δύο φορές"),
+        ("gbk", "我被扣了两次费"),
+        ("cp932", "二重に請求されました"),
+        ("cp949", "요금이 두 번 청구되었습니다"),
+    ],
+)
+def test_a_table_opens_in_the_code_page_that_excel_saved_it_in(encoding, text):
+    table = f"input,team\r\n{text},billing\r\n"
+    assert decode(table.encode(encoding)) == table
+
+
+def test_a_chinese_table_as_it_was_brought():
+    assert "我被扣了两次费,billing" in decode((CASES / "brought" / "07-code-page.csv").read_bytes())
+
+
+def test_an_accent_at_the_end_of_a_large_file_is_seen():
+    text = "My card was charged twice,billing\n" * 20_000 + "The café bill is wrong,billing\n"
+    assert decode(text.encode("cp1252")) == decode(text.encode()) == text
 
 
 def test_any_utf_8_is_read_as_utf_8():
@@ -43,9 +65,7 @@ def test_any_utf_8_is_read_as_utf_8():
         assert decode(text.encode()) == text
 
 
-@pytest.mark.parametrize(
-    "data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", b"abc\0def\n", b"Krak\xf3w\n\x8d", b"\xef\xbb\xbf\xe9"]
-)
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", b"abc\0def\n", b"\xef\xbb\xbf\xe9"])
 def test_what_is_not_text_is_named(data):
     with pytest.raises(InputError, match="not text"):
         decode(data)

@@ -204,7 +204,7 @@ def test_likely_mistakes_are_warned_of_and_narrowing_is_stated():
         ("[1]", "example value"),
         ("{'type': 'null'}", "looks like Python"),
         ('{"type": "null",}', "trailing comma"),
-        (json.dumps([TOOL, TOOL]), "2 tools"),
+        (json.dumps([TOOL, {"name": "g", "input_schema": INNER}]), "2 tools"),
     ],
 )
 def test_a_refusal_names_the_feature(source, message):

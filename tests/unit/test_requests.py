@@ -2,104 +2,21 @@
 
 import base64
 import json
+import re
 import socket
 
 import pytest
 from places import CASES
-from toy import ToyModel
+from request_shapes import ASK, CUPS, SAME, SHAPES, SYSTEM
+from toy import ToyModel, accepts
 from toy_page import Explorer, Toys, ask, send, words
 
 from playground import InputError, Scenario, service
+from playground.core.recorder import run_scenario
 from playground.core.requests import curl
-from playground.core.requests.reading import read_input
+from playground.core.requests.reading import document_in, read_input
 from playground.core.requests.responses import Written, reply_in
 from playground.model.registry import DEFAULT_MODEL, Models
-
-CUPS = {"type": "object", "properties": {"cups": {"type": "integer"}}, "required": ["cups"]}
-TURNS = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
-SYSTEM, ASK, PREFILL = (
-    {"role": r, "content": c} for r, c in (("system", "Be brief"), ("user", "Tea?"), ("assistant", "{"))
-)
-MESSAGES = [SYSTEM, *TURNS, ASK, PREFILL]
-SAME = {
-    "history": [SYSTEM, *TURNS],
-    "prompt": "Tea?",
-    "prefill": "{",
-    "constraint": {"source": CUPS},
-    "sampling": {"temperature": 0.5, "top_p": 0.9},
-    "max_tokens": 30,
-    "stop": ["END"],
-}
-NUMBERS = {"temperature": 0.5, "top_p": 0.9}
-OPENAI = {"messages": MESSAGES, **NUMBERS, "max_tokens": 30, "stop": "END"}
-PARTS = [{"role": "model" if m["role"] == "assistant" else "user", "parts": [{"text": m["content"]}]} for m in MESSAGES]
-SHAPES = {
-    "openai": {
-        **OPENAI,
-        "messages": [{"role": "developer", "content": [{"type": "text", "text": "Be brief"}]}, *MESSAGES[1:]],
-        "max_tokens": None,
-        "max_completion_tokens": 30,
-        "response_format": {"type": "json_schema", "json_schema": {"name": "n", "strict": True, "schema": CUPS}},
-    },
-    "openai tool": {**OPENAI, "tools": [{"type": "function", "function": {"name": "f", "parameters": CUPS}}]},
-    "responses": {
-        "instructions": "Be brief",
-        "input": [
-            *TURNS,
-            {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Tea?"}]},
-            PREFILL,
-        ],
-        "text": {"format": {"type": "json_schema", "name": "n", "schema": CUPS}},
-        "max_output_tokens": 30,
-        "stop": ["END"],
-        **NUMBERS,
-    },
-    "vllm": {
-        **OPENAI,
-        "top_k": -1,
-        "min_p": None,
-        "structured_outputs": {"json": CUPS},
-        "continue_final_message": True,
-    },
-    "older vllm": {**OPENAI, "extra_body": {"guided_json": CUPS, "top_k": -1}},
-    "llama.cpp": {
-        **OPENAI,
-        "max_tokens": None,
-        "n_predict": 30,
-        "json_schema": CUPS,
-        "repeat_penalty": 1,
-        "grammar": "",
-    },
-    "llama.cpp's format": {**OPENAI, "response_format": {"type": "json_object", "schema": CUPS}},
-    "ollama": {"messages": MESSAGES, "format": CUPS, "options": {**NUMBERS, "num_predict": 30, "stop": ["END"]}},
-    "anthropic": {
-        "system": [{"type": "text", "text": "Be brief"}],
-        "messages": MESSAGES[1:],
-        "output_config": {"format": {"type": "json_schema", "schema": CUPS}},
-        "max_tokens": 30,
-        "stop_sequences": ["END"],
-        **NUMBERS,
-    },
-    "anthropic tool": {
-        **OPENAI,
-        "tools": [{"name": "g", "input_schema": {}}, {"name": "f", "input_schema": CUPS}],
-        "tool_choice": {"type": "tool", "name": "f"},
-    },
-    "gemini": {
-        "systemInstruction": {"parts": [{"text": "Be brief"}]},
-        "contents": PARTS[1:],
-        "generationConfig": {
-            **{"temperature": 0.5, "topP": 0.9, "maxOutputTokens": 30, "stopSequences": ["END"]},
-            **{"responseMimeType": "application/json", "responseSchema": CUPS},
-        },
-    },
-    "gemini tool": {
-        **OPENAI,
-        "tools": [{"googleSearch": {}}, {"functionDeclarations": [{"name": "g"}, {"name": "f", "parameters": CUPS}]}],
-        "toolConfig": {"functionCallingConfig": {"mode": "ANY", "allowedFunctionNames": ["f"]}},
-    },
-    "a batch's line": {"custom_id": "1", "url": "/v1/chat/completions", "body": {**OPENAI, "guided_json": CUPS}},
-}
 
 
 def notes_on(request, models=None):
@@ -109,7 +26,14 @@ def notes_on(request, models=None):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_servers_shape_is_the_same_scenario(shape, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", None)
-    assert Scenario.read(SHAPES[shape]) == Scenario.read(SAME) == Scenario.read(json.dumps(SHAPES[shape]))
+    scenario, same = Scenario.read(SHAPES[shape]), Scenario.read(SAME)
+    assert scenario == Scenario.read(json.dumps(SHAPES[shape]))
+    if shape in ("llama.cpp", "ollama"):
+        assert (scenario.sampling.temperature, scenario.sampling.top_p, scenario.sampling.redraw) == (0.5, 0.9, True)
+        same = same.replace(
+            sampling=scenario.sampling, constraint=same.constraint.replace(object_keys="required_first")
+        )
+    assert scenario == same
     ignored = [note for note in notes_on(SHAPES[shape]) if note.startswith("Ignored")]
     assert ignored == ["Ignored: tools.0."] * (shape == "gemini tool")
 
@@ -224,28 +148,101 @@ def test_a_copied_curl_command(way):
     assert COMMANDS["secret"] not in str(read_input(COMMANDS["commands"][way], Models()))
 
 
+def brought(name):
+    return (CASES / "brought" / name).read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
-    "fields",
+    "name", ["23-tgi-value.json", "24-bedrock.json", "25-windows-quotes.txt", "27-shell-prompt.txt", "28-piped-body.sh"]
+)
+def test_a_request_as_people_bring_it(name):
+    scenario = Scenario.read(brought(name))
+    assert (scenario.prompt, scenario.sampling.temperature, scenario.max_tokens) == ("Name a fruit", 0.2, 2)
+    if name.endswith(".json"):
+        teams = [accepts(**scenario.constraint.to_dict(), text=f'{{"team":"{team}"}}') for team in ("billing", "x")]
+        assert teams == [True, False]
+
+
+@pytest.mark.parametrize(("name", "cause"), COMMANDS["refused files"].items())
+def test_a_form_that_is_not_read_is_refused_by_name(name, cause):
+    for read in (Scenario.read, lambda text: Scenario.read(document_in(text))):
+        with pytest.raises(InputError, match=re.escape(cause)):
+            read(brought(name))
+
+
+@pytest.mark.parametrize(("command", "cause"), COMMANDS["refused"].items())
+def test_a_body_that_the_shell_would_make_is_refused_by_name(command, cause):
+    with pytest.raises(InputError, match=re.escape(cause)):
+        Scenario.read(command)
+
+
+def writes(request, text):
+    return accepts(**Scenario.read({"messages": [ASK], **request}).constraint.to_dict(), text=text)
+
+
+def test_a_requests_schema_is_masked_as_a_server_masks_it_and_its_text_is_kept():
+    nested = {"properties": {"note": {"type": "null"}, "cup": {"$ref": "#/$defs/c"}}, "required": ["cup"]}
+    nested |= {"$defs": {"c": CUPS}}
+    invented = ['{"cup":{"cups":1},"x":1}', '{"cup":{"cups":1,"x":1}}']
+    in_order, required_first = '{"note":null,"cup":{"cups":1}}', '{"cup":{"cups":1},"note":null}'
+    texts = [*invented, in_order, required_first]
+    assert [accepts("json_schema", json.dumps(nested), text) for text in texts] == [True, True, True, False]
+    assert [writes({"structured_outputs": {"json": nested}}, text) for text in texts] == [False, False, True, False]
+    assert [writes({"format": nested}, text) for text in texts] == [False, False, False, True]
+    assert writes({"format": CUPS | {"additionalProperties": True}}, '{"cups":1,"x":1}')
+    assert writes({"format": "json"}, '{"x":1}')
+    assert json.loads(Scenario.read({"messages": [ASK], "format": nested}).constraint.source) == nested
+
+
+LOOSE = {"type": "json_schema", "json_schema": {"name": "n", "schema": CUPS}}
+TOOL = {"type": "function", "function": {"name": "f", "parameters": CUPS, "strict": True}}
+
+
+@pytest.mark.parametrize(
+    ("given", "who"),
     [
-        SAME | {"seed": 3, "chat_template_kwargs": {"enable_thinking": False}},
-        {"prompt": "A", "sampling": {"top_k": 5, "xtc_probability": 0.5, "logit_bias": {"7": -2}}},
-        {"prompt": "A", "chat": True, "constraint": {"source": ["a", " b"]}},
-        *(
-            {"prompt": "A", "constraint": {"kind": k, "source": s}}
-            for k, s in [("regex", "a+"), ("lark", 'start: "a"')]
-        ),
-        {"prompt": "A", "constraint": {"kind": "gbnf", "source": 'root ::= "a"'}},
+        ({"response_format": LOOSE}, ["OpenAI applies"]),
+        (SHAPES["openai"], []),
+        (SHAPES["anthropic"], []),
+        (SHAPES["ollama"], []),
+        (SHAPES["anthropic tool"], ["OpenAI and Anthropic apply"]),
+        ({"tools": [TOOL]}, ["vLLM and Gemini apply"]),
+        ({"tools": [TOOL], "tool_choice": "required"}, []),
     ],
 )
-def test_a_scenario_exports_as_a_request_that_reads_back(fields):
-    scenario = Scenario.read(fields)
-    assert Scenario.read(json.dumps(scenario.to_request())) == scenario
+def test_a_note_says_which_server_would_apply_no_mask(given, who):
+    assert [note.partition(" no mask")[0] for note in notes_on({"messages": [ASK]} | given) if "no mask" in note] == who
 
 
-def test_what_no_request_can_say_is_named():
-    scenario = Scenario(prompt="A", strategy={"kind": "beam"}, constraint={"source": CUPS, "after": "X"})
-    with pytest.warns(UserWarning, match="the constraint's after; the strategy"):
-        assert scenario.to_request()["response_format"]["json_schema"]["schema"] == CUPS
+def test_the_grammar_starts_after_a_requests_prefill():
+    request = {"messages": [ASK, {"role": "assistant", "content": "So: "}], "guided_choice": ["a", "b"]}
+    scenario = Scenario.read(request).replace(chat=False, prompt="")
+    trace = run_scenario(scenario, ToyModel("So: ab"))
+    assert trace.text in ("So: a", "So: b") and trace.valid
+
+
+@pytest.mark.parametrize(
+    "beside", [{"response_format": {"type": "json_object"}}, {"format": "json"}, {"response_format": {"type": "text"}}]
+)
+@pytest.mark.parametrize("holder", [{"json_schema": CUPS}, {"extra_body": {"guided_json": CUPS}}])
+def test_a_schema_beside_json_mode_is_found_in_a_request_and_in_a_constraints_source(beside, holder):
+    request = {"messages": [ASK], **beside, **holder}
+    assert not writes(request, "{}") and writes(request, '{"cups":1}')
+    assert [accepts("json_schema", json.dumps(request), text) for text in ("{}", '{"cups":1}')] == [False, True]
+
+
+def test_a_server_that_is_known_by_its_own_fields_brings_its_order_and_its_redraw():
+    sampling = Scenario.read(SHAPES["ollama"]).sampling
+    assert [stage.name for stage in sampling.running()] == ["top_p", "temperature", "redraw"]
+
+
+def test_another_model_does_not_inherit_token_ids():
+    class Two(Models):
+        def vocabulary(self, name):
+            return ToyModel(name).vocabulary
+
+    with pytest.raises(InputError, match="logit_bias holds token ids of ab"):
+        read_input({"model": "ab", "prompt": "", "sampling": {"logit_bias": {"1": False}}}, Two(), model="ba")
 
 
 TEXT = '{"cups": 2}'
@@ -290,8 +287,42 @@ def test_a_stream_is_joined_and_a_reply_is_not_taken_for_a_response():
     assert reply_in(json.dumps([{"candidates": [{"content": {"parts": [{"text": t}]}}]} for t in "ab"])) == Written(
         "ab"
     )
-    with pytest.raises(InputError, match="holds an error, not a reply: Bad key"):
-        reply_in('{"error": {"message": "Bad key"}}')
+
+
+def stream(*events):
+    return "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+
+
+def test_a_streamed_tool_call_is_not_glued_to_text_or_to_another_call():
+    pieces = [(1, '{"cups"'), (1, ": 2}"), (2, "{}")]
+    anthropic = [{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Sure."}}]
+    anthropic += [{"type": "content_block_delta", "index": n, "delta": {"partial_json": text}} for n, text in pieces]
+    deltas = [{"content": "Sure."}, *({"tool_calls": [{"index": n, "function": {"arguments": t}}]} for n, t in pieces)]
+    responses = [{"type": "response.output_text.delta", "delta": "Sure."}]
+    responses += [{"type": "response.function_call_arguments.delta", "output_index": n, "delta": t} for n, t in pieces]
+    for events in (anthropic, [{"choices": [{"delta": delta}]} for delta in deltas], responses):
+        assert reply_in(stream(*events)) == Written(TEXT)
+    choices = ({"choices": [{"index": n % 2, "delta": {"content": text}}]} for n, text in enumerate("axby"))
+    assert reply_in(stream(*choices)) == Written("ab")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"error": {"message": "Bad", "code": 400}}',
+        '{"error": "Bad"}',
+        '{"error": "Bad", "error_type": "validation"}',
+        '[{"error": {"code": 400, "message": "Bad"}}]',
+        '{"detail": "Bad"}',
+        '{"object": "error", "message": "Bad"}',
+        '{"object": "response", "status": "failed", "error": {"message": "Bad"}, "output": []}',
+        '{"custom_id": "1", "id": "b", "response": null, "error": {"message": "Bad"}}',
+        stream({"type": "content_block_delta", "delta": {"text": "a"}}, {"type": "error", "error": {"message": "Bad"}}),
+    ],
+)
+def test_an_error_is_no_reply(body):
+    with pytest.raises(InputError, match="holds an error, not a reply: Bad"):
+        reply_in(body)
 
 
 TOY = ToyModel([*map(chr, range(32, 127)), "\n"])
@@ -308,8 +339,6 @@ def test_a_pasted_reply_is_shown_as_far_as_the_mask_allows():
     assert pasted('\n{"a": 1}\r\n') == ('{"a": 1}', True, "")
     assert pasted('{"a": 1}', prefill='{"a"') == pasted(": 1}", prefill='{"a"') == (": 1}", True, "")
     assert pasted(json.dumps({"choices": [{"text": '{"a', "finish_reason": "length"}]})) == ('{"a', False, "")
-    text, ended, note = pasted('{"b": 1, "a": 2}')
-    assert (text, ended) == ('{"b": 1', False) and "Valid, but the mask would not write it so" in note
     assert "Invalid. In the field a, 'x' is not of type 'integer'" in pasted('{"a": "x"}')[2]
     envelope = json.dumps({"choices": [{"text": '{"a', "finish_reason": "length"}]})
     assert pasted(envelope, constraint={"source": {"type": "object"}})[0] == '{"a'
@@ -318,6 +347,21 @@ def test_a_pasted_reply_is_shown_as_far_as_the_mask_allows():
     assert "first stop text" in pasted("a.b", constraint=None, stop=".")[2]
     thought = {"choices": [{"message": {"reasoning_content": "Hm", "content": "{}"}}]}
     assert pasted(json.dumps(thought), constraint={"source": PAIR, "after": "</t>"})[0] == "Hm</t>{}"
+
+
+def test_a_valid_reply_that_the_mask_would_not_write_is_shown_whole():
+    def read(text, source=PAIR):
+        view = {"scenario": {"prompt": "", "constraint": {"kind": "json_schema", "source": source}}}
+        scored = ask(Toys(TOY), "read_reply", {"view": view, "text": text})
+        assert (TOY.vocabulary.text(scored.tokens), scored.tokens[-1]) == (text, TOY.end)
+        return scored
+
+    swapped = read('{"b": 1, "a": 2}')
+    assert swapped.unmasked and "in the schema's order" in words(swapped.remark)
+    again = read('{"b": 1, "a": 2}', swapped.reordered)
+    assert not again.unmasked and not again.remark and json.loads(swapped.reordered) == PAIR
+    respelt = read('{"a": 1.0}')
+    assert respelt.unmasked and not respelt.reordered
 
 
 def test_the_page_says_whose_probabilities_a_pasted_reply_has():

@@ -321,7 +321,9 @@ def test_a_reply_that_the_judge_cannot_read_is_left_to_the_mask():
 def test_a_source_may_be_a_dict_a_list_or_a_pydantic_class():
     as_class, as_dict = (Scenario(prompt="", constraint={"source": s}) for s in (Tea, Tea.model_json_schema()))
     assert as_class == as_dict and json.loads(as_class.constraint.source) == Tea.model_json_schema()
-    assert as_class.max_tokens == 512 and Scenario(prompt="", constraint=as_class.constraint.to_dict()).max_tokens == 64
+    assert (
+        as_class.max_tokens == 512 and Scenario(prompt="", constraint=as_class.constraint.to_dict()).max_tokens == 512
+    )
     assert Constraint(source=[" a", "b"]) == Constraint(kind="choices", source=" a\nb")
     for awkward in (["a\nb", ""], ["```", "x", "```"], ["[", '"a"', "]"]):
         assert all(accepts("choices", awkward, text) for text in awkward) and not accepts("choices", awkward, "a")

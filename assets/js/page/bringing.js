@@ -1,26 +1,27 @@
 // The box for pasting a request and its reply, and the card that lists what was changed in them.
 
 import { pastedRemark } from "../state/bringing.js";
-import { isRequest, PASTED_REQUEST, pasteOf, replyOf, withoutKeys } from "../state/secrets.js";
+import { isRequest, PASTED_REQUEST, pasteOf, replyOf } from "../state/secrets.js";
 import { stampOf } from "../state/values.js";
 import { workOf } from "../state/works.js";
+import { askAbout, cleared, newApiKeys } from "./apikeys.js";
 import { $, around, button, isNew, make, set } from "./dom.js";
 import { show } from "./markup.js";
 
 /** @import {Page, Part} from "./dom.js" */
 
 /**
- * A request that is pasted into the sidebar, or onto the page, opens as one. Any other text loses its keys.
+ * A request that is pasted into the sidebar, or onto the page, opens as one. An API key in any other text is held.
  * @type {(page: Page) => void}
  */
-function guardPastes({ dispatch }) {
+function guardPastes({ dispatch, state }) {
   /** @type {(event: Event, text: string) => boolean} */
   const opens = (event, text) => {
     const takesRequests = !around(event, "textarea, input") || (around(event, "#form") && !around(event, "#try-text"));
     if (!takesRequests || !isRequest(text)) return false;
     event.preventDefault();
     event.stopPropagation();
-    dispatch(pasteOf(text));
+    cleared(pasteOf(state().boot.usedFields, text)).then(dispatch);
     return true;
   };
   document.addEventListener("paste", (event) => opens(event, event.clipboardData?.getData("text") ?? ""), true);
@@ -35,12 +36,17 @@ function guardPastes({ dispatch }) {
     "input",
     (event) => {
       const area = box(event);
-      if (!area || /** @type {InputEvent} */ (event).data?.length === 1) return;
-      if (!isRequest(before) && opens(event, area.value)) area.value = before;
-      else if (withoutKeys(area.value) !== area.value && withoutKeys(before) === before) {
-        area.value = withoutKeys(area.value);
-        const message = "Text that looked like an API key was replaced by [key], in your browser.";
-        setTimeout(() => dispatch({ name: "problem", problem: { kind: "input", message } }));
+      if (!area) return;
+      const [text, isTyped] = [area.value, /** @type {InputEvent} */ (event).data?.length === 1];
+      const found = newApiKeys(text, before);
+      if (!isTyped && !isRequest(before) && opens(event, text)) area.value = before;
+      else if (found.length) {
+        event.stopPropagation();
+        area.value = before;
+        askAbout(found).then((decided) => {
+          area.value = decided(text);
+          area.dispatchEvent(new Event("input", { bubbles: true }));
+        });
       }
     },
     true,
@@ -53,7 +59,8 @@ export function bringingPart(page) {
   guardPastes(page);
   $("paste-box").addEventListener("submit", (event) => {
     event.preventDefault();
-    if (!page.state().errands.length) page.dispatch(replyOf(reply.value, request.value));
+    const { errands, boot } = page.state();
+    if (!errands.length) cleared(replyOf(boot.usedFields, reply.value, request.value)).then(page.dispatch);
   });
 
   return (state, before) => {

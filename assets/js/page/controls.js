@@ -4,6 +4,7 @@ import { factsOf, read } from "../state/form.js";
 import { numberOrText } from "../state/numbers.js";
 import { uploadOf } from "../state/secrets.js";
 import { workOf } from "../state/works.js";
+import { cleared } from "./apikeys.js";
 import { $, all, around, isNew, make, set } from "./dom.js";
 
 /** @import {Look, State} from "../types.js" */
@@ -71,7 +72,7 @@ function watchPicker({ dispatch, state }, input) {
       const reader = new FileReader();
       reader.onloadend = () => {
         const data = String(reader.result ?? "").split(",")[1] ?? "";
-        dispatch(uploadOf(String(input.dataset.into), file.name, data));
+        cleared(uploadOf(state().boot.usedFields, String(input.dataset.into), file.name, data)).then(dispatch);
       };
       reader.readAsDataURL(file);
     }

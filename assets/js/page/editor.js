@@ -83,7 +83,7 @@ export function editorPart() {
       placeholder: PLACEHOLDERS[String(typed["constraint.kind"])],
       ariaInvalid: String(fault?.kind === "input"),
     });
-    set("whitespace-row", { hidden: typed["constraint.kind"] !== "json_schema" });
+    for (const row of ["whitespace-row", "keys-row"]) set(row, { hidden: typed["constraint.kind"] !== "json_schema" });
     set("check-afterwards", { hidden: !fault?.remedy });
     if (isNew($("check-afterwards"), fault?.remedy) && fault?.remedy && !editor.matches(":focus"))
       requestAnimationFrame(() => $("run-without").scrollIntoView({ block: "nearest" }));

@@ -4,7 +4,7 @@ import { fragmentOf } from "../net/links.js";
 import { exportedScenario, linkOf } from "../state/exchange.js";
 import { showsTrace } from "../state/queries.js";
 import { attempt, same, Unfit } from "../state/values.js";
-import { neededReply, viewOf, workOf } from "../state/works.js";
+import { currentReply, neededReply, typedRoot, viewOf, workOf } from "../state/works.js";
 import { $, all, around, copy, download, isShown, set } from "./dom.js";
 import { plotly } from "./plots.js";
 
@@ -63,18 +63,20 @@ async function saveFromServer({ ask, state }, format) {
   download(FILES[format], (format === "csv" ? "\ufeff" : "") + answer.text); // the BOM tells Excel that it is UTF-8
 }
 
-/** @type {(page: Page) => Promise<void>} */
-async function saveRequest({ ask, state }) {
-  const answer = await ask("export_request", exportedScenario(state()));
+/** @type {(page: Page, server: string) => Promise<void>} */
+async function saveRequest({ ask, state }, server) {
+  // A reply that was pasted, or that another strategy wrote, is no part of what is asked.
+  const scenario = exportedScenario(state());
+  const path = currentReply(state())?.forced.length ? scenario.path : typedRoot(state()).path;
+  const answer = await ask("export_request", { scenario: { ...scenario, path }, server });
   if ("error" in answer) throw new Unfit(answer.error.message);
-  download("request.json", answer.text);
-  if (answer.left_out.length) throw new Unfit(`Saved, but a request cannot hold ${answer.left_out.join("; ")}.`);
+  download(`request-${server}.json`, answer.text);
 }
 
 /** @type {(page: Page, what: string) => Promise<void>} */
 async function save(page, what) {
   if (what === "scenario") return download("scenario.json", JSON.stringify(exportedScenario(page.state()), null, 2));
-  if (what === "request") return saveRequest(page);
+  if (what.startsWith("request-")) return saveRequest(page, what.slice("request-".length));
   if (what in FILES) return saveFromServer(page, what);
   if (showsTrace(page.state())) throw new Unfit('Pictures are saved from a live run. Press "Run its scenario live".');
   const found = all(what === "tree" ? "svg.tree" : ".js-plotly-plot, table.chart").filter(isShown);

@@ -41,12 +41,19 @@ export function requestOpened(state, errand, notes) {
     : withLook(next, { pasting: false });
 }
 
+/**
+ * By the visitor, and not just to show the last pasted reply.
+ * @type {(state: State) => boolean}
+ */
+const isSwitchedOff = (state) => freshReply(state).unmasked && !workOf(state).remark?.unmasked;
+
 /** @type {(state: State, errand: Action, reply: Reply) => State} */
-function replyPasted(state, _, { tokens, position, open_end, length, remark }) {
+function replyPasted(state, { text }, { tokens, position, open_end, length, remark, unmasked, reordered }) {
   let next = withSampling(withInputs(state, { tab: "explore", trace: null }));
   if (Number(workOf(next).form.typed.max_tokens) < length) next = edited(next, "max_tokens", String(length));
   const reply = {
     ...freshReply(next),
+    unmasked: unmasked || isSwitchedOff(next),
     tokens,
     forced: [],
     borrowed: tokens.length,
@@ -54,7 +61,9 @@ function replyPasted(state, _, { tokens, position, open_end, length, remark }) {
     position,
     open_end,
   };
-  next = withWork(withReply(stopped(next), reply), { remark: { tokens, markup: remark } });
+  next = withWork(withReply(stopped(next), reply), {
+    remark: { tokens, markup: remark, unmasked, ...(reordered && { text, reordered }) },
+  });
   return withLook({ ...next, refusal: null }, { pasting: false });
 }
 
@@ -74,8 +83,8 @@ export function pastedRemark(state) {
 export const BRINGING_ERRANDS = {
   pasteReply: {
     ask(state, { text }) {
-      const { scenario, unmasked } = viewOf(state, freshReply(withSampling(state)));
-      return { event: "read_reply", data: { view: { scenario, unmasked }, text } };
+      const { scenario } = viewOf(state, freshReply(withSampling(state)));
+      return { event: "read_reply", data: { view: { scenario, unmasked: isSwitchedOff(state) }, text } };
     },
     use: replyPasted,
   },
@@ -89,6 +98,17 @@ export const BRINGING_ERRANDS = {
 export const BRINGING = {
   pasteReply: withErrand,
   forbidExtraKeys: withErrand,
+  /** The schema takes the pasted reply's order of keys, and that reply is shown again under its mask. */
+  reorderKeys(state) {
+    const { text, reordered } = workOf(state).remark ?? {};
+    if (!reordered || state.errands.length) return state;
+    const next = edited(state, "constraint", reordered);
+    const isByRequired = workOf(next).form.typed["constraint.object_keys"] === "required_first";
+    return withErrand(isByRequired ? edited(next, "constraint.object_keys", "named") : next, {
+      name: "pasteReply",
+      text,
+    });
+  },
   pickTool(state, { tool }) {
     const { tools } = state.inputs;
     return tools ? withErrand(state, { ...tools.errand, tool }) : state;

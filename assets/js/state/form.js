@@ -63,6 +63,7 @@ const constraintFields = (field, constraint, kind) => ({
   [field]: String(constraint?.source ?? ""),
   [`${field}.kind`]: String(constraint?.kind ?? kind),
   [`${field}.whitespace`]: String(constraint?.whitespace ?? "bounded"),
+  [`${field}.object_keys`]: String(constraint?.object_keys ?? "any"),
   [`${field}.after`]: escaped(constraint?.after ?? ""),
   [`${field}.free_tokens`]: String(constraint?.free_tokens ?? ""),
   [`${field}.fence`]: Boolean(constraint?.fence),
@@ -78,7 +79,15 @@ export function constraintOf(typed, field) {
   const free = after && { after, ...(budget.trim() && { free_tokens: numberOrText(budget, true) }) };
   if (kind !== "json_schema") return { kind, source, ...free };
   const switches = ["fence", "check_afterwards"].filter((key) => typed[`${field}.${key}`]).map((key) => [key, true]);
-  return { kind, source, whitespace, ...free, ...Object.fromEntries(switches) };
+  const keys = String(typed[`${field}.object_keys`] ?? "any");
+  return {
+    kind,
+    source,
+    whitespace,
+    ...(keys !== "any" && { object_keys: keys }),
+    ...free,
+    ...Object.fromEntries(switches),
+  };
 }
 
 /**

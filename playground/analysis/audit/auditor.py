@@ -21,7 +21,7 @@ from playground.base.errors import BusyError, InputError
 from playground.base.formats import brief
 from playground.constraints.language import language_of
 from playground.core.decoder import Decoder
-from playground.core.requests.writing import as_request
+from playground.core.requests.writing import requests_for
 from playground.core.scenario import PLACEHOLDER, Scenario
 from playground.model.function import Model
 
@@ -151,14 +151,14 @@ class Auditor:
 
         before, positions = self._columns(self.seen), sum(one.positions for one in seen)
         after = self._columns(seen, Targets(whole.constraint))
-        request, left_out = as_request(whole.to_dict())
-        is_plain = whole.strategy == self.scenario.strategy
+        server, request = next(iter(requests_for(whole.to_dict()).items()), (None, None))
         is_edited = Targets(whole.constraint).constraint != self._targets.constraint
         tried = TriedFix(
             name=fix.name,
             label=fix.label,
             scenario=whole,
-            request=request if set(left_out) <= set(as_request(self.scenario.to_dict())[1]) and is_plain else None,
+            request=request,
+            server=server,
             held_out=held_out,
             fields={
                 old.name: change(old, new, is_edited and bool(old.options))

@@ -72,7 +72,8 @@ class TriedFix(Record):
     name: str
     label: str
     scenario: Scenario
-    request: dict[str, JsonValue] | None  # where a request can say all that the fix changed
+    request: dict[str, JsonValue] | None  # where one can do all that the scenario does
+    server: str | None = None  # the one that the request is for
     held_out: bool  # it is fitted, so each case was run with a fit to the other cases
     fields: dict[str, FieldChange]
     texts: list[str]

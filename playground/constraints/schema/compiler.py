@@ -16,15 +16,16 @@ from playground.constraints.schema.keywords import BY_TYPE, HARD
 from playground.constraints.schema.rules import Rules, Ways
 from playground.constraints.schema.scalars import Scalars, Unenforceable
 from playground.constraints.schema.walk import Parts, Schema, Union
+from playground.constraints.source import Keys
 
 
 class Compiler:
-    def __init__(self, root: Schema, gap: str, unenforceable: Unenforceable, wary: bool) -> None:
+    def __init__(self, root: Schema, gap: str, keys: Keys, unenforceable: Unenforceable, wary: bool) -> None:
         """`gap` is the regex for what may stand between a value's parts."""
         self.rules, self._root, self._unenforceable = Rules(), root, unenforceable
         self._alone: dict[str, Any] = {}
         self._finite, self._scalars = Finite(root), Scalars(self.rules, unenforceable, wary)
-        self._containers = Containers(self._scalars, self._finite, gap, self.value)
+        self._containers = Containers(self._scalars, self._finite, gap, keys, self.value)
 
     def value(self, schemas: Sequence[Any]) -> str:
         """The rule for the values that satisfy all of these."""

@@ -20,14 +20,18 @@ from playground.constraints.schema.rules import Ways, repeated
 from playground.constraints.schema.scalars import Scalars
 from playground.constraints.schema.strings import Term
 from playground.constraints.schema.walk import Parts
+from playground.constraints.source import Keys
 
 _STRING = {"type": "string"}
 
 
 class Containers:
-    def __init__(self, scalars: Scalars, finite: Finite, gap: str, value: Callable[[Sequence[Any]], str]) -> None:
+    def __init__(
+        self, scalars: Scalars, finite: Finite, gap: str, keys: Keys, value: Callable[[Sequence[Any]], str]
+    ) -> None:
         """`value` gives the rule for what satisfies some schemas."""
         self._scalars, self._finite, self._value, self._rules = scalars, finite, value, scalars.rules
+        self._keys = keys
         # Each gap belongs to a sign, and just one, or two in a row would double the whitespace.
         spelt = {sign: f"{gap}{sign}{gap}" for sign in ",:"} | {sign: f"\\{sign}{gap}" for sign in "[{"}
         spelt |= {sign: f"{gap}\\{sign}" for sign in "]}"}
@@ -114,7 +118,9 @@ class Containers:
         naming = [part["propertyNames"] for part in parts if "propertyNames" in part]
         few = self._finite.values([*naming, _STRING]) if naming else None
         names, required = list(dict.fromkeys(walk.named_keys(parts) + (few or []))), set(walk.required_names(parts))
-        extras = [] if few is not None or walk.is_closed(parts) else self._extra_members(parts, names)
+        names = walk.in_order(names, required, self._keys)
+        is_closed = walk.is_closed(parts) or (self._keys != "any" and walk.is_silent_on_other_keys(parts))
+        extras = [] if few is not None or is_closed else self._extra_members(parts, names)
         least, most = _counted(parts, "Properties")
         if extras and least > len(required) + 1:
             owner = next(part for part in parts if part.get("minProperties") == least)

@@ -1,63 +1,58 @@
-"""Find the schema inside a `response_format`, a tool's definition or a whole request."""
+"""A schema can be given inside a whole request, or a part of one: a response format, or a tool's definition."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
-from playground.base.errors import InputError
 from playground.base.files import parse_json
+from playground.base.request_fields import Fields
+from playground.constraints.in_request import ARGUMENTS, FORMAT_TYPES, constraint_in
 from playground.constraints.json_source import Pointer
 from playground.constraints.schema.keywords import ENFORCED
 
-# The keys under which the servers and MCP hold a schema, or something that holds one.
-_HOLDERS = (
-    *("response_format", "guided_json", "structured_outputs", "json", "extra_body", "text", "output_config"),
-    *("output_format", "format", "generationConfig", "generation_config", "config", "json_schema", "schema"),
-    *("responseFormat", "jsonSchema"),
-    *("responseSchema", "response_schema", "responseJsonSchema", "response_json_schema"),
-    *("tools", "functions", "functionDeclarations", "function_declarations", "function"),
-    *("parameters", "parametersJsonSchema", "parameters_json_schema", "input_schema", "inputSchema"),
-)
-_MAY_BE_TEXT = ("guided_json", "json", "json_schema")
-_ENVELOPE_TYPES = ("function", "json_schema", "json_object", "custom")
-ANY_OBJECT = {"type": "object"}
+_TOOL_KEYS = (*ARGUMENTS, "function", "toolSpec", "functionDeclarations", "function_declarations")
 
 
 def unwrap(document: Any) -> tuple[Pointer, Any]:
     """The schema, and where it was."""
-    pointer: Pointer = ()
-    while True:
-        if _is_list_of_tools(document):
-            if len(document) > 1:
-                raise InputError(f"This lists {len(document)} tools. Keep the one whose arguments you want.")
-            pointer, document = (*pointer, 0), document[0]
-        elif key := _holder(document):
-            inner = document[key]
-            pointer, document = (*pointer, key), parse_json(inner) if isinstance(inner, str) else inner
-        elif isinstance(document, dict) and document.get("type") == "json_object":
-            return pointer, dict(ANY_OBJECT)
-        else:
-            return pointer, document
+    request = _as_request(document)
+    found = request and constraint_in(Fields(request))
+    if not found or found.kind != "json_schema":
+        return (), document
+    is_text = isinstance(found.source, str) and found.source.lstrip().startswith("{")
+    if not is_text and not isinstance(found.source, dict):
+        return (), document
+    pointer = next(_places_of(found.source, document), ())
+    return pointer, parse_json(found.source) if is_text else found.source
 
 
-def _is_list_of_tools(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(map(_holder, value))
-
-
-def _holder(document: Any) -> str | None:
+def _as_request(document: Any) -> dict[str, Any] | None:
+    """None for a schema that stands alone."""
+    if isinstance(document, list):
+        return _with_tools(document) if document and all(map(_is_tool, document)) else None
     if not isinstance(document, dict) or (document.keys() & ENFORCED.keys()) - {"type", "format", "$defs"}:
         return None
-    if document.get("type", "function") not in _ENVELOPE_TYPES:
+    if document.get("type") in FORMAT_TYPES or isinstance(document.get("schema"), dict):
+        return {"response_format": {"type": "json_schema", **document}}
+    is_a_format = document.keys() == {"format"} and isinstance(document["format"], str)  # such as "date"
+    if is_a_format or document.get("type", "function") not in ("function", "custom"):
         return None
-
-    def holds(key: str, inner: Any) -> bool:
-        is_text = key in _MAY_BE_TEXT and isinstance(inner, str) and inner.lstrip().startswith("{")
-        return is_text or _is_list_of_tools(inner) or (isinstance(inner, dict) and inner.get("type") != "text")
-
-    keys = [key for key in _HOLDERS if holds(key, document.get(key))]
-    # A request can have settings under one of these keys, and its schema under another.
-    return next((key for key in keys if _has_a_schema(document[key])), keys[0] if keys else None)
+    return _with_tools([document]) if _is_tool(document) else document
 
 
-def _has_a_schema(value: Any) -> bool:
-    return not isinstance(value, dict) or bool(value.keys() & ENFORCED.keys() or _holder(value))
+def _with_tools(tools: list[dict[str, Any]]) -> dict[str, Any]:
+    """A definition that is given alone needs no name."""
+    return {"tools": [{"name": f"tool {number}", **tool} for number, tool in enumerate(tools, 1)]}
+
+
+def _is_tool(value: Any) -> bool:
+    return isinstance(value, dict) and any(isinstance(value.get(key), dict | list) for key in _TOOL_KEYS)
+
+
+def _places_of(wanted: Any, value: Any, pointer: Pointer = ()) -> Iterator[Pointer]:
+    if value is wanted:
+        yield pointer
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _places_of(wanted, item, (*pointer, step))

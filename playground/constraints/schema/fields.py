@@ -10,7 +10,7 @@ from typing import Any
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.constraints.compiled import SchemaField
-from playground.constraints.json_source import Pointer
+from playground.constraints.json_source import Pointer, spans_in
 from playground.constraints.schema import walk
 from playground.constraints.schema.document import Exact, read_document
 from playground.constraints.schema.finite import Finite
@@ -64,6 +64,21 @@ def with_option(flat: Flat, pointer: Pointer, option: Any) -> str:
             written["enum"] = [*written["enum"], option]
             return json.dumps(document, indent=2, ensure_ascii=False)
     raise InputError("The field has no enum to add an option to.")
+
+
+def with_key_order(flat: Flat, reply: str) -> str:
+    """The schema's text, as JSON, with each object's properties in the order that a reply has them."""
+    document, keys = read_document(flat.source, float).value, dict[Pointer, list[str]]()
+    for pointer in spans_in(reply):
+        if pointer and isinstance(pointer[-1], str):
+            keys.setdefault(pointer[:-1], []).append(pointer[-1])
+    for pointer, order in keys.items():
+        for part in (part for parts in governing(flat, pointer) for part in parts if id(part) in flat.places):
+            written = written_part(flat, document, part)
+            if own := written.get("properties"):
+                following = (name for name in order if name in own)  # the keys that it leaves out keep their places
+                written["properties"] = {n: own[n] for n in [next(following) if n in order else n for n in own]}
+    return json.dumps(document, indent=2, ensure_ascii=False)
 
 
 def with_reasoning_first(flat: Flat, name: str) -> str:

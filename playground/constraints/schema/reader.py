@@ -13,7 +13,7 @@ from playground.constraints.schema.compiler import Compiler
 from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.keywords import ANNOTATIONS
 from playground.constraints.schema.walk import TYPES, Schema, alternatives, listed_values
-from playground.constraints.source import Constraint, Whitespace
+from playground.constraints.source import Constraint, Keys, Whitespace
 
 CHECK_AFTERWARDS = "check_afterwards"
 
@@ -29,7 +29,12 @@ _SPELLING_NOTE = (
     "A value has fewer spellings than JSON allows: an integer is never 1.0 or 1e2, / is never \\/, and keys, "
     "enums and patterned strings use no \\u escapes for printable characters."
 )
-_ORDER_NOTE = "Keys come in the schema's order, then any extra keys. JSON Schema itself allows any order."
+_KEYS_NOTES: dict[Keys, str] = {
+    "any": "Keys come in the schema's order, then any extra keys. JSON Schema itself allows any order.",
+    "named": "As on a server, keys come in the schema's order, and no others unless it sets additionalProperties.",
+    "required_first": "As in llama.cpp and Ollama, required keys come first, then optional ones, and no others unless "
+    "the schema sets additionalProperties.",
+}
 _PATTERN_KEYS_NOTE = "An object with patternProperties gets no keys beyond its properties and those patterns."
 _UNTYPED = 'Properties bind only an object, and this schema also allows a bare text or number. Give it a "type".'
 _WHY_EMPTY = "Look for a type, bounds, a format or a pattern that contradict each other."
@@ -48,7 +53,7 @@ def read_schema(flat: Flat, constraint: Constraint, wary: bool = False) -> Compi
         left_out[f"{keyword} of {place.field}" if place.field else keyword] = None
 
     gap, whitespace_note = _WHITESPACE[constraint.whitespace]
-    compiler = Compiler(flat.root, gap, unenforceable, wary)
+    compiler = Compiler(flat.root, gap, constraint.object_keys, unenforceable, wary)
     rules, start = compiler.rules, compiler.value([flat.top])
     if constraint.fence:
         opening, closing = rules.terminal(r"/```(json)?\n/"), rules.text("\n```")
@@ -67,7 +72,7 @@ def read_schema(flat: Flat, constraint: Constraint, wary: bool = False) -> Compi
     if left_out:
         listed = ", ".join(list(left_out)[:10]) + ", …" * (len(left_out) > 10)
         warnings.append(f"The mask does not enforce {listed}. jsonschema checks the finished reply.")
-    narrowings = [_ORDER_NOTE] * any("properties" in schema for schema in flat.subschemas)
+    narrowings = [_KEYS_NOTES[constraint.object_keys]] * any("properties" in schema for schema in flat.subschemas)
     narrowings += [whitespace_note, _SPELLING_NOTE]
     narrowings += [_PATTERN_KEYS_NOTE] * any("patternProperties" in schema for schema in flat.subschemas)
     return Compiled(grammar, warnings, [*narrowings, *flat.notes], partial=bool(left_out), is_json=True)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from playground.constraints.json_source import Pointer
+from playground.constraints.source import Keys
 
 Schema = dict[str, Any]
 Parts = Sequence[Schema]  # a value must satisfy them all
@@ -177,6 +178,17 @@ def of_item(parts: Parts, index: int) -> list[Any]:
 def is_closed(parts: Parts) -> bool:
     """Whether an object can have only the keys that are named."""
     return any(part.get("additionalProperties") is False and "patternProperties" not in part for part in parts)
+
+
+def is_silent_on_other_keys(parts: Parts) -> bool:
+    """Whether an object lists its keys and says nothing of others. JSON Schema then allows them; servers do not."""
+    about_others = {"additionalProperties", "patternProperties", "propertyNames", "minProperties"}
+    return any("properties" in part for part in parts) and not any(part.keys() & about_others for part in parts)
+
+
+def in_order(names: Iterable[str], required: Collection[str], keys: Keys) -> list[str]:
+    """An object's keys as they are written."""
+    return sorted(names, key=lambda name: keys == "required_first" and name not in required)
 
 
 def excludes(root: Schema, parts: Parts, other: Any) -> bool:

@@ -9,7 +9,12 @@ from typing import Any
 from playground.base.errors import InputError
 from playground.base.files import CURLY_QUOTES, CURLY_QUOTES_CAUSE, parse_json, plain_lines
 
-COMMAND = re.compile(r"^[^\S\n]*(?:[$>%] +)?(?:\w+=\S* +)*curl(?:\.exe)?\s", re.MULTILINE)
+# Ahead of curl may stand a shell's prompt, variables, or what is piped into it.
+COMMAND = re.compile(
+    r"^[^\S\n]*(?:(?:\(\S+\) )?(?:\S+@\S+(?: \S+)? ?|PS [^>\n]*|[A-Z]:\\[^>\n]*|[~/]\S* ?)?[$>%❯] *)?"
+    r"(?:(?:cat|echo|printf|jq) [^\n]*\| *|\| *)?(?:\w+=\S* +)*(?P<curl>curl(?:\.exe)?\s)",
+    re.MULTILINE,
+)
 _PIECE = re.compile(
     r"""(?P<gap>[\s|;&]|[\\`^][^\S\n]*\n)|\$'(?P<c>(?:\\.|[^'\\])*+)'|'(?P<single>[^']*+)'|"(?P<double>(?:\\.|[^"\\])*+)"|\\?(?P<bare>.)""",
     re.DOTALL,
@@ -17,20 +22,45 @@ _PIECE = re.compile(
 _DATA_FLAG = re.compile(r"(?:-[a-zA-Z]*?d|--data(?:-raw|-binary|-ascii)?(?:=|$)|--json(?:=|$))(.*)", re.DOTALL)
 _HERE_DOCUMENT = re.compile(r"""<<-? *(['"]?)(\w+)\1.*\n((?s:.*?))\n\s*\2\b""")
 _C_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_NAME_START = re.compile(r"[A-Za-z_{(]")
+_EXPANDS = "\0"  # marks a $ that the shell would act on; no command can hold this character
+_OTHER_FORMS = {
+    r"\bInvoke-(WebRequest|RestMethod)\b": "This is a PowerShell command. Paste just the JSON of its -Body.",
+    r"\.(create|parse|generate_content|generateContent|chat|generate|converse|post)\(": (
+        "This is code, such as Python, and not a request's body. Print its arguments with json.dumps, and paste that."
+    ),
+}
+_JSON_LINES = re.compile(r"\s*\{.*\}\s*\n\s*\{.*\}\s*(\n|$)")
+
+
+def other_form(text: str) -> str | None:
+    """For a text that is not JSON: what it is instead, and the way out."""
+    if _JSON_LINES.match(text.lstrip("\ufeff")):
+        return "This is a batch of several requests, one on each line. Keep the line that you want."
+    if text.lstrip("\ufeff \t\r\n").startswith("{"):
+        return None
+    return next((cause for pattern, cause in _OTHER_FORMS.items() if re.search(pattern, text)), None)
 
 
 def body_of(command: str) -> Any:
-    command = plain_lines(command)
-    start = COMMAND.search(command)
+    whole = plain_lines(command)
+    start = COMMAND.search(whole)
     assert start
-    command = command[start.start() :]
-    if '^"' in command[:300]:  # as a browser copies it for Windows' cmd
+    command = whole[start.start("curl") :]
+    if is_cmd := '^"' in command[:300]:  # as a browser copies it for Windows' cmd
         command = re.sub(r"\^\n|\^(.)", lambda found: found[1] or " ", command)
     words = list(_words(command))
     flags = ((_DATA_FLAG.fullmatch(word), following) for word, following in zip(words, [*words[1:], ""], strict=True))
     data = next((flag[1] or following for flag, following in flags if flag), "")
-    if data.startswith(("@-", "$(")) and (here := _HERE_DOCUMENT.search(command)):
+    data = data.replace(_EXPANDS, "") if is_cmd else data
+    if data.startswith(("@-", f"{_EXPANDS}$(")) and (here := _HERE_DOCUMENT.search(whole)):
         data = here[3] if here[1] else _unescaped(here[3])
+    elif data.startswith("@-"):
+        raise InputError("This curl command reads its body from a pipe. Paste the body itself.")
+    if variable := re.search(rf"{_EXPANDS}(\$[{{(]?\w*[}})]?)", data):
+        raise InputError(f"The shell would fill in {variable[1]} in this curl command's body. Put its text there.")
+    if re.match(r'\s*\{\s*\\"', data):  # Windows PowerShell 5 needs its quotes escaped
+        data = re.sub(r'(\\+)"', lambda found: "\\" * (len(found[1]) // 2) + '"', data)
     if data.startswith(tuple(CURLY_QUOTES)):
         raise InputError(f"In this curl command, {CURLY_QUOTES_CAUSE}")
     if not data.lstrip().startswith("{"):
@@ -57,12 +87,15 @@ def _words(command: str) -> Iterator[str]:
             word.append(_unescaped(piece[kind], '"'))
         elif kind == "c":
             word.append(re.sub(r"\\(?:x(\w\w)|([ntr'\"\\]))", _c_escape, piece[kind]))  # \u is JSON's too
+        elif piece[0] == "$" and _NAME_START.match(command, piece.end()):
+            word.append(f"{_EXPANDS}$")
         else:
             word.append(piece[kind])
 
 
 def _unescaped(text: str, quote: str = "") -> str:
-    return re.sub(rf"\\\n|\\([{quote}\\$`])", lambda found: found[1] or "", text)
+    pieces = rf"\\\n|\\([{quote}\\$`])|(\$)(?={_NAME_START.pattern})"
+    return re.sub(pieces, lambda found: found[1] or (f"{_EXPANDS}$" if found[2] else ""), text)
 
 
 def _c_escape(found: re.Match[str]) -> str:

@@ -10,10 +10,12 @@ from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.files import parse_json
 from playground.base.formats import brief
+from playground.base.request_fields import Fields
+from playground.constraints.in_request import Found, constraint_in
 from playground.constraints.source import Constraint
 from playground.core.requests import curl, settings
-from playground.core.requests.constraint import constraint_in
-from playground.core.requests.fields import Fields
+from playground.core.requests.draft import Server
+from playground.core.requests.servers import SERVERS
 from playground.core.requests.turns import conversation
 from playground.core.sampler import owner_of
 from playground.model.registry import Models
@@ -39,21 +41,45 @@ class Brought:
 
 def document_in(text: str) -> Any:
     """What a file holds. A curl command stays text, which is how `read_input` knows that it is a request."""
-    return text if curl.COMMAND.search(text) else parse_json(text)
+    return text if curl.COMMAND.search(text) else _parsed(text)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except InputError:
+        if cause := curl.other_form(text):
+            raise InputError(cause) from None
+        raise
 
 
 def read_input(given: Any, models: Models, tool: str | None = None, model: str | None = None) -> Brought:
     """A scenario or a request, as a value or as text, or a curl command. `model` overrides the one that it names."""
     is_command = isinstance(given, str) and bool(curl.COMMAND.search(given))
-    if isinstance(given, str) and (is_command or given.lstrip("\ufeff \t\r\n").startswith(("{", "```"))):
-        given = curl.body_of(given) if is_command else parse_json(given)
+    if is_command:
+        given = curl.body_of(given)
+    elif isinstance(given, str) and (given.lstrip("\ufeff \t\r\n").startswith(("{", "```")) or curl.other_form(given)):
+        given = _parsed(given)
     if not isinstance(given, dict):
         return Brought(given)
     if isinstance(given.get("body"), dict) and is_request(given["body"]):  # a line of a batch file, or of a log
         given = given["body"]
     if is_command or is_request(given):
         return _request(given, models, tool, model)
+    if model:
+        _check_token_ids(given, models, model)
     return Brought({"model": models.default, **given, **({"model": model} if model else {})})
+
+
+def _check_token_ids(scenario: dict[str, Any], models: Models, other: str) -> None:
+    own, sampling = scenario.get("model"), scenario.get("sampling")
+    has_biases = isinstance(sampling, dict) and sampling.get("logit_bias")
+    holder = "logit_bias" if has_biases else "path" if scenario.get("path") else None
+    if holder and isinstance(own, str) and models.vocabulary(own).pieces != models.vocabulary(other).pieces:
+        raise InputError(
+            f"The scenario's {holder} holds token ids of {own}, which are other tokens to {other}. "
+            "Remove it, or leave out --model."
+        )
 
 
 def is_request(body: dict[str, Any]) -> bool:
@@ -68,7 +94,7 @@ def is_request(body: dict[str, Any]) -> bool:
 
 def _request(body: dict[str, Any], models: Models, tool: str | None, override: str | None) -> Brought:
     fields = Fields(body)
-    named = fields.take("model")[1]
+    server, named = _server_of(body), fields.take("model", "model_id")[1]
     own = models.at_hand(named) if isinstance(named, str) else None
     model = override or own or models.default
     if named is None:
@@ -79,8 +105,11 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     wraps_prompt = bool(body.keys() & _OLLAMAS) and not fields.take("raw")[1]
     scenario = {"model": model, **conversation(fields, wraps_prompt)}
     try:
-        found = fields.take("constraint")[1] or constraint_in(fields, tool)
-        constraint = Constraint.read(found) if found else None
+        own_constraint = fields.take("constraint")[1]
+        if own_constraint:
+            constraint: Constraint | None = Constraint.read(own_constraint)
+        else:
+            constraint = _as_served(fields, constraint_in(fields, tool), server, scenario.get("prefill", ""))
     except InputError as error:
         error.field = "constraint"
         raise
@@ -88,9 +117,10 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
         scenario["chat_template_kwargs"] = settings.switches_in(fields)
     else:
         fields.notes.append("The prompt is run as raw text, with no chat template, as in a completion request.")
+    sampling = settings.sampling_in(fields, same_tokenizer=named is None or model in (own, named))
     scenario |= {
         "constraint": constraint,
-        "sampling": settings.sampling_in(fields, same_tokenizer=named is None or model in (own, named)),
+        "sampling": settings.as_served(fields, sampling, server, masked=bool(constraint)),
         "stop": _stop_in(fields),
         "seed": settings.seed_in(fields),
         "max_tokens": settings.limit_in(
@@ -106,6 +136,29 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     if not settings.GREEDY.items() <= scenario["sampling"].items():
         fields.notes.append("A sampler that the request does not set is off here. Its server may have other defaults.")
     return Brought(scenario, tuple(dict.fromkeys(fields.notes)), fields.tools)
+
+
+def _server_of(body: dict[str, Any]) -> Server | None:
+    """Known only by a field that no other takes. A request in OpenAI's shape could be for any."""
+    extra = body.get("extra_body")
+    names = {key for key, value in (body | (extra if isinstance(extra, dict) else {})).items() if value is not None}
+    found = [server for server in SERVERS.values() if server.own_fields & names]
+    return found[0] if len(found) == 1 else None
+
+
+def _as_served(fields: Fields, found: Found | None, server: Server | None, prefill: str) -> Constraint | None:
+    """A server writes only the keys that a schema names, and starts its grammar after a prefill."""
+    if not found:
+        return None
+    fields.notes += found.unmasked_on
+    options: dict[str, Any] = {"object_keys": server.keys if server else "named"} if found.kind == "json_schema" else {}
+    if prefill:
+        marker = prefill[-limits.MARKER_CHARS :]
+        if prefill.partition(marker)[2]:
+            raise InputError(f"The prefill's last {len(marker)} characters also stand earlier in it. Shorten it.")
+        options |= {"after": marker, "free_tokens": 0}
+        fields.notes.append("As in vLLM, the grammar starts after the prefill, which is no part of what it matches.")
+    return Constraint.read({"kind": found.kind, "source": found.source, **options})
 
 
 def _stop_in(fields: Fields) -> Any:

@@ -4,14 +4,26 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from playground.base.errors import InputError
 from playground.core.requests.turns import tool_text
 
 _CUT_OFF = ("length", "max_tokens", "MAX_TOKENS", "incomplete", "limit")
-_REASONS = ("finish_reason", "finishReason", "stop_reason", "done_reason", "status", "stop_type")
+_REASONS = ("finish_reason", "finishReason", "stop_reason", "done_reason", "status", "stop_type", "stopReason")
+_BESIDE_AN_ERROR = {
+    "error",
+    "type",
+    "request_id",
+    "error_type",
+    "code",
+    "status",
+    "object",
+    "id",
+    "custom_id",
+    "response",
+}
 
 
 @dataclass(frozen=True)
@@ -21,8 +33,22 @@ class Written:
     cut_off: bool = False
 
 
+@dataclass
+class _Parts:
+    """A response, or all the chunks of a stream so far."""
+
+    text: list[str] = field(default_factory=list)
+    thinking: list[str] = field(default_factory=list)
+    calls: dict[object, list[str]] = field(default_factory=dict)  # each tool call's arguments, in pieces
+    cut_off: bool = False
+
+    def add_call(self, index: object, piece: str) -> None:
+        """A piece with no index is a whole call."""
+        self.calls.setdefault(object() if index is None else str(index), []).append(piece)
+
+
 def reply_in(pasted: str) -> Written | None:
-    """None if this is no response, and so is the reply itself. A streamed response's chunks are joined."""
+    """None if this is no response, and so is the reply itself. With a tool call, the reply is its arguments."""
     documents: list[Any] = []
     for texts in ([pasted], [line.removeprefix("data:") for line in pasted.splitlines() if "{" in line]):
         with suppress(ValueError, RecursionError):
@@ -32,44 +58,70 @@ def reply_in(pasted: str) -> Written | None:
             documents = chunks
         case [{"custom_id": _, "response": {"body": body}}]:  # a line of a batch's output
             documents = [body]
-    match documents:
-        case [{"object": "error", "message": message}]:
-            raise InputError(f"This response holds an error, not a reply: {str(message)[:200]}")
-        case [{"error": {"message": message}, **rest}] if rest.keys() <= {"type", "request_id"}:
-            raise InputError(f"This response holds an error, not a reply: {str(message)[:200]}")
-    found = [chunk for document in documents if isinstance(document, dict) and (chunk := _chunk(document))]
-    if not found:
+    parts, is_response = _Parts(), False
+    for document in (document for document in documents if isinstance(document, dict)):
+        if error := _error_in(document):
+            raise InputError(f"This response holds an error, not a reply: {str(error)[:200]}")
+        is_response |= _read_chunk(document, parts)
+    if not is_response:
         return None
-    return Written("".join(c.text for c in found), "".join(c.thinking for c in found), found[-1].cut_off)
+    return Written("".join(next(iter(parts.calls.values()), parts.text)), "".join(parts.thinking), parts.cut_off)
 
 
-def _chunk(response: dict[str, Any]) -> Written | None:
-    """A reply can have a key called `content` or `choices` too, so each shape is known by more than that."""
+def _error_in(response: dict[str, Any]) -> Any:
+    """The message, if the response holds nothing but an error. A reply may have a key called `error` too."""
+    match response:
+        case {"object": "error", "message": message} | {"type": "error", "message": message}:
+            return message
+        case {"type": "response.failed", "response": {"error": error}} | {"object": "response", "error": error}:
+            pass
+        case {"error": error} if response.keys() <= _BESIDE_AN_ERROR:
+            pass
+        case {"detail": error} if len(response) == 1:  # FastAPI's, as vLLM and most proxies give
+            pass
+        case {"choices": [{"message": {"refusal": str(error)}}, *_]}:
+            pass
+        case _:
+            return None
+    return error.get("message") or error if isinstance(error, dict) else error
+
+
+def _read_chunk(response: dict[str, Any], parts: _Parts) -> bool:
+    """Whether it is a response. A reply can have a key called `content` or `choices`, so more than that must fit."""
     first = next(
         (response[k][0] for k in ("choices", "candidates") if isinstance(response.get(k), list) and response[k]), None
     )
+    kind, content = response.get("type"), None
     if isinstance(first, dict) and first.keys() & {"message", "delta", "finish_reason", "finishReason", "content"}:
+        if first.get("index"):  # a chunk of another choice than the first
+            return True
         response, content = first, next((first[k] for k in ("message", "delta", "content", "text") if k in first), None)
-    elif response.get("type") == "content_block_delta" and isinstance(delta := response.get("delta"), dict):
-        return Written(str(delta.get("text") or delta.get("partial_json") or ""), str(delta.get("thinking") or ""))
-    elif response.get("type") == "message_delta" and isinstance(response.get("delta"), dict):
-        response, content = response["delta"], None
-    elif response.get("type") in ("response.output_text.delta", "response.function_call_arguments.delta"):
+    elif kind == "content_block_delta" and isinstance(content := response.get("delta"), dict):
+        if "partial_json" in content:
+            parts.add_call(response.get("index", 0), str(content["partial_json"]))
+    elif kind == "message_delta" and isinstance(response.get("delta"), dict):
+        response = response["delta"]
+    elif kind == "response.output_text.delta":
         content = response.get("delta")
+    elif kind == "response.function_call_arguments.delta":
+        parts.add_call(response.get("output_index", 0), str(response.get("delta")))
+    elif kind == "response.incomplete":
+        parts.cut_off = True
     elif "done" in response and "model" in response:  # Ollama
         content = response.get("message") or {"content": response.get("response"), "thinking": response.get("thinking")}
     elif response.get("object") == "response" or _is_typed_list(response.get("output")):
         content = response.get("output")
+    elif "stopReason" in response and isinstance(response.get("output"), dict):  # Bedrock
+        content = response["output"].get("message")
     elif _is_typed_list(response.get("content")) or (response.get("role") == "assistant" and len(response) > 1):
         content = response  # Anthropic's, or a message alone
     elif "content" in response and response.keys() & {"tokens_predicted", "id_slot", "stop_type", "stopped_eos"}:
         content = response["content"]  # llama.cpp
     else:
-        return None
-    found: dict[str, list[str]] = {"text": [], "thinking": [], "call": []}
-    _collect(content, found)
-    cut_off = any(response.get(key) in _CUT_OFF for key in _REASONS)
-    return Written("".join(found["call"][:1] or found["text"]), "".join(found["thinking"]), cut_off)
+        return False
+    _collect(content, parts, parts.text)
+    parts.cut_off |= any(response.get(key) in _CUT_OFF for key in _REASONS)
+    return True
 
 
 def _is_typed_list(value: Any) -> bool:
@@ -77,18 +129,18 @@ def _is_typed_list(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, dict) and item.get("type") in kinds for item in value)
 
 
-def _collect(content: Any, found: dict[str, list[str]], into: str = "text") -> None:
+def _collect(content: Any, parts: _Parts, into: list[str]) -> None:
     if isinstance(content, str):
-        found[into].append(content)
+        into.append(content)
     elif isinstance(content, list):
         for item in content:
-            _collect(item, found, into)
+            _collect(item, parts, into)
     elif isinstance(content, dict):
         if isinstance(arguments := tool_text(content), str):
-            found["call"].append(arguments)
+            parts.add_call(content.get("index", 0 if "function_call" in content else None), arguments)
             return
-        into = "thinking" if content.get("thought") or content.get("type") == "reasoning" else into
+        into = parts.thinking if content.get("thought") or content.get("type") == "reasoning" else into
         for key in ("content", "parts", "text", "tool_calls"):
-            _collect(content.get(key), found, into)
+            _collect(content.get(key), parts, into)
         for key in ("thinking", "reasoning_content" if "reasoning_content" in content else "reasoning"):
-            _collect(content.get(key), found, "thinking")
+            _collect(content.get(key), parts, parts.thinking)

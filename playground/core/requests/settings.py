@@ -5,14 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from playground.base import limits
+from playground.base.errors import InputError
 from playground.base.formats import brief
-from playground.core.requests.fields import Fields
-from playground.core.sampler import MASK, STAGES, owner_of
+from playground.base.request_fields import Fields
+from playground.core.requests import chains
+from playground.core.requests.draft import Server
+from playground.core.sampler import MASK, STAGES, Sampler, owner_of
+from playground.core.sampling import Sampling
 
 GREEDY = {"temperature": 0}
-_OTHER_NAMES = {"repeat_penalty": "repetition_penalty", "typ_p": "typical_p", "min_new_tokens": "min_tokens"}
+OTHER_NAMES = {"repeat_penalty": "repetition_penalty", "typ_p": "typical_p", "min_new_tokens": "min_tokens"}
 _OFF_AT_MINUS_ONE = ("top_k", "top_p", "min_p", "typical_p", "repetition_penalty", "min_tokens", "mirostat")
-_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "n_predict", "num_predict", "max_new_tokens")
+LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "n_predict", "num_predict", "max_new_tokens")
 _LLAMA_WINDOW = 64
 _LLAMA_STAGES = {"typ_p": "typical", "typical_p": "typical", "temp": "temperature"}
 
@@ -20,7 +24,7 @@ _LLAMA_STAGES = {"typ_p": "typical", "typical_p": "typical", "temp": "temperatur
 def sampling_in(fields: Fields, same_tokenizer: bool) -> dict[str, Any]:
     sampling: dict[str, Any] = {}
     for path, name in fields.paths().items():
-        key = _OTHER_NAMES.get(name, name)
+        key = OTHER_NAMES.get(name, name)
         if not (owner := owner_of(key)) or key in sampling:
             continue
         value = fields.take(name)[1]
@@ -58,15 +62,38 @@ def _in_order(fields: Fields, sampling: dict[str, Any]) -> dict[str, Any]:
     if not stages or set(stages) - optional:
         return sampling
     fields.take("samplers")
-    owners = {key: owner.name for key in sampling if (owner := owner_of(key))}
+    owners = {key: owner.name for key in sampling if (owner := owner_of(key)) and _is_set(owner, sampling)}
     if off := [key for key, stage in owners.items() if stage in optional and stage not in stages]:
         fields.notes.append(f"{', '.join(off)} had no effect, since {path} leaves it out, and so is off here.")
-    order = list(dict.fromkeys([MASK, *stages, *STAGES]))
+    ahead = [owner.name for key in sampling if (owner := owner_of(key)) and owner.role == "ban"]  # it lists no biases
+    order = list(dict.fromkeys([MASK, *ahead, *stages, *STAGES]))
     return {key: value for key, value in sampling.items() if key not in off} | {"order": order}
 
 
+def _is_set(stage: Sampler, sampling: dict[str, Any]) -> bool:
+    switches = stage.switches or stage.settings
+    return any(key in sampling and sampling[key] != stage.settings[key].default for key in switches)
+
+
+def as_served(fields: Fields, sampling: dict[str, Any], server: Server | None, masked: bool) -> dict[str, Any]:
+    """With the server's own order and way of masking, where it is known and they change the draw."""
+    try:
+        chain = Sampling.read(sampling)
+    except InputError:  # the scenario reports it, under its field
+        return sampling
+    if not server:
+        return sampling
+    if "order" not in sampling and chains.swapped_pair(chain, masked, server.order):
+        sampling = sampling | {"order": [name for name in server.order if name in chain.order]}
+        fields.notes.append(f"The stages run in {server.label}'s order.")
+    if server.redraws and chains.redraw_matters(chain, masked):
+        sampling = sampling | {"redraw": True}
+        fields.notes.append(f"As in {server.label}, the mask applies only once a draw is invalid.")
+    return sampling
+
+
 def limit_in(fields: Fields, roomy: int) -> int | Any:
-    path, limit = fields.take(*_LIMITS)
+    path, limit = fields.take(*LIMITS)
     if not path or limit in (-1, -2):
         fields.notes.append(f"The request sets no token limit. Here it is {roomy:,}.")
         return roomy

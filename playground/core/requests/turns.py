@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_snake
 
 from playground.base.errors import InputError
 from playground.base.formats import brief
-from playground.core.requests.fields import Fields
+from playground.base.request_fields import Fields
 
 _ROLES = {"developer": "system", "model": "assistant", "function": "tool", "human": "user", "ai": "assistant"}
 _ROLES |= {role: role for role in ("system", "user", "assistant", "tool")}
@@ -99,7 +99,7 @@ def _text(fields: Fields, content: Any, path: str) -> str:
 
 def tool_text(part: dict[str, Any]) -> str | list[Any] | None:
     """A tool call's arguments, or a tool's result, in any server's form."""
-    holders = ("function", "function_call", "functionCall", "function_response")
+    holders = ("function", "function_call", "functionCall", "function_response", "toolUse", "tool_use", "tool_result")
     inner = next((part[key] for key in holders if isinstance(part.get(key), dict)), None)
     if inner is None and part.get("type") not in ("tool_use", "tool_result", *_ITEM_ROLES):
         return None

@@ -1,60 +1,40 @@
-"""A scenario as a request in OpenAI's shape, with vLLM's and llama.cpp's fields for what OpenAI lacks."""
+"""A scenario as a request that does the same on one server, or a refusal that says what cannot be carried."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from playground.constraints.choices_reader import choices_in
-from playground.constraints.schema.document import read_document
-from playground.constraints.schema.envelopes import unwrap
-from playground.constraints.source import Constraint
-from playground.core.requests.settings import GREEDY
-from playground.core.sampler import SAMPLERS, STAGES, placed
-from playground.core.strategy import DEFAULT_STRATEGY
+from playground.base.errors import InputError
+from playground.base.formats import brief
+from playground.base.phrases import listing
+from playground.constraints.language import language_of
+from playground.core.requests.draft import Body, Draft, Server
+from playground.core.requests.servers import SERVERS
+
+_MOST_NAMED = 8
 
 
-def as_request(scenario: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """From a scenario's `to_dict`: the request, and each part of the scenario that no request can say."""
-    request: dict[str, Any] = {"model": scenario["model"]}
-    if scenario["chat"]:
-        request["messages"] = [*scenario.get("history", []), {"role": "user", "content": scenario["prompt"]}]
-        if scenario["prefill"]:
-            request["messages"].append({"role": "assistant", "content": scenario["prefill"]})
-            request |= {"continue_final_message": True, "add_generation_prompt": False}
-    else:
-        request |= {"prompt": scenario["prompt"] + scenario["prefill"], "stream": False}
-
-    sampling, left_out = dict(scenario["sampling"]), []
-    order, defaults = (
-        sampling.pop("order"),
-        {k: s.default for one in SAMPLERS.values() for k, s in one.settings.items()},
-    )
-    # Servers differ in their default temperature, so that one is always said.
-    request |= {key: value for key, value in sampling.items() if key in GREEDY or value != defaults.get(key)}
-    request |= {key: scenario[key] for key in ("max_tokens", "seed", "stop", "chat_template_kwargs") if key in scenario}
-    if constraint := scenario["constraint"]:
-        request |= _constraint(Constraint.read(constraint))
-        left_out += [f"the constraint's {key}" for key in ("after", "fence", "check_afterwards") if key in constraint]
-        left_out += ["the constraint's whitespace"] * (constraint.get("whitespace", "bounded") != "bounded")
-    left_out += ["the prefill, which is joined to the prompt"] * bool(scenario["prefill"] and not scenario["chat"])
-    left_out += ["the order of the stages"] * (list(order) != list(placed(STAGES, order)))
-    left_out += ["the strategy"] * (scenario["strategy"] != {"kind": DEFAULT_STRATEGY})
-    left_out += ["the corrector"] * ("corrector" in scenario)
-    left_out += ["the forced tokens"] * bool(scenario["path"])
-    left_out += ["the constraint that is switched off"] * ("constraint_off" in scenario)
-    return request, left_out
+def as_request(scenario: dict[str, Any], server: str) -> Body:
+    """From a scenario's `to_dict`."""
+    if not isinstance(server, str) or server not in SERVERS:
+        raise InputError(f"server is {brief(server)}; it must be {listing(map(repr, SERVERS), 'or')}.")
+    body, lacks = _written(scenario, SERVERS[server])
+    if not lacks:
+        return body
+    named = "; ".join(lacks[:_MOST_NAMED]) + ("; and more" if len(lacks) > _MOST_NAMED else "")
+    able = [SERVERS[name].label for name in requests_for(scenario)]
+    way_out = f" One for {listing(able, 'or')} can hold it all." if able else ""
+    raise InputError(f"A request for {SERVERS[server].label} cannot hold {named}.{way_out}")
 
 
-def _constraint(constraint: Constraint) -> dict[str, Any]:
-    source = constraint.text()
-    match constraint.kind:
-        case "json_schema":
-            schema = unwrap(read_document(source, float).value)[1]
-            return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
-        case "choices":
-            return {"structured_outputs": {"choice": choices_in(source)}}
-        case "regex":
-            return {"structured_outputs": {"regex": source.strip("\n")}}
-        case "lark":
-            return {"structured_outputs": {"grammar": source}}
-    return {"grammar": source}
+def requests_for(scenario: dict[str, Any]) -> dict[str, Body]:
+    """By name, for each server that can do what the scenario does."""
+    written = {name: _written(scenario, server) for name, server in SERVERS.items()}
+    return {name: body for name, (body, lacks) in written.items() if not lacks}
+
+
+def _written(scenario: dict[str, Any], server: Server) -> tuple[Body, list[str]]:
+    draft = Draft(scenario, server)
+    if draft.constraint:
+        language_of(draft.constraint)  # one that does not run here does nothing that a server could repeat
+    return server.write(draft), list(dict.fromkeys(draft.lacks))

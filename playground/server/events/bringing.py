@@ -15,10 +15,10 @@ from playground.base.errors import InputError
 from playground.base.formats import Format, text_up_to
 from playground.base.tokens import Tokens
 from playground.constraints import sandbox
+from playground.constraints.language import answer_in, language_of
 from playground.constraints.source import Constraint
 from playground.core.decoder import Decoder
 from playground.core.requests.responses import Written, reply_in
-from playground.core.requests.writing import as_request
 from playground.core.scenario import Scenario
 from playground.model.registry import Models
 from playground.server.events.dispatch import Handler
@@ -27,7 +27,7 @@ from playground.server.explore.sampling_screen import most_telling_position
 from playground.server.explore.view import View
 from playground.server.replies import Reply
 from playground.views.constraint import acceptance
-from playground.views.markup import NOTHING, Caption, paragraph, say
+from playground.views.markup import NOTHING, Caption, button, paragraph, say
 
 
 class PastedReply(Format):
@@ -42,10 +42,12 @@ class Scored(Reply):
     open_end: bool
     length: int  # of the whole reply, where `tokens` stop short of it
     remark: Markup
+    unmasked: bool = False  # it is valid but the mask would not write it, so it is shown without
+    reordered: str = ""  # the schema with its keys in the reply's order, if that mask would write it
 
 
 def read_reply(models: Models, data: Any) -> Scored:
-    """A reply from elsewhere in this model's tokens, as far as the mask would have let it go."""
+    """A reply from elsewhere in this model's tokens, as far as the constraint lets it go."""
     pasted = PastedReply.read(data)
     view = pasted.view.replace(scenario=pasted.view.scenario.replace(path=(), max_tokens=limits.MAX_TOKENS))
     decoder = decoder_for(models, view)
@@ -57,6 +59,8 @@ def read_reply(models: Models, data: Any) -> Scored:
 
     spelt = decoder.vocabulary.encode(text.encode())
     whole = spelt + decoder.vocabulary.end_tokens[: not written.cut_off]
+    if decoder.valid_length(whole) < len(whole) and _is_valid(scenario.prefill + text, decoder):
+        return _without_the_mask(models, view, whole, scenario.prefill + text)
     tokens = whole[: min(decoder.valid_length(whole), decoder.max_steps)]
     remarks = [say("Its thinking is left out, since there is no marker.")] * (written.thinking not in text)
     if len(tokens) == decoder.max_steps < len(whole):
@@ -73,10 +77,49 @@ def read_reply(models: Models, data: Any) -> Scored:
     return Scored(tokens=tokens, position=position, open_end=not is_whole, length=length, remark=remark)
 
 
+def _is_valid(text: str, decoder: Decoder) -> bool:
+    """By jsonschema, which takes any order of keys and any layout."""
+    review = decoder.masks.language.judged(text.encode()) if decoder.masks else None
+    return review is not None and not review.objection and not review.unchecked
+
+
+def _without_the_mask(models: Models, view: View, tokens: Tokens, text: str) -> Scored:
+    constraint, model = view.scenario.constraint, view.scenario.model
+    assert constraint
+    remarks = [acceptance(text, service.check(models, constraint, text, model))]
+    if reordered := _reordered(constraint, text):
+        remarks.append(button(say("Put the schema's keys in this order"), "reorderKeys", "small primary"))
+    view = view.replace(scenario=view.scenario.replace(stop=()), unmasked=True)
+    decoder = decoder_for(models, view)
+    tokens = tokens[: decoder.max_steps]
+    remark = Caption("warning", say("Shown with the grammar switched off."), paragraph(*remarks)).html()
+    is_open = not decoder.has_ended(tokens)
+    return Scored(
+        tokens=tokens,
+        position=0,
+        open_end=is_open,
+        length=len(tokens),
+        remark=remark,
+        unmasked=True,
+        reordered=reordered,
+    )
+
+
+def _reordered(constraint: Constraint, text: str) -> str:
+    keys = "named" if constraint.object_keys == "required_first" else constraint.object_keys
+    try:
+        source: str = sandbox.call("with_key_order", constraint, answer_in(text, language_of(constraint)))
+        language = language_of(Constraint.read(constraint.to_dict() | {"source": source, "object_keys": keys}))
+    except InputError:
+        return ""
+    return source if language.is_valid(text.encode()) else ""
+
+
 def _written(pasted: str, decoder: Decoder) -> Written:
     """A schema can describe what looks like a response. Then it names all of its keys."""
     constraint = decoder.scenario.constraint
-    if constraint and decoder.masks and decoder.masks.language.is_valid(pasted.strip().encode()):
+    accepted = decoder.masks and decoder.masks.language.is_valid(pasted.strip().encode())
+    if constraint and (accepted or _is_valid(pasted, decoder)):
         keys = re.findall(r'"(\w+)"\s*:', pasted)
         if all(re.search(rf"\b{key}\b", constraint.source) for key in set(keys)):
             return Written(pasted)
@@ -109,17 +152,14 @@ def forbid_extra_keys(_models: Models, data: Any) -> Text:
     return Text(text=sandbox.call("without_extra_keys", constraint))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Exported(Text):
-    left_out: list[str]
+class RequestExport(Format):
+    scenario: Scenario
+    server: Annotated[str, text_up_to(100)]
 
 
-def export_request(_models: Models, data: Any) -> Exported:
-    scenario = Scenario.read(data)
-    if scenario.constraint:
-        service.vet(scenario.constraint.replace(check_afterwards=scenario.constraint.kind == "json_schema"))
-    request, left_out = as_request(scenario.to_dict())
-    return Exported(text=json.dumps(request, indent=2, ensure_ascii=False), left_out=left_out)
+def export_request(_models: Models, data: Any) -> Text:
+    wanted = RequestExport.read(data)
+    return Text(text=json.dumps(wanted.scenario.to_request(wanted.server), indent=2, ensure_ascii=False))
 
 
 EVENTS: dict[str, Handler] = {

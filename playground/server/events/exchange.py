@@ -13,7 +13,7 @@ from playground import service
 from playground.base import files, limits
 from playground.base.errors import InputError
 from playground.base.formats import Format
-from playground.core.requests.constraint import ToolNeeded
+from playground.constraints.in_request import ToolNeeded
 from playground.core.requests.reading import document_in, read_input
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace

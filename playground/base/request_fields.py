@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-_GROUPS = (
+GROUPS = (
     *("extra_body", "options", "generation_config", "config", "text", "output_config", "structured_outputs"),
-    *("tool_config", "function_calling_config"),
+    *("tool_config", "function_calling_config", "inference_config"),
 )
 
 
@@ -22,7 +22,7 @@ class Fields:
 
     def _add(self, group: dict[str, Any], prefix: str) -> None:
         for key, value in group.items():
-            if to_snake(str(key)) in _GROUPS and isinstance(value, dict):
+            if to_snake(str(key)) in GROUPS and isinstance(value, dict):
                 self._add(value, f"{prefix}{key}.")
             elif value is not None:
                 self._left[f"{prefix}{key}"] = to_snake(str(key)), value

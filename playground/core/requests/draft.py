@@ -1,0 +1,131 @@
+"""A request while it is being written for one server, with all that the server cannot be asked to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from playground.constraints import sandbox
+from playground.constraints.choices_reader import choices_in
+from playground.constraints.schema import walk
+from playground.constraints.schema.standard import ANNOTATIONS
+from playground.constraints.source import Constraint, Keys
+from playground.core.requests import chains
+from playground.core.sampler import SAMPLERS
+from playground.core.sampling import Sampling
+from playground.core.strategy import DEFAULT_STRATEGY
+
+Body = dict[str, Any]
+_KIND_NAMES = {"lark": "a Lark grammar", "gbnf": "a GBNF grammar", "regex": "a regex", "choices": "a list of choices"}
+_CONSTRAINT_OPTIONS = {"fence": "a Markdown fence", "check_afterwards": "keywords that are only checked afterwards"}
+_SEEDS = 2**31  # every server takes this many, and none draws as we do from the same one
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    label: str
+    write: Callable[[Draft], Body]
+    order: tuple[str, ...]  # of all the stages that it has
+    own_fields: frozenset[str] = frozenset()  # a request that has one of these is meant for it
+    redraws: bool = False  # it masks only once a draw is invalid
+    keys: Keys = "named"
+
+
+class Draft:
+    def __init__(self, scenario: dict[str, Any], server: Server) -> None:
+        """`scenario` is what `Scenario.to_dict` gives."""
+        self.scenario, self.server, self.lacks = scenario, server, list[str]()
+        self.constraint = Constraint.read(scenario["constraint"]) if scenario["constraint"] else None
+        self.sampling = Sampling.read(scenario["sampling"])
+        self.stages = chains.effective_stages(self.sampling, bool(self.constraint))
+        self.seed: int = scenario["seed"] % _SEEDS
+        self.switches: dict[str, Any] = scenario.get("chat_template_kwargs", {})
+        self.stop: list[str] = [] if self.constraint else scenario.get("stop", [])  # a server's would cut a constraint
+        self.refuse_if(scenario["strategy"] != {"kind": DEFAULT_STRATEGY}, "any strategy but plain sampling")
+        self.refuse_if(scenario["path"], "forced tokens")
+        self.refuse_if(scenario.get("corrector") and self.constraint, "a corrector")
+        if constraint := self.constraint:
+            self.lacks += [what for key, what in _CONSTRAINT_OPTIONS.items() if getattr(constraint, key)]
+            self.refuse_if(
+                constraint.kind == "json_schema" and constraint.whitespace == "compact", "compact whitespace"
+            )
+            self.refuse_if(constraint.after and not self._starts_after_prefill(), "free text up to a marker")
+
+    def refuse_if(self, condition: object, what: str) -> None:
+        if condition:
+            self.lacks.append(what)
+
+    def conversation(self) -> Body:
+        scenario = self.scenario
+        if not scenario["chat"]:
+            return {"prompt": scenario["prompt"] + scenario["prefill"]}
+        prefill = [{"role": "assistant", "content": scenario["prefill"]}] if scenario["prefill"] else []
+        return {"messages": [*scenario.get("history", []), {"role": "user", "content": scenario["prompt"]}, *prefill]}
+
+    def check_chain(self, order: Sequence[str]) -> None:
+        """`order` is how the server will run all the stages that it has."""
+        masked, sampling = bool(self.constraint), self.sampling
+        self.lacks += [one.short_name for one in self.stages if one.name not in order and one.role != "constraint"]
+        if pair := chains.swapped_pair(sampling, masked, order):
+            self.lacks.append(f"{pair[0].short_name} before {pair[1].short_name} (it runs them the other way round)")
+        if sampling.redraw != self.server.redraws and chains.redraw_matters(sampling, masked):
+            first = 'a mask ahead of the cuts (it masks only on a redraw: turn on "redraw")'
+            self.lacks.append(first if self.server.redraws else "masking on a redraw")
+
+    def settings(self, *stages: str) -> Body:
+        """Every setting of these stages, at "off" too, since a server fills in its own for any that is missing."""
+        values: Body = {}
+        for stage in map(SAMPLERS.__getitem__, stages):
+            is_used = stage in self.stages or stage.role == "scale"  # dynamic temperature reads the plain one
+            defaults = {key: setting.default for key, setting in stage.settings.items()}
+            values |= self.sampling.values_for(stage) if is_used else defaults
+        return values
+
+    def choices(self) -> list[str] | None:
+        """What is left of each after the prefill, where a server's grammar starts."""
+        if not self.constraint or self.constraint.kind != "choices":
+            return None
+        prefill = "" if self.constraint.after else self.scenario["prefill"]
+        rests = [one.removeprefix(prefill) for one in choices_in(self.constraint.text()) if one.startswith(prefill)]
+        self.refuse_if(not rests or (prefill and "" in rests), "a prefill that leaves nothing to choose")
+        return rests
+
+    def check_constraint(self, kinds: Collection[str]) -> Constraint | None:
+        """The constraint, if it is of one of the kinds that the server takes."""
+        constraint = self.constraint
+        if constraint and constraint.kind not in kinds:
+            self.lacks.append(_KIND_NAMES.get(constraint.kind, "a schema"))
+            return None
+        self.refuse_if(
+            constraint and self.scenario["prefill"] and not constraint.after and constraint.kind != "choices",
+            "a prefill inside the constraint (a server starts its grammar after the prefill)",
+        )
+        return constraint
+
+    def schema(self, faults: Callable[[Body], Iterator[str]]) -> Any:
+        """`faults` names what the server would ignore or reject in one subschema, and may rewrite it in place."""
+        assert self.constraint
+        schema = sandbox.call("standard_schema", self.constraint)
+        waiting = [("", schema), *(schema.get("$defs", {}).items() if isinstance(schema, dict) else ())]
+        for name, part in waiting:
+            if isinstance(part, dict):
+                self.lacks += [f"{fault} in {name or 'the schema'}" for fault in faults(part)]
+                children = (entry for entry in walk.children(part) if entry[0][0] != "$defs")
+                waiting += [(str(steps[1]) if steps[0] == "properties" else name, child) for steps, child in children]
+        return schema
+
+    def _starts_after_prefill(self) -> bool:
+        assert self.constraint and self.constraint.after
+        _, marker, rest = self.scenario["prefill"].partition(self.constraint.after)
+        return bool(marker) and not rest
+
+
+def unsupported(part: Body, forms: Sequence[set[str]]) -> Iterator[str]:
+    """A server reads a subschema as one of its `forms`, each a set of keywords, and drops any other keyword."""
+    used = part.keys() - {"type", "$defs", *ANNOTATIONS}
+    known = max(forms, key=lambda form: len(used & form))
+    for key in sorted(used - known):
+        is_known = any(key in form for form in forms)
+        yield f"{key} beside {min(used & known)}" if is_known else key

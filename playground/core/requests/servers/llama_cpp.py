@@ -1,0 +1,159 @@
+"""llama.cpp's server: /v1/chat/completions, or /completion for raw text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from playground.base.errors import BusyError, InputError
+from playground.constraints import sandbox
+from playground.constraints.gbnf_writer import MOST_REPEATS
+from playground.constraints.schema.keywords import BOUNDS, COUNTS
+from playground.constraints.source import Constraint
+from playground.core.requests.draft import Body, Draft, Server, unsupported
+
+# The stages that its `samplers` can put in order, by our names. Dynamic temperature is part of its temperature.
+_LISTED = {name: name for name in ("penalties", "dry", "top_n_sigma", "top_k", "top_p", "min_p", "xtc", "temperature")}
+_LISTED |= {"typical": "typ_p", "dynatemp": "temperature"}
+_FORMS = (
+    *({"$ref"}, {"anyOf"}, {"enum"}, {"const"}, {"pattern"}, {"format"}, {"minLength", "maxLength"}, set(BOUNDS)),
+    {"properties", "required", "additionalProperties"},
+    {"items", "minItems", "maxItems"},
+    {"prefixItems", "minItems", "maxItems"},
+)
+_FORMATS = ("date", "time", "date-time", "uuid")
+_ALL_TOKENS = 2**17  # more than any prompt here; Ollama does not take -1 for that
+_PIECE = re.compile(r"\[(?:\\.|[^\]\\])*\]|\\.|\(\?.|[*+?}]\?|.", re.DOTALL)
+_MEMBERS = {
+    r"\d": "0-9",
+    r"\w": "0-9A-Za-z_",
+    r"\s": " ",
+    r"\-": r"\x2D",
+    **{f"\\{sign}": sign for sign in "./+*?()|$"},
+}
+_SAME_AS = {escape: f"[{members}]" for escape, members in _MEMBERS.items()} | {".": r'[^"\\\n]', "(?:": "("}
+
+
+def write(draft: Draft) -> Body:
+    scenario = draft.scenario
+    listed = [stage.name for stage in draft.stages if stage.name in _LISTED]
+    draft.check_chain(["mask", "logit_bias", *listed, "mirostat"])
+    body = {"model": scenario["model"], **draft.conversation(), "max_tokens": scenario["max_tokens"]}
+    body |= {"seed": draft.seed, "samplers": list(dict.fromkeys([*map(_LISTED.get, listed), "temperature"]))}
+    body |= shared_settings(draft) | draft.settings("dry", "top_n_sigma", "xtc", "dynatemp", "mirostat")
+    if biases := draft.settings("logit_bias")["logit_bias"]:
+        body["logit_bias"] = [[int(token), bias] for token, bias in biases.items()]
+    if draft.stop:
+        body["stop"] = draft.stop
+    if draft.switches:
+        body["chat_template_kwargs"] = draft.switches
+
+    constraint = draft.check_constraint(["json_schema", "choices", "regex", "gbnf", "lark"])
+    if constraint and constraint.kind == "json_schema":
+        draft.refuse_if(scenario["chat"] and scenario["prefill"], "a schema after a prefill")
+        body["json_schema"] = draft.schema(schema_faults)
+    elif constraint:
+        body["grammar"] = _grammar(draft, constraint)
+    return body
+
+
+def _grammar(draft: Draft, constraint: Constraint) -> str:
+    try:
+        choices = draft.choices()
+        return str(sandbox.call("as_gbnf", Constraint.read({"source": choices}) if choices else constraint))
+    except BusyError:
+        raise
+    except InputError as error:
+        draft.lacks.append(str(error))
+        return ""
+
+
+def shared_settings(draft: Draft) -> Body:
+    """The fields that Ollama passes on to llama.cpp."""
+    body = draft.settings("temperature", "top_k", "top_p", "min_p", "typical", "penalties")
+    body["repeat_penalty"] = body.pop("repetition_penalty")
+    draft.refuse_if(
+        body["repeat_last_n"] is None and (body["frequency_penalty"] or body["presence_penalty"]),
+        "frequency and presence penalties that leave out the prompt (set repeat_last_n)",
+    )
+    window = body.pop("repeat_last_n")
+    if body["repeat_penalty"] != 1 or body["frequency_penalty"] or body["presence_penalty"]:
+        body["repeat_last_n"] = _ALL_TOKENS if window in (None, -1) else window
+    return body
+
+
+def schema_faults(part: Body) -> Iterator[str]:
+    """It reads each subschema as one kind of value, and drops in silence the keywords that it does not know."""
+    yield from unsupported(part, _FORMS)
+    if part.keys() & {"minItems", "maxItems"} and "prefixItems" not in part:
+        part.setdefault("items", {})  # or it drops the counts
+    if "prefixItems" in part and not part.get("minItems") == len(part["prefixItems"]) == part.get("maxItems"):
+        yield "a tuple of no fixed length"
+    if part.keys() & set(BOUNDS) and ("number" in part.get("type", "number") or _has_a_fraction(part)):
+        yield "bounds on a number that need not be whole"
+    if part.keys() & {"minLength", "maxLength"} and "type" not in part:
+        yield "a length with no type"
+    if any(part.get(key, 0) >= MOST_REPEATS for key in COUNTS):
+        yield f"a length of {MOST_REPEATS:,} or more"
+    if part.get("format", _FORMATS[0]) not in _FORMATS:
+        yield f"the format {part['format']}"
+    if "required" in part and "properties" not in part:
+        yield "required keys with no properties"
+    if "pattern" in part:
+        if pattern := _simple_pattern(part["pattern"]):
+            part["pattern"] = pattern
+        else:
+            yield "a pattern beyond ^…$ with plain classes, groups and repeats"
+    is_required = [name in part.get("required", ()) for name in part.get("properties", {})]
+    if is_required != sorted(is_required, reverse=True):
+        yield 'an optional key ahead of a required one (set the constraint\'s object_keys to "required_first")'
+
+
+def _simple_pattern(pattern: str) -> str | None:
+    """The same in what its converter reads. At a piece that it cannot read, it drops the whole grammar."""
+    if not (whole := re.fullmatch(r"\^(.*)\$", pattern)):
+        return None
+    pieces = []
+    for piece in _PIECE.findall(whole[1]):
+        if piece.startswith("["):
+            members = re.sub(r"\\.", lambda found: _MEMBERS.get(found[0], found[0]), piece[1:-1])
+            if re.search(r'\\(?![\[\]tnr]|x\w\w)|"', members.removeprefix('^"')):
+                return None
+            # Left to itself, it would let a negated class write the quote that ends the string.
+            pieces.append(f'[^"\\\\{members[1:]}]' if members.startswith("^") else f"[{members}]")
+        elif piece in _SAME_AS:
+            pieces.append(_SAME_AS[piece])
+        elif re.fullmatch(r'[^\\"^$]|\\[$^.\[\]()|{}*+?]', piece):
+            pieces.append(piece)
+        else:
+            return None
+    return f"^{''.join(pieces)}$"
+
+
+def _has_a_fraction(part: Body) -> bool:
+    return any(part[key] % 1 for key in BOUNDS if key in part)
+
+
+LLAMA_CPP = Server(
+    "llama.cpp",
+    "llama.cpp",
+    write,
+    (
+        "mask",
+        "logit_bias",
+        "penalties",
+        "dry",
+        "top_n_sigma",
+        "top_k",
+        "typical",
+        "top_p",
+        "min_p",
+        "xtc",
+        "temperature",
+    ),
+    own_fields=frozenset(
+        ["n_predict", "samplers", "cache_prompt", "json_schema", "grammar", "repeat_penalty", "dry_multiplier"]
+    ),
+    redraws=True,
+    keys="required_first",
+)

@@ -1,0 +1,95 @@
+"""OpenAI's Chat Completions, and its Completions for raw text. It masks a schema only under `strict`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from playground.constraints.in_request import ANY_OBJECT
+from playground.constraints.schema.keywords import BOUNDS
+from playground.core.requests.draft import Body, Draft, Server, unsupported
+
+_BAN = -100
+_MOST_STOP_TEXTS = 4
+_TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+FORMS = (
+    *({"$ref"}, {"anyOf"}, {"enum"}, {"const"}),
+    {"properties", "required", "additionalProperties"},
+    {"items", "minItems", "maxItems"},
+    {"pattern", "format", "minLength", "maxLength"},
+    {*BOUNDS, "multipleOf"},
+)
+
+
+def write(draft: Draft) -> Body:
+    scenario, is_chat = draft.scenario, draft.scenario["chat"]
+    draft.check_chain(OPENAI.order)
+    body = {"model": scenario["model"], **draft.conversation(), **shared_settings(draft)}
+    body["max_completion_tokens" if is_chat else "max_tokens"] = scenario["max_tokens"]
+
+    penalties = draft.settings("penalties")
+    draft.refuse_if(penalties["repetition_penalty"] != 1, "a repetition penalty")
+    draft.refuse_if(draft.sampling.temperature > 2, "a temperature above 2")
+    draft.refuse_if(any(bias % 1 for bias in body.get("logit_bias", {}).values()), "a bias that is not a whole number")
+    draft.refuse_if(len(draft.stop) > _MOST_STOP_TEXTS, f"more than {_MOST_STOP_TEXTS} stop texts")
+    draft.refuse_if(is_chat and scenario["prefill"], "a prefill")
+    draft.refuse_if(draft.switches, "a chat template's switches or tools")
+    draft.refuse_if(any(turn["role"] == "tool" for turn in body.get("messages", ())), "a tool's turn without its call")
+    draft.refuse_if(draft.constraint and not is_chat, "a constraint on raw text")
+    if is_chat and draft.check_constraint(["json_schema"]):
+        body["response_format"] = _response_format(draft)
+    return body
+
+
+def shared_settings(draft: Draft) -> Body:
+    """The fields that vLLM reads as OpenAI does."""
+    penalties = draft.settings("penalties")
+    counted = {key: penalties[key] for key in ("frequency_penalty", "presence_penalty")}
+    is_on = any(counted.values()) or penalties["repetition_penalty"] != 1
+    is_whole = penalties["repeat_last_n"] is None or (penalties["repeat_last_n"] == -1 and not any(counted.values()))
+    draft.refuse_if(is_on and not is_whole, "a window for the penalties (repeat_last_n)")
+    draft.refuse_if(any(abs(one) > 2 for one in counted.values()), "a frequency or presence penalty beyond ±2")
+    draft.refuse_if(any(counted.values()) and draft.scenario["prefill"], "penalties that count the prefill")
+
+    body = draft.settings("temperature", "top_p") | counted | {"seed": draft.seed}
+    if biases := draft.settings("logit_bias")["logit_bias"]:
+        body["logit_bias"] = {str(token): _as_number(bias) for token, bias in biases.items()}
+    return body | ({"stop": draft.stop} if draft.stop else {})
+
+
+def _as_number(bias: float | bool) -> float:
+    if bias is False:  # these servers would read it as 0
+        return _BAN
+    return bias if bias % 1 else int(bias)
+
+
+def _response_format(draft: Draft) -> Body:
+    known = len(draft.lacks)
+    schema = draft.schema(_strict_faults)
+    if schema == ANY_OBJECT:
+        del draft.lacks[known:]
+        return {"type": "json_object"}
+    draft.refuse_if(not isinstance(schema, dict) or schema.get("type") != "object", "a reply that is not one object")
+    return {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
+
+
+def _strict_faults(part: Body) -> Iterator[str]:
+    yield from unsupported(part, FORMS)
+    values: list[Any] = part.get("enum", [part["const"]] if "const" in part else [])
+    if "type" not in part and values and all(type(value) in _TYPE_NAMES for value in values):
+        types = list(dict.fromkeys(_TYPE_NAMES[type(value)] for value in values))
+        part["type"] = types if len(types) > 1 else types[0]
+    if not part.keys() & {"type", "anyOf", "$ref"}:
+        yield "a value with no type"
+    if part.get("format") == "uri":
+        yield "the format uri"
+    if "array" in part.get("type", ()) and "items" not in part:
+        yield "a list with no items"
+    if "object" in part.get("type", ()):
+        if part.get("additionalProperties") is not False:
+            yield 'extra keys (set the constraint\'s object_keys to "named")'
+        if optional := [name for name in part.get("properties", {}) if name not in part.get("required", ())]:
+            yield f"the optional key {optional[0]} (require it, and allow null)"
+
+
+OPENAI = Server("openai", "OpenAI", write, ("mask", "logit_bias", "penalties", "temperature", "top_p"))
