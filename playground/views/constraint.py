@@ -96,7 +96,7 @@ def _narrowing(text: str, good: int) -> Markup:
     if re.match(r'\s*,\s*"[^"]*"\s*:', text[good:]) or (
         re.search(r'[{,]\s*("[^"]*)?\Z', before) and re.match(r'"?[^"]*"\s*:', text[good:])
     ):
-        return say("The mask writes keys in the schema's order.")
+        return say("The mask writes keys in the schema's order, and for a request only those that it names.")
     if in_a_string:
         return say("The mask has fewer spellings of this string's format.")
     return say("The mask has fewer spellings of a value, and keeps keys in the schema's order.")

@@ -111,7 +111,8 @@ class Draft:
         waiting = [("", schema), *(schema.get("$defs", {}).items() if isinstance(schema, dict) else ())]
         for name, part in waiting:
             if isinstance(part, dict):
-                self.lacks += [f"{fault} in {name or 'the schema'}" for fault in faults(part)]
+                for what, bracket, advice in (fault.partition(" (") for fault in faults(part)):
+                    self.lacks.append(f"{what} in {name}{bracket}{advice}" if name else what + bracket + advice)
                 children = (entry for entry in walk.children(part) if entry[0][0] != "$defs")
                 waiting += [(str(steps[1]) if steps[0] == "properties" else name, child) for steps, child in children]
         return schema
