@@ -50,7 +50,7 @@ async def run_class(url: str, audit: dict, visitors: int) -> tuple[float, list[d
 
         loaded = {"prompt": "Warm up", "model": audit["scenario"].get("model", DEFAULT_MODEL)}
         await finish("paint", {"view": {"scenario": loaded, "tokens": []}, "generate": "step"})
-        start = time.perf_counter()
+        audit, start = audit | {"keep": "when done"}, time.perf_counter()
         results = await asyncio.gather(
             *(finish("audit", audit | {"job": f"{n}-0"}, ARRIVAL_SECONDS * n / visitors) for n in range(visitors))
         )

@@ -88,7 +88,7 @@ def _outcomes(column: Column) -> Markup:
 
 def _figure(column: Column, metric: str) -> str:
     if metric == "right" and column.lacks_answers():
-        return with_hint(say("no answer found"), say('No reply has what "The answer is" names.'))
+        return with_hint(say("no answer found"), say('No reply has the field or the match set in "The answer is".'))
     return written(metric, column.metrics[metric]) if metric in column.metrics else "–"
 
 
@@ -124,7 +124,9 @@ def sweep_note(columns: Sequence[Column], metric: str) -> Markup:
             "variety needs two seeds."
         )
     if _has_no_score(columns, metric):
-        return styled(say('No reply has what "The answer is" names, so there is nothing to score.'), "warn")
+        return styled(
+            say('There is nothing to score: no reply has the field or the match set in "The answer is".'), "warn"
+        )
     meaning = paragraph(METRICS[metric][1], say("Bars are 95% intervals; a deterministic setting has none."))
     if not all(column.runs for column in columns) or len({column.replies for column in columns}) > 1:
         return meaning
