@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+from dataclasses import dataclass, field
 from itertools import dropwhile
 from typing import Any
 
@@ -15,9 +17,26 @@ from playground.base.tokens import Tokens
 from playground.core.decoder import Decoder
 from playground.core.run import Run, steer
 from playground.core.scenario import Scenario
-from playground.core.scores import Scores, keep
+from playground.core.scores import Scores, is_dead, keep
 from playground.core.whole_options import Plan
 from playground.model.borrowed import Borrowed
+from playground.model.running_generate import GenerateCall
+
+
+@dataclass
+class _Progress:
+    """Of one call of `generate`."""
+
+    config: Any  # tells it from the next call; None in a loop of the user's own
+    prompts: dict[Tokens, tuple[Decoder, Tokens]]
+    totals: dict[Tokens, float]  # the rows of the last step, each with its score so far
+    scores: dict[Tokens, Scores] = field(default_factory=dict)  # what was returned for them
+    plans: dict[Tokens, Plan] = field(default_factory=dict)
+    finished: set[Tokens] = field(default_factory=set)  # the prompts for which a beam has ended
+
+    @property
+    def width(self) -> int:
+        return len(next(iter(self.prompts)))
 
 
 class ScenarioProcessor(LogitsProcessor):  # type: ignore[misc]
@@ -30,19 +49,50 @@ class ScenarioProcessor(LogitsProcessor):  # type: ignore[misc]
         self._opening = (
             tuple(tokenizer("a")["input_ids"][:1]) if tokenizer.bos_token_id in tokenizer("a")["input_ids"] else ()
         )
-        self._width, self._last = 0, set[Tokens]()
-        self._prompts: dict[Tokens, tuple[Decoder, Tokens]] = {}
-        self._plans: dict[Tokens, Plan] = {}
+        self._threads = threading.local()
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         rows = [tuple(row) for row in input_ids.tolist()]
-        if not all(row[:-1] in self._last for row in rows):  # a new call of generate
-            self._width, self._plans = len(rows[0]), {}
-            self._prompts = {row: self._bound_to(row) for row in rows}
-        logits, plans = scores.detach().cpu().double().numpy(), dict[Tokens, Plan]()
-        result = np.stack([self._next(row, logits[index], index, plans) for index, row in enumerate(rows)])
-        self._last, self._plans = set(rows), plans
+        progress, plans = self._progress(rows), dict[Tokens, Plan]()
+        logits = scores.detach().cpu().double().numpy()
+        result = np.stack([self._next(progress, row, logits[index], index, plans) for index, row in enumerate(rows)])
+        if progress.scores:
+            progress.totals = {row: progress.totals[row[:-1]] + progress.scores[row[:-1]][row[-1]] for row in rows}
+        progress.scores, progress.plans = dict(zip(rows, result, strict=True)), plans
+        self._refuse_dead_ends(progress)
         return torch.from_numpy(result).to(scores.dtype).to(scores.device)
+
+    def _progress(self, rows: list[Tokens]) -> _Progress:
+        call, scenario = GenerateCall.current(), self._run.decoder.scenario
+        config, last = call and call.config, getattr(self._threads, "progress", None)
+        if isinstance(last, _Progress) and last.config is config and all(row[:-1] in last.scores for row in rows):
+            return last
+        if call:
+            call.check(_needed_by(scenario), one_token_left=bool(scenario.chain().greedy_stage()))
+        progress = _Progress(config, {row: self._bound_to(row) for row in rows}, dict.fromkeys(rows, 0.0))
+        self._threads.progress = progress
+        return progress
+
+    def _refuse_dead_ends(self, progress: _Progress) -> None:
+        """`generate` could only end such a reply as if it were complete. A beam may die while another goes on."""
+        beams, ends = getattr(progress.config, "num_beams", 1), list(self._run.decoder.vocabulary.end_tokens)
+        for number, prompt in enumerate(progress.prompts, 1):
+            own = {row: scores for row, scores in progress.scores.items() if row[: progress.width] == prompt}
+            dead = [row for row, scores in own.items() if is_dead(scores)]
+            if beams > 1:
+                onward = np.stack([progress.totals[row] + scores for row, scores in own.items()])
+                best_end = onward[:, ends].max()
+                if best_end > -np.inf and (onward > best_end).sum() < beams:
+                    progress.finished.add(prompt)
+                if prompt in progress.finished or onward.max() > -np.inf:
+                    continue
+            if dead:
+                text = self._run.decoder.vocabulary.text(dead[0][progress.width :])
+                raise InputError(
+                    f"The reply to prompt {number} met a dead end after {text[-60:]!r}: no token is left "
+                    "that the constraint allows. Pass a scenario whose bans and cuts leave one, or that puts the "
+                    "mask first in `order`. playground.run names the stage that removed the last."
+                )
 
     def _bound_to(self, row: Tokens) -> tuple[Decoder, Tokens]:
         """The decoder for a padded prompt, and the tokens of the prefill that the prompt does not yet have."""
@@ -58,23 +108,31 @@ class ScenarioProcessor(LogitsProcessor):  # type: ignore[misc]
         cut = next(n for n in reversed(range(len(prompt))) if len(vocabulary.data(prompt[n:])) >= len(prefill))
         return decoder.after(prompt[:cut] + vocabulary.encode(vocabulary.data(prompt[cut:]).removesuffix(prefill))), ()
 
-    def _next(self, row: Tokens, logits: Scores, sample: int, plans: dict[Tokens, Plan]) -> Scores:
-        (decoder, owed), written = self._prompts[row[: self._width]], row[self._width :]
+    def _next(self, progress: _Progress, row: Tokens, logits: Scores, sample: int, plans: dict[Tokens, Plan]) -> Scores:
+        (decoder, owed), written = progress.prompts[row[: progress.width]], row[progress.width :]
         forced, path = owed + decoder.scenario.path, written[len(owed) :]
         if len(written) < len(forced):
             return _only(forced[len(written)], len(logits))
         ending = _only(decoder.vocabulary.end_tokens[0], len(logits))
         if decoder.has_ended(path) or decoder.valid_length(path) < len(path):  # padding, or a beam that has no chance
             return ending
-        plan = self._plans.get(row[:-1])
+        plan = progress.plans.get(row[:-1])
         if not plan or path != plan.path[: len(path)]:
             luck = 0 if decoder.scenario.is_deterministic() else int(torch.randint(2**31, ()))
             plan = steer(decoder.scenario.strategy, Run(decoder, path, self._run.bill), logits, luck)
         if plan and path != plan.path:
             plans[row] = plan
             return _only(plan.path[len(path)], len(logits))
-        filtered = decoder.filter(path, keep(logits, plan.closers) if plan else logits, sample)
-        return ending if filtered.dead_end else filtered.scores
+        return decoder.filter(path, keep(logits, plan.closers) if plan else logits, sample).scores
+
+
+def _needed_by(scenario: Scenario) -> dict[str, Any]:
+    """The settings of `generate` that stand for the strategy, such as a number of beams."""
+    try:
+        arguments, _ = scenario.strategy.generate_arguments(sampling=False)
+    except InputError:  # transformers has no such strategy, so it is steered from here
+        return {}
+    return {name: value for name, value in arguments.items() if name != "assistant_model"}
 
 
 def _only(token: int, size: int) -> Scores:

@@ -6,16 +6,16 @@ from itertools import takewhile
 from typing import Any
 
 from playground.base.errors import InputError
-from playground.base.tokens import Tokens
+from playground.core.decoder import Decoder
 from playground.core.sampler import STAGES, Sampler, placed
 from playground.core.sampling import Sampling
 from playground.core.scenario import Scenario
-from playground.model.sources import located
+from playground.model.sources import is_gguf, located
 
 
-def generate_call(scenario: Scenario, forced: Tokens) -> str:
-    """`forced` is the prefill's tokens and the path. Raises InputError with the reason if there is no such call."""
-    settings = scenario.chain()
+def generate_call(decoder: Decoder) -> str:
+    """A program that prints the reply. Raises InputError with the reason if there is no such call."""
+    scenario, settings, vocabulary = decoder.scenario, decoder.settings, decoder.vocabulary
     if scenario.constraint:
         raise InputError(
             "generate has no argument for a grammar: give it playground.logits_processor(scenario, model, tokenizer), "
@@ -28,10 +28,12 @@ def generate_call(scenario: Scenario, forced: Tokens) -> str:
         raise InputError(f"generate runs nothing after its greedy choice, and here {late[0].short_name} does.")
     values = {stage: _first_setting(stage, settings) for stage in on}
 
-    # generate fills in what is not given from the model's own defaults, and top_k with 50.
-    arguments: dict[str, Any] = {"max_new_tokens": max(1, scenario.max_tokens - len(scenario.path))}
-    arguments |= {"do_sample": sampling, "repetition_penalty": 1.0}
-    arguments |= {"temperature": 1.0, "top_k": 0, "top_p": 1.0} if sampling else {}
+    if decoder.is_finished(scenario.path):
+        raise InputError("the forced tokens are the whole reply, so nothing is left to generate.")
+    arguments: dict[str, Any] = {"max_new_tokens": decoder.max_steps - len(scenario.path), "do_sample": sampling}
+    arguments |= {"top_k": 0} if sampling else {}  # generate's own default is 50
+    if (width := int(vocabulary.exists.nonzero()[0][-1]) + 1) < len(vocabulary):
+        arguments["suppress_tokens"] = f"list(range({width}, {len(vocabulary)}))"  # ids that have no token
     # Its keyword arguments always run in its own order, and without a draw it skips the cuts.
     its_order = placed(STAGES, [stage.name for stage in on])
     by_keyword = [s for s in on if not s.processor_arguments and (sampling or s.role in ("penalty", "ban"))]
@@ -43,28 +45,82 @@ def generate_call(scenario: Scenario, forced: Tokens) -> str:
         arguments["logits_processor"] = f"[{listed}\n    ]"
 
     own, comment = scenario.strategy.generate_arguments(sampling)
-    arguments |= own | ({"stop_strings": list(scenario.stop), "tokenizer": "tokenizer"} if scenario.stop else {})
-    place, file = located(scenario.model)
-    source = repr(place) + "".join(f", {key}={name!r}" for key, name in file.items())
-    remark = "\n# The same tokens are kept at each step. The random draws are torch's own." * sampling
-    remark += f"\n# {comment}" * bool(comment)
-    remark += "\n# generate leaves the stop text in the reply." * bool(scenario.stop)
+    arguments |= own | _stop_arguments(decoder)
+    remarks = ["The same tokens are kept at each step. The random draws are torch's own." if sampling else "", comment]
+    forced = list(decoder.prefill + scenario.path)
+    lines = [
+        *_loading(decoder),
+        f"prompt = {_prompt(decoder)}",
+        f"ids = torch.tensor([prompt + {forced}])" if forced else "ids = torch.tensor([prompt])",
+        *(f"# {remark}" for remark in remarks if remark),
+        "output = model.generate(",
+        "    ids,",
+        "    attention_mask=torch.ones_like(ids),",
+        *(f"    {name}={value}," for name, value in arguments.items()),
+        ")",
+        *_printing(scenario),
+    ]
+    return "\n".join(lines) + "\n"
 
-    if scenario.chat:
-        messages = [*(turn.to_dict() for turn in scenario.history), {"role": "user", "content": scenario.prompt}]
-        switches = f", **{dict(scenario.chat_template_kwargs)!r}" * bool(scenario.chat_template_kwargs)
-        encoded = f'tokenizer.apply_chat_template({messages!r}, add_generation_prompt=True{switches})["input_ids"]'
-    else:
-        encoded = f'tokenizer({scenario.prompt!r})["input_ids"]' if scenario.prompt else "[tokenizer.bos_token_id]"
-    return (
-        "import torch, transformers\n\n"
-        f"tokenizer = transformers.AutoTokenizer.from_pretrained({source})\n"
-        f"model = transformers.AutoModelForCausalLM.from_pretrained({source}, dtype=torch.float32)\n"
-        f"ids = torch.tensor([{encoded}{f' + {list(forced)}' * bool(forced)}]){remark}\n"
-        "output = model.generate(\n    ids,\n    attention_mask=torch.ones_like(ids),\n"
-        + "".join(f"    {name}={value},\n" for name, value in arguments.items())
-        + ")\nprint(tokenizer.batch_decode(output[:, ids.shape[1] :]))\n"
-    )
+
+def _loading(decoder: Decoder) -> list[str]:
+    name, ends = decoder.scenario.model, list(decoder.vocabulary.end_tokens)
+    place, file = located(name)
+    source = repr(place) + "".join(f", {key}={value!r}" for key, value in file.items())
+    lines = ["import torch, transformers", "", f"tokenizer = transformers.AutoTokenizer.from_pretrained({source})"]
+    if is_gguf(name):
+        from playground.model.gguf.config import read_config  # imports torch
+        from playground.model.gguf.header import Header
+
+        lines.append("# By itself, transformers skips some of a GGUF file's settings.")
+        lines.append(f"config = transformers.AutoConfig.for_model(**{read_config(Header(name))!r})")
+        source += ", config=config"
+    return [
+        *lines,
+        f"model = transformers.AutoModelForCausalLM.from_pretrained({source}, dtype=torch.float32)",
+        "# The model's own generation config would add its samplers to these.",
+        f"ends = {ends}",
+        "model.generation_config = transformers.GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])",
+    ]
+
+
+def _prompt(decoder: Decoder) -> str:
+    scenario = decoder.scenario
+    if is_gguf(scenario.model) or not (scenario.chat or scenario.prompt):  # transformers would give other tokens
+        return repr(list(decoder.prompt))
+    if not scenario.chat:
+        return f'tokenizer({scenario.prompt!r})["input_ids"]'
+    messages = [*(turn.to_dict() for turn in scenario.history), {"role": "user", "content": scenario.prompt}]
+    switches = f", **{dict(scenario.chat_template_kwargs)!r}" if scenario.chat_template_kwargs else ""
+    return f'tokenizer.apply_chat_template({messages!r}, add_generation_prompt=True{switches})["input_ids"]'
+
+
+def _stop_arguments(decoder: Decoder) -> dict[str, Any]:
+    if not decoder.stop:
+        return {}
+    if decoder.settings.min_tokens:
+        raise InputError("generate ends a reply at a stop text even before min_tokens.")
+    before = b"".join(decoder.vocabulary.pieces[token] for token in decoder.whole(()))
+    if any(before.endswith(text[:length]) for text in decoder.stop for length in range(1, len(text))):
+        raise InputError("the text before the reply ends as a stop text begins, and generate would count that part.")
+    return {"stop_strings": list(decoder.scenario.stop), "tokenizer": "tokenizer"}
+
+
+def _printing(scenario: Scenario) -> list[str]:
+    """A tokenizer may strip the space that starts a text, so the reply is decoded after its prompt."""
+    lines = [
+        "for row in output.tolist():",
+        "    reply = [token for token in row[len(prompt) :] if token not in ends]",
+        "    before, text = tokenizer.decode([prompt, prompt + reply], clean_up_tokenization_spaces=False)",
+    ]
+    if not scenario.stop:
+        return [*lines, "    print(text[len(before) :])"]
+    start = f"len(before) + {len(scenario.prefill)}" if scenario.prefill else "len(before)"
+    return [
+        *lines,
+        f"    stops = [text.find(stop, {start}) for stop in {list(scenario.stop)!r}]  # generate leaves them in",
+        "    print(text[len(before) : min([at for at in stops if at >= 0], default=None)])",
+    ]
 
 
 def _first_setting(stage: Sampler, settings: Sampling) -> tuple[str, Any]:

@@ -102,7 +102,7 @@ def test_sampling_and_beams_stay_valid(hugging_face):
     scenario = playground.Scenario.read(HOTEL | {"constraint": {"source": ["yes", "no", "not sure"]}, "prefill": ""})
     torch.manual_seed(0)
     hot = scenario.replace(sampling=scenario.sampling.replace(temperature=3))
-    sampled = generated(hugging_face, [hot], do_sample=True, num_return_sequences=6)
+    sampled = generated(hugging_face, [hot], do_sample=True, top_k=0, num_return_sequences=6)
     assert len(set(sampled)) > 1 and {*sampled, *generated(hugging_face, [hot], num_beams=3)} <= {
         "yes",
         "no",

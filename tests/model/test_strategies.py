@@ -6,7 +6,9 @@ import torch
 from toy import constraint
 
 import playground
+from playground import service
 from playground.algorithms.presets import ENGINES
+from playground.core.decoder import Decoder
 from playground.views.generate_call import generate_call
 
 
@@ -56,15 +58,10 @@ def test_the_generate_call_keeps_the_same_tokens(tmp_path, engine, fields):
     tiny_models.save(tmp_path)
     sampling = {**fields["sampling"], "order": ENGINES[engine].rules["order"]}
     trace = playground.run({"model": str(tmp_path), "prompt": "c ab", "max_tokens": 5, **fields, "sampling": sampling})
-    call = generate_call(trace.scenario, tuple(token.token_id for token in trace.prefill_tokens) + trace.scenario.path)
+    call = generate_call(Decoder(trace.scenario, service.ANY_MODEL.model(str(tmp_path))))
     names = {}
     torch.manual_seed(0)
-    exec(
-        call.replace("generate(", "generate(inputs=").replace(
-            "\n)\nprint", "output_scores=True, return_dict_in_generate=True)\n#"
-        ),
-        names,
-    )
+    exec(call.partition("\n)\n")[0] + "output_scores=True, return_dict_in_generate=True)", names)
     theirs = names["output"].sequences[0, names["ids"].shape[1] :].tolist()
     if "do_sample=True" not in call:
         assert theirs == [step.token_id for step in trace.steps[len(trace.scenario.path) :]]

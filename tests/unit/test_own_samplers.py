@@ -16,6 +16,7 @@ import playground
 from playground import InputError
 from playground.analysis.compare.experiment import Comparison, Experiment
 from playground.cli import main
+from playground.core.decoder import Decoder
 from playground.core.idle import idle_controls
 from playground.core.own_samplers import load_samplers
 from playground.core.recorder import run_scenario
@@ -125,7 +126,7 @@ def test_after_greedy_the_page_says_where_to_move_it():
     assert "Move never a earlier" in explain(trace.dead_end_position, trace.scenario.sampling).body
     assert "Move it above the temperature" in idle_controls(trace.scenario)[0]
     with pytest.raises(InputError, match="nothing after its greedy choice"):
-        generate_call(trace.scenario, ())
+        generate_call(Decoder(trace.scenario, FIXED))
 
 
 def test_a_file_can_import_one_beside_it(tmp_path, monkeypatch):

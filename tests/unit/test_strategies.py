@@ -6,6 +6,7 @@ import pytest
 from toy import ToyModel, constraint
 
 import playground
+from playground.core.decoder import Decoder
 from playground.core.recorder import run_scenario
 from playground.core.scenario import Scenario
 from playground.views.generate_call import generate_call
@@ -76,6 +77,9 @@ def test_where_there_is_no_such_call_the_reason_is_given():
         ({"sampling": {"xtc_probability": 1}}, "no XTC"),
         ({"sampling": {"repetition_penalty": 2, "repeat_last_n": 64}}, "repeat_last_n"),
         ({"constraint": constraint("regex", "a")}, "grammar"),
+        ({"stop": ["a"], "sampling": {"min_tokens": 2}}, "before min_tokens"),
+        ({"stop": ["ab"], "prefill": "a"}, "ends as a stop text begins"),
+        ({"path": [2]}, "nothing is left"),
     ]:
         with pytest.raises(playground.InputError, match=reason):
-            generate_call(Scenario(prompt="", **fields), ())
+            generate_call(Decoder(Scenario(prompt="", **fields), ToyModel("ab")))

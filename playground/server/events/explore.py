@@ -206,7 +206,7 @@ def time_speculation(models: Models, data: Any) -> Reply:
 def show_generate_call(models: Models, data: Any) -> Reply:
     decoder = decoder_for(models, View.read(data))
     try:
-        call = explore.source_code(generate_call(decoder.scenario, decoder.prefill + decoder.scenario.path))
+        call = explore.source_code(generate_call(decoder))
     except InputError as reason:
         call = say("There is no such call: {reason}", reason=str(reason))
     return Reply(panels={"call": call})
