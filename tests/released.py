@@ -54,7 +54,7 @@ def of_report(report):
 
 def corrected(stored, report):
     """An estimate's masked shares could add up to more than 1. They are now scaled to fit, which moves them, and
-    what follows from them, a little. Each also has an `interval`. Returns the two sides to compare."""
+    what follows from them, a little. An `interval` has replaced `error`. Returns the two sides to compare."""
     if stored["precision"] != "estimated":
         return stored, report
     stored, report = copy.deepcopy(stored), copy.deepcopy(report)
@@ -62,8 +62,7 @@ def corrected(stored, report):
         assert report.pop(key) == pytest.approx(stored.pop(key), rel=0.025)
     for old, new in zip(stored["outcomes"] + stored["groups"], report["outcomes"] + report["groups"], strict=True):
         assert new["probability"].pop("masked") == pytest.approx(old["probability"].pop("masked"), rel=0.025)
-        assert new["error"].pop("masked") == pytest.approx(old["error"].pop("masked"), rel=0.2)
-        del new["interval"]
+        del new["interval"], old["error"]
     return stored, report
 
 

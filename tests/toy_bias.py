@@ -14,8 +14,8 @@ SEVENTEEN = constraint("regex", "00000|1[01]{4}")
 COINS = ToyModel("01", lambda reply: [0.5, 0.5, 0] if len(reply) < 5 else [0, 0, 1])
 
 
-def lab_of(model, given, seed=0, prefill="", **options):
-    scenario = Scenario(prompt="", constraint=given, seed=seed, prefill=prefill)
+def lab_of(model, given, seed=0, prefill="", remedy=(), **options):
+    scenario = Scenario(prompt="", constraint=given, seed=seed, prefill=prefill, **dict(remedy))
     lab = Lab(Measurement(scenario=scenario, **options), model)
     for _ in lab.run():
         pass

@@ -49,7 +49,7 @@
  * @property {Lesson[]} lessons
  * @property {Record<string, Record<string, string>>} presets
  * @property {Record<string, Record<string, Facts>>} stages
- * @property {Record<string, {stepwise: boolean, roundsAreTokens: boolean, uses: string[],
+ * @property {Record<string, {stepwise: boolean, correctsMask: boolean, roundsAreTokens: boolean, uses: string[],
  *   settings: Record<string, Facts>}>} strategies
  * @property {Record<string, {values: string, whole: boolean}>} sweeps
  * @property {string[]} methods

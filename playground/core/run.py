@@ -67,3 +67,9 @@ def walk_together(strategy: Strategy, runs: Sequence[Run]) -> Iterator[list[Move
 def steer(strategy: Strategy, run: Run, logits: Scores, sample: int) -> Plan | None:
     """For a loop that is not ours and takes one token at a time: any tokens that the strategy now settles on."""
     return None
+
+
+@singledispatch
+def weighted_plans(strategy: Strategy, run: Run, logits: Scores) -> list[tuple[float, Plan]]:
+    """Every plan that `steer` could settle on at temperature 1, with its chance."""
+    return []

@@ -29,6 +29,7 @@ class Strategy(Format):
     stepwise: ClassVar[bool] = False  # it never takes a token back and can go on from any path, so it has a tree
     draws: ClassVar[bool] = True  # the seed matters
     rounds_are_tokens: ClassVar[bool] = False  # round n is about token n of the reply
+    corrects_mask: ClassVar[bool] = False  # it changes how often each valid reply is sampled: see `weighted_plans`
     unused: ClassVar[str] = ""  # why `uses` leaves stages out; it ends the sentence "Top-k has no effect …"
 
     kind: str

@@ -111,6 +111,7 @@ def _strategy_facts(strategy: type[Strategy], models: Sequence[str]) -> dict[str
     first_model = {"default": models[0], "start": models[0]}
     return {
         "stepwise": strategy.stepwise,
+        "correctsMask": strategy.corrects_mask,
         "roundsAreTokens": strategy.rounds_are_tokens,
         "uses": [name for name, stage in SAMPLERS.items() if strategy.uses(stage)],
         "settings": {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
+from playground.analysis.bias.corrected import CORRECTED
 from playground.analysis.bias.finder import Finding
 from playground.analysis.bias.letters import Letter
 from playground.analysis.bias.readings import is_clearly_favoured, lists_next_to_nothing, most_favoured
@@ -11,7 +12,7 @@ from playground.analysis.bias.report import BiasReport, Deciding, Outcome
 from playground.base.sequences import shared_length
 from playground.core.sampler import MASK
 from playground.core.trace import Candidate
-from playground.views.closed_fields import bent_field, sway_sentence
+from playground.views.closed_fields import bent_field, corrected_caption, remedy_name, sway_sentence
 from playground.views.figures import HATCHED, Figure, axis, make_figure, plotly_text
 from playground.views.inline import block, bold
 from playground.views.markup import NOTHING, Caption, button, code, joined, paragraph, say, say_counted, table
@@ -19,6 +20,10 @@ from playground.views.text import percent, round_number, shorten, visible
 from playground.views.tree import Node, Tree, draw_tree
 
 _SHOWN = 6
+_DOTTED = {
+    "color": "var(--good)",
+    "pattern": {"shape": ".", "size": 5, "fillmode": "overlay", "fgcolor": "var(--card)"},
+}
 _PRECISION_MARKS = {"exact": "", "bounded": "≥ ", "estimated": "≈ "}
 
 
@@ -33,13 +38,13 @@ def _about(figure: str, exact: bool) -> str:
 
 def figure(outcome: Outcome, key: str) -> str:
     """Plain text for a probability that says what it is: exact, between bounds, or an estimate with its interval."""
-    value, ranges = percent(outcome.probability[key]), outcome.interval or outcome.bounds
-    if not ranges:
+    value, limits = percent(outcome.probability[key]), outcome.range(key)
+    if not limits:
         return value
-    low, high = map(percent, ranges[key])
+    low, high = map(percent, limits)
     if low == high:
         return roughly(value, exact=False)
-    if outcome.interval:
+    if key in (outcome.interval or {}):
         return say("≈ {value} ({low} to {high})", value=value, low=low, high=high).unescape()
     return say("{low} to {high}", low=low, high=high).unescape()
 
@@ -69,6 +74,9 @@ def summary(report: BiasReport) -> Markup:
                 moved=_about(percent(report.total_variation), report.exact),
             )
         )
+    if (own := report.corrected) and own.kl is not None and not lists_next_to_nothing(report):
+        kl = _about(f"{own.kl:.3f}", report.exact and own.precision == "exact")
+        sentences.append(say("With {remedy}, KL is {kl} nats.", remedy=remedy_name(own.by), kl=kl))
     if report.dead_end_mass:
         share = _about(percent(report.dead_end_mass), report.exact)
         sentences.append(say("Masked sampling hits a dead end {share} of the time.", share=share))
@@ -105,7 +113,9 @@ def headline(report: BiasReport) -> Markup:
     """A closed field is measured far more sharply than replies with free text in them, so it may speak instead."""
     caption, field = _of_outcomes(report), bent_field(report)
     is_blurred = report.precision == "estimated" and not report.group_by
-    captions = (field if field and (caption.tone != "trap" or is_blurred) else caption).html()
+    captions = (
+        field if field and ((field.tone == "trap" and caption.tone != "trap") or is_blurred) else caption
+    ).html()
     if not report.sway:
         return captions
     leave_out = button(say("Leave it out"), "leaveOutEnd") if report.sway.cause == "end_token" else NOTHING
@@ -120,6 +130,18 @@ def _of_outcomes(report: BiasReport) -> Caption:
         only_one = say("Only one reply is possible from this token. Move to an earlier one.")
         return Caption("plain", say("Nothing to measure here."), only_one)
     worst = most_favoured([outcome for _, outcome in names])
+    if report.corrected:
+        left = most_favoured([outcome for _, outcome in names], CORRECTED)
+        is_bent = is_clearly_favoured(left, CORRECTED)
+        name, shown = next(entry for entry in names if entry[1] is (left if is_bent else worst))
+        figures = {key: figure(shown, key) for key in (CORRECTED, "masked", "true")}
+        body = say(
+            "It gives {reply} {corrected} of the time, and masking alone {masked}. Among the model's own valid "
+            "replies, its share is {true}.",
+            reply=code(name),
+            **figures,
+        )
+        return corrected_caption(report.corrected, is_bent, body)
     body = say(
         "Masking gives {reply} {masked} of the time. Among the model's own valid replies, its share is {true}.",
         reply=code(next(name for name, outcome in names if outcome is worst)),
@@ -136,6 +158,10 @@ def _of_outcomes(report: BiasReport) -> Caption:
 def paired_bars(report: BiasReport, width: int) -> Figure:
     names = short_names(report, 34 if width > 450 else 14)
     rows = list(range(len(names)))
+    series = [("masked", say("under masking"), HATCHED)]
+    if report.corrected:
+        series.append((CORRECTED, say("with {remedy}", remedy=remedy_name(report.corrected.by)), _DOTTED))
+    series.append(("true", say("true: the model's own, given validity"), {"color": "var(--kept)"}))
     bars = [
         {
             "type": "bar",
@@ -150,17 +176,17 @@ def paired_bars(report: BiasReport, width: int) -> Figure:
             "cliponaxis": False,
             "marker": marker,
         }
-        for key, title, marker in (
-            ("masked", say("under masking"), HATCHED),
-            ("true", say("true: the model's own, given validity"), {"color": "var(--kept)"}),
-        )
+        for key, title, marker in series
     ]
-    longest = max((o.probability[key] for _, o in names for key in ("true", "masked")), default=1) or 1
+    longest = max((o.probability[key] for _, o in names for key, _, _ in series), default=1) or 1
     labels = [plotly_text(visible(name)) for name, _ in names]
-    room = 1.35 if report.exact and width > 450 else 2.8 if report.probes else 1.9  # for the bars' labels
+    precisions = {report.precision, report.corrected.precision if report.corrected else report.precision}
+    room = (
+        1.35 if precisions == {"exact"} and width > 450 else 2.8 if "estimated" in precisions else 1.9
+    )  # for the bars' labels
     return make_figure(
         bars,
-        70 + 56 * max(2, len(names)),
+        70 + 28 * len(series) * max(2, len(names)),
         width=width,
         xaxis={"range": [0, longest * room], "visible": False},
         yaxis=axis(
@@ -265,7 +291,7 @@ def cause(finding: Finding) -> Markup:
     return paragraph(mask, why)
 
 
-def findings_table(findings: list[Finding], total: int) -> Markup:
+def findings_table(findings: list[Finding], total: int, remedies: list[str]) -> Markup:
     rows = [
         [
             cause(finding),
@@ -283,6 +309,9 @@ def findings_table(findings: list[Finding], total: int) -> Markup:
             done=len(findings),
         ),
         say("A figure marked ≈ counts only what a few sampled endings all agree on, so it errs low."),
+        say("These are the traps of masking alone. Measure shows what {remedy} does.", remedy=remedy_name(remedies))
+        if remedies
+        else NOTHING,
     )
     ranked = table([say("cause"), say("token"), say("choice moved"), say("go")], rows, "wrap") if rows else NOTHING
     return ranked + block(scanned, "hint")

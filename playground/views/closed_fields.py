@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from playground.analysis.bias.corrected import CORRECTED
 from playground.analysis.bias.readings import most_bent
-from playground.analysis.bias.report import BiasReport, ClosedField, Sway
+from playground.analysis.bias.report import BiasReport, ClosedField, Corrected, Sway
+from playground.base.phrases import listing
 from playground.constraints.closed import REPLY
 from playground.core.trace import Decision
 from playground.views.inline import block, bold, styled, weight
@@ -80,7 +82,35 @@ def group_buttons(names: Sequence[str], chosen: str | None) -> Markup:
     return paragraph(styled(say("Group by a closed field:"), "hint"), *buttons, whole) if buttons else NOTHING
 
 
+def remedy_name(remedies: Sequence[str]) -> str:
+    return listing(say("the corrector").unescape() if name == "corrector" else name for name in remedies)
+
+
+def corrected_caption(corrected: Corrected, is_bent: bool, body: Markup) -> Caption:
+    remedy = remedy_name(corrected.by)
+    if is_bent:
+        return Caption("trap", say("With {remedy}, the answer is still not the model's own.", remedy=remedy), body)
+    return Caption("plain", say("With {remedy}, no clear bias is left.", remedy=remedy), body)
+
+
+def _corrected_field(report: BiasReport, corrected: Corrected) -> Caption | None:
+    left = most_bent(report.fields, report.group_by, CORRECTED)
+    if not (found := left or most_bent(report.fields, report.group_by)):
+        return None
+    field, option = found
+    body = say(
+        "For {field}, after the likeliest text before it, it gives {option} {corrected} of the time, and masking "
+        "alone {masked}. Among the whole options, its share is {whole}.",
+        field=_named(field.field),
+        option=code(shorten(option.text, 34)),
+        **{key: percent(getattr(option, key)) for key in (CORRECTED, "masked", "whole")},
+    )
+    return corrected_caption(corrected, bool(left), body)
+
+
 def bent_field(report: BiasReport) -> Caption | None:
+    if report.corrected:
+        return _corrected_field(report, report.corrected)
     if not (found := most_bent(report.fields, report.group_by)):
         return None
     field, option = found
@@ -97,14 +127,18 @@ def bent_field(report: BiasReport) -> Caption | None:
 def fields_panel(report: BiasReport) -> Markup:
     fields = sorted(report.fields, key=lambda field: field.field != report.group_by)
     hint = say("given the likeliest text before each; neither the end token nor later layout counts")
-    return card(say("Closed fields, option by option"), hint, joined(map(_field_table, fields))) if fields else NOTHING
+    columns = {"masked": say("under masking")}
+    if report.corrected:
+        columns[CORRECTED] = say("with {remedy}", remedy=remedy_name(report.corrected.by))
+    tables = joined(_field_table(field, columns | {"whole": say("as a whole option")}) for field in fields)
+    return card(say("Closed fields, option by option"), hint, tables) if fields else NOTHING
 
 
-def _field_table(field: ClosedField) -> Markup:
-    ranked = sorted(field.options, key=lambda option: -max(option.masked, option.whole))
-    rows = [[code(shorten(option.text, 60)), weight(option.masked), weight(option.whole)] for option in ranked]
+def _field_table(field: ClosedField, columns: dict[str, Markup]) -> Markup:
+    ranked = sorted(field.options, key=lambda option: -max(getattr(option, key) for key in columns))
+    rows = [[code(shorten(option.text, 60)), *(weight(getattr(option, key)) for key in columns)] for option in ranked]
     title = say("{field}: the mask keeps {kept}", field=bold(_named(field.field)), kept=percent(field.kept_mass))
-    return table([title, say("under masking"), say("as a whole option")], rows, "wrap options")
+    return table([title, *columns.values()], rows, "wrap options")
 
 
 def sway_sentence(sway: Sway) -> Markup:

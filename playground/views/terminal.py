@@ -116,11 +116,14 @@ def trace_table(trace: Trace) -> str:
 def bias_table(report: BiasReport) -> str:
     listed = report.groups or report.outcomes
     methods = [name for name in report.methods if name in method_names()]
-    rows = [[report.group_by or plain(say("reply")), plain(say("masked")), plain(say("true")), *methods]]
+    columns = {"masked": say("masked"), "corrected": say("corrected"), "true": say("true")}
+    if not report.corrected:
+        del columns["corrected"]
+    rows = [[report.group_by or plain(say("reply")), *map(plain, columns.values()), *methods]]
     for outcome in listed[:20]:
         sampled = [percent(outcome.probability[name]) if report.methods[name].samples else "-" for name in methods]
         name = shorten(visible(outcome.text), 70, keep_end=True)
-        rows.append([name, figure(outcome, "masked"), figure(outcome, "true"), *sampled])
+        rows.append([name, *(figure(outcome, key) for key in columns), *sampled])
     more = [plain(say("… and {count:,} more", count=len(listed) - 20))] if len(listed) > 20 else []
     lines = [*aligned(rows), *more, "", plain(summary(report))]
     if field := bent_field(report):

@@ -89,17 +89,19 @@ def test_speculation_still_has_the_targets_distribution(fields, rule):
     assert set(seen) <= set(expected) and chi_square < len(expected) + 4 * math.sqrt(2 * len(expected))
 
 
-def test_an_estimate_is_unbiased_and_its_error_is_honest():
+def test_an_estimate_is_unbiased_and_its_interval_is_honest():
     """An endless language, grouped by its last letter: P(c) = 0.1 / (0.1 + 0.05)."""
     model = ToyModel("abcdx", lambda reply: [0.4, 0.3, 0.1, 0.05, 0.05, 0.1])
-    scores = []
+    misses, held = [], 0
     for seed in range(12):
         report = lab_of(model, constraint("regex", "[ab]*b[cd]"), seed, budget=6, group_by="/(.)$/").report()
         [group] = [group for group in report.groups if group.text == "c"]
-        assert report.precision == "estimated" and group.error["true"] < 0.1
-        scores.append((group.probability["true"] - 2 / 3) / group.error["true"])
+        low, high = group.interval["true"]
+        assert report.precision == "estimated" and high - low < 0.4 and "error" not in group.to_dict()
+        misses.append(group.probability["true"] - 2 / 3)
+        held += low <= 2 / 3 <= high
         assert report.valid_mass == pytest.approx(1 / (1 - 0.7) * 0.3 * 0.15 * 0.1, rel=0.25)
-    assert abs(np.mean(scores)) < 0.9 and max(map(abs, scores)) < 3.5
+    assert abs(np.mean(misses)) < 0.03 and held >= 11
 
 
 @pytest.mark.parametrize(

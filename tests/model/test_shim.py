@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from places import ROOT
 from toy import ToyModel, byte_masks, constraint
-from toy_bias import COINS, assert_converges
+from toy_bias import COINS, assert_converges, lab_of
 
 import playground
 from playground.algorithms.corrections.shim.corrector import Corrector, Predictor
@@ -21,6 +21,7 @@ from playground.constraints import sandbox
 from playground.constraints.source import Constraint
 from playground.core.decoder import Decoder
 from playground.core.scenario import Scenario
+from playground.views.bias import headline
 
 SEVENTEEN = constraint("lark", 'start: "00000" | "1" BIT BIT BIT BIT\nBIT: "0" | "1"')
 
@@ -120,3 +121,20 @@ def test_a_new_process_builds_the_same_tables_and_predicts_the_same(tmp_path):
 
 def test_it_converges_to_the_truth():
     assert_converges("shim")
+
+
+def test_measure_shows_what_an_adopted_corrector_samples():
+    corrector = trained(COINS, SEVENTEEN, samples=400).corrector
+    first = COINS.run(constraint=SEVENTEEN, corrector=corrector, path=[0], max_tokens=1).steps[0]
+    [chance] = [candidate.after for candidate in first.candidates if candidate.token_id == 0]
+    report = lab_of(COINS, SEVENTEEN, remedy={"corrector": corrector}).report()
+    assert report.outcomes[0].probability == pytest.approx({"true": 1 / 17, "masked": 1 / 2, "corrected": chance})
+    assert report.corrected.kl < 0.01 < 0.7 < report.kl
+    assert "With the corrector, no clear bias is left." in headline(report)
+
+
+def test_with_the_end_token_left_out_shim_learns_that_gamma():
+    rows = {(): [0.5, 0.25, 0.25, 0], (0,): [0, 0.4, 0.59, 0.01]}
+    model = ToyModel("abx", lambda reply: rows.get(reply, [0, 0, 0.9, 0.1]))
+    report = lab_of(model, constraint("choices", "a\nab\nb"), end_token=False, methods=["shim"], samples=500).report()
+    assert report.methods["shim"].kl < 0.02 < report.methods["masking"].kl

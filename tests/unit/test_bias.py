@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from toy_bias import COINS, PIECES, SEVENTEEN, WORDS, brute_force, lab_of
 
 import playground
 from playground.analysis.bias.readings import expected_kl
+from playground.views.bias import headline
 from playground.views.race import race_table
 
 
@@ -96,3 +98,54 @@ def test_the_race_counts_all_seventeen_strings_in_its_noise_floor():
     report = lab_of(COINS, SEVENTEEN, methods=["rejection"], samples=200).report()
     said = re.search(r"KL of about ([\d.]+) from 200 samples", race_table(report))
     assert float(said[1]) == pytest.approx(simulated_kl([1 / 17] * 17, 200), rel=0.05)
+
+
+def test_a_stored_reports_error_is_kept_and_a_new_one_has_none():
+    stored = lab_of(ToyModel(PIECES), constraint("regex", "[ab]+"), budget=3).report().to_dict()
+    assert "interval" in stored["outcomes"][0] and "error" not in stored["outcomes"][0]
+    stored["outcomes"][0]["error"] = {"true": 0.01, "masked": 0.02}
+    assert playground.BiasReport.read(stored).to_dict() == stored
+
+
+@pytest.mark.parametrize("method", ["rejection", "asap", "cars", "smc"])
+def test_with_the_end_token_left_out_the_race_aims_at_that_truth(method):
+    """A text counts unless the model goes on validly: a has 0.5 × 0.6, ab 0.5 × 0.4, and b 0.25."""
+    rows = {(): [0.5, 0.25, 0.25, 0], (0,): [0, 0.4, 0.59, 0.01]}
+    model = ToyModel("abx", lambda reply: rows.get(reply, [0, 0, 0.9, 0.1]))
+    given, truth = constraint("choices", "a\nab\nb"), {"a": 0.3 / 0.75, "ab": 0.2 / 0.75, "b": 0.25 / 0.75}
+    report = lab_of(model, given, end_token=False, methods=[method], samples=900).report()
+    assert {one.text: one.probability["true"] for one in report.outcomes} == pytest.approx(truth)
+    assert {one.text: one.probability[method] for one in report.outcomes} == pytest.approx(truth, abs=0.08)
+    assert report.methods[method].kl < 0.02 < report.methods["masking"].kl
+
+
+OPTIONS = ["ab", "aba", "abab", "bb", "baab"]
+
+
+@pytest.mark.parametrize("calibration", [None, {"reply": {"ab": 2.0, "baab": -3.0}}])
+def test_measure_shows_what_an_adopted_lookahead_samples(calibration):
+    model, given = ToyModel(PIECES, seed=3), constraint("choices", "\n".join(OPTIONS))
+    strategy = {"kind": "lookahead", "calibration": calibration}
+    runs = Counter(model.run(constraint=given, strategy=strategy, seed=seed).text for seed in range(400))
+    plain, report = lab_of(model, given).report(), lab_of(model, given, remedy={"strategy": strategy}).report()
+    shares = {one.text: one.probability.pop("corrected") for one in report.model_copy(deep=True).outcomes}
+    assert shares == pytest.approx({text: runs[text] / 400 for text in OPTIONS}, abs=0.06)
+    assert {one.text: one.corrected for one in report.fields[0].options} == pytest.approx(shares)
+    assert (report.corrected.by, report.corrected.precision, report.kl) == (["lookahead"], "exact", plain.kl)
+    assert "With lookahead" in headline(report) and plain.corrected is None
+    assert playground.BiasReport.read(report.to_dict()) == report
+    rough = lab_of(model, given, remedy={"strategy": strategy}, budget=2, group_by="/(.*)/").report()
+    assert rough.corrected.precision == "estimated"
+    assert all(low <= shares[one.text] <= high for one in rough.groups for low, high in [one.range("corrected")])
+
+
+def test_lookahead_is_measured_across_two_fields():
+    model = ToyModel(['{"a":', ',"b":', "}", '"', "x", "y", "xy", '",', '"b":', '"}'], seed=1)
+    fields = {"a": {"enum": ["x", "xy", "yy"]}, "b": {"enum": ["xx", "y"]}}
+    schema = {"type": "object", "properties": fields, "required": ["a", "b"], "additionalProperties": False}
+    given, strategy = constraint("json_schema", schema, whitespace="compact"), {"kind": "lookahead"}
+    traces = [model.run(constraint=given, strategy=strategy, seed=seed) for seed in range(300)]
+    runs = Counter(trace.text for trace in traces if trace.valid)
+    outcomes = lab_of(model, given, remedy={"strategy": strategy}).report().outcomes
+    shares = {one.text: one.probability["corrected"] for one in outcomes}
+    assert len(shares) == 6 and shares == pytest.approx({text: runs[text] / 300 for text in shares}, abs=0.06)

@@ -161,8 +161,6 @@ def test_the_end_token_is_named_and_can_be_left_out():
     assert (counted.sway.cause, counted.sway.text) == ("end_token", "b") and left_out.sway is None
     assert (counted.sway.with_it, counted.sway.without) == pytest.approx((3 / 3.6, 1 / 3))
     assert [list(one.probability.values()) for one in left_out.outcomes] == [pytest.approx([n / 3] * 2) for n in (2, 1)]
-    with pytest.raises(InputError, match="cannot run methods"):
-        measured(model, scenario=scenario, end_token=False, methods=["smc"])
 
 
 def test_leaving_the_end_token_out_of_an_estimate():

@@ -30,7 +30,8 @@ function plain(value, scenario) {
 function essences(boot) {
   /** @type {(data: any) => unknown} */
   const withoutChain = ({ measurement, ...rest }) => {
-    const { sampling, strategy } = boot.blank;
+    const [{ sampling }, own] = [boot.blank, measurement.scenario.strategy];
+    const strategy = boot.strategies[own.kind].correctsMask ? own : boot.blank.strategy;
     return { ...rest, measurement: { ...measurement, scenario: { ...measurement.scenario, sampling, strategy } } };
   };
   return {

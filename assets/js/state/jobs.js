@@ -11,7 +11,7 @@ import { bareView, neededReply, sidebarScenario, viewOf, withInputs, workOf } fr
  * `inputs` throws if they are not fit. `drawn` is what changes only the picture. `essence` is the part of the inputs
  * that the result depends on, where that is not all of them. `after` is the job that must finish first.
  * @typedef {{event: string, inputs: (state: State) => any, drawn?: (state: State) => object,
- *   essence?: (inputs: any) => unknown, after?: string}} Kind
+ *   essence?: (inputs: any, boot: State["boot"]) => unknown, after?: string}} Kind
  */
 
 /** @type {(state: State, id: string) => string} */
@@ -58,12 +58,12 @@ const measurement = (state) => ({
   end_token: text(state, "end-token") !== "left out",
 });
 
-/** Bias is measured at temperature 1, whatever the chain and the strategy are. */
+/** Bias is measured at temperature 1, whatever the chain is. A strategy counts only if it corrects the mask. */
 /** @type {Kind["essence"]} */
-const withoutChain = ({ measurement: { scenario, ...options } }) => [
-  { ...scenario, sampling: null, strategy: null, max_tokens: null },
-  options,
-];
+const withoutChain = ({ measurement: { scenario, ...options } }, { strategies }) => {
+  const strategy = strategies[scenario.strategy.kind]?.correctsMask ? scenario.strategy : null;
+  return [{ ...scenario, sampling: null, strategy, max_tokens: null }, options];
+};
 
 /** @type {(state: State) => object} */
 const experiment = (state) => ({
@@ -89,7 +89,7 @@ const KINDS = {
     after: "measure",
     inputs(state) {
       const fits = state.results.gammas?.reply?.gammas && state.inputs.corrector;
-      const race = { methods: state.boot.methods, samples: count(state, "race-samples"), end_token: true };
+      const race = { methods: state.boot.methods, samples: count(state, "race-samples") };
       return { measurement: { ...measurement(state), ...race, corrector: fits ? fits.corrector : null } };
     },
     essence: withoutChain,
@@ -165,7 +165,7 @@ export const inputsNow = memoised((state) => {
     const { inputs, essence = (data) => data } = KINDS[slot];
     if (!known.has(slot)) {
       const data = attempt(() => inputs(state));
-      known.set(slot, data instanceof Unfit ? data : { data, stamp: stampOf(essence(data)) });
+      known.set(slot, data instanceof Unfit ? data : { data, stamp: stampOf(essence(data, state.boot)) });
     }
     return known.get(slot);
   };

@@ -16,7 +16,7 @@ from playground.core.scores import Scores
 
 def unmasked(_attempt: Attempt, options: Options) -> Scores:
     """Which forbidden token the model picks makes no difference, so they are one last option."""
-    return np.append(options.probabilities, max(0.0, 1 - options.kept))
+    return np.append(options.target, max(0.0, 1 - options.target.sum()))
 
 
 @correction("Rejection", exact="yes", price="tries: 1 ÷ the valid mass for each sample", rank=1, rejects=True)

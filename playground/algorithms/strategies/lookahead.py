@@ -25,10 +25,10 @@ from playground.core.admission import within_cache
 from playground.core.bill import ask_together
 from playground.core.chain import Filtered, Place
 from playground.core.moves import Move, Weighed
-from playground.core.run import Run, steer, walk, walk_together
+from playground.core.run import Run, steer, walk, walk_together, weighted_plans
 from playground.core.sampler import MASK, Sampler
 from playground.core.sampling import Sampling
-from playground.core.scores import Scores, is_dead, keep, remove
+from playground.core.scores import Scores, is_dead, keep, remove, softmax
 from playground.core.settings import Control
 from playground.core.strategy import Strategy
 from playground.core.whole_options import Fork, Plan
@@ -42,6 +42,7 @@ class Lookahead(Strategy):
 
     label = "Lookahead"
     rank = 4
+    corrects_mask = True
 
     kind: Literal["lookahead"] = "lookahead"
     calibration: Annotated[Offsets | None, AfterValidator(Frozen.of), Control("json")] = Field(
@@ -94,6 +95,13 @@ def look_ahead(strategy: Lookahead, run: Run) -> Iterator[Move]:
 def steer_to_an_option(strategy: Lookahead, run: Run, logits: Scores, sample: int) -> Plan | None:
     weighed = weigh(strategy, run, run.start, logits, sample)
     return weighed.fork.plan(weighed.chosen) if weighed else None
+
+
+@weighted_plans.register
+def every_option(strategy: Lookahead, run: Run, logits: Scores) -> list[tuple[float, Plan]]:
+    if not (weighed := weigh(strategy, run, run.start, logits)):
+        return []
+    return [(share, weighed.fork.plan(option)) for option, share in enumerate(softmax(weighed.scores))]
 
 
 def weigh(strategy: Lookahead, run: Run, path: Tokens, logits: Scores, sample: int = 0) -> Weighed | None:

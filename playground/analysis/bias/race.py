@@ -16,6 +16,10 @@ from playground.analysis.bias.truth import divergences
 from playground.base import limits
 
 
+def leaf_of(attempt: Attempt) -> Leaf:
+    return Leaf(attempt.path, attempt.probability, attempt.probability / (math.prod(attempt.kept) or 1))
+
+
 class Runner:
     def __init__(self, method: Correction, lookup: Lookup, wanted: int, corrector: Corrector | None = None) -> None:
         self.method, self.lookup = method, lookup
@@ -65,7 +69,7 @@ class Runner:
             self.stopped = f"Out of budget: {got:,} samples took {limits.METHOD_PREFIXES:,} different prefixes."
 
     def leaves(self) -> list[Leaf]:
-        return [Leaf(a.path, a.probability, a.probability / (math.prod(a.kept) or 1)) for a, _ in self.samples]
+        return [leaf_of(attempt) for attempt, _ in self.samples]
 
     def frequencies(self, name_of: Callable[[str], str], count: int | None = None) -> dict[str, float]:
         weights: defaultdict[str, float] = defaultdict(float)

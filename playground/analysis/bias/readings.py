@@ -14,25 +14,27 @@ _SLIGHT, _BENT = 0.02, 0.05
 _MANY, _MOST_COUNTED = 60, 150  # expected hits that make a count near normal; and a count that fewer never reach
 
 
-def _excess(outcome: Outcome) -> float:
-    return outcome.probability["masked"] - outcome.probability["true"]
+def _excess(outcome: Outcome, key: str) -> float:
+    return outcome.probability[key] - outcome.probability["true"]
 
 
-def most_favoured(outcomes: Sequence[Outcome]) -> Outcome:
-    """The one that gains most from masking."""
-    return max(outcomes, key=_excess)
+def most_favoured(outcomes: Sequence[Outcome], key: str = "masked") -> Outcome:
+    """The one that gains most from masking, or from the sampler that `key` names."""
+    return max(outcomes, key=lambda outcome: _excess(outcome, key))
 
 
-def is_clearly_favoured(outcome: Outcome) -> bool:
+def is_clearly_favoured(outcome: Outcome, key: str = "masked") -> bool:
     """By more than a little, and by more than is uncertain."""
-    ranges = outcome.interval or outcome.bounds
-    return _excess(outcome) > _SLIGHT and (not ranges or ranges["masked"][0] > ranges["true"][1])
+    (least, _), (_, most) = (outcome.range(one) or (outcome.probability[one],) * 2 for one in (key, "true"))
+    return _excess(outcome, key) > _SLIGHT and least > most
 
 
-def most_bent(fields: Sequence[ClosedField], only: str | None) -> tuple[ClosedField, OptionShare] | None:
+def most_bent(
+    fields: Sequence[ClosedField], only: str | None, key: str = "masked"
+) -> tuple[ClosedField, OptionShare] | None:
     """The option that gains most from masking, if that is much. With `only`, that field's if it is among them."""
     fields = [field for field in fields if field.field == only] or fields
-    gains = [(option.masked - option.whole, field, option) for field in fields for option in field.options]
+    gains = [(getattr(option, key) - option.whole, field, option) for field in fields for option in field.options]
     return max(gains, key=lambda gain: gain[0])[1:] if any(gain > _BENT for gain, _, _ in gains) else None
 
 

@@ -15,10 +15,15 @@ Precision = Literal["exact", "bounded", "estimated"]
 
 class Outcome(Record):
     text: str  # the whole reply or, in `groups`, the group's name
-    probability: dict[str, float]  # true, masked, and each method's sample frequency
+    probability: dict[str, float]  # true, masked, any corrected, and each method's sample frequency
     bounds: dict[str, tuple[float, float]] | None = Field(default=None, exclude_if=lambda value: value is None)
-    error: dict[str, float] | None = Field(default=None, exclude_if=lambda value: value is None)  # one standard error
+    # No longer measured, since it understated. A stored report keeps its own, and nothing shows it.
+    error: dict[str, float] | None = Field(default=None, exclude_if=lambda value: value is None)
     interval: dict[str, tuple[float, float]] | None = Field(default=None, exclude_if=lambda value: value is None)  # 95%
+
+    def range(self, key: str) -> tuple[float, float] | None:
+        """The interval of an estimate, else the bounds; None where the figure is exact."""
+        return (self.interval or {}).get(key) or (self.bounds or {}).get(key)
 
 
 class Share(Token):
@@ -46,6 +51,7 @@ class OptionShare(Record):
     text: str
     masked: float
     whole: float  # the model's own probability of it, among the options
+    corrected: float | None = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class ClosedField(Record):
@@ -65,6 +71,15 @@ class Sway(Record):
     text: str
     with_it: float
     without: float
+
+
+class Corrected(Record):
+    """How far the scenario is from the truth with its own remedies."""
+
+    by: list[str]  # its strategy's kind, "corrector", or both
+    precision: Precision
+    kl: float | None  # KL(corrected ‖ true)
+    total_variation: float | None
 
 
 class MethodResult(Record):
@@ -101,5 +116,6 @@ class BiasReport(Record):
     # A report from the first release has none of these, and is saved again as it came.
     fields: list[ClosedField] = Field(default_factory=list, exclude_if=is_empty)
     sway: Sway | None = Field(default=None, exclude_if=is_empty)
+    corrected: Corrected | None = Field(default=None, exclude_if=is_empty)
     end_token: bool = Field(default=True, exclude_if=bool)
     positions: int = Field(default=0, exclude_if=is_empty)  # asked for in all, whatever was cached

@@ -86,7 +86,7 @@ class Truth:
         if self.exact:
             sums = {name: _masses(entry.leaves).tolist() for name, entry in tallies.items()}
             found = [
-                Outcome(text=name, probability={"true": model / self.valid_mass, "masked": masked})
+                Outcome(text=name, probability={"true": model / (self.valid_mass or 1), "masked": masked})
                 for name, (model, masked) in sums.items()
             ]
         else:
@@ -109,12 +109,11 @@ class Truth:
             point = {key: _clamped(value, bounds[key]) for key, value in point.items()}
             outcome = Outcome(text=name, probability=point, bounds=bounds)
             if self.probes:
-                error = self._errors(point, tally.probes if tally.is_pooled(grouped) else [], grouped)
                 ranges = {
                     key: (_clamped(low, (bounds[key][0], point[key])), _clamped(high, (point[key], bounds[key][1])))
                     for key, (low, high) in zip(_KEYS, self._intervals(tally), strict=True)
                 }
-                outcome = outcome.replace(error=error, interval=ranges)
+                outcome = outcome.replace(interval=ranges)
             yield outcome
 
     def _leading_to(self, text: str) -> Pair:
@@ -152,18 +151,6 @@ class Truth:
     def _hit(self, own: list[Probe]) -> np.typing.NDArray[np.bool_]:
         mine = {id(probe) for probe in own}
         return np.array([id(probe) in mine for probe in self.probes])
-
-    def _errors(self, point: dict[str, float], own: list[Probe], grouped: bool) -> dict[str, float]:
-        """Standard errors, by the delta method for a ratio."""
-        hit, weights, masked = self._hit(own), self._weights[:, 0] / (self.valid_mass or 1), self._weights[:, 1]
-        spreads = (weights * (hit - point["true"]), masked * (hit - masked[hit].sum() / masked.sum()))
-        errors = [float(np.std(terms)) * math.sqrt(len(terms)) for terms in spreads]
-        if grouped:
-            # When a few probes carry the weight, their spread says too little. Count them as that few coin flips.
-            flips = self.effective_probes
-            share = (point["true"] * flips + 1) / (flips + 2)
-            errors[0] = max(errors[0], float(weights.sum()) * math.sqrt(share * (1 - share) / (flips + 2)))
-        return dict(zip(_KEYS, errors, strict=True))
 
 
 def _mass(sampled: np.typing.NDArray[np.float64], certain: float = 0) -> intervals.Mass:

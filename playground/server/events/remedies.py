@@ -41,7 +41,8 @@ class RemedyRequest(JobRequest):
 
 def _greedy(scenario: Scenario) -> Scenario:
     room = min(limits.MAX_TOKENS, len(scenario.path) + scenario.max_tokens)
-    return scenario.replace(sampling=Sampling().replace(temperature=0), strategy=Sample(), max_tokens=room)
+    strategy = scenario.strategy if scenario.strategy.corrects_mask else Sample()  # a remedy that was adopted stays
+    return scenario.replace(sampling=Sampling().replace(temperature=0), strategy=strategy, max_tokens=room)
 
 
 def try_fixes(models: Models, data: Any) -> Reply:

@@ -11,6 +11,7 @@ from playground import service
 from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.shim.corrector import Corrector, Predictor
 from playground.algorithms.corrections.shim.training import Trainer, Training
+from playground.analysis.bias.corrected import remedies_of
 from playground.analysis.bias.finder import Finding, find_traps
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.analysis.bias.letters import letter_tree
@@ -111,7 +112,11 @@ def scan(models: Models, data: Any) -> Reply:
     def draw(findings: list[Finding], done: bool) -> Reply:
         choices = sum(step.real_choice for step in steps)
         progress = say("Scanning: {done} of {count} choices", done=len(findings), count=choices).unescape()
-        return Reply(done=done, progress=progress, panels={"findings": views.findings_table(findings, choices)})
+        return Reply(
+            done=done,
+            progress=progress,
+            panels={"findings": views.findings_table(findings, choices, remedies_of(decoder.scenario))},
+        )
 
     return jobs.answer(request, jobs.key_for("scan", models, request.view), found_so_far, _JOB_BYTES, draw)
 

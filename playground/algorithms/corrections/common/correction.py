@@ -31,7 +31,8 @@ class Correction:
     baseline: bool = False  # it corrects nothing, and runs in every race
     rejects: bool = False  # it throws tries away, so its acceptance rate matters
     batch: int = 1  # its samples count only in whole batches of this many
-    trainer: Callable[[Scenario, Model], Any] | None = None  # makes its corrector, where none is given
+    # Makes its corrector, where none is given. The flag says whether the end token counts.
+    trainer: Callable[[Scenario, Model, bool], Any] | None = None
 
 
 _CORRECTIONS: dict[str, Correction] = {}

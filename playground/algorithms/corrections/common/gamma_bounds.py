@@ -21,7 +21,7 @@ class GammaBounds:
 
     def weights(self, path: Tokens, options: Options) -> Scores:
         """Each allowed token's probability times its bound."""
-        weights = options.probabilities.copy()
+        weights = options.target.copy()
         for token, bound in self._children.get(path, {}).items():
             weights[options.index(token)] *= bound
         return weights

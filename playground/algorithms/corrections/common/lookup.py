@@ -25,19 +25,22 @@ class Options:
     tokens: NDArray[np.intp]  # ascending
     probabilities: Scores  # the model's own: they add up to `kept`, not to 1
     kept: float
+    target: Scores  # what a correction weighs by gamma: the same, but for `end_gain` where the end token is left out
     end_gain: float = 1.0  # how much likelier ending here would be, if all that the mask removes counted as ending
 
     @classmethod
-    def among(cls, probabilities: Scores, allowed: Mask, ends: Tokens = ()) -> Options:
+    def among(cls, probabilities: Scores, allowed: Mask, ends: Tokens = (), end_token: bool = True) -> Options:
         tokens = np.flatnonzero(allowed & (probabilities > 0))
         kept, ending = float(probabilities[tokens].sum()), float(sum(probabilities[t] for t in ends if allowed[t]))
-        return cls(tokens, probabilities[tokens], kept, 1 + max(0.0, 1 - kept) / ending if ending else 1.0)
+        own, gain = probabilities[tokens], 1 + max(0.0, 1 - kept) / ending if ending else 1.0
+        target = own if end_token or not ending else np.where(np.isin(tokens, ends), own * gain, own)
+        return cls(tokens, own, kept, target, gain)
 
     def index(self, token: int) -> int:
         return int(np.searchsorted(self.tokens, token))
 
 
-_NO_OPTIONS = Options(np.zeros(0, np.intp), np.zeros(0), 0.0)
+_NO_OPTIONS = Options(np.zeros(0, np.intp), np.zeros(0), 0.0, np.zeros(0))
 
 
 class Lookup:
@@ -72,11 +75,14 @@ class Lookup:
         for first in range(0, len(missing), BATCH):
             batch = missing[first : first + BATCH]
             for path, logits in zip(batch, self.decoder.logits([self.start + p for p in batch]), strict=True):
-                allowed, ends = self.decoder.allowed(self.start + path), self.decoder.vocabulary.end_tokens
-                found[path] = options = Options.among(softmax(logits), allowed, ends)
+                found[path] = options = self.options_after(path, logits)
                 if 16 * len(options.tokens) < self._recent.maxsize / 2:
                     self._recent[path] = options
         return [found.get(path, _NO_OPTIONS) for path in paths]  # past the context window nothing can follow
+
+    def options_after(self, path: Tokens, logits: Scores) -> Options:
+        allowed, ends = self.decoder.allowed(self.start + path), self.decoder.vocabulary.end_tokens
+        return Options.among(softmax(logits), allowed, ends, self.end_token)
 
     def rows(self, paths: Sequence[Tokens]) -> list[Scores]:
         """The model's whole logits, after paths that begin with the scenario's own."""

@@ -20,7 +20,7 @@ from playground.core.scores import Scores
     exact="only as far as its predictor is",
     price="training; then no extra model pass",
     rank=5,
-    trainer=lambda scenario, model: Trainer(Training(scenario=scenario), model),
+    trainer=lambda scenario, model, end_token: Trainer(Training(scenario=scenario), model, end_token),
 )
 def shim(lookup: Lookup, corrector: Corrector) -> Method:
     """Multiplies each token by a gamma that a small model, trained beforehand, predicts."""
@@ -29,6 +29,6 @@ def shim(lookup: Lookup, corrector: Corrector) -> Method:
     def weigh(attempt: Attempt, options: Options) -> Scores:
         log_gamma = predictor.log_gamma(lookup.data(attempt.path), options)
         gamma: Scores = np.exp(log_gamma - log_gamma.max(initial=-np.inf))  # up to a factor, which cancels
-        return options.probabilities * gamma
+        return options.target * gamma
 
     return in_batches(lookup, weigh)

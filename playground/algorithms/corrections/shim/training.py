@@ -39,10 +39,10 @@ class Training(Format):
 
 
 class Trainer:
-    def __init__(self, training: Training, model: Model) -> None:
+    def __init__(self, training: Training, model: Model, end_token: bool = True) -> None:
         self.training = training
         scenarios = [training.scenario.replace(prompt=prompt) for prompt in training.prompts] or [training.scenario]
-        self.lookups = [Lookup(Decoder(scenario, model)) for scenario in scenarios]
+        self.lookups = [Lookup(Decoder(scenario, model), end_token) for scenario in scenarios]
         self.tables = self._lalr_tables()
         self._state_after = lru_cache(4096)(partial(state_after, language=self.lookups[0].language, tables=self.tables))
         self.labelled: defaultdict[tuple[State, int], list[float]] = defaultdict(list)
