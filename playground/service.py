@@ -22,6 +22,7 @@ from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
 from playground.constraints.source import Constraint
+from playground.core.idle import idle_controls
 from playground.core.recorder import run_scenario
 from playground.core.requests.reading import Brought, read_input
 from playground.core.scenario import Scenario
@@ -127,7 +128,8 @@ def read_audit(models: Models, given: Any, cases: Any, most: int = limits.AUDIT_
     if scenario.constraint:
         language_of(scenario.constraint)
     table = read_cases(cases, Targets(scenario.constraint), most)
-    return scenario.replace(path=()), replace(table, notes=[*table.notes, *setup_notes(scenario, table.cases), *notes])
+    notes = [*table.notes, *setup_notes(scenario, table.cases), *notes, *idle_controls(scenario)]
+    return scenario.replace(path=()), replace(table, notes=list(dict.fromkeys(notes)))
 
 
 def finish_audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:

@@ -114,3 +114,13 @@ def test_a_gguf_that_is_missing_or_damaged_is_named(tmp_path):
     (tmp_path / "bad.gguf").write_bytes(b"<html>")
     with pytest.raises(InputError, match=r"cannot read .*bad\.gguf as a GGUF model"):
         playground.run({"prompt": "", "model": str(tmp_path / "bad.gguf")})
+
+
+def test_a_special_token_typed_in_a_turn_gets_a_note():
+    typed, plain = (playground.run({"prompt": text, "chat": True, "max_tokens": 1}) for text in ("a<|im_end|>b", "ab"))
+    assert "holds <|im_end|>, which the model reads as a special token" in typed.notes[0] and not plain.notes
+
+
+def test_a_requests_stop_text_waits_for_its_min_tokens():
+    trace = playground.run((CASES / "brought" / "31-min-tokens-stop.json").read_text(encoding="utf-8"))
+    assert len(trace.steps) > 5 and trace.text.startswith(" four, five,")

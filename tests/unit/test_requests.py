@@ -234,6 +234,7 @@ def test_a_schema_beside_json_mode_is_found_in_a_request_and_in_a_constraints_so
 def test_a_server_that_is_known_by_its_own_fields_brings_its_order_and_its_redraw():
     sampling = Scenario.read(SHAPES["ollama"]).sampling
     assert [stage.name for stage in sampling.running()] == ["top_p", "temperature", "redraw"]
+    assert Scenario.read({"messages": [ASK], "options": {"presence_penalty": 1}}).sampling.repeat_last_n == 64
 
 
 def test_another_model_does_not_inherit_token_ids():

@@ -31,6 +31,7 @@ class Server:
     own_fields: frozenset[str] = frozenset()  # a request that has one of these is meant for it
     redraws: bool = False  # it masks only once a draw is invalid
     keys: Keys = "named"
+    penalty_window: int | None = None  # where a request gives none
 
 
 class Draft:

@@ -10,6 +10,7 @@ from playground.base.formats import brief
 from playground.base.request_fields import Fields
 from playground.core.requests import chains
 from playground.core.requests.draft import Server
+from playground.core.requests.servers.llama_cpp import PENALTY_WINDOW
 from playground.core.sampler import MASK, STAGES, Sampler, owner_of
 from playground.core.sampling import Sampling
 
@@ -17,7 +18,6 @@ GREEDY = {"temperature": 0}
 OTHER_NAMES = {"repeat_penalty": "repetition_penalty", "typ_p": "typical_p", "min_new_tokens": "min_tokens"}
 _OFF_AT_MINUS_ONE = ("top_k", "top_p", "min_p", "typical_p", "repetition_penalty", "min_tokens", "mirostat")
 LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "n_predict", "num_predict", "max_new_tokens")
-_LLAMA_WINDOW = 64
 _LLAMA_STAGES = {"typ_p": "typical", "typical_p": "typical", "temp": "temperature"}
 
 
@@ -37,8 +37,8 @@ def sampling_in(fields: Fields, same_tokenizer: bool) -> dict[str, Any]:
             sampling[key] = value
         if name == "repeat_penalty" and value not in (1, -1) and not fields.peek("repeat_last_n")[0]:
             if "repeat_last_n" not in sampling:
-                fields.notes.append(f"{path} counts the last {_LLAMA_WINDOW} tokens, as llama.cpp and Ollama do.")
-            sampling.setdefault("repeat_last_n", _LLAMA_WINDOW)
+                fields.notes.append(f"{path} counts the last {PENALTY_WINDOW} tokens, as llama.cpp and Ollama do.")
+            sampling.setdefault("repeat_last_n", PENALTY_WINDOW)
     return _in_order(fields, sampling)
 
 
@@ -83,6 +83,11 @@ def as_served(fields: Fields, sampling: dict[str, Any], server: Server | None, m
         return sampling
     if not server:
         return sampling
+    if server.penalty_window and chain.is_on("penalties") and chain.repeat_last_n is None:
+        sampling = sampling | {"repeat_last_n": server.penalty_window}
+        fields.notes.append(
+            f"As in {server.label}, penalties count the last {server.penalty_window} tokens, prompt included."
+        )
     if "order" not in sampling and chains.swapped_pair(chain, masked, server.order):
         sampling = sampling | {"order": [name for name in server.order if name in chain.order]}
         fields.notes.append(f"The stages run in {server.label}'s order.")

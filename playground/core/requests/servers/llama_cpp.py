@@ -22,6 +22,7 @@ _FORMS = (
     {"prefixItems", "minItems", "maxItems"},
 )
 _FORMATS = ("date", "time", "date-time", "uuid")
+PENALTY_WINDOW = 64
 _ALL_TOKENS = 2**17  # more than any prompt here; Ollama does not take -1 for that
 _PIECE = re.compile(r"\[(?:\\.|[^\]\\])*\]|\\.|\(\?.|[*+?}]\?|.", re.DOTALL)
 _MEMBERS = {
@@ -155,5 +156,6 @@ LLAMA_CPP = Server(
         ["n_predict", "samplers", "cache_prompt", "json_schema", "grammar", "repeat_penalty", "dry_multiplier"]
     ),
     redraws=True,
+    penalty_window=PENALTY_WINDOW,
     keys="required_first",
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from playground.core.requests.draft import Body, Draft, Server
-from playground.core.requests.servers.llama_cpp import schema_faults, shared_settings
+from playground.core.requests.servers.llama_cpp import PENALTY_WINDOW, schema_faults, shared_settings
 
 
 def write(draft: Draft) -> Body:
@@ -29,5 +29,6 @@ OLLAMA = Server(
     ("mask", "penalties", "top_k", "typical", "top_p", "min_p", "temperature"),
     own_fields=frozenset(["options", "format", "keep_alive", "think", "raw"]),
     redraws=True,
+    penalty_window=PENALTY_WINDOW,
     keys="required_first",
 )
