@@ -12,7 +12,7 @@ from playground.analysis.bias.report import BiasReport, Deciding, Outcome
 from playground.base.sequences import shared_length
 from playground.core.sampler import MASK
 from playground.core.trace import Candidate
-from playground.views.closed_fields import bent_field, corrected_caption, remedy_name, sway_sentence
+from playground.views.closed_fields import bent_field, remedy_name, sway_sentence
 from playground.views.figures import HATCHED, Figure, axis, make_figure, plotly_text
 from playground.views.inline import block, bold
 from playground.views.markup import NOTHING, Caption, button, code, joined, paragraph, say, say_counted, table
@@ -136,12 +136,15 @@ def _of_outcomes(report: BiasReport) -> Caption:
         name, shown = next(entry for entry in names if entry[1] is (left if is_bent else worst))
         figures = {key: figure(shown, key) for key in (CORRECTED, "masked", "true")}
         body = say(
-            "It gives {reply} {corrected} of the time, and masking alone {masked}. Among the model's own valid "
-            "replies, its share is {true}.",
+            "The reply {reply} comes {corrected} of the time, and {masked} under masking alone. Among the model's "
+            "own valid replies, its share is {true}.",
             reply=code(name),
             **figures,
         )
-        return corrected_caption(report.corrected, is_bent, body)
+        remedy = remedy_name(report.corrected.by)
+        if is_bent:
+            return Caption("trap", say("With {remedy}, some bias is left.", remedy=remedy), body)
+        return Caption("plain", say("With {remedy}, no clear bias is left.", remedy=remedy), body)
     body = say(
         "Masking gives {reply} {masked} of the time. Among the model's own valid replies, its share is {true}.",
         reply=code(next(name for name, outcome in names if outcome is worst)),

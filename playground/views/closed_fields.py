@@ -86,26 +86,19 @@ def remedy_name(remedies: Sequence[str]) -> str:
     return listing(say("the corrector").unescape() if name == "corrector" else name for name in remedies)
 
 
-def corrected_caption(corrected: Corrected, is_bent: bool, body: Markup) -> Caption:
-    remedy = remedy_name(corrected.by)
-    if is_bent:
-        return Caption("trap", say("With {remedy}, the answer is still not the model's own.", remedy=remedy), body)
-    return Caption("plain", say("With {remedy}, no clear bias is left.", remedy=remedy), body)
-
-
 def _corrected_field(report: BiasReport, corrected: Corrected) -> Caption | None:
-    left = most_bent(report.fields, report.group_by, CORRECTED)
-    if not (found := left or most_bent(report.fields, report.group_by)):
+    """It gives no verdict: lookahead aims at the whole options, but a corrector at whole replies."""
+    if not (found := most_bent(report.fields, report.group_by)):
         return None
     field, option = found
     body = say(
-        "For {field}, after the likeliest text before it, it gives {option} {corrected} of the time, and masking "
-        "alone {masked}. Among the whole options, its share is {whole}.",
-        field=_named(field.field),
+        "After the likeliest text before it, {option} comes {corrected} of the time, and {masked} under masking "
+        "alone. Among the whole options, its share is {whole}.",
         option=code(shorten(option.text, 34)),
         **{key: percent(getattr(option, key)) for key in (CORRECTED, "masked", "whole")},
     )
-    return corrected_caption(corrected, bool(left), body)
+    title = say("What {remedy} does to {field}.", remedy=remedy_name(corrected.by), field=_named(field.field))
+    return Caption("plain", title, body)
 
 
 def bent_field(report: BiasReport) -> Caption | None:

@@ -59,6 +59,9 @@ def test_a_corrector_is_trained_downloaded_uploaded_and_shown(page, visit, serve
     download.value.save_as(tmp_path / "corrector.json")
     assert json.loads((tmp_path / "corrector.json").read_text())["version"] == 1
 
+    click(click(page, "#use-corrector"), "#tabs [value=lab]")
+    assert "With the corrector, no clear bias is left" in click(page, "#measure").inner_text("#bias-headline")
+
     other = choose(visit(server.url), "seam")
     other.set_input_files("#corrector-file", tmp_path / "corrector.json")
     expect(other.locator("#chart-card")).to_have_class("card with-gamma")

@@ -35,6 +35,7 @@ def glued_tags(source):
 def test_no_python_file_glues_markup_from_strings():
     assert glued_tags('f"<td>{x}"\nsay("<b>A</b> b.")\n"<div " + x\nsay("<b>" + x)\nsay("<p>A</p>")') == [1, 3, 5, 4]
     readers = [ROOT / "playground" / "views" / "terminal.py"]  # it takes tags out
+    readers.append(ROOT / "playground" / "model" / "gguf" / "tokenizer.py")  # <s> is a token there
     files = [path for path in (ROOT / "playground").rglob("*.py") if path not in readers]
     assert {path.name: lines for path in files if (lines := glued_tags(path.read_text(encoding="utf-8")))} == {}
 

@@ -5,23 +5,30 @@ That sampler is put in the model's place, so the search and the estimate measure
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from operator import attrgetter
 
 import numpy as np
 
+from playground.algorithms.corrections.common.attempt import Attempt
 from playground.algorithms.corrections.common.lookup import Lookup, Options
 from playground.analysis.bias.grouping import Grouping
-from playground.analysis.bias.report import Outcome
-from playground.analysis.bias.truth import Truth
+from playground.analysis.bias.race import leaf_of
+from playground.analysis.bias.report import ClosedField, Corrected, Outcome
+from playground.analysis.bias.search import Leaf
+from playground.analysis.bias.truth import Truth, divergences
 from playground.base.tokens import Tokens
 from playground.core.bill import Bill
+from playground.core.decisions import masked_shares
 from playground.core.decoder import Decoder
 from playground.core.run import Run, weighted_plans
 from playground.core.scenario import Scenario
 from playground.core.scores import Scores, from_weights, keep, softmax
-from playground.core.whole_options import Plan
+from playground.core.whole_options import Fork, Plan
 
 CORRECTED = "corrected"
+_LEADING = 12
 _Belief = list[tuple[float, Plan | None]]  # the plans that the strategy may be following, each with its chance
 
 
@@ -35,7 +42,7 @@ class CorrectedLookup(Lookup):
 
     def __init__(self, decoder: Decoder) -> None:
         super().__init__(decoder.mask_alone)
-        self._bill = Bill()
+        self.bill = Bill()
         self._beliefs: dict[Tokens, _Belief] = {}  # only after paths on the way through a plan
 
     def options_after(self, path: Tokens, logits: Scores) -> Options:
@@ -59,7 +66,7 @@ class CorrectedLookup(Lookup):
             if plan:
                 belief.append((chance, plan))
             elif chance > 1e-12:
-                run = Run(self.decoder, self.start + path, self._bill)
+                run = Run(self.decoder, self.start + path, self.bill)
                 new = weighted_plans(self.decoder.scenario.strategy, run, logits)
                 belief += [(chance * share, plan) for share, plan in new if share] or [(chance, None)]
         return belief
@@ -72,19 +79,71 @@ class CorrectedLookup(Lookup):
             rows.append(from_weights(row))
         return rows
 
+
+class CorrectedShares:
+    """The corrected figures of one measurement."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder, self.lookup = decoder, CorrectedLookup(decoder)
+        self._lookups = [self.lookup]
+        self._own: Truth | None = None  # measured through `lookup`, so its masked shares are the corrected ones
+        self._met: list[Leaf] = []
+        self._plain_positions = 0
+        self.leading: list[Leaf] = []  # its likeliest replies, with the model's and masking's masses
+
     @property
-    def planning_positions(self) -> int:
-        return self._bill.positions
+    def positions(self) -> int:
+        return self._plain_positions + sum(lookup.positions + lookup.bill.positions for lookup in self._lookups)
+
+    def compare(self, own: Truth, truth: Truth) -> Iterator[None]:
+        """The two searches may have met different replies, so each is told of the other's likeliest."""
+        self._own, plain = own, Lookup(self._decoder, truth.search.lookup.end_token)
+        for path in () if truth.exact else _likeliest(own):
+            self.leading += _replayed(plain, path)
+            yield None
+        for path in () if own.exact else _likeliest(truth):
+            self._met += _replayed(self.lookup, path)
+            yield None
+        self._plain_positions = plain.positions
+
+    def of_field(self, field: ClosedField, fork: Fork) -> ClosedField:
+        scenario = self._decoder.scenario.replace(path=fork.path)
+        self._lookups.append(lookup := CorrectedLookup(Decoder(scenario, self._decoder.model)))
+        shares = zip(field.options, masked_shares(fork, lookup.rows).tolist(), strict=True)
+        return field.replace(options=[option.replace(corrected=share) for option, share in shares])
+
+    def added_to(self, outcomes: list[Outcome], grouping: Grouping | None = None) -> list[Outcome]:
+        assert self._own
+        if grouping:
+            grouping.learn(outcome.text for outcome in self._own.outcomes(met=self._met))
+        names = [outcome.text for outcome in outcomes]
+        found = {one.text: dict(one) for one in self._own.outcomes(grouping, self._met, names)}
+        merged = []
+        for outcome in outcomes:
+            old, new = dict(outcome), found[outcome.text]
+            keys = (key for key in ("probability", "bounds", "interval") if new[key])
+            merged.append(outcome.replace(**{key: (old[key] or {}) | {CORRECTED: new[key]["masked"]} for key in keys}))
+        return sorted(merged, key=lambda outcome: -max(outcome.probability.values()))
+
+    def result(self, listed: list[Outcome]) -> Corrected:
+        assert self._own
+        alive, true = 1 - self._own.dead_end_mass or 1, {one.text: one.probability["true"] for one in listed}
+        kl, total_variation = divergences({one.text: one.probability[CORRECTED] / alive for one in listed}, true)
+        by = remedies_of(self._decoder.scenario)
+        return Corrected(by=by, precision=self._own.precision, kl=kl, total_variation=total_variation)
 
 
-def with_corrected(outcomes: list[Outcome], corrected: Truth, grouping: Grouping | None = None) -> list[Outcome]:
-    """`corrected` was measured through a `CorrectedLookup`, so its masked shares are the ones wanted."""
-    if grouping:
-        grouping.learn(outcome.text for outcome in corrected.outcomes())
-    found = {one.text: one for one in corrected.outcomes(grouping, names=[outcome.text for outcome in outcomes])}
-    merged = []
-    for outcome in outcomes:
-        own, added = dict(outcome), dict(found[outcome.text])
-        keys = (key for key in ("probability", "bounds", "interval") if added[key])
-        merged.append(outcome.replace(**{key: (own[key] or {}) | {CORRECTED: added[key]["masked"]} for key in keys}))
-    return sorted(merged, key=lambda outcome: -max(outcome.probability.values()))
+def _likeliest(truth: Truth) -> list[Tokens]:
+    leaves = [*truth.search.leaves, *(probe.leaf for probe in truth.probes if probe.valid)]
+    ranked = (nlargest(_LEADING, set(leaves), key=attrgetter(mass, "path")) for mass in ("masked", "model"))
+    return list(dict.fromkeys(leaf.path for best in ranked for leaf in best))
+
+
+def _replayed(lookup: Lookup, path: Tokens) -> list[Leaf]:
+    """The reply with its masses under this lookup, unless it has no chance there."""
+    attempt = Attempt(0)
+    for token, options in zip(path, lookup([path[:length] for length in range(len(path))]), strict=True):
+        if token not in options.tokens:
+            return []
+        attempt.add(lookup, options, options.index(token))
+    return [leaf_of(attempt)]

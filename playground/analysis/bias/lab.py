@@ -7,35 +7,31 @@ from typing import Annotated
 
 from pydantic import StrictBool
 
-from playground.algorithms.corrections.common.attempt import Attempt
 from playground.algorithms.corrections.common.correction import MethodName, corrections
 from playground.algorithms.corrections.common.lookup import Lookup
 from playground.algorithms.corrections.shim.corrector import Corrector
-from playground.analysis.bias.corrected import CORRECTED, CorrectedLookup, remedies_of, with_corrected
+from playground.analysis.bias.corrected import CorrectedShares, remedies_of
 from playground.analysis.bias.deciding import explain_choice
 from playground.analysis.bias.estimate import importance_sample
 from playground.analysis.bias.fields import closed_fields, sway
 from playground.analysis.bias.grouping import UNGROUPED, Grouping
 from playground.analysis.bias.probes import as_probes
-from playground.analysis.bias.race import Runner, leaf_of
-from playground.analysis.bias.report import BiasReport, ClosedField, Corrected, Deciding, Outcome, Sway
-from playground.analysis.bias.search import Leaf, Search
+from playground.analysis.bias.race import Runner
+from playground.analysis.bias.report import BiasReport, ClosedField, Deciding, Outcome, Sway
+from playground.analysis.bias.search import Search
 from playground.analysis.bias.truth import Truth, divergences
 from playground.analysis.cases.targets import Targets
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.formats import Format, between, text_up_to
 from playground.constraints.closed import REPLY
-from playground.core.decisions import masked_shares
 from playground.core.decoder import Decoder
 from playground.core.scenario import Scenario
-from playground.core.whole_options import Fork
 from playground.model.function import Model
 
 PROBES = 256
 _AT_A_FIELD = 4  # the second search, from a field behind other choices, is this many times smaller
 _FEW_EFFECTIVE = 10
-_LEADING = 12  # of the corrected sampler's replies, those that are always listed
 
 
 class Measurement(Format):
@@ -58,8 +54,7 @@ class Lab:
         if self.corrector:
             self.corrector.check_fits(self.search.lookup.decoder)
         self.truth: Truth | None = None
-        self._corrected: Truth | None = None  # of the corrected sampler, whose shares are its masked ones
-        self._favoured: list[Leaf] = []  # that sampler's leading replies, with the model's own masses
+        self._corrected = CorrectedShares(self._decoder()) if remedies_of(measurement.scenario) else None
         self.deciding: Deciding | None = None
         self.deciding_search = self.search
         self._fields: list[ClosedField] = []
@@ -85,8 +80,9 @@ class Lab:
                 field="constraint",
             )
         yield from self._explain(truth)
-        if remedies_of(self.measurement.scenario):
-            yield from self._measure_corrected()
+        if self._corrected:
+            own = yield from self._truth(Search(self._corrected.lookup, self.measurement.budget), PROBES)
+            yield from self._corrected.compare(own, truth)
         self.truth = truth
         yield None
         if self.measurement.methods:
@@ -111,9 +107,9 @@ class Lab:
             lookup.positions,
             explain_choice(truth),
         )
-        if remedies_of(self.measurement.scenario):
+        if self._corrected:
             for index, (field, fork) in enumerate(found):
-                self._fields[index] = self._corrected_field(field, fork)
+                self._fields[index] = self._corrected.of_field(field, fork)
                 yield None
         chosen = next((field for field in self._fields if field.field == self.measurement.group_by), None)
         if chosen and (not deciding or len(deciding.path) < len(chosen.path)):
@@ -124,24 +120,6 @@ class Lab:
         if deciding:
             inside = [entry for entry in found if len(entry[0].path) <= len(deciding.path)]
             self.deciding, self._sway = deciding, sway(truth, deciding, inside[-1] if inside else None)
-
-    def _corrected_field(self, field: ClosedField, fork: Fork) -> ClosedField:
-        lookup = CorrectedLookup(self._decoder(field.path))
-        shares = zip(field.options, masked_shares(fork, lookup.rows).tolist(), strict=True)
-        self._other_positions += lookup.positions + lookup.planning_positions
-        return field.replace(options=[option.replace(corrected=share) for option, share in shares])
-
-    def _measure_corrected(self) -> Iterator[None]:
-        lookup, own = CorrectedLookup(self._decoder()), self._lookup()
-        self._corrected = yield from self._truth(search := Search(lookup, self.measurement.budget), PROBES)
-        for leaf in sorted(search.leaves, key=lambda leaf: -leaf.masked)[:_LEADING]:
-            attempt, prefixes = Attempt(0), [leaf.path[:length] for length in range(len(leaf.path))]
-            for token, options in zip(leaf.path, own(prefixes), strict=True):
-                attempt.add(own, options, options.index(token) if token in options.tokens else None)
-            if attempt.path == leaf.path:  # else the model gives one of its tokens no chance at all
-                self._favoured.append(leaf_of(attempt))
-            yield None
-        self._other_positions += lookup.positions + lookup.planning_positions + own.positions
 
     def closed_names(self) -> list[str]:
         """The fields that replies can be grouped by."""
@@ -177,7 +155,8 @@ class Lab:
     def report(self) -> BiasReport:
         truth, search = self.truth, self.search
         assert truth
-        met = self._favoured + [leaf for runner in self.runners.values() for leaf in runner.leaves()]
+        met = [leaf for runner in self.runners.values() for leaf in runner.leaves()]
+        met += self._corrected.leading if self._corrected else []
         outcomes = truth.outcomes(met=met)
         groups: list[Outcome] = []
         if self.grouping:
@@ -189,8 +168,8 @@ class Lab:
                 )
             groups = truth.outcomes(self.grouping, met, self._options()[: limits.WHOLE_OPTIONS])
         if self._corrected:
-            outcomes = with_corrected(outcomes, self._corrected)
-            groups = with_corrected(groups, self._corrected, self.grouping) if self.grouping else []
+            outcomes = self._corrected.added_to(outcomes)
+            groups = self._corrected.added_to(groups, self.grouping) if self.grouping else []
         name_of = self.grouping or str
         true = {outcome.text: outcome.probability["true"] for outcome in groups or outcomes}
         masked = {o.text: o.probability["masked"] / (1 - truth.dead_end_mass or 1) for o in groups or outcomes}
@@ -215,20 +194,13 @@ class Lab:
             notes=self._notes(truth, sum(masked.values())),
             fields=self._fields,
             sway=self._sway,
-            corrected=self._corrected_result(groups or outcomes, true),
+            corrected=self._corrected.result(groups or outcomes) if self._corrected else None,
             end_token=self.measurement.end_token,
             positions=search.lookup.positions
             + self._other_positions
+            + (self._corrected.positions if self._corrected else 0)
             + sum(r.lookup.positions for r in self.runners.values()),
         )
-
-    def _corrected_result(self, listed: list[Outcome], true: dict[str, float]) -> Corrected | None:
-        if not self._corrected:
-            return None
-        alive = 1 - self._corrected.dead_end_mass or 1
-        kl, total_variation = divergences({o.text: o.probability[CORRECTED] / alive for o in listed}, true)
-        by = remedies_of(self.measurement.scenario)
-        return Corrected(by=by, precision=self._corrected.precision, kl=kl, total_variation=total_variation)
 
     def _with_methods(self, outcomes: list[Outcome], name_of: Callable[[str], str]) -> list[Outcome]:
         shares = {

@@ -29,12 +29,10 @@ def is_clearly_favoured(outcome: Outcome, key: str = "masked") -> bool:
     return _excess(outcome, key) > _SLIGHT and least > most
 
 
-def most_bent(
-    fields: Sequence[ClosedField], only: str | None, key: str = "masked"
-) -> tuple[ClosedField, OptionShare] | None:
+def most_bent(fields: Sequence[ClosedField], only: str | None) -> tuple[ClosedField, OptionShare] | None:
     """The option that gains most from masking, if that is much. With `only`, that field's if it is among them."""
     fields = [field for field in fields if field.field == only] or fields
-    gains = [(getattr(option, key) - option.whole, field, option) for field in fields for option in field.options]
+    gains = [(option.masked - option.whole, field, option) for field in fields for option in field.options]
     return max(gains, key=lambda gain: gain[0])[1:] if any(gain > _BENT for gain, _, _ in gains) else None
 
 
