@@ -179,7 +179,10 @@ def _explained(name: str) -> Iterator[None]:
         elif "trust_remote_code" in str(error):
             message = f"The model {name} cannot be used: it needs remote code, which is never run."
         elif is_gguf(name):
-            message = f"transformers cannot read {name} as a GGUF model: {_first_line(error)}."
+            message = (
+                f"transformers cannot read {name} as a GGUF model: {_first_line(error)}. The file may be cut short: "
+                "copy or download it again."
+            )
         elif Path(name).is_dir():
             message = f"The folder {name} does not hold a usable model: {_first_line(error)}."
         else:
