@@ -143,6 +143,7 @@ def stored(page):
     return page.evaluate(
         """async () => {
             const result = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+            dispatchEvent(new Event("visibilitychange")); // which saves at once
             const found = [sessionStorage, localStorage];
             for (const { name } of await indexedDB.databases()) {
                 const database = await result(indexedDB.open(name));

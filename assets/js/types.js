@@ -109,7 +109,7 @@
  * @typedef {{stamp?: string, data?: any, reply?: Reply, failed?: {stamp: string, error: Problem}}} Result
  * @typedef {{name: string, stamp: string, data: any, running: boolean, drawn: string, reply: Reply | null,
  *   error: Problem | null, ran?: string[]}} Job
- * @typedef {{inputs: Partial<Inputs>, jobs: Record<string, Job>}} Stored
+ * @typedef {{inputs: Partial<Inputs>} & Partial<Pick<State, "jobs" | "earlierJobs">>} Stored
  * @typedef {{name: string, [detail: string]: any}} Action
  *
  * @typedef {object} State
@@ -122,6 +122,7 @@
  * @property {Action[]} errands Changes to the inputs that need the server's word first, in order.
  * @property {Record<string, Result>} results
  * @property {Record<string, Job>} jobs
+ * @property {{slot: string, job: Job}[]} earlierJobs Finished ones that a run with other inputs has replaced.
  * @property {string[]} queued Jobs that start as soon as what they need is there.
  * @property {string[]} refused Jobs that were asked for while their inputs were not fit.
  * @property {{form: Form, error: Problem} | null} refusal Why the last run did not start.

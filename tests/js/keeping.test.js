@@ -120,3 +120,11 @@ test("a result that has its drawings asks for no other", () => {
     assert.deepEqual([awaited(state).measure, drawnReply(state, "measure")], [undefined, drawing]);
   }
 });
+
+test("an audit that the example replaced comes back with its scenario and cases", () => {
+  const page = open("seam").does("tab", { tab: "audit" }).does("type", { field: "cases", value: "mine" });
+  const { audit } = page.does("job", { slot: "audit" }).state.jobs;
+  assert.notEqual(page.does("auditExample").state.jobs.audit.name, audit.name);
+  open("seam", page.reload()).does("myCases", { index: 0 });
+  assert.deepEqual(page.state.jobs.audit, audit);
+});

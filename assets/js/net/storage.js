@@ -64,7 +64,7 @@ export class WorkStorage {
       this.#database = null;
       this.refused.set("inputs", "denied");
     }
-    return earlier && { inputs: earlier, jobs: {} };
+    return earlier && { inputs: earlier };
   }
 
   /**

@@ -196,6 +196,32 @@ export function measureIfShown(state) {
   return state.inputs.tab === "lab" && !isMeasured ? queue(state, "measure") : state;
 }
 
+/** @type {Record<string, string>} The jobs that can take minutes, each with its tab. No other run replaces one. */
+const LONG_JOBS = { audit: "audit", compare: "compare", sweep: "compare" };
+
+/** @type {(state: State, slot: string) => State} */
+function setAside(state, slot) {
+  const job = state.jobs[slot];
+  if (!(slot in LONG_JOBS) || !job?.reply?.done) return state;
+  const others = state.earlierJobs.filter((one) => one.slot !== slot || one.job.stamp !== job.stamp);
+  return { ...state, earlierJobs: [...others, { slot, job }] };
+}
+
+/**
+ * A result that was set aside comes back with its inputs.
+ * @type {(state: State) => State}
+ */
+export function withEarlierResults(state) {
+  const found = state.earlierJobs.find(({ slot, job }) => {
+    if (LONG_JOBS[slot] !== state.inputs.tab || state.jobs[slot]?.running || isCurrent(state, slot)) return false;
+    const now = inputsNow(state)(slot);
+    return !(now instanceof Unfit) && now.stamp === job.stamp;
+  });
+  if (!found) return state;
+  const next = setAside({ ...state, earlierJobs: state.earlierJobs.filter((one) => one !== found) }, found.slot);
+  return withEarlierResults({ ...next, jobs: { ...next.jobs, [found.slot]: found.job } });
+}
+
 /**
  * A job that was stopped or cut off goes on from where it was, if its inputs are the same.
  * @type {(state: State, slot: string) => State}
@@ -207,7 +233,7 @@ function begin(state, slot) {
   if (job?.stamp === now.stamp && !job.reply?.done)
     return withJob({ ...state, refused }, slot, { running: true, error: null });
   const name = `${state.visit}-${state.started}`;
-  const next = { ...state, refused, started: state.started + 1 };
+  const next = { ...(job?.stamp === now.stamp ? state : setAside(state, slot)), refused, started: state.started + 1 };
   return withJob(next, slot, { ...now, name, running: true, drawn: "", reply: null, error: null, ran: undefined });
 }
 

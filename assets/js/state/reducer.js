@@ -7,7 +7,15 @@ import { COMPARE, followSidebar } from "./compare.js";
 import { CONVERSATION } from "./conversation.js";
 import { EXCHANGE, TABS } from "./exchange.js";
 import { BRANCHING, ensureReply, MOVES, stopped } from "./explore.js";
-import { beginQueued, JOB_ACTIONS, measureIfShown, queue, withCutOffJobsResumed, withRedrawsRetried } from "./jobs.js";
+import {
+  beginQueued,
+  JOB_ACTIONS,
+  measureIfShown,
+  queue,
+  withCutOffJobsResumed,
+  withEarlierResults,
+  withRedrawsRetried,
+} from "./jobs.js";
 import { answerTyped, LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
 import { answered } from "./requests.js";
 import { edited, SIDEBAR } from "./sidebar.js";
@@ -44,7 +52,7 @@ const LOOK = {
  * @returns {State}
  */
 export function initialState(boot, visit, saved) {
-  const { inputs: stored, jobs = {} } = saved ?? {};
+  const { inputs: stored, jobs = {}, earlierJobs = [] } = saved ?? {};
   /** @type {State} */
   let state = {
     boot,
@@ -68,6 +76,7 @@ export function initialState(boot, visit, saved) {
     errands: [],
     results: {},
     jobs,
+    earlierJobs,
     queued: [],
     refused: [],
     refusal: null,
@@ -192,5 +201,5 @@ export function reduce(state, action) {
   if (next.opening && (next.inputs.open !== state.inputs.open || !next.activity)) next = { ...next, opening: false };
   if (byVisitor && next.interrupted) next = { ...next, interrupted: null };
   if (byVisitor && next.refusal && next.refusal.error.kind !== "input") next = { ...next, refusal: null };
-  return beginQueued(next);
+  return beginQueued(withEarlierResults(next));
 }

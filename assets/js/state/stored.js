@@ -12,9 +12,13 @@ const RESULTS = { audit: "an audit", compare: "a comparison", sweep: "a sweep", 
  * A part has changed when its `source` is another object.
  * @type {(state: State) => {name: string, source: unknown, value: unknown}[]}
  */
-export function partsOf({ inputs, jobs }) {
+export function partsOf({ inputs, jobs, earlierJobs }) {
   const { trace, corrector, ...rest } = inputs;
-  const others = Object.entries({ trace, corrector, ...jobs }).map(([name, value]) => ({ name, source: value, value }));
+  const others = Object.entries({ trace, corrector, earlierJobs, ...jobs }).map(([name, value]) => ({
+    name,
+    source: value,
+    value,
+  }));
   return [{ name: "inputs", source: inputs, value: rest }, ...others];
 }
 
@@ -22,11 +26,11 @@ export function partsOf({ inputs, jobs }) {
  * A job goes on after a reload. In a new tab it waits for its button, as after Stop.
  * @type {(parts: Record<string, any>, isReload: boolean) => Stored | null}
  */
-export function storedIn({ inputs, trace = null, corrector = null, ...rest }, isReload) {
+export function storedIn({ inputs, trace = null, corrector = null, earlierJobs, ...rest }, isReload) {
   /** @type {(job: Job) => Job} */
   const resumed = (job) => ({ ...job, running: job.running && isReload, error: job.reply?.done ? null : job.error });
   const jobs = JOBS.filter((slot) => rest[slot]).map((slot) => [slot, resumed(rest[slot])]);
-  return inputs ? { inputs: { ...inputs, trace, corrector }, jobs: Object.fromEntries(jobs) } : null;
+  return inputs ? { inputs: { ...inputs, trace, corrector }, jobs: Object.fromEntries(jobs), earlierJobs } : null;
 }
 
 /** @type {(count: number, one: string, several: string) => string} */
@@ -41,7 +45,7 @@ export function summaryOf(state) {
   const branches = Object.values(works).flatMap(({ explored }) => explored.flatMap((reply) => reply.branches));
   const holds = [
     counted(Object.keys(works).filter(isOwn).length, "scenario", "scenarios"),
-    counted(branches.length, "branch", "branches"),
+    counted(new Set(branches).size, "branch", "branches"),
     counted(Object.values(answers).filter(Boolean).length, "lesson answer", "lesson answers"),
     trace ? "a trace" : "",
     corrector ? "a corrector" : "",
