@@ -30,6 +30,12 @@ def test_measuring_remedies_and_the_race(page):
     assert "upper bound on gamma" in page.inner_text("#watch")
     assert "particles" in click(page, "[name=watch][value=smc]").inner_text("#watch")
 
+    page.select_option("#end-token", "left out")
+    page.fill("#race-samples", "1")
+    truth = click(page, "#race").locator("#race-table tbody tr").first.inner_text()
+    share = page.inner_text("#bias-headline").partition("its share is ")[2].partition("%")[0]
+    assert "The end token is left out" in page.inner_text("#bias-summary") and share != "21.4" and f"{share}%" in truth
+
     assert reply(click(page, fixes["Add the wanted option"] + " button")).endswith('"stormy"}⟨end⟩')
 
 

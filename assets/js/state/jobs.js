@@ -336,7 +336,11 @@ export const withCutOffJobsResumed = (state) =>
 
 /** @type {Handlers} */
 export const JOB_ACTIONS = {
-  job: (state, { slot }) => queue(state, slot),
+  job(state, { slot }) {
+    // The race is scored against the truth that is shown above it, so that must be up to date.
+    const { after } = KINDS[slot];
+    return after && !isCurrent(state, after) ? queue(state, after, slot) : queue(state, slot);
+  },
   stopJob(state, { slot }) {
     const next = { ...state, queued: state.queued.filter((other) => other !== slot && KINDS[other].after !== slot) };
     // The slice under way will be dropped, so the job is drawn once more as it then stands.
