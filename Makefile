@@ -67,8 +67,9 @@ bench: .venv/installed-for-tests
 	$(BIN)/python benchmarks/constraints.py
 	$(BIN)/python benchmarks/page.py
 
-bench-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP)
-	$(BIN)/python benchmarks/beside_llama_cpp.py $(LLAMA_CPP)/bin/llama-bench
+# conda-forge's llama.cpp uses no vector instructions beyond SSE3, so it is no peer for speed.
+bench-llama-cpp: .venv/installed-for-tests
+	$(BIN)/python benchmarks/beside_llama_cpp.py $(or $(LLAMA_BENCH),$(error Set LLAMA_BENCH to a llama-bench built with cmake -DGGML_NATIVE=ON))
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""A traced token beside llama.cpp's bare one, on two threads: `make bench-llama-cpp`."""
+"""A traced token beside llama.cpp's bare one, on two threads: `make bench-llama-cpp LLAMA_BENCH=PATH`."""
 
 import json
 import statistics

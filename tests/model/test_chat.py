@@ -73,7 +73,7 @@ def test_a_template_wrapped_again_and_a_switch_that_does_nothing_are_noted():
     notes = playground.run(
         {"prompt": "<|im_start|>user\nHi", "chat_template_kwargs": {"think": 1}, "max_tokens": 1}
     ).notes
-    assert "already holds a chat template" in notes[0] and "no switch think" in notes[1]
+    assert "already holds a chat template" in notes[0] and "no switch think" in notes[-1]
 
 
 def test_the_command_takes_a_curl_command_and_a_tool(tmp_path, capsys):
