@@ -19,7 +19,9 @@ def test_stored_files_of_version_1_open_whole():
     kinds = {"scenario": playground.Scenario, "trace": playground.Trace, "bias": playground.BiasReport}
     for name, kind in (kinds | {"audit": playground.Audit}).items():
         stored = json.loads((CASES / f"{name}-v1.json").read_text(encoding="utf-8"))
-        assert kind.read(stored).to_dict() == stored
+        # A request that was stored with no server's name has none.
+        added = {"fixes": [fix | {"server": None} for fix in stored["fixes"]]} if name == "audit" else {}
+        assert kind.read(stored).to_dict() == stored | added
         with pytest.raises(playground.InputError, match="reads version 1"):
             kind.read({**stored, "version": 2})
 
