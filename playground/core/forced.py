@@ -14,7 +14,7 @@ def forced_token(decoder: Decoder, path: Tokens) -> int | None:
     forced = decoder.owed(path) or language.forced(text)
     only_end = not forced and not language.next_bytes(text)[0]
     tokens = decoder.vocabulary.end_tokens if only_end else decoder.vocabulary.encode_if_possible(forced)
-    if not tokens or not decoder.allowed(path)[tokens[0]]:  # a marker waits for a character to end
+    if not tokens or not (allowed := decoder.allowed(path))[tokens[0]]:  # a marker waits for a character to end
         return None
-    # Where that token is banned or biased against, a draw finds another spelling, or the dead end.
-    return tokens[0] if decoder.ban_shifts(path)[tokens[0]] >= 0 else None
+    # A ban or a bias on any token that could come here changes the choice, so it needs a draw.
+    return None if decoder.ban_shifts(path)[allowed].any() else tokens[0]

@@ -39,6 +39,13 @@ def test_a_banned_token_is_never_written_where_another_spelling_is_left(strategy
 
 
 @pytest.mark.parametrize("strategy", EVERY, ids=str)
+def test_a_bias_towards_a_token_decides_where_the_first_letter_is_forced(strategy):
+    for seed in range(5):
+        fields = {"constraint": constraint("regex", "a[b-]"), "sampling": {"logit_bias": {3: 100}}}
+        assert run(strategy, seed, **fields).steps[0].token_id == 3
+
+
+@pytest.mark.parametrize("strategy", EVERY, ids=str)
 @pytest.mark.parametrize("sampling", [{"min_tokens": 9}, {"logit_bias": {5: False}}, {"no_repeat_ngram_size": 1}])
 def test_a_ban_on_every_spelling_is_a_dead_end(strategy, sampling):
     assert run(strategy, constraint=constraint("regex", "(a|b)-c-"), sampling=sampling).finish == "dead_end"
