@@ -68,7 +68,8 @@ class ScenarioProcessor(LogitsProcessor):  # type: ignore[misc]
         if isinstance(last, _Progress) and last.config is config and all(row[:-1] in last.scores for row in rows):
             return last
         if call:
-            call.check(_needed_by(scenario), one_token_left=bool(scenario.chain().greedy_stage()))
+            one_token_left, samples = bool(scenario.chain().greedy_stage()), not scenario.is_deterministic()
+            call.check(_needed_by(scenario), one_token_left, samples)
         progress = _Progress(config, {row: self._bound_to(row) for row in rows}, dict.fromkeys(rows, 0.0))
         self._threads.progress = progress
         return progress
@@ -129,9 +130,14 @@ class ScenarioProcessor(LogitsProcessor):  # type: ignore[misc]
 def _needed_by(scenario: Scenario) -> dict[str, Any]:
     """The settings of `generate` that stand for the strategy, such as a number of beams."""
     try:
-        arguments, _ = scenario.strategy.generate_arguments(sampling=False)
+        arguments, difference = scenario.strategy.generate_arguments(sampling=not scenario.is_deterministic())
     except InputError:  # transformers has no such strategy, so it is steered from here
         return {}
+    if difference:
+        raise InputError(
+            f"A logits processor cannot run {scenario.strategy.label}: {difference} "
+            'Pass a scenario whose strategy is "sample", or use playground.run.'
+        )
     return {name: value for name, value in arguments.items() if name != "assistant_model"}
 
 

@@ -50,7 +50,7 @@ class GenerateCall:
         has_assistant = names["assistant_model"] is not None
         return cls(names["generation_config"], names["self"].generation_config, names["kwargs"], has_assistant)
 
-    def check(self, needed: Mapping[str, Any], one_token_left: bool) -> None:
+    def check(self, needed: Mapping[str, Any], one_token_left: bool, samples: bool) -> None:
         """Refuse what would change the text unasked. `needed` is what the scenario's strategy asks of `generate`."""
         drafting = [name for name in _DRAFTING if getattr(self.config, name, None)]
         if drafting := ["assistant_model", *drafting] if self.has_assistant else drafting:
@@ -60,6 +60,11 @@ class GenerateCall:
             )
         if wrong := {name: value for name, value in needed.items() if (getattr(self.config, name) or 0) != value}:
             raise InputError(f"The scenario's strategy is generate's to run. Pass {_as_arguments(wrong)} to generate.")
+        if samples and not self.config.do_sample and "do_sample" not in self.given:
+            raise InputError(
+                "The scenario samples, and generate would take the likeliest token. Set the scenario's temperature to "
+                "0 if you want that. Pass do_sample=True, top_k=0 to generate."
+            )
         off = _ALWAYS | _WHEN_SAMPLING if self.config.do_sample and not one_token_left else _ALWAYS
         if unasked := {name: off[name] for name in off if name not in needed and self._is_inherited(name, off[name])}:
             values = _as_arguments({name: getattr(self.config, name) for name in unasked})

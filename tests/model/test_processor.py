@@ -75,8 +75,14 @@ def test_sampling_is_not_cut_unasked(loaded):
     hot = LETTERS | {"sampling": {}}
     assert advice(loaded, hot) == {"repetition_penalty": 1.0, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
     loaded[0].generation_config = hf.GenerationConfig(eos_token_id=3)
+    assert advice(loaded, hot) == {"do_sample": True, "top_k": 0}
     assert advice(loaded, hot, do_sample=True) == {"top_k": 0}
     assert re.fullmatch("[abc ]{10}", generate(loaded, hot, do_sample=True, top_k=0))
+
+
+def test_best_of_n_is_not_run_as_one_sample(loaded):
+    with pytest.raises(InputError, match="cannot run Best of N"):
+        generate(loaded, LETTERS | {"sampling": {}, "strategy": {"kind": "best_of_n"}})
 
 
 @pytest.mark.parametrize("mode", ["assistant_model", "prompt_lookup_num_tokens"])
