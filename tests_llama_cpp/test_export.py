@@ -103,6 +103,14 @@ ON_BOTH = {
     "a schema": chat(keys(team=TEAM)),
     "Gemini's schema": chat(keys(team={"type": "STRING", "nullable": True, **TEAM})),
     "a pattern": raw() | {"constraint": keys(code={"type": "string", "pattern": r"^\d{3}(?:-|\.)[\w\-]{2}$"})},
+    "accents before a repeat": raw() | {"constraint": keys(a={"type": "string", "pattern": r"^€?\d{2}(é+|ü{2})$"})},
+    "a negated class": raw() | {"constraint": keys(a={"type": "string", "pattern": r'^[^-b"T]{3}.$'})},
+    "no keys": raw() | {"constraint": keys()},
+    "an enum and a type": raw() | {"constraint": keys(a={"type": "string", "enum": [1, "zq", None]})},
+    "30 February": raw()
+    | {"prompt": '{"d": "2027-02-30"}\n' * 3, "constraint": keys(d={"type": "string", "format": "date"})},
+    "a date and time": raw() | {"constraint": keys(d={"type": "string", "format": "date-time"})},
+    "repeats of repeats": raw() | {"constraint": keys(a={"type": "string", "pattern": "^([A-Z]{1,20} ){1,100}$"})},
     "bounds": chat(keys(team={"type": "integer", "minimum": 17, "maximum": 19})),
 }
 ON_LLAMA_CPP = {
@@ -111,6 +119,8 @@ ON_LLAMA_CPP = {
     "a prefill": chat(prefill="The team is"),
     "choices after a prefill": chat({"source": ["The team is billing", 'The team is "a\\b"']}, prefill="The team is"),
     "a regex": raw() | {"constraint": {"kind": "regex", "source": r" [a-c]{3}-\d\d(é|\])?"}},
+    "a regex's repeats of repeats": raw() | {"constraint": {"kind": "regex", "source": "([A-Z]{1,20} ){1,100}"}},
+    "GBNF's": raw() | {"constraint": {"kind": "gbnf", "source": 'root ::= ([A-Z]{1,20} " "){1,100}'}},
     "Lark": raw() | {"constraint": grammar("weather.lark", "lark")},
     "GBNF": raw() | {"constraint": grammar("chess.gbnf", "gbnf")},
     "our own GBNF": raw()
@@ -125,6 +135,20 @@ ON_LLAMA_CPP = {
 def test_the_server_writes_what_run_writes(send, server, name):
     scenario = Scenario.read((ON_BOTH | ON_LLAMA_CPP)[name] | {"max_tokens": 24})
     assert send(scenario, server).rstrip() == playground.run(scenario).text.rstrip()
+
+
+LISTS = {
+    "any value": keys(a=True, b={"type": "array", "items": {}}),
+    "the longest": keys(a={"type": "array", "items": {"enum": ["x"]}, "maxItems": 1989}),
+}
+
+
+@pytest.mark.parametrize("server", ["llama.cpp", "ollama"])
+@pytest.mark.parametrize("name", LISTS)
+def test_a_list_starts_the_same_but_for_the_servers_own_whitespace(send, server, name):
+    scenario = Scenario.read(raw() | {"constraint": LISTS[name], "max_tokens": 32})
+    theirs, ours = ("".join(text.split())[:20] for text in (send(scenario, server), playground.run(scenario).text))
+    assert theirs == ours and '["' in ours
 
 
 @pytest.mark.parametrize("server", ["llama.cpp", "ollama"])

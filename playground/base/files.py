@@ -68,7 +68,8 @@ def decode(data: bytes) -> str:
     try:
         return data.decode(found["encoding"] or "")
     except (LookupError, UnicodeError):
-        raise InputError("The file is not text. Save it as text, in UTF-8.") from None
+        cause = "it is binary, or holds control characters such as a terminal's colour codes"
+        raise InputError(f"The file is not text: {cause}. Save it as plain text, in UTF-8.") from None
 
 
 def plain_lines(text: str) -> str:

@@ -11,15 +11,25 @@ from playground.constraints.grammar import Alt, Chars, Expr, Grammar, Ref, Repea
 
 MOST_REPEATS = 2000  # llama.cpp's own limit
 _OUR_EXTENSIONS = re.compile(r"_|^\s*\||\\[-^'/]|[^\S \t\n]|[\u200b\u2060\ufeff]", re.MULTILINE)
+# llama.cpp multiplies a count by the rules in the group that it repeats, and holds the product to its limit.
+_LARGE_REPEAT = re.compile(r"[)}]\s*\{|\{[^}]*\d{3}")
 
 
 def write_gbnf(grammar: Grammar, source: str | None = None) -> str:
     """`source` is the GBNF that it was read from, which is kept where llama.cpp can read it as it is."""
     _check(grammar)
-    if source and not _OUR_EXTENSIONS.search(source):
+    if source and not _OUR_EXTENSIONS.search(source) and not _LARGE_REPEAT.search(source):
         return source
     names = {name: f"{re.sub('[^a-zA-Z0-9]+', '-', name).strip('-')}-{n}" for n, name in enumerate(grammar.rules)}
     names[grammar.start] = "root"
+    waiting = [(names[name], body) for name, body in grammar.rules.items()]
+
+    def as_rule(expr: Expr) -> str:
+        """A rule's name counts as one towards the limit, whatever the rule holds."""
+        if isinstance(expr, Ref | Chars):
+            return written(expr)
+        waiting.append((f"group{len(waiting)}", expr))
+        return waiting[-1][0]
 
     def written(expr: Expr) -> str:
         match expr:
@@ -31,13 +41,13 @@ def write_gbnf(grammar: Grammar, source: str | None = None) -> str:
             case Alt():
                 return f"({' | '.join(map(written, expr.items))})"
             case Repeat():
-                return f"({written(expr.item)}){{{expr.least},{'' if expr.most is None else expr.most}}}"
+                return f"{as_rule(expr.item)}{{{expr.least},{'' if expr.most is None else expr.most}}}"
         runs = groupby(expr.items if isinstance(expr, Seq) else [expr], _is_one_character)
         return (
             " ".join(_literal(list(run)) if is_text else " ".join(map(written, run)) for is_text, run in runs) or '""'
         )
 
-    return "".join(f"{names[name]} ::= {written(body)}\n" for name, body in grammar.rules.items())
+    return "".join(f"{name} ::= {written(body)}\n" for name, body in waiting)
 
 
 def _is_one_character(expr: Expr) -> bool:

@@ -150,6 +150,21 @@ def of(**properties):
 
 
 @pytest.mark.parametrize(
+    ("given", "fits", "does_not"),
+    [
+        ({"type": "string", "format": "date"}, "2028-02-29", "2027-02-29"),
+        ({"type": "string", "format": "date-time"}, "2027-01-31T10:00:00.5+01:00", "2027-04-31T10:00:00Z"),
+        ({"type": "string", "pattern": "^[^-B]{3}$"}, "a0z", "Bob"),
+        ({"type": "string", "enum": [1, "a"]}, "a", 1),
+    ],
+)
+def test_llama_cpp_gets_a_keyword_that_it_enforces_by_itself(given, fits, does_not):
+    exported = schema_in(chat(of(a=given)).to_request("llama.cpp"))["properties"]["a"]
+    alone = jsonschema.Draft202012Validator({key: exported[key] for key in exported.keys() - {"type"}})
+    assert alone.is_valid(fits) and not alone.is_valid(does_not)
+
+
+@pytest.mark.parametrize(
     ("server", "scenario", "message"),
     [
         ("openai", chat(sampling={"top_k": 3}), "hold top-k. One for vLLM, llama.cpp or Ollama can"),
@@ -167,6 +182,11 @@ def of(**properties):
         ("llama.cpp", chat(of(n={"type": "integer", "multipleOf": 5})), "multipleOf in n"),
         ("llama.cpp", chat(of(a={"type": "string", "pattern": "^a+$", "maxLength": 3})), "maxLength beside pattern"),
         ("llama.cpp", chat(constraint={"kind": "gbnf", "source": 'root ::= root "a" | "b"'}), "left recursion"),
+        ("llama.cpp", chat(of(a={"type": "string", "pattern": "^a|b$"})), "a pattern beyond"),
+        ("llama.cpp", chat(of(a={"type": "string", "pattern": "^a{1,3000}$"})), "a pattern beyond"),
+        ("llama.cpp", chat(of(a={"type": "string", "pattern": r"^[a\n]$"})), "a pattern beyond"),
+        ("llama.cpp", chat(CUPS | {"properties": {"cups": {}, "b": False}}), "a schema that is false"),
+        ("vllm", Scenario.read({"prompt": "It is bl", "prefill": "ue"}), "share a token with the end of the prompt"),
         ("ollama", chat(of(to={"type": "string", "format": "email"})), "the format email in to"),
         ("ollama", chat(sampling={"logit_bias": {1: False}}), "logit bias"),
         ("tgi", chat(), "it must be 'openai', 'vllm', 'llama.cpp' or 'ollama'"),

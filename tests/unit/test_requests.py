@@ -8,7 +8,7 @@ import socket
 import pytest
 from places import CASES
 from request_shapes import ASK, CUPS, SAME, SHAPES, SYSTEM
-from toy import ToyModel, accepts
+from toy import ToyModel, accepts, byte_masks
 from toy_page import Explorer, Toys, ask, send, words
 
 from playground import InputError, Scenario, service
@@ -60,11 +60,25 @@ def test_each_kind_of_constraint(given, expected):
     assert (constraint and (constraint.kind, constraint.source)) == expected
 
 
+def test_a_tool_with_no_arguments_gets_none():
+    empty = {"type": "object", "properties": {}}
+    for schema, reply in ((empty, "%s"), ({"properties": {"a": empty}}, '{"a":%s}')):
+        masks = byte_masks(**Scenario.read({"messages": [ASK], "json_schema": schema}).constraint.to_dict())
+        assert [masks.accepts(tuple((reply % text).encode())) for text in ("{}", '{"x":1}')] == [True, False]
+
+
+@pytest.mark.parametrize("switch", [{"continue_final_message": False}, {"add_generation_prompt": True}])
+def test_a_closed_assistant_turn_is_not_taken_for_a_prefill(switch):
+    with pytest.raises(InputError, match="a new assistant turn straight after another"):
+        Scenario.read({"messages": [ASK, {"role": "assistant", "content": "So"}], **switch})
+
+
 def test_a_completion_request_is_told_from_a_scenario_with_a_misplaced_key():
     assert not Scenario.read({"prompt": "A", "n_predict": 3, "top_k": 2}).chat
     generate = Scenario.read({"model": "llama3", "prompt": "A", "system": "S", "options": {"repeat_penalty": 1.1}})
     assert (generate.chat, generate.history[0].content, generate.sampling.repeat_last_n) == (True, "S", 64)
     assert Scenario.read("""curl a.example/api/generate -d '{"prompt": "A"}'|jq""").chat
+    assert not Scenario.read("""curl a.example/v1/completions -d '{"prompt": "Try /api/generate"}'""").chat
     assert Scenario.read({"model": "davinci", "prompt": "A", "temperature": 0}).sampling.temperature == 0
     with pytest.raises(InputError, match="unknown key 'temperature'"):
         Scenario.read({"prompt": "A", "temperature": 0})
@@ -315,6 +329,9 @@ def test_a_streamed_tool_call_is_not_glued_to_text_or_to_another_call():
         '{"error": "Bad", "error_type": "validation"}',
         '[{"error": {"code": 400, "message": "Bad"}}]',
         '{"detail": "Bad"}',
+        '{"error": {"message": "Bad", "code": 400}, "user_id": "u"}',
+        '{"statusCode": 401, "message": "Bad"}',
+        '{"promptFeedback": {"blockReason": "Bad"}, "usageMetadata": {}}',
         '{"object": "error", "message": "Bad"}',
         '{"object": "response", "status": "failed", "error": {"message": "Bad"}, "output": []}',
         '{"custom_id": "1", "id": "b", "response": null, "error": {"message": "Bad"}}',

@@ -71,9 +71,10 @@ export function bodyOf(text) {
     throw new Unfit("This curl command's body ends too soon. An apostrophe inside '…' ends it: write that as '\\''.");
 
   // What the command itself says: Gemini's model, Ollama's template, and that a bare prompt is no scenario.
-  const model = /\/models\/([\w.-]+):/.exec(command)?.[1];
+  const address = words.filter((word) => !word.includes('"')).join(" "); // the body has quotes
+  const model = /\/models\/([\w.-]+):/.exec(address)?.[1];
   const isBare = !/"(messages|contents|input)"\s*:/.test(data);
-  const said = { model, raw: command.includes("/api/generate") ? false : undefined, stream: isBare ? null : undefined };
+  const said = { model, raw: address.includes("/api/generate") ? false : undefined, stream: isBare ? null : undefined };
   const added = Object.entries(said).filter(([key, value]) => value !== undefined && !hasKey(data, key));
   return data.replace(/\{(?=\s*")/, `{${added.map(([key, value]) => `"${key}": ${JSON.stringify(value)}, `).join("")}`);
 }

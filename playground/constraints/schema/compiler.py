@@ -23,6 +23,7 @@ class Compiler:
     def __init__(self, root: Schema, gap: str, keys: Keys, unenforceable: Unenforceable, wary: bool) -> None:
         """`gap` is the regex for what may stand between a value's parts."""
         self.rules, self._root, self._unenforceable = Rules(), root, unenforceable
+        self._keys = keys
         self._alone: dict[str, Any] = {}
         self._finite, self._scalars = Finite(root), Scalars(self.rules, unenforceable, wary)
         self._containers = Containers(self._scalars, self._finite, gap, keys, self.value)
@@ -77,7 +78,9 @@ class Compiler:
 
         if kind in ("null", "boolean"):
             return self._containers.one_of([None] if kind == "null" else [True, False])
-        asking = [part for part in parts if asks(part)]
+        # Where only named keys are written, even an empty list of them says something.
+        names_keys = kind == "object" and self._keys != "any"
+        asking = [part for part in parts if asks(part) or (names_keys and "properties" in part)]
         if kind == "number":
             return self._scalars.number(asking, walk.is_whole(parts))
         if kind == "string":

@@ -21,7 +21,9 @@ def _leap_second(offset: int) -> str:
 
 # Every time zone is a whole number of quarter hours from UTC.
 _LEAP_SECONDS = "|".join(map(_leap_second, range(-12 * 60, 14 * 60 + 1, 15)))
-_TIME = f"(?:{_CLOCK}:[0-5][0-9]{_FRACTION}(?:[Zz]|[+-]{_CLOCK})|{_LEAP_SECONDS})"
+_USUAL_TIME = f"{_CLOCK}:[0-5][0-9]{_FRACTION}(?:[Zz]|[+-]{_CLOCK})"
+_TIME = f"(?:{_USUAL_TIME}|{_LEAP_SECONDS})"
+CALENDAR_PATTERNS = {"date": f"^{_DATE}$", "date-time": f"^{_DATE}[Tt]{_USUAL_TIME}$"}  # short enough to export
 
 
 def _units(large: str, middle: str, small: str) -> str:

@@ -71,8 +71,9 @@ def body_of(command: str) -> Any:
         hint = " An apostrophe inside '…' ends the body early: write it as '\\''." * (not data.rstrip().endswith("}"))
         raise InputError(f"The body of this curl command cannot be read. {error}{hint}") from None
     # Gemini's address names the model, and Ollama's says that the prompt goes through the chat template.
-    model = re.search(r"/models/([\w.-]+):", command)
-    return ({"model": model[1]} if model else {}) | ({"raw": False} if "/api/generate" in command else {}) | body
+    address = " ".join(word for word in words if '"' not in word)  # the body has quotes
+    model = re.search(r"/models/([\w.-]+):", address)
+    return ({"model": model[1]} if model else {}) | ({"raw": False} if "/api/generate" in address else {}) | body
 
 
 def _words(command: str) -> Iterator[str]:

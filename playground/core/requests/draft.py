@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,7 @@ from playground.core.strategy import DEFAULT_STRATEGY
 Body = dict[str, Any]
 _KIND_NAMES = {"lark": "a Lark grammar", "gbnf": "a GBNF grammar", "regex": "a regex", "choices": "a list of choices"}
 _CONSTRAINT_OPTIONS = {"fence": "a Markdown fence", "check_afterwards": "keywords that are only checked afterwards"}
+_COULD_BE_ONE_TOKEN = re.compile(r"\w\w|[^\w\s]{2}|\s\s| \S")
 _SEEDS = 2**31  # every server takes this many, and none draws as we do from the same one
 
 
@@ -47,6 +49,10 @@ class Draft:
         self.refuse_if(scenario["strategy"] != {"kind": DEFAULT_STRATEGY}, "any strategy but plain sampling")
         self.refuse_if(scenario["path"], "forced tokens")
         self.refuse_if(scenario.get("corrector") and self.constraint, "a corrector")
+        self.refuse_if(
+            not scenario["chat"] and _COULD_BE_ONE_TOKEN.fullmatch(scenario["prompt"][-1:] + scenario["prefill"][:1]),
+            "a prefill that could share a token with the end of the prompt (move it into the prompt)",
+        )
         if constraint := self.constraint:
             self.lacks += [what for key, what in _CONSTRAINT_OPTIONS.items() if getattr(constraint, key)]
             self.refuse_if(

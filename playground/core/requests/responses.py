@@ -23,6 +23,7 @@ _BESIDE_AN_ERROR = {
     "id",
     "custom_id",
     "response",
+    "user_id",
 }
 
 
@@ -78,6 +79,10 @@ def _error_in(response: dict[str, Any]) -> Any:
         case {"error": error} if response.keys() <= _BESIDE_AN_ERROR:
             pass
         case {"detail": error} if len(response) == 1:  # FastAPI's, as vLLM and most proxies give
+            pass
+        case {"statusCode": int(status), "message": error} if status >= 400:  # Azure's
+            pass
+        case {"promptFeedback": {"blockReason": error}}:  # Gemini's
             pass
         case {"choices": [{"message": {"refusal": str(error)}}, *_]}:
             pass

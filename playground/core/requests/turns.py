@@ -34,6 +34,12 @@ def conversation(fields: Fields, wraps_prompt: bool) -> dict[str, Any]:
         turns += _turn(fields, message, f"{path}.{index}")
 
     prefill = turns.pop()["content"] if turns and turns[-1]["role"] == "assistant" else ""
+    if prefill and (fields.peek("add_generation_prompt")[1] or fields.peek("continue_final_message")[1] is False):
+        raise InputError(
+            "This request asks for a new assistant turn straight after another, and a scenario always answers a user. "
+            "End it with a user message, or set continue_final_message to make the last turn a prefill.",
+            "prompt",
+        )
     if fields.peek("add_generation_prompt")[1] is (not prefill):
         fields.take("add_generation_prompt")
     if fields.peek("continue_final_message")[1] is bool(prefill):

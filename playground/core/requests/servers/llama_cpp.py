@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from playground.base.errors import BusyError, InputError
 from playground.constraints import sandbox
 from playground.constraints.gbnf_writer import MOST_REPEATS
+from playground.constraints.schema import walk
+from playground.constraints.schema.formats import CALENDAR_PATTERNS
 from playground.constraints.schema.keywords import BOUNDS, COUNTS
+from playground.constraints.schema.standard import ANNOTATIONS
 from playground.constraints.source import Constraint
 from playground.core.requests.draft import Body, Draft, Server, unsupported
 
@@ -32,7 +35,10 @@ _MEMBERS = {
     r"\-": r"\x2D",
     **{f"\\{sign}": sign for sign in "./+*?()|$"},
 }
-_SAME_AS = {escape: f"[{members}]" for escape, members in _MEMBERS.items()} | {".": r'[^"\\\n]', "(?:": "("}
+# Left to itself, it would write these bare, and so end the JSON string or break it.
+_NEED_ESCAPES = r'"\\\x00-\x1F'
+_SAME_AS = {escape: f"[{members}]" for escape, members in _MEMBERS.items()} | {".": f"[^{_NEED_ESCAPES}]", "(?:": "("}
+_MOST_COUNTED = MOST_REPEATS - 10  # the rules around a list's items count towards the limit too
 
 
 def write(draft: Draft) -> Body:
@@ -86,6 +92,12 @@ def shared_settings(draft: Draft) -> Body:
 def schema_faults(part: Body) -> Iterator[str]:
     """It reads each subschema as one kind of value, and drops in silence the keywords that it does not know."""
     yield from unsupported(part, _FORMS)
+    if part.keys() <= {"$defs", *ANNOTATIONS}:
+        part["type"] = list(walk.TYPES)  # or it writes only objects
+    if any(
+        child is False and steps[0] in ("properties", "anyOf", "prefixItems") for steps, child in walk.children(part)
+    ):
+        yield "a schema that is false"
     if part.keys() & {"minItems", "maxItems"} and "prefixItems" not in part:
         part.setdefault("items", {})  # or it drops the counts
     if "prefixItems" in part and not part.get("minItems") == len(part["prefixItems"]) == part.get("maxItems"):
@@ -94,10 +106,12 @@ def schema_faults(part: Body) -> Iterator[str]:
         yield "bounds on a number that need not be whole"
     if part.keys() & {"minLength", "maxLength"} and "type" not in part:
         yield "a length with no type"
-    if any(part.get(key, 0) >= MOST_REPEATS for key in COUNTS):
-        yield f"a length of {MOST_REPEATS:,} or more"
+    if any(part.get(key, 0) >= _MOST_COUNTED for key in COUNTS):
+        yield f"a length of {_MOST_COUNTED:,} or more"
     if part.get("format", _FORMATS[0]) not in _FORMATS:
         yield f"the format {part['format']}"
+    if part.get("format") in CALENDAR_PATTERNS and "pattern" not in part:  # its own dates allow 30 February
+        part["pattern"] = CALENDAR_PATTERNS[part.pop("format")]
     if "required" in part and "properties" not in part:
         yield "required keys with no properties"
     if "pattern" in part:
@@ -114,21 +128,35 @@ def _simple_pattern(pattern: str) -> str | None:
     """The same in what its converter reads. At a piece that it cannot read, it drops the whole grammar."""
     if not (whole := re.fullmatch(r"\^(.*)\$", pattern)):
         return None
-    pieces = []
-    for piece in _PIECE.findall(whole[1]):
-        if piece.startswith("["):
-            members = re.sub(r"\\.", lambda found: _MEMBERS.get(found[0], found[0]), piece[1:-1])
-            if re.search(r'\\(?![\[\]tnr]|x\w\w)|"', members.removeprefix('^"')):
-                return None
-            # Left to itself, it would let a negated class write the quote that ends the string.
-            pieces.append(f'[^"\\\\{members[1:]}]' if members.startswith("^") else f"[{members}]")
-        elif piece in _SAME_AS:
-            pieces.append(_SAME_AS[piece])
-        elif re.fullmatch(r'[^\\"^$]|\\[$^.\[\]()|{}*+?]', piece):
-            pieces.append(piece)
-        else:
+    pieces, depth = _PIECE.findall(whole[1]), 0
+    for piece in pieces:
+        depth += piece.startswith("(") - (piece == ")")
+        if piece == "|" and not depth:  # it reads ^a|b$ as ^(a|b)$
             return None
-    return f"^{''.join(pieces)}$"
+    if any(int(count) >= _MOST_COUNTED for count in re.findall(r"[{,](\d+)(?=[,}])", pattern)):
+        return None
+    written = list(map(_simple_piece, pieces))
+    return f"^{''.join(written)}$" if all(written) else None
+
+
+def _simple_piece(piece: str) -> str:
+    """Empty if the converter has no way to say it."""
+    if piece.startswith("["):
+        return _simple_class(piece[1:-1])
+    if not piece.isascii() and len(piece) == 1:
+        return f"[{piece}]"  # or a repeat takes only its last byte
+    is_plain = re.fullmatch(r'[^\\"^$\x00-\x1F]|\\[$^.\[\]()|{}*+?]', piece)
+    return _SAME_AS.get(piece, piece if is_plain else "")
+
+
+def _simple_class(members: str) -> str:
+    is_negated = members.startswith("^")
+    members = re.sub(r"\\.", lambda found: _MEMBERS.get(found[0], found[0]), members.removeprefix("^"))
+    members = re.sub("^-", r"\\x2D", members)  # or it makes a range with what is put ahead of it
+    if is_negated:
+        unreadable = re.search(r"\\(?![\[\]tnr]|x\w\w)", members)
+        return "" if unreadable else f"[^{_NEED_ESCAPES}{members}]"
+    return "" if re.search(r'\\(?![\[\]]|x[2-7]\w)|"', members) else f"[{members}]"
 
 
 def _has_a_fraction(part: Body) -> bool:
