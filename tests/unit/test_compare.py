@@ -245,6 +245,8 @@ def test_an_answer_that_cannot_be_found_is_not_scored_as_wrong():
     experiment = {"variants": [variant], "questions": "a => cat", "seeds": 1}
     refusal = send(Toys(model), "compare", {"experiment": experiment, "job": "mine"}).error.message
     assert refusal.startswith("Variant A replies with a JSON object") and refusal.endswith("holds it: pet.")
+    by_grammar = experiment | {"variants": [variant | {"constraint": {"kind": "regex", "source": r'\{"pet":"cat"\}'}}]}
+    assert "name the field" in send(Toys(model), "compare", {"experiment": by_grammar, "job": "other"}).error.message
 
     def score(**changes):
         return next(

@@ -11,6 +11,7 @@ from playground.analysis.cases.targets import Targets
 from playground.base.errors import InputError
 from playground.base.formats import brief
 from playground.constraints.closed import REPLY
+from playground.constraints.language import language_of
 from playground.core.scenario import Scenario
 
 _NAMED_FIELDS = 6
@@ -23,9 +24,16 @@ def check_scorable(variants: Sequence[Scenario], questions: Sequence[Case], answ
         return
     for letter, variant in zip(ascii_uppercase, variants, strict=False):
         targets = Targets(variant.constraint)
-        if targets.types(REPLY) == ("object",):
+        if _writes_an_object(targets):
             fields = f": {', '.join(targets.names[:_NAMED_FIELDS])}" if targets.names else ""
             raise InputError(
                 f"Variant {letter} replies with a JSON object, and the questions expect answers such as "
                 f'{brief(as_text(expected[0]))}. After "The answer is", name the field that holds it{fields}.'
             )
+
+
+def _writes_an_object(targets: Targets) -> bool:
+    constraint = targets.constraint
+    if not constraint or constraint.kind == "json_schema":
+        return targets.types(REPLY) == ("object",)
+    return targets.is_json and ord("[") not in language_of(constraint).next_bytes(b"")[0]
