@@ -10,6 +10,7 @@ import { chainPart } from "./page/chain.js";
 import { controlsPart } from "./page/controls.js";
 import { conversationPart } from "./page/conversation.js";
 import { $ } from "./page/dom.js";
+import { earlierPart } from "./page/earlier.js";
 import { editorPart } from "./page/editor.js";
 import { explorePart } from "./page/explore.js";
 import { framePart } from "./page/frame.js";
@@ -19,7 +20,7 @@ import { sharingPart } from "./page/sharing.js";
 import { sidebarPart } from "./page/sidebar.js";
 import { storagePart } from "./page/storage.js";
 import { comparePart, labPart } from "./page/tabs.js";
-import { initialState, isVisitors, reduce as reduceLive } from "./state/reducer.js";
+import { initialState, reduce as reduceLive } from "./state/reducer.js";
 import { awaited } from "./state/requests.js";
 import { Unfit } from "./state/values.js";
 
@@ -36,6 +37,7 @@ const PARTS = [
   comparePart,
   labPart,
   auditPart,
+  earlierPart,
   resultsPart,
   explorePart,
   lessonPart,
@@ -98,7 +100,7 @@ export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
     let next = action;
     for (; next; next = courier.readyAnswer(state)) state = reduce(state, next);
     courier.send();
-    storage.note(state, isVisitors(action));
+    storage.note(state, action);
     isDrawing = true;
     try {
       for (const draw of parts) draw(state, drawn);

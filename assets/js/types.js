@@ -18,7 +18,7 @@
  * @typedef {{tokens: Tokens, forced: number[], unmasked: boolean, borrowed: number, lender: string}} Branch
  * @typedef {Branch & {position: number, open_end: boolean, rounds: number, branches: Branch[], expanded: Tokens[],
  *   grown: Tokens[], selected: Tokens | null}} Exploration
- * @typedef {Exploration & {root: Root}} Explored
+ * @typedef {Exploration & {root: Root, starts?: number[]}} Explored `starts` has the token at which each round begins.
  * @typedef {Partial<Exploration> & {scenario: Scenario, stage?: string | null, follow?: string, hide?: string}} View
  */
 
@@ -81,7 +81,7 @@
  * `notes` say what was changed in a request, and `remark` why a pasted reply is not shown whole under the mask.
  * @typedef {{form: Form, explored: Explored[], lent: {text: unknown[], limit: string} | null, ownLimit?: boolean,
  *   notes?: string[], biasNote?: string, remark?: Remark}} Work
- * @typedef {{tokens: Tokens, markup: string, unmasked?: boolean, text?: string, reordered?: string}} Remark
+ * @typedef {{tokens: Tokens, markup: string, text?: string, reordered?: string}} Remark
  *
  * @typedef {object} Inputs All that was typed, chosen and tried.
  * @property {string} tab

@@ -46,8 +46,8 @@ class Tried:
     label: Markup
 
 
-def tried(branches: Sequence[Tried], mask_is_off: bool) -> Markup:
-    return _tried(branches, mask_is_off) if branches or mask_is_off else NOTHING
+def tried(branches: Sequence[Tried], mask_is_off: bool, is_pasted: bool) -> Markup:
+    return _tried(branches, mask_is_off, is_pasted) if branches or mask_is_off else NOTHING
 
 
 def selection(node: Node, offset: int, why_masked: Markup, can_take: bool, can_fold: bool) -> Markup:

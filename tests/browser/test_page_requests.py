@@ -105,7 +105,8 @@ def test_a_valid_reply_that_the_mask_stops_is_shown_without_it_until_the_constra
 
     keys = {"properties": {name: {"type": "integer"} for name in "ab"}, "required": ["a", "b"], "type": "object"}
     paste(page, json.dumps({"messages": [{"role": "user", "content": "A?"}], "format": keys}), '{"b": 1, "a": 2}')
-    assert reply(page) == '{"b": 1, "a": 2}⟨end⟩' and not page.is_checked("#mask-on")
+    assert reply(page) == '{"b": 1, "a": 2}⟨end⟩' and page.is_checked("#mask-on")
+    assert json.loads(exported(page, "request-ollama"))["format"]["required"] == ["a", "b"]
     assert reply(click(page, "#pasted-remark button")) == '{"b": 1, "a": 2}⟨end⟩' and page.is_checked("#mask-on")
 
 

@@ -98,6 +98,21 @@ def test_tabs_keep_their_own_work_until_it_is_cleared_in_all_of_them(toy_page, t
     assert " tab" not in stored(reloaded(third))
 
 
+def test_a_tab_that_was_on_another_page_keeps_its_work_and_looking_makes_no_copy(toy_page, toy_server):
+    first, context = toy_page, toy_page.context
+    first.fill("#prompt", "Before leaving")
+    click(first, "#run")
+    tab(new_tab(context, toy_server.url), "lessons").close()
+    assert click(first, "#my-work").locator("#workspaces li").count() == 0
+    first.goto("about:blank")
+    second = new_tab(context, toy_server.url)
+    second.fill("#prompt", "Typed over it")
+    click(second, "#run")
+    first.go_back()
+    assert settle(first).input_value("#prompt") == reloaded(first).input_value("#prompt") == "Before leaving"
+    assert reloaded(second).input_value("#prompt") == "Typed over it"
+
+
 def test_what_the_last_release_left_in_the_tab_opens(toy_page):
     left = (CASES / "session-v2.json").read_text(encoding="utf-8")
     toy_page.evaluate("(text) => sessionStorage.setItem('decoding-playground-2', text)", left)

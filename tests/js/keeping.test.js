@@ -3,10 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { fragmentOf, readLink } from "../../assets/js/net/links.js";
-import { linkOf } from "../../assets/js/state/exchange.js";
+import { exportedScenario, linkOf } from "../../assets/js/state/exchange.js";
 import { drawnReply, isCurrent } from "../../assets/js/state/jobs.js";
 import { awaited } from "../../assets/js/state/requests.js";
-import { hidden, workOf } from "../../assets/js/state/works.js";
+import { hidden, sidebarScenario, workOf } from "../../assets/js/state/works.js";
 import { boot, Visitor } from "./visitor.js";
 
 const OFFLINE = { kind: "offline", message: "" };
@@ -127,4 +127,52 @@ test("an audit that the example replaced comes back with its scenario and cases"
   assert.notEqual(page.does("auditExample").state.jobs.audit.name, audit.name);
   open("seam", page.reload()).does("myCases", { index: 0 });
   assert.deepEqual(page.state.jobs.audit, audit);
+});
+
+const audited = (page, cases) => page.does("type", { field: "cases", value: cases }).does("job", { slot: "audit" });
+
+test("a second run of the same audit replaces the first only once it has finished", () => {
+  const page = audited(open("seam").does("tab", { tab: "audit" }), "mine");
+  const { reply, name } = page.state.jobs.audit;
+  page.act("job", { slot: "audit" }).answer(only(page, "audit"), OFFLINE);
+  assert.deepEqual([page.state.jobs.audit.reply, page.state.jobs.audit.error], [reply, OFFLINE]);
+  page.act("job", { slot: "audit" }).reload().does("stopJob", { slot: "audit" });
+  assert.deepEqual([page.state.jobs.audit.name, page.state.jobs.audit.error], [name, null]);
+  const { jobs, earlierJobs } = page.does("job", { slot: "audit" }).state;
+  assert.ok(jobs.audit.name !== name && jobs.audit.reply.done && !earlierJobs.length);
+});
+
+test("an earlier audit, comparison or sweep is opened from its menu, with its inputs", () => {
+  for (const [slot, tab] of [
+    ["audit", "audit"],
+    ["compare", "compare"],
+    ["sweep", "compare"],
+  ]) {
+    const page = open("seam").does("tab", { tab }).does("type", { field: "cases", value: "mine" });
+    const first = page.does("job", { slot }).state.jobs[slot];
+    open("flat", page).does("type", { field: "cases", value: "other" }).does("type", { field: "seeds", value: "3" });
+    const second = page.does("type", { field: "sweep-values", value: "1; 2" }).does("job", { slot }).state.jobs[slot];
+    for (const job of [first, second]) {
+      assert.deepEqual(page.reload().does("openEarlier", { index: 0 }).state.jobs[slot], job);
+      assert.ok(isCurrent(page.state, slot) && page.state.earlierJobs.length === 1);
+    }
+  }
+});
+
+test("a pasted reply that is shown without the mask leaves the grammar on", () => {
+  const page = open("seam").act("pasteReply", { text: "out of order" });
+  const [serve, { constraint }] = [page.serve.bind(page), sidebarScenario(page.state)];
+  page.serve = (event, data) => ({ ...serve(event, data), ...(event === "read_reply" && { unmasked: true }) });
+  assert.ok(constraint && page.settle().reply.unmasked);
+  for (const scenario of [sidebarScenario(page.state), exportedScenario(page.state)])
+    assert.deepEqual([scenario.constraint, scenario.path], [constraint, []]);
+  assert.equal(page.does("run").reply.unmasked, false);
+});
+
+test("under lookahead, bias is measured from the token at which the round on screen begins", () => {
+  const page = open("seam");
+  const serve = page.serve.bind(page);
+  page.serve = (event, data) => ({ ...serve(event, data), ...(event === "paint" && { starts: [0, 3, 4, 5, 5, 5] }) });
+  edit(page, "strategy", "lookahead").does("run").does("go", { position: 1 }).does("job", { slot: "measure" });
+  assert.equal(page.state.jobs.measure.data.measurement.scenario.path.length, 3);
 });

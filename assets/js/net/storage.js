@@ -2,19 +2,22 @@
 //
 // A new tab goes on with the workspace that was saved last. Every write is announced, and a tab that hears of a write to
 // its own workspace moves all that it holds into a new one. So no tab overwrites another's work, and none needs a lock,
-// which a page served over plain HTTP cannot have.
+// which a page served over plain HTTP cannot have. A tab that is on another page or asleep hears nothing, so on leaving
+// it puts its inputs in sessionStorage, and takes them into a new workspace if another tab has written meanwhile.
 
+import { isVisitors } from "../state/reducer.js";
 import { partsOf, storedIn, summaryOf } from "../state/stored.js";
 import { Database } from "./database.js";
 import { randomName } from "./lists.js";
 import { clearTabValues, dropEarlierInputs, earlierInputs, setTabValue, tabValue } from "./session.js";
 
-/** @import {Boot, State, Stored} from "../types.js" */
+/** @import {Action, Boot, State, Stored} from "../types.js" */
 /** @import {Summary} from "./database.js" */
 
 const SAVE_PAUSE = 150; // milliseconds
 const RETRY_PAUSE = 10_000;
 const EMPTY = "empty"; // in place of a workspace's id: the tab is to start with nothing
+const ONLY_LOOKING = ["tab", "look", "go", "back", "closeNotice"];
 
 /** It leaves behind a link in the address, and any text that a browser would put back into the controls. */
 const startAgain = () => location.replace(location.pathname + location.search);
@@ -35,6 +38,7 @@ export class WorkStorage {
   /** @type {Record<string, unknown>} What each part was made from when it was last written. */
   #written = {};
   #isInUse = false; // a tab that has only been looked at writes nothing
+  #isAdopted = false; // from another tab, which would have to keep a copy after any write
   #isClearing = false;
   #savedAt = 0;
   #timer = 0;
@@ -44,6 +48,7 @@ export class WorkStorage {
   constructor(boot) {
     this.boot = boot;
     this.site = boot.course ? `course ${boot.course.general}` : `server ${boot.blank.model}`;
+    this.writer = tabValue(boot, "writer") ?? randomName();
   }
 
   /**
@@ -72,11 +77,16 @@ export class WorkStorage {
    * @param {string | null} own
    */
   async #read(database, own) {
+    const left = JSON.parse(tabValue(this.boot, "left") ?? "null");
+    setTabValue(this.boot, "left", null);
     const all = await database.summaries();
     const found = all.find(({ id }) => id === own) ?? all.find(({ site }) => site === this.site);
     if (!found) return null;
-    [this.id, this.#isInUse] = [found.id, found.id === own];
-    return storedIn(await database.parts(found.id), found.id === own);
+    const [isOwn, parts] = [found.id === own, await database.parts(found.id)];
+    [this.#isInUse, this.#isAdopted] = [isOwn, !isOwn];
+    if (isOwn && left?.id === own && found.writer !== this.writer) return storedIn({ ...parts, ...left.parts }, true);
+    this.id = found.id;
+    return storedIn(parts, isOwn);
   }
 
   /** Leave the workspace that was loaded as it is. */
@@ -86,11 +96,11 @@ export class WorkStorage {
 
   /**
    * @param {State} state
-   * @param {boolean} isVisitors Whether the visitor has just done something.
+   * @param {Action} action What led to it.
    */
-  note(state, isVisitors) {
+  note(state, action) {
     this.#state = state;
-    this.#isInUse ||= isVisitors;
+    this.#isInUse ||= isVisitors(action) && !(this.#isAdopted && ONLY_LOOKING.includes(action.name));
     if (document.hidden)
       this.save(); // where timers are held back
     else this.#timer ||= setTimeout(() => this.save(), SAVE_PAUSE);
@@ -105,9 +115,10 @@ export class WorkStorage {
     const parts = partsOf(state).filter(({ name, source }) => source !== this.#written[name]);
     if (!parts.length) return;
     setTabValue(this.boot, "workspace", id);
+    setTabValue(this.boot, "writer", this.writer);
     this.#channel?.postMessage(id);
     this.#savedAt = savedAt;
-    const summary = { id, site: this.site, savedAt, ...summaryOf(state) };
+    const summary = { id, site: this.site, writer: this.writer, savedAt, ...summaryOf(state) };
     for (const { name, source, value } of parts) {
       this.#written[name] = source;
       (value ? database.put(id, name, value, summary) : database.removePart(id, name)).then(
@@ -150,7 +161,18 @@ export class WorkStorage {
   /** The tab that was closed last is the one that a new tab goes on with. */
   saveOnLeaving() {
     delete this.#written.inputs;
+    this.saveOnHiding();
+  }
+
+  saveOnHiding() {
     this.save();
+    if (!this.#database || !this.#state || !this.#isInUse) return;
+    const parts = Object.fromEntries(partsOf(this.#state).map(({ name, value }) => [name, value]));
+    // sessionStorage has little room, so a trace or a corrector is tried only once the inputs are in.
+    for (const names of [["inputs"], ["inputs", "trace", "corrector"]]) {
+      const left = { id: this.id, parts: Object.fromEntries(names.map((name) => [name, parts[name]])) };
+      setTabValue(this.boot, "left", JSON.stringify(left));
+    }
   }
 
   /** @returns {Promise<Summary[]>} The other workspaces that this page can open. */

@@ -92,7 +92,7 @@ export const storagePart = (storage) => () => {
   };
   storage.onChange();
 
-  addEventListener("visibilitychange", () => storage.save());
+  addEventListener("visibilitychange", () => document.hidden && storage.saveOnHiding());
   addEventListener("pagehide", () => {
     // A number is not in the state until its box is left.
     if (document.activeElement?.matches("input[type=text]"))

@@ -17,10 +17,12 @@ export function modelChosen(state, model) {
   return changed(madeOwn(state), { typed: { ...typed, model } });
 }
 
-/** @type {(names: string[], before: string) => string} */
-function unmatchedNote(names, before) {
+/** @type {(names: string[], before: string, lacksModel: boolean) => string} */
+function unmatchedNote(names, before, lacksModel) {
   const listed = [...names.slice(0, NAMED_TOKENS), ...(names.length > NAMED_TOKENS ? ["…"] : [])].join(", ");
   const model = before.split("/").at(-1);
+  if (lacksModel)
+    return `This server lacks ${model}, so it cannot read the biases and bans set under it. They are off.`;
   return `This model has no single token for ${listed}. Any bias or ban there is set aside until you go back to ${model}.`;
 }
 
@@ -33,7 +35,7 @@ export const CHANGE_MODEL = {
     const { biases, typed } = workOf(state).form;
     return { event: "match_tokens", data: { model: typed.model, other: model, ids: Object.keys(biases).map(Number) } };
   },
-  use(state, { model }, { matches, unmatched }) {
+  use(state, { model }, { matches, unmatched, lacks_model }) {
     const { biases, earlierBiases = {}, typed } = workOf(state).form;
     const [before, back] = [String(typed.model), earlierBiases[model]];
     const returning = (back?.unmatched ?? []).map((token) => [token, back.biases[token]]);
@@ -45,7 +47,7 @@ export const CHANGE_MODEL = {
     });
     const names = Object.values(unmatched);
     const notes = (workOf(next).notes ?? []).filter((note) => note !== workOf(next).biasNote);
-    const biasNote = names.length ? unmatchedNote(names, before) : undefined;
+    const biasNote = names.length ? unmatchedNote(names, before, lacks_model) : undefined;
     // Run may have been pressed while the server was being asked.
     const activity = state.activity?.fresh ? state.activity : next.activity;
     return withWork({ ...next, activity }, { notes: biasNote ? [biasNote, ...notes] : notes, biasNote });

@@ -8,6 +8,7 @@ import {
   currentReply,
   freshReply,
   inRounds,
+  PASTED,
   shownReply,
   viewOf,
   withInputs,
@@ -19,8 +20,6 @@ import {
 } from "./works.js";
 
 /** @import {Action, Handlers, Reply, Request, State} from "../types.js" */
-
-const PASTED = "pasted"; // the lender of such a reply, as the server names it
 
 /** @type {(state: State, errand: Action, names: string[]) => State} */
 export const withTools = (state, errand, names) =>
@@ -41,11 +40,8 @@ export function requestOpened(state, errand, notes) {
     : withLook(next, { pasting: false });
 }
 
-/**
- * By the visitor, and not just to show the last pasted reply.
- * @type {(state: State) => boolean}
- */
-const isSwitchedOff = (state) => freshReply(state).unmasked && !workOf(state).remark?.unmasked;
+/** @type {(state: State) => boolean} */
+const isSwitchedOff = (state) => freshReply(state).unmasked;
 
 /** @type {(state: State, errand: Action, reply: Reply) => State} */
 function replyPasted(state, { text }, { tokens, position, open_end, length, remark, unmasked, reordered }) {
@@ -62,7 +58,7 @@ function replyPasted(state, { text }, { tokens, position, open_end, length, rema
     open_end,
   };
   next = withWork(withReply(stopped(next), reply), {
-    remark: { tokens, markup: remark, unmasked, ...(reordered && { text, reordered }) },
+    remark: { tokens, markup: remark, ...(reordered && { text, reordered }) },
   });
   return withLook({ ...next, refusal: null }, { pasting: false });
 }

@@ -50,6 +50,7 @@ const KINDS = {
  */
 export function exportedScenario(state) {
   const [scenario, reply] = [scenarioOf(state.boot, workOf(state).form), currentReply(state) ?? freshReply(state)];
+  if (reply.unmasked && !workOf(state).form.unmasked) return scenario; // the mask would not write that pasted reply
   const given = Math.max(reply.borrowed, ...reply.forced.map((place) => place + 1));
   const path = inRounds(state, reply.root) ? scenario.path : reply.tokens.slice(0, given);
   const off = reply.unmasked && scenario.constraint && { constraint: null, constraint_off: scenario.constraint };

@@ -171,7 +171,7 @@ export const BRANCHING = {
     if (!reply || state.activity?.fresh || inRounds(state, reply.root)) {
       return run(reply ? withReply(next, { ...reply, unmasked: !on }) : next);
     }
-    return branched(state, reply, { unmasked: !on, open_end: reply.open_end });
+    return branched(next, reply, { unmasked: !on, open_end: reply.open_end });
   },
   /** Step through a beam's or a sample's tokens. The other strategy's settings stay as typed. */
   adopt: onReply((state, reply, { tokens }) => {

@@ -38,9 +38,9 @@ function constrainedReply(state) {
  * The reply up to the position shown.
  * @type {(state: State, reply: Explored) => number[]}
  */
-export function pathHere(state, { root, tokens, position, open_end }) {
+export function pathHere(state, { root, tokens, position, open_end, starts }) {
   const { stepwise, roundsAreTokens } = state.boot.strategies[root.strategy.kind];
-  const length = stepwise ? position : root.path.length + (roundsAreTokens ? position : 0);
+  const length = stepwise ? position : (starts?.[position] ?? root.path.length + (roundsAreTokens ? position : 0));
   return tokens.slice(0, Math.max(0, Math.min(length, tokens.length - Number(!open_end))));
 }
 
@@ -199,27 +199,38 @@ export function measureIfShown(state) {
 /** @type {Record<string, string>} The jobs that can take minutes, each with its tab. No other run replaces one. */
 const LONG_JOBS = { audit: "audit", compare: "compare", sweep: "compare" };
 
+/**
+ * Drop the earlier result of the same inputs as the slot's job.
+ * @type {(state: State, slot: string) => State}
+ */
+function withoutEarlierRun(state, slot) {
+  const index = state.earlierJobs.findIndex((one) => one.slot === slot && one.job.stamp === state.jobs[slot].stamp);
+  return index < 0 ? state : { ...state, earlierJobs: state.earlierJobs.toSpliced(index, 1) };
+}
+
 /** @type {(state: State, slot: string) => State} */
 function setAside(state, slot) {
   const job = state.jobs[slot];
   if (!(slot in LONG_JOBS) || !job?.reply?.done) return state;
-  const others = state.earlierJobs.filter((one) => one.slot !== slot || one.job.stamp !== job.stamp);
-  return { ...state, earlierJobs: [...others, { slot, job }] };
+  return { ...state, earlierJobs: [...withoutEarlierRun(state, slot).earlierJobs, { slot, job }] };
 }
 
 /**
- * A result that was set aside comes back with its inputs.
+ * A result that was set aside comes back with its inputs, or when a second run of them is stopped or fails.
  * @type {(state: State) => State}
  */
 export function withEarlierResults(state) {
   const found = state.earlierJobs.find(({ slot, job }) => {
-    if (LONG_JOBS[slot] !== state.inputs.tab || state.jobs[slot]?.running || isCurrent(state, slot)) return false;
+    const shown = state.jobs[slot];
+    if (LONG_JOBS[slot] !== state.inputs.tab || shown?.running) return false;
+    if (shown?.reply?.done && isCurrent(state, slot)) return false;
     const now = inputsNow(state)(slot);
     return !(now instanceof Unfit) && now.stamp === job.stamp;
   });
   if (!found) return state;
   const next = setAside({ ...state, earlierJobs: state.earlierJobs.filter((one) => one !== found) }, found.slot);
-  return withEarlierResults({ ...next, jobs: { ...next.jobs, [found.slot]: found.job } });
+  const error = isCurrent(state, found.slot) ? state.jobs[found.slot].error : null;
+  return withEarlierResults({ ...next, jobs: { ...next.jobs, [found.slot]: { ...found.job, error } } });
 }
 
 /**
@@ -233,7 +244,7 @@ function begin(state, slot) {
   if (job?.stamp === now.stamp && !job.reply?.done)
     return withJob({ ...state, refused }, slot, { running: true, error: null });
   const name = `${state.visit}-${state.started}`;
-  const next = { ...(job?.stamp === now.stamp ? state : setAside(state, slot)), refused, started: state.started + 1 };
+  const next = { ...setAside(state, slot), refused, started: state.started + 1 };
   return withJob(next, slot, { ...now, name, running: true, drawn: "", reply: null, error: null, ran: undefined });
 }
 
@@ -312,7 +323,12 @@ export function jobAnswered(state, slot, answer) {
   const running = !answer.done && (job.running || Boolean(job.reply?.done));
   const drawn = stampOf(KINDS[slot].drawn?.(state));
   const reply = !job.running && job.reply?.saved ? { ...answer, saved: job.reply.saved } : answer;
-  const next = withJob(state, slot, { reply, running, drawn, ran: union(job.ran, answer.ran) });
+  const next = withJob(answer.done ? withoutEarlierRun(state, slot) : state, slot, {
+    reply,
+    running,
+    drawn,
+    ran: union(job.ran, answer.ran),
+  });
   if (!answer.corrector || !answer.done) return next;
   return withInputs(next, { corrector: { corrector: answer.corrector, about: answer.about } });
 }

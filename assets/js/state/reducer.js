@@ -5,6 +5,7 @@ import { modelChosen } from "./biases.js";
 import { BRINGING } from "./bringing.js";
 import { COMPARE, followSidebar } from "./compare.js";
 import { CONVERSATION } from "./conversation.js";
+import { EARLIER } from "./earlier.js";
 import { EXCHANGE, TABS } from "./exchange.js";
 import { BRANCHING, ensureReply, MOVES, stopped } from "./explore.js";
 import {
@@ -125,6 +126,7 @@ const CHANGES = {
   ...BRANCHING,
   ...COMPARE,
   ...AUDIT,
+  ...EARLIER,
   ...LESSONS,
   ...EXCHANGE,
   ...BRINGING,

@@ -187,8 +187,15 @@ export const SIDEBAR = {
     const { form, lent } = lentWork(state, example.scenario);
     return run(withWork(state, { form, lent }), example.position);
   },
-  openScenario: (state, { scenario }) =>
-    openedAsOwn(withInputs(state, { tab: "explore" }), formOf(state.boot, scenario)),
+  /** A remedy that leaves the prompt alone opens at the same token, so that it can be measured from there too. */
+  openScenario(state, { scenario }) {
+    const before = currentReply(state);
+    const next = openedAsOwn(withInputs(state, { tab: "explore" }), formOf(state.boot, scenario));
+    const roots = [typedRoot(state), typedRoot(next)];
+    const [was, is] = roots.map(({ prompt, history, constraint }) => [prompt, history, constraint?.after]);
+    const isSamePlace = same(was, is) && !roots.some((root) => inRounds(state, root));
+    return before && isSamePlace && next.activity?.fresh ? run(next, before.position) : next;
+  },
   reorder: (state, { order }) => changed(state, { order }),
   addStage: (state, { stage }) => withErrand(state, { name: "place", stage }),
   removeStage: (state, { stage }) =>

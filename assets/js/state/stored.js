@@ -23,14 +23,20 @@ export function partsOf({ inputs, jobs, earlierJobs }) {
 }
 
 /**
- * A job goes on after a reload. In a new tab it waits for its button, as after Stop.
+ * A job goes on after a reload. In a new tab it waits for its button, as after Stop, and nobody is presenting.
  * @type {(parts: Record<string, any>, isReload: boolean) => Stored | null}
  */
 export function storedIn({ inputs, trace = null, corrector = null, earlierJobs, ...rest }, isReload) {
   /** @type {(job: Job) => Job} */
-  const resumed = (job) => ({ ...job, running: job.running && isReload, error: job.reply?.done ? null : job.error });
+  const resumed = (job) => ({
+    ...job,
+    running: job.running && isReload,
+    error: job.reply?.done || job.error?.kind === "offline" ? null : job.error,
+  });
   const jobs = JOBS.filter((slot) => rest[slot]).map((slot) => [slot, resumed(rest[slot])]);
-  return inputs ? { inputs: { ...inputs, trace, corrector }, jobs: Object.fromEntries(jobs), earlierJobs } : null;
+  if (!inputs) return null;
+  const look = isReload ? inputs.look : { ...inputs.look, presenting: false };
+  return { inputs: { ...inputs, look, trace, corrector }, jobs: Object.fromEntries(jobs), earlierJobs };
 }
 
 /** @type {(count: number, one: string, several: string) => string} */

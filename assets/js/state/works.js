@@ -5,6 +5,8 @@ import { memoised, same, startsWith, Unfit, upTo } from "./values.js";
 
 /** @import {Branch, Explored, Form, Inputs, Look, Root, Scenario, State, Typed, View, Work} from "../types.js" */
 
+export const PASTED = "pasted"; // the lender of a reply that was pasted, as the server names it
+
 /** @type {(state: State, change: Partial<Inputs>) => State} */
 export const withInputs = (state, change) => ({ ...state, inputs: { ...state.inputs, ...change } });
 
@@ -51,16 +53,18 @@ const isUnmasked = (state) => Boolean(typedRoot(state).constraint) && workOf(sta
 export const replyTo = (state, root) => workOf(state).explored.find((known) => same(known.root, root));
 
 /**
- * Put a reply on screen. Those to other prompts, constraints and strategies stay behind it.
+ * Put a reply on screen. Those to other prompts, constraints and strategies stay behind it. The grammar's switch
+ * follows it, unless it was pasted: one that the mask would not write is shown without, but runs and exports keep it.
  * @type {(state: State, reply: Explored) => State}
  */
 export function withReply(state, reply) {
   const { explored, form } = workOf(state);
   const others = explored.filter((known) => !same(known.root, reply.root));
   const follows = same(reply.root, typedRoot(state)) && form.unmasked !== reply.unmasked;
+  const isOnlyShown = reply.unmasked && reply.lender === PASTED;
   return withWork(state, {
     explored: [...others, reply],
-    form: follows ? { ...form, unmasked: reply.unmasked } : form,
+    form: follows && !isOnlyShown ? { ...form, unmasked: reply.unmasked } : form,
   });
 }
 
@@ -137,7 +141,7 @@ export function hidden({ inputs: { look, typed } }) {
 }
 
 /** @type {(state: State, reply: Explored) => View} */
-export function viewOf(state, { root, ...exploration }) {
+export function viewOf(state, { root, starts, ...exploration }) {
   const { form } = workOf(state);
   // A reply from before a change of model is still drawn with its own model's token ids.
   const biases = root.model === form.typed.model ? form.biases : (form.earlierBiases?.[root.model]?.biases ?? {});

@@ -92,7 +92,7 @@ def _without_the_mask(models: Models, view: View, tokens: Tokens, text: str) -> 
     view = view.replace(scenario=view.scenario.replace(stop=()), unmasked=True)
     decoder = decoder_for(models, view)
     tokens = tokens[: decoder.max_steps]
-    remark = Caption("warning", say("Shown with the grammar switched off."), paragraph(*remarks)).html()
+    remark = Caption("warning", say("Shown without the mask."), paragraph(*remarks)).html()
     is_open = not decoder.has_ended(tokens)
     return Scored(
         tokens=tokens,

@@ -105,6 +105,7 @@ class MatchRequest(Format):
 class Matched(Reply):
     matches: dict[int, int]
     unmatched: dict[int, str]  # each with its name, as plain text
+    lacks_model: bool = False  # the one that the tokens belong to
 
 
 def match_tokens(models: Models, data: Any) -> Matched:
@@ -115,7 +116,7 @@ def match_tokens(models: Models, data: Any) -> Matched:
     try:
         own = models.vocabulary(request.model)
     except InputError:  # a model that this server lacks must not hold the visitor to it
-        return Matched(matches=matches, unmatched=unmatched)
+        return Matched(matches=matches, unmatched=unmatched, lacks_model=True)
     by_bytes = {(piece, token in other.special): token for token, piece in enumerate(other.pieces) if piece}
     for token in (token for token in set(request.ids) if token < len(own)):
         match = by_bytes.get((own.pieces[token], token in own.special))

@@ -10,7 +10,7 @@ from playground.base.sequences import shared_length
 from playground.base.tokens import Tokens
 from playground.constraints.language import last_word
 from playground.core.decoder import Decoder
-from playground.server.explore.view import View
+from playground.server.explore.view import PASTED, View
 from playground.views import explore
 from playground.views.markup import code, paragraph, say
 from playground.views.text import label, shorten
@@ -39,7 +39,7 @@ def tried_panel(view: View, decoder: Decoder) -> Markup:
     for alike in _alike(labels):
         labels |= {n: paragraph(labels[n], f"({number})") for number, n in enumerate(alike, 1)}
     buttons = [explore.Tried(n, fork, labels[n]) for n, fork in forks.items()]
-    return explore.tried(buttons, view.unmasked and has_grammar)
+    return explore.tried(buttons, view.unmasked and has_grammar, view.lender == PASTED)
 
 
 def _text_from(decoder: Decoder, path: Tokens, place: int, most: int) -> Markup:
