@@ -6,6 +6,7 @@ import { fragmentOf, readLink } from "../../assets/js/net/links.js";
 import { exportedScenario, linkOf } from "../../assets/js/state/exchange.js";
 import { drawnReply, isCurrent } from "../../assets/js/state/jobs.js";
 import { awaited } from "../../assets/js/state/requests.js";
+import { storedIn } from "../../assets/js/state/stored.js";
 import { hidden, sidebarScenario, workOf } from "../../assets/js/state/works.js";
 import { boot, Visitor } from "./visitor.js";
 
@@ -175,4 +176,18 @@ test("under lookahead, bias is measured from the token at which the round on scr
   page.serve = (event, data) => ({ ...serve(event, data), ...(event === "paint" && { starts: [0, 3, 4, 5, 5, 5] }) });
   edit(page, "strategy", "lookahead").does("run").does("go", { position: 1 }).does("job", { slot: "measure" });
   assert.equal(page.state.jobs.measure.data.measurement.scenario.path.length, 3);
+});
+
+test("presenting outlasts a reload, but a new tab starts with My work in view", () => {
+  const { inputs } = open("flat").does("look", { change: { presenting: true } }).state;
+  const presents = (isReload) => new Visitor(storedIn({ inputs }, isReload)).state.inputs.look.presenting;
+  assert.deepEqual([presents(true), presents(false)], [true, false]);
+});
+
+test("bans that were set under a model that the server lacks are not called a missing token", () => {
+  const page = open("flat").does("ban", { token: 1 });
+  const serve = page.serve.bind(page);
+  page.serve = (event, data) =>
+    event === "match_tokens" ? { matches: {}, unmatched: { 1: "#1" }, lacks_model: true } : serve(event, data);
+  assert.match(workOf(edit(page, "model", "other").state).notes[0], /^This server lacks/);
 });

@@ -3,12 +3,14 @@
 import json
 import math
 from collections import Counter
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from toy import ToyModel, constraint
 from toy_audit import TextModel
-from toy_page import Explorer, rows, words
+from toy_page import Explorer, ask, rows, words
 
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.base.errors import InputError
@@ -16,6 +18,8 @@ from playground.constraints.closed import closed_at
 from playground.constraints.source import Constraint
 from playground.core.scenario import Scenario
 from playground.core.trace import Trace
+from playground.server.course.measuring import record_lab
+from playground.server.explore.view import View
 from playground.views.bias import headline
 
 GREEDY = {"sampling": {"temperature": 0}, "strategy": {"kind": "lookahead"}}
@@ -80,6 +84,16 @@ def test_it_can_be_stepped_through():
     first = page.paint("step")
     assert "the mask's best choices lead to sunny" in words(first.panels["caption"]) and not first.done
     assert page.paint("step").done and "single token" in words(page.paint().panels["round"])
+
+
+def test_the_page_and_the_course_measure_from_the_token_at_which_a_round_begins():
+    page = Explorer(WEATHER, **weather(**GREEDY))
+    starts, tokens = page.run().starts, page.view["tokens"]
+    assert [WEATHER.vocabulary.text(tokens[:start]) for start in starts] == ["", 'cloudy"}']
+    measured = []
+    recorder = SimpleNamespace(ask=partial(ask, page.models), record_job=lambda _, data, **__: measured.append(data))
+    record_lab(recorder, View.read(page.view), 1, in_full=False)
+    assert measured[0]["measurement"]["scenario"]["path"] == tokens[: starts[1]]
 
 
 def test_an_option_that_starts_a_longer_one_keeps_only_its_own_mass():
