@@ -18,7 +18,7 @@
  * @typedef {{tokens: Tokens, forced: number[], unmasked: boolean, borrowed: number, lender: string}} Branch
  * @typedef {Branch & {position: number, open_end: boolean, rounds: number, branches: Branch[], expanded: Tokens[],
  *   grown: Tokens[], selected: Tokens | null}} Exploration
- * @typedef {Exploration & {root: Root, starts?: number[]}} Explored `starts` has the token at which each round begins.
+ * @typedef {Exploration & {root: Root, round_starts?: number[]}} Explored
  * @typedef {Partial<Exploration> & {scenario: Scenario, stage?: string | null, follow?: string, hide?: string}} View
  */
 

@@ -173,7 +173,10 @@ test("a pasted reply that is shown without the mask leaves the grammar on", () =
 test("under lookahead, bias is measured from the token at which the round on screen begins", () => {
   const page = open("seam");
   const serve = page.serve.bind(page);
-  page.serve = (event, data) => ({ ...serve(event, data), ...(event === "paint" && { starts: [0, 3, 4, 5, 5, 5] }) });
+  page.serve = (event, data) => ({
+    ...serve(event, data),
+    ...(event === "paint" && { round_starts: [0, 3, 4, 5, 5, 5] }),
+  });
   edit(page, "strategy", "lookahead").does("run").does("go", { position: 1 }).does("job", { slot: "measure" });
   assert.equal(page.state.jobs.measure.data.measurement.scenario.path.length, 3);
 });

@@ -88,7 +88,7 @@ def test_it_can_be_stepped_through():
 
 def test_the_page_and_the_course_measure_from_the_token_at_which_a_round_begins():
     page = Explorer(WEATHER, **weather(**GREEDY))
-    starts, tokens = page.run().starts, page.view["tokens"]
+    starts, tokens = page.run().round_starts, page.view["tokens"]
     assert [WEATHER.vocabulary.text(tokens[:start]) for start in starts] == ["", 'cloudy"}']
     measured = []
     recorder = SimpleNamespace(ask=partial(ask, page.models), record_job=lambda _, data, **__: measured.append(data))

@@ -38,7 +38,7 @@ export class WorkStorage {
   /** @type {Record<string, unknown>} What each part was made from when it was last written. */
   #written = {};
   #isInUse = false; // a tab that has only been looked at writes nothing
-  #isAdopted = false; // from another tab, which would have to keep a copy after any write
+  #isAdopted = false; // the workspace is another tab's, so a write makes that tab keep a copy
   #isClearing = false;
   #savedAt = 0;
   #timer = 0;
@@ -77,16 +77,17 @@ export class WorkStorage {
    * @param {string | null} own
    */
   async #read(database, own) {
-    const left = JSON.parse(tabValue(this.boot, "left") ?? "null");
-    setTabValue(this.boot, "left", null);
+    const snapshot = JSON.parse(tabValue(this.boot, "snapshot") ?? "null");
+    setTabValue(this.boot, "snapshot", null);
     const all = await database.summaries();
     const found = all.find(({ id }) => id === own) ?? all.find(({ site }) => site === this.site);
     if (!found) return null;
-    const [isOwn, parts] = [found.id === own, await database.parts(found.id)];
-    [this.#isInUse, this.#isAdopted] = [isOwn, !isOwn];
-    if (isOwn && left?.id === own && found.writer !== this.writer) return storedIn({ ...parts, ...left.parts }, true);
+    const [isReload, parts] = [found.id === own, await database.parts(found.id)];
+    [this.#isInUse, this.#isAdopted] = [isReload, !isReload];
+    if (isReload && snapshot?.id === own && found.writer !== this.writer)
+      return storedIn({ ...parts, ...snapshot.parts }, true);
     this.id = found.id;
-    return storedIn(parts, isOwn);
+    return storedIn(parts, isReload);
   }
 
   /** Leave the workspace that was loaded as it is. */
@@ -170,8 +171,8 @@ export class WorkStorage {
     const parts = Object.fromEntries(partsOf(this.#state).map(({ name, value }) => [name, value]));
     // sessionStorage has little room, so a trace or a corrector is tried only once the inputs are in.
     for (const names of [["inputs"], ["inputs", "trace", "corrector"]]) {
-      const left = { id: this.id, parts: Object.fromEntries(names.map((name) => [name, parts[name]])) };
-      setTabValue(this.boot, "left", JSON.stringify(left));
+      const snapshot = { id: this.id, parts: Object.fromEntries(names.map((name) => [name, parts[name]])) };
+      setTabValue(this.boot, "snapshot", JSON.stringify(snapshot));
     }
   }
 

@@ -45,7 +45,7 @@ export const activityQuery = (state) =>
  * @type {(state: State, before: Explored, screen: Reply) => State}
  */
 export function painted(state, before, screen) {
-  const { keep, add, position, open_end, rounds, starts } = screen;
+  const { keep, add, position, open_end, rounds, round_starts } = screen;
   const tokens =
     keep === before.tokens.length && !add.length ? before.tokens : [...before.tokens.slice(0, keep), ...add];
   const reply = {
@@ -54,7 +54,7 @@ export function painted(state, before, screen) {
     position,
     open_end,
     rounds,
-    ...(starts && { starts }),
+    ...(round_starts && { round_starts }),
     grown: position === before.position ? before.grown : [],
   };
   const data = screenData(state, reply);

@@ -8,6 +8,7 @@ import {
   currentReply,
   freshReply,
   inRounds,
+  isUnmasked,
   PASTED,
   shownReply,
   viewOf,
@@ -40,16 +41,13 @@ export function requestOpened(state, errand, notes) {
     : withLook(next, { pasting: false });
 }
 
-/** @type {(state: State) => boolean} */
-const isSwitchedOff = (state) => freshReply(state).unmasked;
-
 /** @type {(state: State, errand: Action, reply: Reply) => State} */
 function replyPasted(state, { text }, { tokens, position, open_end, length, remark, unmasked, reordered }) {
   let next = withSampling(withInputs(state, { tab: "explore", trace: null }));
   if (Number(workOf(next).form.typed.max_tokens) < length) next = edited(next, "max_tokens", String(length));
   const reply = {
     ...freshReply(next),
-    unmasked: unmasked || isSwitchedOff(next),
+    unmasked: unmasked || isUnmasked(next),
     tokens,
     forced: [],
     borrowed: tokens.length,
@@ -80,7 +78,7 @@ export const BRINGING_ERRANDS = {
   pasteReply: {
     ask(state, { text }) {
       const { scenario } = viewOf(state, freshReply(withSampling(state)));
-      return { event: "read_reply", data: { view: { scenario, unmasked: isSwitchedOff(state) }, text } };
+      return { event: "read_reply", data: { view: { scenario, unmasked: isUnmasked(state) }, text } };
     },
     use: replyPasted,
   },

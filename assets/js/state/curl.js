@@ -71,7 +71,7 @@ export function bodyOf(text) {
     throw new Unfit("This curl command's body ends too soon. An apostrophe inside '…' ends it: write that as '\\''.");
 
   // What the command itself says: Gemini's model, Ollama's template, and that a bare prompt is no scenario.
-  const address = words.filter((word) => !word.includes('"')).join(" "); // the body has quotes
+  const address = words.filter((word) => !word.includes('"')).join(" "); // leaves out the JSON body
   const model = /\/models\/([\w.-]+):/.exec(address)?.[1];
   const isBare = !/"(messages|contents|input)"\s*:/.test(data);
   const said = { model, raw: address.includes("/api/generate") ? false : undefined, stream: isBare ? null : undefined };

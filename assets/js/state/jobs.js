@@ -38,9 +38,10 @@ function constrainedReply(state) {
  * The reply up to the position shown.
  * @type {(state: State, reply: Explored) => number[]}
  */
-export function pathHere(state, { root, tokens, position, open_end, starts }) {
+export function pathHere(state, { root, tokens, position, open_end, round_starts }) {
   const { stepwise, roundsAreTokens } = state.boot.strategies[root.strategy.kind];
-  const length = stepwise ? position : (starts?.[position] ?? root.path.length + (roundsAreTokens ? position : 0));
+  const roundStart = round_starts?.[position] ?? root.path.length + (roundsAreTokens ? position : 0);
+  const length = stepwise ? position : roundStart;
   return tokens.slice(0, Math.max(0, Math.min(length, tokens.length - Number(!open_end))));
 }
 

@@ -47,24 +47,24 @@ export const currentReply = memoised((state) =>
 );
 
 /** @type {(state: State) => boolean} */
-const isUnmasked = (state) => Boolean(typedRoot(state).constraint) && workOf(state).form.unmasked;
+export const isUnmasked = (state) => Boolean(typedRoot(state).constraint) && workOf(state).form.unmasked;
 
 /** @type {(state: State, root: Root) => Explored | undefined} */
 export const replyTo = (state, root) => workOf(state).explored.find((known) => same(known.root, root));
 
 /**
  * Put a reply on screen. Those to other prompts, constraints and strategies stay behind it. The grammar's switch
- * follows it, unless it was pasted: one that the mask would not write is shown without, but runs and exports keep it.
+ * follows the reply, but a pasted one never turns it off: runs and exports still need the grammar.
  * @type {(state: State, reply: Explored) => State}
  */
 export function withReply(state, reply) {
   const { explored, form } = workOf(state);
   const others = explored.filter((known) => !same(known.root, reply.root));
   const follows = same(reply.root, typedRoot(state)) && form.unmasked !== reply.unmasked;
-  const isOnlyShown = reply.unmasked && reply.lender === PASTED;
+  const isPastedUnmasked = reply.unmasked && reply.lender === PASTED;
   return withWork(state, {
     explored: [...others, reply],
-    form: follows && !isOnlyShown ? { ...form, unmasked: reply.unmasked } : form,
+    form: follows && !isPastedUnmasked ? { ...form, unmasked: reply.unmasked } : form,
   });
 }
 
@@ -141,7 +141,7 @@ export function hidden({ inputs: { look, typed } }) {
 }
 
 /** @type {(state: State, reply: Explored) => View} */
-export function viewOf(state, { root, starts, ...exploration }) {
+export function viewOf(state, { root, round_starts, ...exploration }) {
   const { form } = workOf(state);
   // A reply from before a change of model is still drawn with its own model's token ids.
   const biases = root.model === form.typed.model ? form.biases : (form.earlierBiases?.[root.model]?.biases ?? {});

@@ -78,9 +78,9 @@ class Compiler:
 
         if kind in ("null", "boolean"):
             return self._containers.one_of([None] if kind == "null" else [True, False])
-        # Where only named keys are written, even an empty list of them says something.
-        names_keys = kind == "object" and self._keys != "any"
-        asking = [part for part in parts if asks(part) or (names_keys and "properties" in part)]
+        # Where only named keys are written, `"properties": {}` means no keys at all.
+        only_named_keys = kind == "object" and self._keys != "any"
+        asking = [part for part in parts if asks(part) or (only_named_keys and "properties" in part)]
         if kind == "number":
             return self._scalars.number(asking, walk.is_whole(parts))
         if kind == "string":

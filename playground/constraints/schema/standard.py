@@ -29,15 +29,15 @@ def standard_schema(flat: Flat, keys: Keys) -> Any:
 
     def written(schema: Any, is_top: bool = False) -> Any:
         if isinstance(schema, bool):
-            return schema and {}  # not every server reads `true`
+            return {} if schema else False  # not every server reads `true`
         needs_merging = "allOf" in schema or ("$ref" in schema and (is_top or len(schema) > 1))
         source = (_merged(flat.root, schema) if needs_merging else None) or schema
         result = _annotations(flat, schema) | {key: _plain(value) for key, value in source.items()}
         for steps, child in walk.children(source):
             holder = result if len(steps) == 1 else result[str(steps[0])]
-            is_switch = steps == ("additionalProperties",) and isinstance(child, bool)
-            holder[getattr(steps[-1], "written", steps[-1])] = child if is_switch else written(child)
-        if "enum" in result and "type" in result:  # a server reads the list alone
+            stays_boolean = steps == ("additionalProperties",) and isinstance(child, bool)
+            holder[getattr(steps[-1], "written", steps[-1])] = child if stays_boolean else written(child)
+        if "enum" in result and "type" in result:  # a server ignores the type beside an enum
             result["enum"] = list(filter(Draft202012Validator({"type": result["type"]}).is_valid, result["enum"]))
         if "$ref" in result:
             result["$ref"] = f"#/$defs/{name_of(result['$ref'])}"

@@ -71,7 +71,7 @@ def body_of(command: str) -> Any:
         hint = " An apostrophe inside '…' ends the body early: write it as '\\''." * (not data.rstrip().endswith("}"))
         raise InputError(f"The body of this curl command cannot be read. {error}{hint}") from None
     # Gemini's address names the model, and Ollama's says that the prompt goes through the chat template.
-    address = " ".join(word for word in words if '"' not in word)  # the body has quotes
+    address = " ".join(word for word in words if '"' not in word)  # leaves out the JSON body
     model = re.search(r"/models/([\w.-]+):", address)
     return ({"model": model[1]} if model else {}) | ({"raw": False} if "/api/generate" in address else {}) | body
 

@@ -20,6 +20,7 @@ from playground.core.strategy import DEFAULT_STRATEGY
 Body = dict[str, Any]
 _KIND_NAMES = {"lark": "a Lark grammar", "gbnf": "a GBNF grammar", "regex": "a regex", "choices": "a list of choices"}
 _CONSTRAINT_OPTIONS = {"fence": "a Markdown fence", "check_afterwards": "keywords that are only checked afterwards"}
+# Two characters that a tokenizer may join: both of a word, both punctuation, both spaces, or a space and what follows.
 _COULD_BE_ONE_TOKEN = re.compile(r"\w\w|[^\w\s]{2}|\s\s| \S")
 _SEEDS = 2**31  # every server takes this many, and none draws as we do from the same one
 

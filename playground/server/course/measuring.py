@@ -42,7 +42,7 @@ def record_lab(recorder: Recorder, reply: View, position: int, in_full: bool) ->
     scenario, strategy = reply.scenario, reply.scenario.strategy
     length = position if strategy.stepwise else len(scenario.path) + position * strategy.rounds_are_tokens
     if strategy.corrects_mask:
-        length = recorder.ask("paint", {"view": reply.to_dict()}).starts[position]
+        length = recorder.ask("paint", {"view": reply.to_dict()}).round_starts[position]
     path = reply.tokens[: max(0, min(length, len(reply.tokens) - (not reply.open_end)))]
     measurement = {
         "scenario": scenario.replace(path=path).to_dict(),

@@ -55,11 +55,10 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
         finish = decoder.finish(view.tokens) if decoder.is_finished(view.tokens) else "dead_end"
     panels["status"] = paragraph(explore.round_status(current, len(made), finish), more)
     panels["tried"] = tried_panel(view.replace(branches=()), decoder)
-    starts = [len(run.start), *(len(one.tokens) for one in made[:-1])]
-    is_measurable = decoder.scenario.strategy.corrects_mask
-    return Screen.of(
-        asked, whole, run, panels, positions=len(made), done=made[-1].last, starts=starts if is_measurable else None
-    )
+    starts = None
+    if decoder.scenario.strategy.corrects_mask:
+        starts = [len(run.start), *(len(one.tokens) for one in made[:-1])]
+    return Screen.of(asked, whole, run, panels, positions=len(made), done=made[-1].last, round_starts=starts)
 
 
 def _round_of_each_token(run: Run, rounds: Sequence[Round]) -> Sequence[int]:

@@ -32,7 +32,7 @@ class Screen(Reply):
     model: str
     timeable: bool
     passes: int
-    starts: list[int] | None = None  # the token at which each round begins, where the Trap lab can measure from there
+    round_starts: list[int] | None = None  # the token at which each round begins, for the Trap lab to measure from
 
     @classmethod
     def of(cls, asked: View, shown: View, run: Run, panels: dict[str, Markup], **fields: Any) -> Self:
