@@ -113,6 +113,21 @@ def test_a_tab_that_was_on_another_page_keeps_its_work_and_looking_makes_no_copy
     assert reloaded(second).input_value("#prompt") == "Typed over it"
 
 
+def test_the_open_box_outlasts_a_reload_until_it_is_opened_or_cleared_but_a_key_does_not(toy_page):
+    page, body = toy_page, '{"messages": [{"role": "user", "content": "Half done"}]}'
+    click(page, "#open").fill("#pasted-request", body)
+    page.fill("#pasted-reply", "sk-proj-" + "Ab3dE" * 10)
+    assert "Ab3dE" not in stored(page)
+    assert reloaded(page).input_value("#pasted-request") == body and not page.input_value("#pasted-reply")
+    assert click(page, "#paste-open").input_value("#prompt") == "Half done"
+    assert not reloaded(page).input_value("#pasted-request")
+    click(page, "#open").fill("#pasted-request", "Not for the next student")
+    click(click(page, "#my-work"), "#clear-work")
+    with page.expect_navigation():
+        page.click("#clear-work")
+    assert "next student" not in stored(settle(page)) + page.input_value("#pasted-request")
+
+
 def test_what_the_last_release_left_in_the_tab_opens(toy_page):
     left = (CASES / "session-v2.json").read_text(encoding="utf-8")
     toy_page.evaluate("(text) => sessionStorage.setItem('decoding-playground-2', text)", left)

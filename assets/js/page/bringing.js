@@ -1,5 +1,6 @@
 // The box for pasting a request and its reply, and the card that lists what was changed in them.
 
+import { setTabValue, tabValue } from "../net/session.js";
 import { pastedRemark } from "../state/bringing.js";
 import { isRequest, PASTED_REQUEST, pasteOf, replyOf } from "../state/secrets.js";
 import { stampOf } from "../state/values.js";
@@ -57,6 +58,13 @@ function guardPastes({ dispatch, state }) {
 export function bringingPart(page) {
   const [request, reply] = [$("pasted-request", HTMLTextAreaElement), $("pasted-reply", HTMLTextAreaElement)];
   guardPastes(page);
+  // The boxes outlast a reload but not the tab, since a curl command's headers can hold a password.
+  /** @type {(box: HTMLTextAreaElement) => void} */
+  const keep = ({ id, value }) => setTabValue(page.state().boot, id, value && !newApiKeys(value).length ? value : null);
+  for (const box of [request, reply]) {
+    box.value = tabValue(page.state().boot, box.id) ?? "";
+    box.addEventListener("input", () => keep(box));
+  }
   $("paste-box").addEventListener("submit", (event) => {
     event.preventDefault();
     const { errands, boot } = page.state();
@@ -72,6 +80,7 @@ export function bringingPart(page) {
     if (done && done !== state.errands[0] && !state.problem && tools?.work !== "") {
       if (done.file === PASTED_REQUEST) request.value = "";
       if (done.name === "pasteReply" && !pastedRemark(state)) reply.value = "";
+      [request, reply].forEach(keep);
     }
     show("pasted-remark", pastedRemark(state));
 
