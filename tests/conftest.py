@@ -42,6 +42,14 @@ def _forget_own_samplers():
     SAMPLERS.update(built_in)
 
 
+@pytest.fixture(autouse=True)
+def _freeze_what_lasts():
+    """Loading a model ends with a full GC, which would walk every module and cache that earlier tests left."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def browser():
     """Chromium, or the Firefox that `make test-firefox` names."""

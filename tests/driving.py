@@ -1,6 +1,7 @@
 """A real server and a real browser."""
 
 import json
+import multiprocessing
 import os
 import socket
 import subprocess
@@ -14,32 +15,49 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import toy_server
 from places import ROOT
 
 # Playwright's driver for a stock Firefox sees no download or request body, cannot drag, and pastes key by key.
 chromium_only = pytest.mark.skipif("FIREFOX" in os.environ, reason="the Firefox driver cannot do this")
 
 
+# Gradio's loading animation outlives its element, and asks for 60 frames a second for as long as the page is open.
+_STOP_GRADIOS_ANIMATION = """{
+    const original = requestAnimationFrame;
+    window.requestAnimationFrame = (callback) => (/\\/assets\\//.test(new Error().stack) ? 0 : original(callback));
+}"""
+
+
+def new_context(browser, **options):
+    context = browser.new_context(**options)
+    context.add_init_script(_STOP_GRADIOS_ANIMATION)
+    return context
+
+
 class Server:
     def __init__(self, *arguments, command=(sys.executable, str(ROOT / "app.py")), cwd=None, env=None):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        self.url = f"http://127.0.0.1:{port}/"
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}/"
         self.command, self.cwd = [*command, *arguments], cwd
-        self.env = {**os.environ, "GRADIO_SERVER_PORT": str(port), **(env or {})}
+        self.env = {**os.environ, "GRADIO_SERVER_PORT": str(self.port), **(env or {})}
+
+    def start(self):
+        return subprocess.Popen(self.command, cwd=self.cwd, env=self.env, stdout=self.log, stderr=self.log)
 
     def __enter__(self):
-        self.log = tempfile.TemporaryFile()
-        self.process = subprocess.Popen(self.command, cwd=self.cwd, env=self.env, stdout=self.log, stderr=self.log)
-        for _ in range(3000):
+        self.log = tempfile.NamedTemporaryFile()
+        self.process = self.start()
+        for _ in range(6000):
             if self.process.poll() is not None:
                 break
             try:
                 urllib.request.urlopen(self.url, timeout=5).close()
                 return self
             except OSError:
-                time.sleep(0.2)
+                time.sleep(0.1)
         self.__exit__()
         raise RuntimeError(f"The server did not start:\n{self.output}")
 
@@ -51,8 +69,39 @@ class Server:
             self.output = self.log.read().decode(errors="replace")
 
 
-def toy_app(*arguments, **options):
-    return Server(*arguments, command=(sys.executable, str(ROOT / "tests" / "toy_server.py")), **options)
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["playground.cli", "playground.server.app"])
+
+
+class _Fork(_FORKS.Process):
+    """With `subprocess.Popen`'s names."""
+
+    def poll(self):
+        return self.exitcode
+
+    def wait(self, timeout=None):
+        self.join(timeout)
+        return self.exitcode
+
+
+class ToyServer(Server):
+    """Forked from a process that has imported Gradio, which takes most of a start. `setup` runs in it first."""
+
+    def __init__(self, *arguments, cwd=None, setup=None):
+        super().__init__(*arguments, command=(), cwd=cwd)
+        self.setup = setup
+
+    def start(self):
+        arguments = ["--port", str(self.port), *self.command]
+        process = _Fork(target=toy_server.serve, args=(arguments, self.cwd, self.log.name, self.setup))
+        process.start()
+        return process
+
+
+def toy_app(*arguments, cwd=None, env=None):
+    """Gradio reads the environment when it is imported, so another one needs a new process."""
+    command = (sys.executable, toy_server.__file__)
+    return Server(*arguments, command=command, cwd=cwd, env=env) if env else ToyServer(*arguments, cwd=cwd)
 
 
 @contextmanager

@@ -1,7 +1,10 @@
 """Run as a script: the real server and its flags, with every model a toy. It starts without torch."""
 
+import os
+import signal
 import sys
 import threading
+import time
 import zlib
 
 import numpy as np
@@ -57,6 +60,41 @@ def offered(lessons):
 def main():
     common.Models = Toys
     sys.exit(cli.main())
+
+
+def serve(arguments, cwd, log, setup):
+    os.chdir(cwd or ".")
+    with open(log, "ab") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
+    sys.argv[1:] = arguments
+    if setup:
+        setup()
+    main()
+
+
+def slow_down(passes):
+    """Each pass takes a while, and adds a line to the file."""
+    global advance
+
+    def advance(groups, original=advance):
+        time.sleep(0.2)
+        with passes.open("a") as file:
+            print(file=file)
+        return original(groups)
+
+
+def hang_inside_torch(began):
+    import torch
+
+    global advance
+
+    def advance(_groups):
+        began.touch()
+        while True:
+            torch.ones(300, 300) @ torch.ones(300, 300)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a runner in the background ignores it
 
 
 if __name__ == "__mp_main__":  # in a process that records a course

@@ -2,7 +2,7 @@ import re
 import shutil
 
 import pytest
-from driving import Server, settle, toy_app
+from driving import Server, new_context, settle, toy_app
 from places import CASES
 from playwright.sync_api import expect
 
@@ -22,7 +22,7 @@ def visit(browser):
     contexts, faults = [], []
 
     def open_page(url, width=1440, height=900, wait=True, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": height}, **options))
+        contexts.append(new_context(browser, viewport={"width": width, "height": height}, **options))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on(

@@ -1,44 +1,21 @@
 """One caller cannot take the server. Its model is a slow toy that notes each pass in a file."""
 
 import json
+import os
 import signal
 import socket
-import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from urllib.parse import urlsplit
 
 import httpx
 import psutil
 import pytest
-from driving import Server, file_server, toy_app
-from places import ROOT
+import toy_server
+from driving import ToyServer, file_server, toy_app
 
 from playground.base import limits
-
-SLOW = """
-import sys, time
-import toy_server
-passes = open(sys.argv.pop(1), "a", buffering=1)
-def advance(groups, advance=toy_server.advance):
-    time.sleep(0.2)
-    print(file=passes)
-    return advance(groups)
-toy_server.advance = advance
-toy_server.main()
-"""
-
-INSIDE_TORCH = """
-import signal, sys, torch
-import toy_server
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a runner in the background ignores it
-def advance(groups, began=sys.argv.pop(1)):
-    open(began, "w").close()
-    while True:
-        torch.ones(300, 300) @ torch.ones(300, 300)
-toy_server.advance = advance
-toy_server.main()
-"""
 
 
 def endless(prompt):
@@ -46,7 +23,8 @@ def endless(prompt):
 
 
 def slow_app(passes, *flags):
-    return Server(*flags, command=(sys.executable, "-c", SLOW, str(passes)), cwd=ROOT / "tests")
+    passes.touch()
+    return ToyServer(*flags, setup=partial(toy_server.slow_down, passes))
 
 
 @pytest.fixture(scope="module")
@@ -118,11 +96,11 @@ def test_the_operators_deadline(tmp_path):
 
 
 def test_ctrl_c_during_a_pass_ends_the_server_cleanly(tmp_path):
-    with Server(command=(sys.executable, "-c", INSIDE_TORCH, str(tmp_path / "began")), cwd=ROOT / "tests") as server:
+    with ToyServer(setup=partial(toy_server.hang_inside_torch, tmp_path / "began")) as server:
         httpx.post(f"{server.url}gradio_api/call/run", json=endless("cut off"), timeout=60)
         until((tmp_path / "began").exists)
         workers = psutil.Process(server.process.pid).children()
-        server.process.send_signal(signal.SIGINT)
+        os.kill(server.process.pid, signal.SIGINT)
         assert server.process.wait(60) == 0
     assert workers and not any(worker.is_running() for worker in workers) and "Traceback" not in server.output
 

@@ -26,7 +26,7 @@ question = { text = "How many?", measure = "kept" }
 def record(tmp_path):
     (lessons := tmp_path / "lessons").mkdir()
 
-    def recording(only=("a",), live=None, progress=lambda *_: None, text=LESSON):
+    def recording(only=("a", "peaky"), live=None, progress=lambda *_: None, text=LESSON):
         (lessons / "mine.toml").write_text(text.replace("POSITION", "0"))
         return record_course(tmp_path / "site", partial(toy_server.offered, lessons), only, live, progress)
 
@@ -39,7 +39,7 @@ def contents(folder):
 
 def test_a_course_replaces_the_last_whole_or_not_at_all(record, tmp_path):
     site, steps = tmp_path / "site", []
-    size = record(only=("a", "peaky"), progress=lambda done, count, _: steps.append((done, count)))
+    size = record(progress=lambda done, count, _: steps.append((done, count)))
     assert steps == [(done, len(steps) - 1) for done in range(len(steps))] and len(steps) > 2
     first = contents(site)
     assert size == sum(map(len, first.values())) - len(first["README.md"]) and b"sdk: static" in first["README.md"]
@@ -61,7 +61,7 @@ def test_a_course_replaces_the_last_whole_or_not_at_all(record, tmp_path):
         record(text=LESSON.replace("POSITION", "2").replace(" (cat|dog)", "x"))
     assert contents(site) == first
 
-    record()
+    record(text=LESSON.replace("Which?", "Which one?"))
     assert len(list(site.glob("recorded-*"))) == 1 and contents(site)["index.html"] != first["index.html"]
     assert (site / "CNAME").read_text() == "class.example"
 
@@ -77,7 +77,7 @@ def test_what_is_refused_is_named_and_leaves_nothing(record, tmp_path):
     site.mkdir()
     (site / "index.html").write_text("Somebody's page")
     with pytest.raises(InputError, match="is not a course, and holds other files"):
-        record()
+        record(text=LESSON.replace("Which?", "Which one?"))
     assert contents(site) == {"index.html": b"Somebody's page"}
 
 
