@@ -10,6 +10,7 @@ import zlib
 import numpy as np
 
 from playground import cli
+from playground.base import limits
 from playground.cli import common
 from playground.model.batching import SharedModel
 from playground.model.registry import Models, full_name
@@ -74,11 +75,12 @@ def serve(arguments, cwd, log, setup):
 
 
 def slow_down(passes):
-    """Each pass takes a while, and adds a line to the file."""
+    """Each pass takes a while, and adds a line to the file. Twenty outlast the wait for a call's listener."""
     global advance
+    limits.NO_LISTENER_SECONDS = 1.2
 
     def advance(groups, original=advance):
-        time.sleep(0.2)
+        time.sleep(0.08)
         with passes.open("a") as file:
             print(file=file)
         return original(groups)

@@ -43,9 +43,7 @@ def model_flags() -> argparse.ArgumentParser:
     model.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: float32")
     model.add_argument("--cache-mb", type=int, help=f"the cap on all caches together (default: {limits.CACHE_MB})")
     model.add_argument("--memory-mb", type=int, help="the cap on the caches and the weights together (default: none)")
-    model.add_argument(
-        "--model-server", metavar="URL", help="use the models that Ray Serve has at this address at this address"
-    )
+    model.add_argument("--model-server", metavar="URL", help="use the models that Ray Serve has at this address")
     model.add_argument("--samplers", type=Path, metavar="FOLDER", help="run these Python files, to load their samplers")
     return model
 

@@ -1,19 +1,49 @@
+import os
 import re
 import shutil
+import subprocess
+import sys
+import sysconfig
 
 import pytest
 from driving import Server, new_context, settle, toy_app
-from places import CASES
+from places import CASES, ROOT
 from playwright.sync_api import expect
 
 expect.set_options(timeout=30_000)  # the other tests share the cores
 
 
+SLOW_TO_LOAD = """
+import os, sys, time
+from playground import cli
+from playground.model.registry import Models
+def load(self, *arguments, load=Models.model):
+    while not os.path.exists(sys.argv[1]):
+        time.sleep(0.05)
+    return load(self, *arguments)
+Models.model = load
+cli.main([])
+"""
+
+
 @pytest.fixture(scope="session")
-def server():
-    with Server() as running:
+def loading_server(tmp_path_factory):
+    """The real server, installed from a wheel. It loads no model until its folder has a file called go."""
+    folder, python = tmp_path_factory.mktemp("wheel"), sys.executable
+    subprocess.run([python, "-m", "build", "--no-isolation", "-o", folder, ROOT], check=True, capture_output=True)
+    [wheel] = folder.glob("*.whl")
+    subprocess.run([python, "-m", "pip", "install", "-q", "--no-deps", "-t", folder / "site", wheel], check=True)
+    # -S skips the editable install's .pth file, so only the wheel can supply the package.
+    paths = {"PYTHONPATH": os.pathsep.join([str(folder / "site"), sysconfig.get_path("purelib")])}
+    with Server(command=(python, "-S", "-c", SLOW_TO_LOAD, str(folder / "go")), cwd=folder, env=paths) as running:
         yield running
     assert "Traceback" not in running.output, running.output
+
+
+@pytest.fixture(scope="session")
+def server(loading_server):
+    (loading_server.cwd / "go").touch()
+    return loading_server
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """What the page explains about a constraint."""
 
-import pytest
 from driving import choose, click, reply, settle
 from playwright.sync_api import expect
 
@@ -36,16 +35,10 @@ def test_uploading_and_larks_default_lexer(toy_page, tmp_path):
     expect(page.locator("#parse")).to_contain_text("default lexer would reject")
 
 
-@pytest.mark.parametrize(
-    ("example", "said"),
-    [
-        ("no-token", "no valid token in the vocabulary"),
-        ("endless", "stuck in a run of digits"),
-        ("whitespace", "stuck in whitespace"),
-    ],
-)
-def test_the_ways_masks_go_wrong(page, example, said):
-    assert said in choose(page, example).inner_text("#caption")
+def test_the_ways_masks_go_wrong(page):
+    assert "no valid token in the vocabulary" in choose(page, "no-token").inner_text("#caption")
+    assert "stuck in a run of digits" in choose(page, "endless").inner_text("#caption")
+    assert "stuck in whitespace" in choose(page, "whitespace").inner_text("#caption")
 
 
 def test_a_cut_off_reply_is_called_invalid(toy_page):

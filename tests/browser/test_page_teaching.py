@@ -97,7 +97,13 @@ def test_exports_open_again(page, visit, tmp_path):
     expect(page.locator("#caption")).to_contain_text("77.8%")
 
 
-AXE = """async () => (await axe.run("#dp", { resultTypes: ["violations"] })).violations"""
+# The sidebar is half of axe's work, so it is checked again only when it has changed.
+AXE = """async () => {
+    const side = document.querySelector(".side"), now = side.outerHTML + side.offsetHeight;
+    const exclude = window.checkedSidebar === now ? [side] : [];
+    window.checkedSidebar = now;
+    return (await axe.run({ include: ["#dp"], exclude }, { resultTypes: ["violations"] })).violations;
+}"""
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
