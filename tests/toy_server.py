@@ -92,7 +92,7 @@ def hang_inside_torch(began):
     global advance
 
     def advance(_groups):
-        began.touch()
+        open(began, "w").close()
         while True:
             torch.ones(300, 300) @ torch.ones(300, 300)
 

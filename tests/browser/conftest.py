@@ -26,6 +26,16 @@ cli.main([])
 """
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever order was asked for, a test of the server while it loads comes before those that let it finish."""
+    yield
+    users = [place for place, item in enumerate(items) if "loading_server" in item.fixturenames]
+    ordered = sorted((items[place] for place in users), key=lambda item: "server" in item.fixturenames)
+    for place, item in zip(users, ordered, strict=True):
+        items[place] = item
+
+
 @pytest.fixture(scope="session")
 def loading_server(tmp_path_factory):
     """The real server, installed from a wheel. It loads no model until its folder has a file called go."""

@@ -1,9 +1,9 @@
 """One caller cannot take the server. Its model is a slow toy that notes each pass in a file."""
 
 import json
-import os
 import signal
 import socket
+import sys
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -13,7 +13,8 @@ import httpx
 import psutil
 import pytest
 import toy_server
-from driving import ToyServer, file_server, toy_app
+from driving import Server, ToyServer, file_server, toy_app
+from places import ROOT
 
 from playground.base import limits
 
@@ -96,11 +97,13 @@ def test_the_operators_deadline(tmp_path):
 
 
 def test_ctrl_c_during_a_pass_ends_the_server_cleanly(tmp_path):
-    with ToyServer(setup=partial(toy_server.hang_inside_torch, tmp_path / "began")) as server:
+    """Not a fork, which skips Python's own exit: that exit is what a thread inside torch would abort."""
+    script = "import sys, toy_server; toy_server.hang_inside_torch(sys.argv.pop(1)); toy_server.main()"
+    with Server(command=(sys.executable, "-c", script, str(tmp_path / "began")), cwd=ROOT / "tests") as server:
         httpx.post(f"{server.url}gradio_api/call/run", json=endless("cut off"), timeout=60)
         until((tmp_path / "began").exists)
         workers = psutil.Process(server.process.pid).children()
-        os.kill(server.process.pid, signal.SIGINT)
+        server.process.send_signal(signal.SIGINT)
         assert server.process.wait(60) == 0
     assert workers and not any(worker.is_running() for worker in workers) and "Traceback" not in server.output
 

@@ -1,4 +1,4 @@
-"""Starting from a wheel, outside the checkout. It must run before any test that lets that server load its model."""
+"""Starting from a wheel, outside the checkout."""
 
 import urllib.request
 

@@ -97,9 +97,10 @@ def test_exports_open_again(page, visit, tmp_path):
     expect(page.locator("#caption")).to_contain_text("77.8%")
 
 
-# The sidebar is half of axe's work, so it is checked again only when it has changed.
+# The sidebar is half of axe's work, so it is checked again only when it, or a class that styles it, has changed.
 AXE = """async () => {
-    const side = document.querySelector(".side"), now = side.outerHTML + side.offsetHeight;
+    const side = document.querySelector(".side");
+    const now = [side.outerHTML, side.offsetHeight, document.querySelector("#dp").className].join();
     const exclude = window.checkedSidebar === now ? [side] : [];
     window.checkedSidebar = now;
     return (await axe.run({ include: ["#dp"], exclude }, { resultTypes: ["violations"] })).violations;

@@ -77,7 +77,7 @@ def test_what_is_refused_is_named_and_leaves_nothing(record, tmp_path):
     site.mkdir()
     (site / "index.html").write_text("Somebody's page")
     with pytest.raises(InputError, match="is not a course, and holds other files"):
-        record(text=LESSON.replace("Which?", "Which one?"))
+        record()
     assert contents(site) == {"index.html": b"Somebody's page"}
 
 
