@@ -34,7 +34,8 @@ def generated(network, trace, allowed=None):
     found = []
     for tokens, score in zip(output.sequences[:, len(prompt) :].tolist(), output.sequences_scores, strict=True):
         length = next((n + 1 for n, token in enumerate(tokens) if token in ends), len(tokens))
-        found += [(tokens[:length], pytest.approx(float(score), abs=1e-3))] * bool(score > -1e6)
+        if score > -1e6:
+            found.append((tokens[:length], pytest.approx(float(score), abs=1e-3)))
     return found
 
 

@@ -181,7 +181,7 @@ def test_an_added_option_keeps_its_space_and_is_no_filler(first, choices, added)
 
     model = TextModel([" Canberra", " Sydney", " sydney", " Perth", " a", " and"], likes)
     audit = audited(model, ["capital"], choices, ["add_option"])
-    assert [fix.scenario.constraint.source.split("\n")[-1] for fix in audit.fixes] == [added] * bool(added)
+    assert [fix.scenario.constraint.source.split("\n")[-1] for fix in audit.fixes] == ([added] if added else [])
 
 
 @pytest.mark.parametrize(("wanted", "is_added"), [("...", False), ("<team>", False), ("<5", True), ("+", True)])

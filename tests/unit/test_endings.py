@@ -23,7 +23,8 @@ def test_a_stop_text_ends_the_reply_and_is_left_out():
 
 @pytest.mark.parametrize("kind", strategies())
 def test_every_strategy_stops(kind):
-    trace = WORDS.run(*[WORDS] * (kind == "speculative"), stop=".", strategy={"kind": kind}, max_tokens=200)
+    drafts = [WORDS] if kind == "speculative" else []
+    trace = WORDS.run(*drafts, stop=".", strategy={"kind": kind}, max_tokens=200)
     assert trace.finish == "stop" and "." not in trace.text and b"." in trace.steps[-1].chosen.data
     assert all("." not in one.text and one.finish == "stop" for one in trace.beams + trace.samples)
 

@@ -56,7 +56,7 @@ def random_schema(rng, depth=2):
 
 
 def random_value(rng, depth=2):
-    kind = rng.choice(["scalar"] + ["object", "array"] * (depth > 0))
+    kind = rng.choice(["scalar", "object", "array"] if depth > 0 else ["scalar"])
     if kind == "scalar":
         return rng.choice([None, True, 0, 1, 12, -2, 1.5, 0.1, -0.25, "a", "é", "12", "", "--", "abcd"])
     if kind == "array":

@@ -34,7 +34,7 @@ def test_every_servers_shape_is_the_same_scenario(shape, monkeypatch):
         )
     assert scenario == same
     ignored = [note for note in notes_on(SHAPES[shape]) if note.startswith("Ignored")]
-    assert ignored == ["Ignored: tools.0."] * (shape == "gemini tool")
+    assert ignored == (["Ignored: tools.0."] if shape == "gemini tool" else [])
 
 
 @pytest.mark.parametrize(

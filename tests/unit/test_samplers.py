@@ -74,7 +74,7 @@ def test_a_stepped_a_branched_and_a_batched_run_agree(name):
 
         best = model.run(seed=scenario.seed, strategy={"kind": "best_of_n", "n": 5}, **fields)
         assert list(stepped) in [sample.token_ids for sample in best.samples]
-        assert all(step.chosen.after > 0 for step in best.steps)  # the winner is recorded with its own luck
+        assert all(step.chosen.after > 0 for step in best.steps)  # the winner is recorded with its own random draws
 
 
 def test_mirostat_costs_no_more_positions_and_holds_its_target():

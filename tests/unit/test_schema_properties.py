@@ -204,4 +204,4 @@ def test_one_text_spelt_in_several_ways_does_not_panic_the_engine(seed):
     tail, used = rng.choice(["", ' "!"+']), rng.choices(words, k=4)
     source = "root ::= " + " | ".join(f"r{n}" for n in range(4))
     source += "".join(f"\nr{n} ::= {in_pieces(word)}{tail}" for n, word in enumerate(used))
-    assert {word for word in words if accepts("gbnf", source, word + "!" * bool(tail))} == set(used)
+    assert {word for word in words if accepts("gbnf", source, word + ("!" if tail else ""))} == set(used)
