@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from playground.base.json_text import JSON_STRING
 from playground.constraints.compiled import Span
@@ -17,6 +19,14 @@ _STRUCTURE = re.compile(rf'({JSON_STRING})|(".*)|[{{}}\[\],:]'.encode())
 
 def dotted(pointer: Pointer) -> str:
     return ".".join(map(str, pointer))
+
+
+def values_in(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
+    """A parsed value and every value inside it, each with its place."""
+    yield pointer, value
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from values_in(item, (*pointer, step))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """A schema can be given inside a whole request, or a part of one: a response format, or a tool's definition."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from playground.base.json_text import parse_json
 from playground.base.request_fields import Fields
 from playground.constraints.in_request import ARGUMENTS, FORMAT_TYPES, constraint_in
-from playground.constraints.json_source import Pointer
+from playground.constraints.json_source import Pointer, values_in
 from playground.constraints.schema.keywords import ENFORCED
 
 _TOOL_KEYS = (*ARGUMENTS, "function", "toolSpec", "functionDeclarations", "function_declarations")
@@ -21,7 +20,7 @@ def unwrap(document: Any) -> tuple[Pointer, Any]:
     is_text = isinstance(found.source, str) and found.source.lstrip().startswith("{")
     if not is_text and not isinstance(found.source, dict):
         return (), document
-    pointer = next(_places_of(found.source, document), ())
+    pointer = next((place for place, value in values_in(document) if value is found.source), ())
     return pointer, parse_json(found.source) if is_text else found.source
 
 
@@ -46,11 +45,3 @@ def _with_tools(tools: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _is_tool(value: Any) -> bool:
     return isinstance(value, dict) and any(isinstance(value.get(key), dict | list) for key in _TOOL_KEYS)
-
-
-def _places_of(wanted: Any, value: Any, pointer: Pointer = ()) -> Iterator[Pointer]:
-    if value is wanted:
-        yield pointer
-    elif isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _places_of(wanted, item, (*pointer, step))

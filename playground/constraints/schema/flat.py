@@ -4,7 +4,6 @@ It has only keywords that ask something, its patterns are Python's, and every re
 """
 
 import copy
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
@@ -14,7 +13,7 @@ from referencing.exceptions import InvalidAnchor, NoSuchAnchor, PointerToNowhere
 
 from playground.base import limits
 from playground.base.errors import InputError, error_at
-from playground.constraints.json_source import Pointer
+from playground.constraints.json_source import Pointer, values_in
 from playground.constraints.schema import references, unions
 from playground.constraints.schema.dialects import modernised
 from playground.constraints.schema.document import read_document
@@ -42,7 +41,7 @@ class Flat:
         self.notes: dict[str, None] = {}
         self.places: dict[int, Place] = {}
         self.subschemas: list[Schema] = []
-        self._pointers = {id(value): pointer for pointer, value in _objects_in(self.document.value)}
+        self._pointers = {id(value): at for at, value in values_in(self.document.value) if isinstance(value, dict)}
         self._names: dict[int, str] = {}
         self._waiting: list[tuple[str, Any, Place, Any]] = []
         self._tagged: list[tuple[Schema, Schema]] = []
@@ -138,14 +137,6 @@ class Flat:
         except CycleError as error:
             cause = "this refers to itself with no object or list in between, so the language is empty or undefined."
             raise self.error(self.places[error.args[1][0]], "$ref", cause) from None
-
-
-def _objects_in(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
-    if isinstance(value, dict):
-        yield pointer, value
-    for step, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        if isinstance(item, dict | list):
-            yield from _objects_in(item, (*pointer, step))
 
 
 def _field_below(field: str, steps: Pointer) -> str:
