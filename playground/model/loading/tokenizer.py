@@ -9,6 +9,7 @@ from typing import Any
 
 from jinja2 import TemplateError
 from tokenizers import Tokenizer
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from playground.base.errors import InputError
 from playground.base.tokens import Tokens
@@ -77,7 +78,8 @@ def _pieces(tokenizer: Tokenizer, width: int) -> list[bytes]:
     names = {token: name for name, token in tokenizer.get_vocab().items() if token < width}
     added = tokenizer.get_added_tokens_decoder()
     if '"ByteLevel"' in decoder:
-        alphabet = _byte_alphabet()
+        # Byte-level BPE writes each byte as one printable character.
+        alphabet = {character: bytes([byte]) for byte, character in bytes_to_unicode().items()}
         pieces = {
             token: name.encode() if token in added else b"".join(alphabet.get(c) or c.encode() for c in name)
             for token, name in names.items()
@@ -92,11 +94,3 @@ def _pieces(tokenizer: Tokenizer, width: int) -> list[bytes]:
             if '"ByteFallback"' in decoder and (byte := _BYTE_TOKEN.fullmatch(name)):
                 pieces[token] = bytes.fromhex(byte[1])
     return [pieces.get(token, b"") for token in range(width)]
-
-
-def _byte_alphabet() -> dict[str, bytes]:
-    """Byte-level BPE writes a printable byte as itself, and the others as the characters from U+0100."""
-    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-    others = [byte for byte in range(256) if byte not in printable]
-    codes = {byte: byte for byte in printable} | {0x100 + n: byte for n, byte in enumerate(others)}
-    return {chr(code): bytes([byte]) for code, byte in codes.items()}
