@@ -36,7 +36,6 @@ def _(result: StageResult) -> Explanation:
         "Keep p ≥ ε = {floor:close_percent}, and always the best token. That leaves {left:tokens}, which held "
         "{held:percent}." + sides,
         Dots(levels={"the floor": floor}),
-        None,
         floor=floor,
         left=result.output_count,
         held=result.p[result.kept].sum(),

@@ -45,7 +45,6 @@ def _(result: StageResult) -> Explanation:
         "Keep p ≥ min(ε, √ε × exp(−entropy)) = min({cutoff:g}, √{cutoff:g} × exp(−{entropy:.2f})) = "
         "{floor:close_percent}, with the entropy in nats. That leaves {left:tokens}." + sides,
         Dots(levels={"the floor": floor}),
-        None,
         cutoff=cutoff,
         entropy=abs(entropy(result.before)),
         floor=floor,

@@ -32,7 +32,6 @@ def _(result: StageResult) -> Explanation:
         "Keep p ≥ min-p × p(best) = {share:g} × {best:percent} = {floor:close_percent}. That leaves {left:tokens}."
         + sides,
         Dots(levels={"the floor": floor}),
-        None,
         share=result.settings.min_p,
         best=result.p[0],
         floor=floor,

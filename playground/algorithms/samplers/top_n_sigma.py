@@ -37,7 +37,6 @@ def _(result: StageResult) -> Explanation:
         "Keep score ≥ best − n × σ = {best:.2f} − {n:g} × {sigma:.2f} = {floor:close2}, where σ is the standard "
         "deviation of the scores that enter. That leaves {left:tokens}." + sides,
         Dots(scores, "score entering", "linear", levels={"the floor": floor}, band=(floor, scores[0])),
-        None,
         best=scores[0],
         n=n,
         sigma=scores.std(),

@@ -27,13 +27,11 @@ class _Tally:
     others: dict[tuple[int, ...], Leaf] = field(default_factory=dict)  # met by chance, by a probe or a method
     probes: list[Probe] = field(default_factory=list)
 
-    def is_pooled(self, grouped: bool) -> bool:
+    def beyond_the_search(self, grouped: bool) -> Pair:
         """A probe stands for many replies. That suits a group, or a text that many probes hit; for a rare text,
         the exact mass of the paths that were met is far nearer."""
-        return len(self.probes) >= (1 if grouped else _ENOUGH_PROBES)
-
-    def beyond_the_search(self, grouped: bool) -> Pair:
-        return _masses(self.probes if self.is_pooled(grouped) else self.others.values())
+        is_pooled = len(self.probes) >= (1 if grouped else _ENOUGH_PROBES)
+        return _masses(self.probes if is_pooled else self.others.values())
 
 
 def _masses(parts: Iterable[Leaf | Probe]) -> Pair:

@@ -181,12 +181,12 @@ def opening(models: Models, _data: Any) -> Reply:
     return paint_recorded() if model in (models.listed or ()) and not models.is_loaded(model) else Reply()
 
 
-class TimingRequest(JobRequest):
+class ViewJobRequest(JobRequest):
     view: View
 
 
 def time_speculation(models: Models, data: Any) -> Reply:
-    request = TimingRequest.read(data)
+    request = ViewJobRequest.read(data)
     scenario = request.view.active_scenario()
     if len(scenario.model_names()) < 2:
         raise InputError("Only a strategy with a draft model is timed here.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from playground import service
 from playground.algorithms.corrections.common.masked_model import MaskedModel
@@ -22,7 +22,7 @@ from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Width
 from playground.server.events.editor import uploaded
-from playground.server.events.explore import decoder_for, settled
+from playground.server.events.explore import ViewJobRequest, decoder_for, settled
 from playground.server.explore import sampling_screen
 from playground.server.explore.view import View
 from playground.server.jobs import JobRequest
@@ -32,11 +32,12 @@ from playground.views.bias import report as views
 from playground.views.markup import NOTHING
 from playground.views.text import percent
 
+Task = TypeVar("Task", Lab, Trainer)
 _JOB_BYTES = 4 * 2**20
 
 
-def _running(lab: Lab) -> Iterator[Lab]:
-    return (lab for _ in lab.run())
+def _running(task: Task) -> Iterator[Task]:
+    return (task for _ in task.run())
 
 
 class MeasureRequest(JobRequest):
@@ -94,12 +95,8 @@ def _draw_race(request: MeasureRequest, lab: Lab, done: bool) -> Reply:
     return Reply(done=done, progress=lab.progress, panels=panels, figures=figures)
 
 
-class ScanRequest(JobRequest):
-    view: View
-
-
 def scan(models: Models, data: Any) -> Reply:
-    request = ScanRequest.read(data)
+    request = ViewJobRequest.read(data)
     decoder = decoder_for(models, request.view)
     MaskedModel(decoder)  # refuses a scenario with no constraint
     steps = sampling_screen.steps_of(sampling_screen.settle(request.view, decoder), decoder)
@@ -138,12 +135,8 @@ def train(models: Models, data: Any) -> Reply:
     prompts = parse_prompts(request.prompts) if request.prompts.strip() else []
     training = Training.read(dict(request.training) | {"prompts": prompts})
     model = service.model_for(models, training.scenario)
-
-    def running() -> Iterator[Trainer]:
-        trainer = Trainer(training, model)
-        return (trainer for _ in trainer.run())
-
-    return jobs.answer(request, jobs.key_for("train", models, training), running, 2 * _JOB_BYTES, _draw_training)
+    key = jobs.key_for("train", models, training)
+    return jobs.answer(request, key, lambda: _running(Trainer(training, model)), 2 * _JOB_BYTES, _draw_training)
 
 
 def _draw_training(trainer: Trainer, done: bool) -> Reply:

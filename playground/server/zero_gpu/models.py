@@ -4,7 +4,7 @@ from playground.server.zero_gpu import worker  # before anything imports torch
 
 # isort: split
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class _VisitorsLease(GpuLease):
     def advance(self, name: str, paths: Sequence[Tokens]) -> list[dict[Tokens, Logits]] | None:
         """None leaves the paths to the CPU."""
         if self._call and self._call.seconds >= _WORK_SECONDS:
-            self.end()
+            self.close()
         try:
             if not self._call and self.work_is_long and self._may_lease and not self._refused:
                 self._call = _visitors_call()
@@ -50,7 +50,7 @@ class _VisitorsLease(GpuLease):
         self.used.add("cpu" if passes is None else "gpu")
         return passes
 
-    def end(self) -> None:
+    def close(self) -> None:
         if self._call:
             self._call.end()
         self._call = None
@@ -84,12 +84,8 @@ class ZeroGpuModels(Models):
 
     @contextmanager
     def gpu_lease(self, may_lease: bool = True) -> Iterator[GpuLease]:
-        lease = _VisitorsLease(may_lease)
-        try:
-            with leased(lease):
-                yield lease
-        finally:
-            lease.end()
+        with closing(_VisitorsLease(may_lease)) as lease, leased(lease):
+            yield lease
 
     def score_precisions(self, name: str, tokens: Tokens, last: int) -> PrecisionLogits:
         if isinstance(lease := current_lease(), _VisitorsLease):

@@ -1,6 +1,6 @@
 """vLLM's OpenAI-compatible server. Where a request is silent, it fills in the model's generation config."""
 
-from collections.abc import Iterator
+from functools import partial
 
 from playground.interop.requests.builder import Body, RequestBuilder, Server, unsupported_keywords
 from playground.interop.requests.servers.openai import FORMS, shared_settings
@@ -30,7 +30,8 @@ def write(builder: RequestBuilder) -> Body:
     constraint = builder.check_constraint(["json_schema", "choices", "regex", "gbnf", "lark"])
     match constraint and constraint.kind:
         case "json_schema":
-            named = {"name": "reply", "strict": True, "schema": builder.schema(_faults)}
+            schema = builder.schema(partial(unsupported_keywords, forms=_FORMS))
+            named = {"name": "reply", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
         case "choices":
             body["structured_outputs"] = {"choice": builder.choices()}
@@ -39,10 +40,6 @@ def write(builder: RequestBuilder) -> Body:
         case "gbnf" | "lark" if constraint:
             body["structured_outputs"] = {"grammar": constraint.text()}
     return body
-
-
-def _faults(part: Body) -> Iterator[str]:
-    return unsupported_keywords(part, _FORMS)
 
 
 VLLM = Server(
