@@ -96,7 +96,7 @@ export function answered(before, { slot, stamp, answer }) {
   if (answer.error?.kind === "busy")
     return { ...before, busy: { ...busy, [slot]: { stamp, message: answer.error.message } } };
   const refusal = answer.refused && {
-    text: `No GPU was lent, so the Space's CPU does the work. ${answer.refused}`,
+    text: `No GPU was granted, so the Space's CPU does the work. ${answer.refused}`,
   };
   const state = { ...before, busy, notice: refusal || (answer.ran?.includes("gpu") ? null : before.notice) };
   // A card's figures come from the rows of its run, which then finds them cached.

@@ -1,7 +1,8 @@
 """Lookahead as a correction: at a closed field, score the whole options and then choose one. Elsewhere, just mask.
 
 An option's probability stands in for gamma (see asap.py) as far as the end of the field. Masking is left uncorrected
-after the field and in free text. strategies/lookahead.py has the same method as a strategy, and its sources.
+after the field and in free text. Whole options are scored as in Brown et al., 2020, "Language Models are Few-Shot
+Learners". strategies/lookahead.py has the same method as a strategy.
 """
 
 from functools import lru_cache
