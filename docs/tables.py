@@ -71,8 +71,16 @@ def tables() -> dict[str, str]:
             ),
         ),
         "fixes": table(
-            ["fix", "does", "learns from the cases"],
-            ([f"`{name}`", one.meaning, "yes" if one.fitted else "no"] for name, one in fixes().items()),
+            ["fix", "does", "learns from", "by default"],
+            (
+                [
+                    f"`{name}`",
+                    one.meaning,
+                    "the labels" if one.needs_labels else "the cases" if one.fitted else "",
+                    "yes" if one.by_default else "no",
+                ]
+                for name, one in fixes().items()
+            ),
         ),
     }
 

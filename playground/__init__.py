@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from playground import algorithms as _algorithms
+from playground.analysis.audit.report import DEFAULT_MAX_ERROR as _DEFAULT_MAX_ERROR
 from playground.analysis.audit.report import Audit
 from playground.analysis.bias.report import BiasReport
 from playground.base import files as _files
@@ -83,18 +84,29 @@ def measure_bias(
 def audit(
     scenario: Scenario | dict[str, Any] | str,
     cases: Iterable[Mapping[str, Any] | str] | str | os.PathLike[str],
-    *,
     fixes: Sequence[str] | None = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    replies: str | None = None,
+    variants: Mapping[str, Scenario | dict[str, Any] | str] | None = None,
+    max_error: float = _DEFAULT_MAX_ERROR,
 ) -> Audit:
     """Run a scenario on many inputs, say which field goes wrong and why, and try fixes on the same cases.
 
-    Each case is a dict: `input`, and optionally the expected value under each field's path. `cases` may also be the
-    path of a CSV, TSV, JSON Lines or .xlsx file. `fixes` names those to try, where not all are wanted.
+    Each case is a dict: a value for each placeholder of the prompt, such as `input`, and optionally the expected value
+    under each field's path. `cases` may also be a DataFrame or a file's path. `columns` maps a placeholder or a field
+    to the column that holds it. `replies` names a column of logged replies, which are scored with no model.
+
+    `fixes` names those to try in place of the usual ones, and `variants` are your own scenarios to try beside them.
+    `max_error` is the error rate that you allow among the answers that you trust.
     """
     from playground import service
+    from playground.views.terminal.progress import in_a_notebook, showing_progress
 
     table = _files.read_bytes(os.fspath(cases)) if isinstance(cases, str | os.PathLike) else cases
-    return service.audit(service.ANY_MODEL, scenario, table, fixes)
+    options = {"fixes": fixes, "columns": columns, "replies": replies, "variants": variants, "max_error": max_error}
+    with showing_progress() as show:
+        return service.audit(service.ANY_MODEL, scenario, table, options, progress=show if in_a_notebook() else None)
 
 
 def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, tokenizer: Any) -> Any:

@@ -1,21 +1,29 @@
 """The public operations, over a chosen set of models. Python, the command and the routes all call these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any
+
+from pydantic import Field, StrictBool
 
 from playground.algorithms.corrections.shim.corrector import Corrector
 from playground.algorithms.corrections.shim.training import Trainer, Training
-from playground.analysis.audit.auditor import Auditor, setup_notes
-from playground.analysis.audit.report import Audit
+from playground.analysis.audit.auditor import Auditor, Plan
+from playground.analysis.audit.findings import setup_notes
+from playground.analysis.audit.report import DEFAULT_MAX_ERROR, Audit
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.analysis.bias.report import BiasReport
-from playground.analysis.cases.reading import Table, read_cases
+from playground.analysis.cases.columns import Choice
+from playground.analysis.cases.prompts import as_template, placeholders_of
+from playground.analysis.cases.reading import read_cases
 from playground.analysis.cases.targets import Targets
-from playground.analysis.fixes.registry import FixName
+from playground.analysis.fixes.registry import FixName, default_fixes, fixes
 from playground.base import limits
 from playground.base.cancellation import current_caller
-from playground.base.validation import Format, Text, text_up_to
+from playground.base.errors import BusyError, InputError
+from playground.base.validation import Format, Text, between, brief, text_up_to
 from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
@@ -110,24 +118,59 @@ def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str
     return report.replace(notes=notes + report.notes)
 
 
+Name = Annotated[str, text_up_to(1000)]
+
+
 class AuditOptions(Format):
     fixes: tuple[FixName, ...] | None = None
+    columns: dict[Name, Name] | None = None
+    replies: Name | None = None
+    variants: dict[Name, Any] | None = Field(default=None, max_length=limits.AUDITED_VARIANTS)
+    max_error: Annotated[float, between(0.001, 0.5)] = DEFAULT_MAX_ERROR
+    replaces_prompt: StrictBool = False  # as a lesson's cases do, where the prompt has no placeholder
 
 
-def start_audit(models: Models, scenario: Scenario, table: Table, fixes: Any = None) -> Auditor:
-    """Nothing has run yet."""
-    wanted = AuditOptions(fixes=fixes).fixes
-    return Auditor(scenario, table, models_for(models, scenario), wanted)
-
-
-def read_audit(models: Models, given: Any, cases: Any, most: int = limits.AUDIT_CASES) -> tuple[Scenario, Table]:
+def read_audit(
+    models: Models, given: Any, cases: Any, options: AuditOptions, most: int = limits.AUDIT_CASES, on_page: bool = False
+) -> Plan:
     """It needs no weights."""
     scenario, notes = read(models, given)
     if scenario.constraint:
         language_of(scenario.constraint)
-    table = read_cases(cases, Targets(scenario.constraint), most)
-    notes = [*table.notes, *setup_notes(scenario, table.cases), *notes, *ineffective_settings(scenario)]
-    return scenario.replace(path=()), replace(table, notes=list(dict.fromkeys(notes)))
+    variants = {}
+    for name, variant in (options.variants or {}).items():
+        with _naming_the_variant(name):
+            if not name or name in fixes():
+                raise InputError("It needs a name that no fix has.")
+            variants[name] = read(models, variant)[0]
+    choice = Choice(options.columns or {}, options.replies or "", is_remembered=on_page)
+    table = read_cases(cases, Targets(scenario.constraint), most, placeholders_of(scenario, *variants.values()), choice)
+    if table.cases[0].reply is None:
+        notes += ineffective_settings(scenario)
+    elif (options.fixes or variants) and not on_page:
+        raise InputError("Logged replies are scored with no model, so no fix or variant can be tried on them.")
+    template = as_template(scenario, table.cases, options.replaces_prompt)
+    for name, variant in variants.items():
+        with _naming_the_variant(name):
+            variants[name] = as_template(variant, table.cases)
+    notes = list(dict.fromkeys([*table.notes, *setup_notes(scenario, table.cases), *notes]))
+    wanted = default_fixes() if options.fixes is None else options.fixes
+    return Plan(template, replace(table, notes=notes), wanted, variants, options.max_error)
+
+
+@contextmanager
+def _naming_the_variant(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BusyError:
+        raise
+    except InputError as error:
+        raise InputError(f"The variant {brief(name)} cannot be used. {error}") from None
+
+
+def start_audit(models: Models, plan: Plan) -> Auditor:
+    """Nothing has run yet."""
+    return Auditor(plan, partial(models_for, models))
 
 
 def finish_audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:
@@ -138,8 +181,16 @@ def finish_audit(auditor: Auditor, progress: Callable[[str], None] | None = None
     return auditor.report()
 
 
-def audit(models: Models, given: Any, cases: Any, fixes: Any = None, most: int = limits.AUDIT_CASES) -> Audit:
-    return finish_audit(start_audit(models, *read_audit(models, given, cases, most), fixes))
+def audit(
+    models: Models,
+    given: Any,
+    cases: Any,
+    options: dict[str, Any],
+    most: int = limits.AUDIT_CASES,
+    progress: Callable[[str], None] | None = None,
+) -> Audit:
+    plan = read_audit(models, given, cases, AuditOptions.read(options), most)
+    return finish_audit(start_audit(models, plan), progress)
 
 
 def train(models: Models, fields: dict[str, Any], progress: Callable[[str], None]) -> Corrector:

@@ -38,9 +38,9 @@ def labeller(first_tokens, words=("cat", "dog", "cow", "fox")):
     return TextModel(words, likes)
 
 
-def audited(model, cases, choices=("cat", "dog", "cow"), fixes=None, **fields):
+def audited(model, cases, choices=("cat", "dog", "cow"), fixes=None, options=None, **fields):
     scenario = {"prompt": "{input}:", "constraint": {"source": list(choices)}, "sampling": {"temperature": 0}}
-    return service.audit(Toys(model), scenario | fields, cases, fixes)
+    return service.audit(Toys(model), scenario | fields, cases, {"fixes": fixes, **(options or {})})
 
 
 def pets(count=30, labels=("cat", "dog", "cow")):

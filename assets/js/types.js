@@ -5,13 +5,14 @@
  * @typedef {{kind: string, source: string, whitespace?: string, after?: string, free_tokens?: number | string,
  *   object_keys?: string, fence?: boolean, check_afterwards?: boolean}} Constraint
  * @typedef {{role: string, content: string}} Turn
+ * @typedef {{pool: {prompt: string, reply: string}[], nearest: number | null}} Examples
  * @typedef {{kind: string, [setting: string]: unknown}} Strategy
  * @typedef {{order: string[], [setting: string]: unknown}} Sampling
  *
  * What a reply belongs to. The rest of a scenario can change under a reply, which is then filtered again.
  * @typedef {{model: string, prompt: string, chat: boolean, prefill: string, path: Tokens,
  *   constraint: Constraint | null, strategy: Strategy, history?: Turn[], chat_template_kwargs?: unknown,
- *   stop?: string[], corrector?: object}} Root
+ *   stop?: string[], corrector?: object, examples?: Examples}} Root
  * @typedef {{sampling: Sampling, max_tokens: number | string, seed: number | string}} Tuning
  * @typedef {Root & Tuning & {version: number, constraint_off?: Constraint}} Scenario
  *
@@ -43,7 +44,7 @@
  * @typedef {{look: string, position: number, stage: string | null, comparison: string | null, control: boolean,
  *   scenario: Scenario}} Card
  * @typedef {{id: string, number: string, title: string, predict: string, question: string, questionCard: number,
- *   cards: Card[], cases: string}} Lesson
+ *   cards: Card[], cases: string, auditOptions: object}} Lesson
  * @typedef {object} Boot
  * @property {Scenario} blank
  * @property {Typed} inputs
@@ -57,7 +58,7 @@
  * @property {Record<string, {values: string, whole: boolean}>} sweeps
  * @property {string[]} methods
  * @property {{branches: number, expansions: number, file: number, variants: number, tokens: number, free: number,
- *   generous: number, turns: number}} limits
+ *   generous: number, turns: number, auditedVariants: number}} limits
  * @property {string} templateMark
  * @property {Record<string, Record<string, string>>} usedFields
  * @property {boolean} [leasesGpu] On ZeroGPU.
@@ -76,7 +77,7 @@
  * The sidebar. Token ids mean nothing to another model, so the forced `path` names its own, and `earlierBiases` has
  * the biases as they were under each model that was left, with the tokens that the next one lacked.
  * @typedef {{typed: Typed, order: string[], biases: Record<string, string>, path: {model: string, tokens: Tokens},
- *   unmasked: boolean, turns?: Turn[], corrector?: object,
+ *   unmasked: boolean, turns?: Turn[], corrector?: object, examples?: Examples,
  *   earlierBiases?: Record<string, {biases: Record<string, string>, unmatched: string[]}>}} Form
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
@@ -98,7 +99,8 @@
  * @property {{corrector: object, about: string} | null} corrector
  * @property {{command: Action, names: string[], workspace: string} | null} [tools] Of a request, to pick one from.
  * @property {string[]} [keptCases] The visitor's own, while others are in their place.
- * @property {{from: string, workspace: string, form: Form, isNew: boolean} | null} [visiting] An audit's case, in Explore.
+ * @property {{from: string, workspace: string, form: Form, isNew: boolean, inputs?: Record<string, string>,
+ *   template?: string} | null} [visiting] An audit's case, in Explore.
  * @property {Look} look
  *
  * @typedef {{presenting: boolean, controls: boolean, revealed: boolean, stage: string | null, whole: boolean,

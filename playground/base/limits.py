@@ -61,8 +61,10 @@ SCORED_OPTIONS = 200  # at one field; a longer list is masked until its first to
 AUDIT_CASES = 20_000  # from Python and the command
 SERVED_CASES = 1_000  # on the page and the route
 TABLE_CHARS = 500_000  # of the cases on the page
-TABLE_COLUMNS = 200
+TABLE_CELLS = 2_000_000  # in a workbook
+EXAMPLES = 1_000  # that a scenario chooses among
 AUDITED_FIELDS = 40
+AUDITED_VARIANTS = 8
 REASONING_CHARS = 160  # of the field that a fix adds
 DRAFT_STEPS = 48  # of the free draft that a fix adds
 

@@ -8,7 +8,8 @@ from playground import service
 from playground.algorithms.corrections.common.registry import method_names
 from playground.base import files, limits
 from playground.base.json_text import parse_json
-from playground.cli.common import comma_separated, models_from, read_scenario, scenario_command, show_progress
+from playground.cli.common import comma_separated, models_from, read_scenario, scenario_command
+from playground.views.terminal.progress import showing_progress
 from playground.views.terminal.tables import bias_table
 
 
@@ -28,7 +29,7 @@ def main(arguments: argparse.Namespace) -> int:
     options["end_token"] = not arguments.no_end_token
     corrector = parse_json(files.read_text(arguments.corrector)) if arguments.corrector else None
     scenario = read_scenario(arguments, models := models_from(arguments))
-    report = service.measure_bias(models, {"scenario": scenario, "corrector": corrector, **options}, show_progress)
-    show_progress("")
+    with showing_progress() as show:
+        report = service.measure_bias(models, {"scenario": scenario, "corrector": corrector, **options}, show)
     print(json.dumps(report.to_dict()) if arguments.json else bias_table(report))
     return 0

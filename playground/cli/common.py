@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from playground.interop.requests.reading import ParsedRequest, document_in, read
 from playground.model.loading.sources import local_files
 from playground.model.registry import SERVED_MODELS, Models, full_name
 from playground.teaching.lessons.catalogue import Listed, catalogue
-from playground.views.terminal.tables import printable
 
 KINDS_BY_SUFFIX = {
     ".lark": "lark",
@@ -78,6 +76,7 @@ def check_output_paths(arguments: argparse.Namespace, models: Sequence[str] = ()
     """Before the work, and again with the `models` that the scenario turns out to name."""
     given = {name: value for name, value in vars(arguments).items() if value}
     inputs = [(what, Path(given[name])) for name, what in _INPUT_FILES.items() if name in given]
+    inputs += [("a variant", Path(file)) for file in given.get("variant", ()) if "cases" in given]
     inputs += [("a sampler", file) for file in given["samplers"].glob("*.py")] if "samplers" in given else []
     inputs += [("a file of the model", file) for name in models for file in local_files(full_name(name))]
     check_outputs({f"--{name}": Path(given[name]) for name in ("report", "out") if name in given}, inputs)
@@ -91,11 +90,6 @@ def read_scenario(arguments: argparse.Namespace, models: Models) -> ParsedReques
     if KINDS_BY_SUFFIX.get(Path(path := arguments.file).suffix.lower()) in ("lark", "gbnf", "regex"):
         raise InputError(f"{path} is a constraint. This command takes a scenario: JSON with a prompt in it.")
     return read_input(document_in(files.read_text(path)), models, arguments.tool, arguments.model)
-
-
-def show_progress(text: str) -> None:
-    if sys.stderr.isatty():
-        print(f"\r{printable(text)[:78]:<78}\r", end="", file=sys.stderr, flush=True)
 
 
 def models_from(arguments: argparse.Namespace, listed: Sequence[str] | None = None, serving: bool = False) -> Models:

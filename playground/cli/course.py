@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from playground.cli.common import comma_separated, model_flags, models_and_lessons, offer_flags, show_progress
+from playground.cli.common import comma_separated, model_flags, models_and_lessons, offer_flags
 from playground.views.terminal.tables import printable
 
 
@@ -29,15 +29,12 @@ def main(arguments: argparse.Namespace) -> int:
 
     def show(done: int, count: int, last: str) -> None:
         line = f"Recorded {done} of {count} parts: {last}" if done else f"Recording {count} parts. It takes minutes…"
-        show_progress(line)
-        if not sys.stderr.isatty():
-            print(printable(line), file=sys.stderr, flush=True)
+        print(printable(line), file=sys.stderr, flush=True)
 
     given = vars(arguments)
     inputs = [(f"--{name}", given[name]) for name in ("lessons", "samplers") if name in given]
     refuse_inputs_in(arguments.folder, inputs + [("--models", Path(name)) for name in given.get("models", ())])
     size = record_course(arguments.folder, partial(models_and_lessons, arguments), arguments.only, arguments.live, show)
-    show_progress("")
     folder = printable(str(arguments.folder))
     print(f"Wrote {folder}: {size / 1e6:.1f} MB. To see it: python -m http.server -d {shlex.quote(folder)}")
     return 0

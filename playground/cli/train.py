@@ -10,7 +10,8 @@ from playground import service
 from playground.algorithms.corrections.shim.corrector import Labels, Variant
 from playground.algorithms.corrections.shim.prompts import parse_prompts
 from playground.base import files, limits
-from playground.cli.common import check_output_paths, models_from, read_scenario, scenario_command, show_progress
+from playground.cli.common import check_output_paths, models_from, read_scenario, scenario_command
+from playground.views.terminal.progress import showing_progress
 from playground.views.terminal.tables import noted
 
 
@@ -33,9 +34,9 @@ def main(arguments: argparse.Namespace) -> int:
     check_output_paths(arguments, as_read.model_names())
     for note in noted(notes):
         print(note, file=sys.stderr)
-    corrector = service.train(models, {"scenario": scenario, "prompts": prompts, **options}, show_progress)
+    with showing_progress() as show:
+        corrector = service.train(models, {"scenario": scenario, "prompts": prompts, **options}, show)
     files.write_text(out, json.dumps(corrector.to_dict(), separators=(",", ":")))
-    show_progress("")
     summary = {"version": 1, "file": str(out), "trained": corrector.trained.to_dict()}
     print(json.dumps(summary) if arguments.json else f"Wrote {out}. {corrector.describe()}")
     return 0

@@ -32,6 +32,9 @@ class SchemaField:
     pointer: tuple[str | int, ...]
     types: tuple[str, ...]  # JSON's
     options: tuple[str, ...]  # as JSON texts; none unless it is closed
+    format: str = ""  # of a string
+    is_whole: bool = False  # if a number
+    is_optional: bool = False  # its object may leave it out
 
 
 @dataclass(frozen=True)

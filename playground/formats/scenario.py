@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -14,12 +14,14 @@ from playground.base.tokens import TokenId, Tokens
 from playground.base.validation import Format, Frozen, Text, Version, between, text_up_to
 from playground.constraints.source import DEFAULT_MAX_TOKENS, Constraint
 from playground.formats.corrector import CorrectorBase, read_corrector
+from playground.formats.examples import Examples
 from playground.formats.sampling import Sampling
 from playground.formats.strategy import DEFAULT_STRATEGY, Strategy, read_strategy
 from playground.model.registry import DEFAULT_MODEL
 from playground.model.vocabulary import Vocabulary
 
-PLACEHOLDER = "{input}"
+INPUT = "{input}"
+_PLACEHOLDER = re.compile(r"\{([^\W\d][\w.-]*(?: [\w.-]+)*)\}")
 
 # How the common chat templates open a turn. The page uses it too, so it must also be a JavaScript regex.
 TEMPLATE_MARK = r"<\|(im_start|start_header_id|user|assistant|system|start)\|>|\[INST\]|<start_of_turn>|<｜User｜>"
@@ -54,6 +56,7 @@ class Scenario(Format):
     chat_template_kwargs: Annotated[dict[str, JsonValue], AfterValidator(_frozen_template_arguments)] = Field(
         default_factory=Frozen
     )
+    examples: Examples | None = None
     prefill: Text = ""
     path: tuple[TokenId, ...] = Field(default=(), max_length=limits.MAX_TOKENS)
     constraint: Constraint | None = None
@@ -91,10 +94,24 @@ class Scenario(Format):
             raise ValueError("has a history or chat_template_kwargs, which need chat to be true")
         return self
 
-    def with_input(self, text: str) -> Self:
-        """`text` fills the prompt's placeholder, or else is the prompt."""
-        prompt = self.prompt.replace(PLACEHOLDER, text) if PLACEHOLDER in self.prompt else text
+    def placeholders(self) -> list[str]:
+        """The names that the prompt has in braces."""
+        return list(dict.fromkeys(_PLACEHOLDER.findall(self.prompt)))
+
+    def with_inputs(self, inputs: Mapping[str, str]) -> Self:
+        """With those placeholders filled in. Braces inside an input stay as they are."""
+        prompt = _PLACEHOLDER.sub(lambda found: inputs.get(found[1], found[0]), self.prompt)
         return self.read({**dict(self), "prompt": prompt})
+
+    def with_examples_written(self) -> Self:
+        """The same, with the examples for its prompt as earlier turns or, in raw text, ahead of the prompt."""
+        if not self.examples:
+            return self
+        chosen = self.examples.before(self.prompt)
+        if not self.chat:
+            return self.replace(examples=None, prompt="".join(f"{x.prompt}{x.reply}\n\n" for x in chosen) + self.prompt)
+        turns = [(Turn(role="user", content=x.prompt), Turn(role="assistant", content=x.reply)) for x in chosen]
+        return self.replace(examples=None, history=sum(turns, self.history))
 
     def to_request(self, server: str = "openai") -> dict[str, Any]:
         """The body of a request that does the same on "openai", "vllm", "llama.cpp" or "ollama".
@@ -104,8 +121,9 @@ class Scenario(Format):
         return type(self).write_request(self.to_dict(), server)
 
     def prompt_tokens(self, vocabulary: Vocabulary) -> Tokens:
-        history = tuple((turn.role, turn.content) for turn in self.history)
-        return vocabulary.encode_prompt(self.prompt, self.chat, history, Frozen(self.chat_template_kwargs))
+        whole = self.with_examples_written()
+        history = tuple((turn.role, turn.content) for turn in whole.history)
+        return vocabulary.encode_prompt(whole.prompt, self.chat, history, Frozen(self.chat_template_kwargs))
 
     def wraps_a_template(self) -> bool:
         texts = (self.prompt, *(turn.content for turn in self.history))

@@ -208,6 +208,7 @@ class Trace(Ending):
     samples: list[Hypothesis] = Field(default_factory=list)  # of best-of-N, best first
     speculation: Speculation | None = None
     decisions: list[Decision] = Field(default_factory=list)  # lookahead's
+    confidence: dict[str, float] = Field(default_factory=dict)  # by field
     notes: list[str] = Field(default_factory=list)
     model_calls: int
     positions: int

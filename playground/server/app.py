@@ -91,11 +91,18 @@ def build(models: Models, outlines: list[dict[str, Any]], lesson_events: dict[st
             return service.measure_bias(models, {**(options if isinstance(options, dict) else {}), **fields}).to_dict()
 
     def run_audit(
-        scenario: dict[str, Any] | str, cases: list[Any] | str, fixes: list[str] | None = None
+        scenario: dict[str, Any] | str,
+        cases: list[Any] | str,
+        fixes: list[str] | None = None,
+        options: dict[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """The report of `playground.audit`. `cases` are the rows, or the text of a table."""
+        """The report of `playground.audit`. `cases` are the rows, or the text of a table.
+
+        `options` may hold columns, replies, variants and max_error.
+        """
+        fields = {**(options if isinstance(options, dict) else {}), "fixes": fixes}
         with answering():
-            return service.audit(models, scenario, cases, fixes, limits.SERVED_CASES).to_dict()
+            return service.audit(models, scenario, cases, fields, limits.SERVED_CASES).to_dict()
 
     boot = boot_data(models.listed, outlines) | {"leasesGpu": models.leases_gpu}
     with JsonBlocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:

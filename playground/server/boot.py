@@ -5,7 +5,9 @@ from typing import Any
 
 from playground.algorithms.corrections.common.registry import method_names
 from playground.algorithms.presets import ENGINES, TASKS
+from playground.analysis.audit.report import DEFAULT_MAX_ERROR
 from playground.analysis.compare.experiment import sweepable
+from playground.analysis.fixes.registry import default_fixes
 from playground.base import limits
 from playground.base.resources import comparisons, examples
 from playground.formats.sampler_registry import SAMPLERS, Sampler
@@ -34,6 +36,11 @@ _INPUTS = {
     "race-samples": str(limits.DEFAULT_SAMPLES),
     "end-token": "counted",
     "cases": "",
+    "audit-columns": "",  # JSON
+    "audit-replies": "",
+    "audit-try": ",".join(default_fixes()),
+    "audit-variants": "",  # JSON
+    "max-error": str(DEFAULT_MAX_ERROR),
     "audit-of": "",
     "audit-fix": "",
     "audit-show": "all",
@@ -74,6 +81,7 @@ def boot_data(models: Sequence[str], lesson_outlines: Sequence[dict[str, Any]]) 
             "expansions": limits.TREE_EXPANSIONS,
             "file": limits.FILE_BYTES,
             "variants": limits.VARIANTS,
+            "auditedVariants": limits.AUDITED_VARIANTS,
             "tokens": limits.MAX_TOKENS,
             "free": limits.FREE_TOKENS,
             "generous": limits.GENEROUS_TOKENS,

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from playground.algorithms.corrections.common.registry import corrections
 from playground.analysis.compare.experiment import sweepable
 from playground.analysis.compare.metrics import METRICS
+from playground.analysis.fixes.registry import fixes
 from playground.base import limits
 from playground.formats.sampler_registry import DEFAULT_ORDER, SAMPLERS
 from playground.formats.settings import meaning_of
@@ -47,6 +48,7 @@ def page_markup(models: Sequence[str], boot: dict[str, Any]) -> Markup:
         models=[(name, PurePath(name).name) for name in models],
         sweepable=sweepable(),
         corrections=corrections(),
+        fixes=fixes().values(),
         strategies=strategies(),
         meaning_of=meaning_of,
         constraint_kinds=_CONSTRAINT_KINDS,

@@ -45,7 +45,7 @@ class SavedAudit(Record):
                 )
                 for place, reply in auditor.replies(places, fix, fields).items()
             }
-        total, report = len(auditor.table.cases), auditor.report()
+        total, report = len(auditor.cases), auditor.report()
         return cls(report=report, done=auditor.done, total=total, templates=list(templates), replies=replies)
 
     @classmethod

@@ -21,6 +21,7 @@ CHOICES = " the cat\n the dog\n a mat\n a sea"
 def page(toy_page):
     choose(toy_page, "flat").select_option("#kind", "choices")
     toy_page.fill("#source", CHOICES)
+    toy_page.fill("#prompt", "{input}")
     return tab(click(toy_page, "#run"), "audit")
 
 
@@ -43,13 +44,14 @@ def test_from_a_workbook_to_a_case_and_the_exports(page, visit, tmp_path):
     report = json.loads(saved(click(page, "#run-audit"), "[data-saves=json]"))
     right = [case["fields"]["reply"]["right"] for case in report["cases"]]
     assert page.locator("#audit-cases .good").count() == sum(right) and len(right) == 12
-    assert page.locator("#audit-fixes tbody tr:visible").count() == 1 + len(report["fixes"])
+    assert page.locator("#audit-fixes tbody tr:visible").count() == 2 + len(report["fixes"])  # and the yardstick
     violations = Axe().run(page, context="#dp").response["violations"]
     assert [one["id"] for one in violations if one["impact"] in ("serious", "critical")] == []
     page.set_viewport_size({"width": 390, "height": 844})
     assert settle(page).is_visible("#audit-summary table") and page.evaluate("document.body.scrollWidth") <= 390
     page.set_viewport_size({"width": 1440, "height": 900})
     assert json.loads(saved(page, "[data-saves=scenario]")) == report["fixes"][0]["scenario"]
+    assert "playground.run(" in saved(page, "[data-saves=code]") and page.locator("svg.trust").count() == 2
     (tmp_path / "audit.html").write_text(saved(page, "[data-saves=html]"), encoding="utf-8")
     offline = visit((tmp_path / "audit.html").as_uri(), wait=False)
     assert ATTACK in offline.text_content("table.cases") and offline.locator("img").count() == 0
@@ -71,6 +73,25 @@ def test_a_bad_table_an_edit_and_a_reload_lose_nothing(page):
     assert settle(page).get_attribute("#audit-results", "data-status") != "current"
     page.reload()
     assert settle(page).input_value("#cases") == "one\ntwo\nthree"
+
+
+def test_the_visitor_says_where_the_input_goes_which_columns_to_use_and_what_to_try(page):
+    page.fill("#prompt", "Name it.")
+    page.fill("#cases", "input,answer,truth\none,a mat,a sea\ntwo,a sea,a sea")
+    expect(page.locator("#cases-table")).to_contain_text("could each be reply")
+    page.select_option("[data-column=reply]", "truth")
+    click(settle(page), "text=After the prompt")
+    assert page.input_value("#prompt") == "Name it.\n\n{input}" and "Read 2 cases" in page.inner_text("#cases-table")
+    click(click(page, "#what-to-try"), "#keep-variant").fill("#prompt", "{input}")
+    for box in page.locator("#fix-choices input:checked").all()[:0:-1]:
+        box.uncheck()
+    page.reload()
+    report = json.loads(saved(click(settle(page), "#run-audit"), "[data-saves=json]"))
+    assert [fix["name"] for fix in report["fixes"]] == ["lookahead", "Variant 1"]
+    assert [case["fields"]["reply"]["expected"] for case in report["cases"]] == [" a sea", " a sea"]
+    page.select_option("[data-column='']", "answer")
+    summary = click(settle(page), "#run-audit").inner_text("#audit-summary")
+    assert "50%" in summary and "No model was run" in summary
 
 
 def test_lookahead_is_stepped_and_calibrated(page):

@@ -17,7 +17,7 @@ def test_measuring_remedies_and_the_race(page):
 
     assert "gives sunny 48.1%" in click(page, "#group-fields button:text-is('tag')").inner_text("#bias-headline")
     assert page.input_value("#group-by") == "tag" and page.locator("#closed-fields tbody tr").count() == 2
-    fixes = {name: f"#remedy-fixes tr:has(td :text-is('{name}'))" for name in ("Lookahead", "Add the wanted option")}
+    fixes = {name: f"#remedy-fixes tr:has(td :text-is('{name}'))" for name in ("Lookahead", "Add the missing option")}
     click(page, "#try-fixes")
     assert ["cloudy" in page.inner_text(row) for row in fixes.values()] == [True, False]
     beam = click(page, "text=Try beam search").inner_text("#remedy-beam")
@@ -36,7 +36,7 @@ def test_measuring_remedies_and_the_race(page):
     share = page.inner_text("#bias-headline").partition("its share is ")[2].partition("%")[0]
     assert "The end token is left out" in page.inner_text("#bias-summary") and share != "21.4" and f"{share}%" in truth
 
-    assert reply(click(page, fixes["Add the wanted option"] + " button")).endswith('"stormy"}⟨end⟩')
+    assert reply(click(page, fixes["Add the missing option"] + " button")).endswith('"stormy"}⟨end⟩')
 
 
 def test_the_finder_finds_the_delayed_trap(page):

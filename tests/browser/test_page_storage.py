@@ -49,6 +49,7 @@ def test_a_restart_loses_no_reply_and_no_result_and_nothing_is_run_again(visit):
         page = visit(app.url)
         choose(page, "flat").select_option("#kind", "choices")
         page.fill("#source", " the cat\n the dog\n a mat\n a sea")
+        page.fill("#prompt", "{input}")
         click(page, "#run").locator(ROW).first.dblclick(delay=20)
         assert reply(settle(page)).endswith("⟨end⟩") and page.locator("#tried button").count() == 1
         tab(page, "compare").fill("#seeds", "2")

@@ -32,7 +32,7 @@ def test_lookahead_turns_the_opening_trap_into_cloudy(traps):
 
 def test_the_options_probabilities_are_transformers_own(hugging_face):
     model, tokenizer = hugging_face
-    [case] = playground.audit(HOTEL, INPUTS[:1], fixes=()).cases
+    [case] = playground.audit(HOTEL | {"prompt": "{input}"}, INPUTS[:1], fixes=()).cases
     messages = [*HOTEL["history"], {"role": "user", "content": INPUTS[0]}]
     start = tokenizer(
         tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False) + HOTEL["prefill"]
@@ -83,7 +83,7 @@ def generated(hugging_face, scenarios, with_prefill=True, **arguments):
     ],
 )
 def test_generate_gives_runs_text_in_a_padded_batch(hugging_face, changes, with_prefill):
-    scenarios = [playground.Scenario.read(HOTEL | changes).with_input(text) for text in INPUTS]
+    scenarios = [playground.Scenario.read(HOTEL | changes | {"prompt": text}) for text in INPUTS]
     assert generated(hugging_face, scenarios, with_prefill) == [playground.run(one).text for one in scenarios]
 
 
@@ -116,7 +116,7 @@ def test_the_command_gates_reports_and_saves_the_fix(tmp_path, capsys):
     command = ["audit", scenario, "--cases", str(ASSETS / "hotel-requests.csv"), "--fail-under"]
     assert main([*command, "team=0.99", "--fixes", "calibrate_on_inputs", "--report", page, "--out", fixed]) == 1
     printed = capsys.readouterr()
-    assert "Read 48 cases" in printed.err and "Failed: the accuracy of team" in printed.err
+    assert "Read 48 cases" in printed.err and "Failed: team is at" in printed.err
     assert "Recommended" in printed.out and "Recommended" in (tmp_path / "audit.html").read_text(encoding="utf-8")
     assert main(["audit", fixed, *command[2:], "team=0.5", "--fixes", "none"]) == 0
     assert main([*command, "teem=0.5"]) == 2

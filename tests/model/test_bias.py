@@ -73,7 +73,7 @@ def test_the_wanted_option_can_be_added_to_every_kind(traps, smol, kind, source)
         prompt=prompt, prefill=prefill, constraint=constraint(kind, source), sampling={"temperature": 0}
     )
     audit = playground.audit(scenario.replace(prompt="{input}"), [prompt], fixes=["add_option"])
-    mended, option = audit.fixes[0].scenario.with_input(prompt), audit.fields["reply"].wanted[0].text
+    mended, option = audit.fixes[0].scenario.with_inputs({"input": prompt}), audit.fields["reply"].wanted[0].text
     assert option != "sunny" and re.search(r"\w+", playground.run(mended).text)[0] == option
     assert playground.accepts(mended.constraint, prefill + 'sunny"')
 

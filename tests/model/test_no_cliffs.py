@@ -115,12 +115,22 @@ def test_a_reply_that_outgrows_the_cache_is_kept_and_names_a_size_that_will_do(b
     assert len(trace.steps) == 400 and not trace.notes
 
 
-def test_an_audit_names_the_row_that_cannot_fit_before_any_pass(bench):
+def test_an_audit_marks_the_row_that_cannot_fit(bench):
     name = bench.load("model")
     bench.hold(name, 300)
-    with pytest.raises(playground.InputError, match=r"Row 3: .*room for 300"):
-        service.audit(bench.models, {"model": name, "prompt": "{input}"}, ["a", "b", "c" * 400])
-    assert not bench.passes
+    audit = service.audit(
+        bench.models, {"model": name, "prompt": "{input}", "max_tokens": 2}, ["a", "c" * 400, "b"], {}
+    )
+    assert [bool(case.token_ids) for case in audit.cases] == [True, False, True]
+    assert "room for 300" in audit.cases[1].error
+
+
+def test_an_audit_reads_each_long_input_once_however_many_there_are(bench):
+    name = bench.load("model")
+    bench.hold(name, 2400)
+    scenario = {"model": name, "prompt": "{input}", "constraint": {"source": ["yes", "no"]}}
+    service.audit(bench.models, scenario, [letter * 400 for letter in "abcdefghijklmnop"], {"fixes": []})
+    assert 16 * 400 < sum(bench.sizes) < 1.1 * 16 * 400
 
 
 def test_with_no_cap_set_a_long_path_takes_what_it_needs(bench, monkeypatch):

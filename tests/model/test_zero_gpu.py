@@ -96,7 +96,10 @@ def test_a_measurement_a_comparison_and_an_audit_take_few_calls(space):
     jobs = {
         "measure": {"measurement": {"scenario": options}},
         "compare": {"experiment": {"variants": [space.scenario(), space.scenario()]}},
-        "audit": {"scenario": options, "cases": "input,reply\n" + "".join(f"case {n},abba\n" for n in range(10))},
+        "audit": {
+            "scenario": options | {"prompt": "{input}"},
+            "cases": "input,reply\n" + "".join(f"case {n},abba\n" for n in range(10)),
+        },
     }
     for event, data in jobs.items():
         before = len(space.scheduler.calls)

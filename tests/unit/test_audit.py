@@ -15,6 +15,7 @@ from playground import service
 from playground.analysis.audit.report import Audit
 from playground.analysis.audit.statistics import holm, sign_test
 from playground.analysis.audit.summaries import read_floors, shortfalls
+from playground.analysis.fixes.registry import fixes
 from playground.base.cancellation import StoppedError
 from playground.base.errors import InputError
 from playground.server import jobs
@@ -27,7 +28,7 @@ CAT_LOVER = labeller(fond_of_cats)
 
 @pytest.fixture(scope="module")
 def cats():
-    return audited(CAT_LOVER, pets())
+    return audited(CAT_LOVER, pets(), fixes=list(fixes()))
 
 
 def test_a_favoured_option_is_found_and_calibration_mends_it(cats):
@@ -69,7 +70,9 @@ def test_with_no_labels_nothing_is_called_better():
     audit = audited(CAT_LOVER, [case["input"] for case in pets()], fixes=["calibrate_content_free"])
     change = audit.fixes[0].fields["reply"]
     assert (audit.recommended, change.accuracy, change.fixed, len(change.changed)) == (None, None, [], 20)
-    assert audit.fields["reply"].verdict.kind == "favoured" and "not which is better" in audit_table(audit)
+    assert audit.fields["reply"].verdict.kind == "favoured" and "not which is better" in audit_table(
+        audit, len(audit.cases)
+    )
 
 
 def test_a_few_cases_or_repeats_of_one_prove_nothing():
@@ -135,7 +138,9 @@ def test_a_missing_option_is_found_and_added():
         {"text": "fox", "share": 1 / 3}
     ]
     assert audit.recommended == "add_option" and audit.fixes[0].scenario.constraint.source == "cat\ndog\ncow\nfox"
-    assert "It adds `fox` to `reply`." in audit_table(audit) and audit.fixes[0].fields["reply"].added == ["fox"]
+    assert "It adds `fox` to `reply`." in audit_table(audit, len(audit.cases)) and audit.fixes[0].fields[
+        "reply"
+    ].added == ["fox"]
     assert not audited(labeller(names_it), [*pets(9), "fox"], fixes=["add_option"]).fixes  # once is not often
     assert audit.cases[2].fields["reply"].impossible and "'fox'" in audit.notes[0]
 
@@ -252,7 +257,7 @@ def test_a_schemas_fields_by_path():
         "max_tokens": 90,
     }
     cases = [{"input": "a", "order.id": "4.00", "ok": "yes"}]
-    audit = service.audit(Toys(TextModel([], ticket_writer)), scenario, cases)
+    audit = service.audit(Toys(TextModel([], ticket_writer)), scenario, cases, {"fixes": list(fixes())})
     assert list(audit.fields) == ["order.id", "ok", "priority", "note"]
     assert [answer.right for answer in audit.cases[0].fields.values()] == [True, True, None, None]
     assert audit.fields["priority"].wanted[0].text == "urgent" and audit.fields["ok"].options == ["true", "false"]
@@ -265,7 +270,7 @@ def test_a_schemas_fields_by_path():
         Toys(TextModel([], ticket_writer)),
         scenario | {"max_tokens": 30},
         [cases[0] | {"input": n} for n in range(10)],
-        (),
+        {"fixes": []},
     )
     assert cut.fields["ok"].verdict.kind == "cut_off" and cut.cases[0].fields["note"].value == "hi"
 
@@ -277,24 +282,36 @@ def test_the_tests_agree_with_scipy():
     assert holm([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.06, 0.06])
 
 
-def test_a_case_that_cannot_run_is_named_before_any_does():
-    with pytest.raises(InputError, match=r"Row 2: .*context window"):
-        audited(CAT_LOVER, ["cat", "x" * 2000])
+def test_a_case_that_cannot_run_is_marked_and_the_rest_go_on():
+    cases = [*pets(4), {"input": "x" * 2000, "reply": "cat"}, *pets(6)[4:]]
+    audit = audited(CAT_LOVER, cases, fixes=["calibrate_content_free"])
+    assert [bool(case.error) for case in audit.cases] == [n == 4 for n in range(7)]
+    assert "context window" in audit.cases[4].error and "Row 5 could not be run" in audit.findings[0]
+    assert audit.fixes[0].fields["reply"].right == [n != 4 for n in range(7)]
+    with pytest.raises(InputError, match=r"No case could be run. Row 1: .*context window"):
+        audited(CAT_LOVER, ["x" * 2000])
 
 
 def test_the_gate(cats):
-    assert shortfalls(cats, read_floors(["Reply=30%"], ["reply"])) == {}
-    assert shortfalls(cats, read_floors(["0.8"], ["reply"])) == {"reply": pytest.approx(1 / 3)}
-    for entry in ("reply=80", "intent=0.8", "reply", "reply=nan"):
+    assert shortfalls(cats, read_floors(["Reply=30%", "valid=1"], ["reply"], True)) == {}
+    assert shortfalls(cats, read_floors(["0.8", "records=.5"], ["reply"], True)) == pytest.approx(
+        {"reply": 1 / 3, "records": 1 / 3}
+    )
+    for entry in ("reply=80", "intent=0.8", "reply", "reply=nan", "valid=1"):
         with pytest.raises(InputError, match="--fail-under"):
-            read_floors([entry], ["reply"])
+            read_floors([entry], ["reply"], False)
 
 
 def test_text_stays_text_in_the_exports():
     attack = '=1+1 <img src=x onerror="alert(1)">\x0c[2J'
     audit = audited(CAT_LOVER, [{"input": attack, "reply": attack}], ("cat", "<b>", "=dog"), ["calibrate_content_free"])
-    page = report_page(audit)
-    assert "<img" not in page and "&lt;b&gt;" in page and "http" not in page and "\x0c" not in audit_table(audit)
+    page = report_page(audit, 1)
+    assert (
+        "<img" not in page
+        and "&lt;b&gt;" in page
+        and "http" not in page
+        and "\x0c" not in audit_table(audit, len(audit.cases))
+    )
     [row] = csv.DictReader(io.StringIO(cases_csv(audit, [0])))
     assert row["input"] == row["reply: expected"] == "'" + attack
 
@@ -346,7 +363,7 @@ def test_the_trap_labs_remedies_claim_nothing():
     while not (reply := ask(Toys(labeller(names_it)), "try_fixes", request)).done:
         pass
     panel = reply.panels["remedy-fixes"]
-    assert ["Add the wanted option", "fox changed"] in [row[:2] for row in rows(panel)]
+    assert ["Add the missing option", "fox changed"] in [row[:2] for row in rows(panel)]
     assert "good, mostly" in panel and "One reply cannot show that a fix is better" in words(panel)
 
 

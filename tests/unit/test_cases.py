@@ -4,17 +4,22 @@ import base64
 import datetime
 import io
 import json
+import re
 
+import numpy
 import openpyxl
 import pandas
 import pytest
 
 from playground.analysis.cases import scoring
+from playground.analysis.cases.columns import Choice
 from playground.analysis.cases.reading import as_typed, read_cases
+from playground.analysis.cases.scoring import FieldType
 from playground.analysis.cases.targets import Targets
-from playground.analysis.compare.experiment import read_questions
+from playground.analysis.compare.answers import read_questions
 from playground.base.errors import InputError
 from playground.constraints.source import Constraint
+from playground.formats.scenario import Scenario
 from playground.server.events.audit import read_table
 
 ORDER = {"type": "object", "properties": {"id": {"type": "integer", "minimum": 1}}}
@@ -77,8 +82,7 @@ def test_each_form_gives_the_clean_cases(form):
     for table in (read(given), *([read(as_typed(given, TARGETS))] if isinstance(given, bytes) else [])):
         assert [case.input for case in table.cases] == [text for text, _, _ in CLEAN]
         for case, (_, intent, number) in zip(table.cases, CLEAN, strict=True):
-            assert scoring.option_meant(case.expected["intent"], ["pay_bill", "refund"]) == intent
-            assert scoring.key(case.expected["order.id"]) == scoring.key(number) and not case.impossible
+            assert case.expected == {"intent": intent, "order.id": number} and not case.impossible
 
 
 @pytest.mark.parametrize(
@@ -86,13 +90,13 @@ def test_each_form_gives_the_clean_cases(form):
     [
         ("", "no cases"),
         ("input,intent\n", "no cases"),
-        ("input,intnet\na,refund", "'intnet' names no field of the reply. Did you mean intent?"),
-        ("input,topic\na,refund", "'topic' names no field"),
+        ("input,intnet,note\na,refnud,x", "'intnet' names no field. Did you mean intent?"),
+        ("input,topic,sent\na,refund,May", "'topic' may hold the labels of intent"),
         ("input,intent\nPay it, now,pay_bill", "Row 2 has more cells"),
         ('input,intent\na,refund\n"b,refund\nc,refund', "Row 3 has a quote that is not closed"),
         ("input,intent,Intent\na,refund,refund", "Two columns"),
         ("input,intent\n,refund", "Row 2 has no input"),
-        ("a,refund,3\nb,refund,4", "3 columns and no header"),
+        ("a,refund,3\nb,refund,4", "could be a header or a case"),
         ('{"input": "a"}\n{"input": "b"', "Line 2"),
         ([{"intent": "refund"}], "No column is called input"),
         ([3], "Case 1 must be like"),
@@ -110,11 +114,15 @@ def test_what_is_unclear_is_named(given, cause):
 
 
 def test_values_that_cannot_come_are_flagged():
-    table = read("input,intent,order.id\na,cancel,4\nb,refund,0\nc,,x1\nd,Refund,4.0")
+    table = read("input,intent,order.id\na,cancel,4\nb,refund,0\nc,,-1\nd,Refund,4.0")
     assert [sorted(case.impossible) for case in table.cases] == [["intent"], ["order.id"], ["order.id"], []]
-    assert "intent of row 2: 'cancel'" in table.notes[0] and "intent" not in table.cases[2].expected
+    assert "intent of row 2: 'cancel'" in table.notes[1]
     regex = Targets(Constraint(kind="regex", source=r" [A-Z]\d+"))
-    assert [bool(case.impossible) for case in read("input,code\na,b12\nb,12", regex).cases] == [False, True]
+    assert [bool(case.impossible) for case in read("input,code\na,b12\nb,12\nc,C3", regex).cases] == [
+        False,
+        True,
+        False,
+    ]
 
 
 def test_a_table_with_no_header_or_no_labels():
@@ -125,7 +133,7 @@ def test_a_table_with_no_header_or_no_labels():
         '"Hi" he said',
         "One, two",
     ]
-    assert read([{"id": 1, "input": "a", "intent": None, "note": None}]).cases[0].expected == {"note": None}
+    assert column_of(TEXT, None, "a") == ["no label", "a"] and column_of({"enum": ["a", None]}, None) == [None]
 
 
 @pytest.mark.parametrize(
@@ -148,14 +156,123 @@ def test_the_page_takes_the_sheet_that_names_the_fields_and_says_so():
         [["Question", "Answer"], ["What is this?", "A test"]], [["input", "intent", "note"], ["a", "refund"]]
     )
     upload = {"file": base64.b64encode(book).decode(), "constraint": {"source": SCHEMA}}
-    assert read_table(None, upload).text.startswith("From the sheet Sheet2\ninput\tintent")
+    assert read_table(None, upload).text.startswith("Of the workbook's sheets, 'Sheet2' was read.\ninput\tintent")
 
 
-def test_a_workbooks_dates_and_booleans():
-    schema = {"properties": {"on": {"type": "string", "format": "date"}, "ok": {"type": "boolean"}}, "type": "object"}
-    book = workbook([["input", "on", "ok"], [5, datetime.datetime(2024, 5, 3), True]])
-    [case] = read(book, Targets(Constraint(source=schema))).cases
-    assert (case.input, case.expected, case.impossible) == ("5", {"on": "2024-05-03", "ok": "true"}, set())
+def column_of(field, *cells):
+    """The labels that these cells give, in a field with that schema."""
+    targets = Targets(Constraint(source={"type": "object", "properties": {"x": field}, "required": ["x"]}))
+    rows = cells[0] if isinstance(cells[0], bytes) else [{"input": "a", "x": cell} for cell in cells]
+    return [case.expected.get("x", "no label") for case in read(rows, targets).cases]
+
+
+DATE, TIME = ({"type": "string", "format": name} for name in ("date", "time"))
+NUMBER, TEXT = {"type": "number"}, {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("field", "cells", "labels"),
+    [
+        (DATE, ["3/4/2025", "3/25/2025"], ["2025-03-04", "2025-03-25"]),
+        (DATE, ["3/4/2025", "25/3/2025"], ["2025-04-03", "2025-03-25"]),
+        (DATE, ["4 March 2025", numpy.datetime64("2025-03-04"), pandas.NaT], ["2025-03-04", "2025-03-04", "no label"]),
+        (DATE, ["4.3.2025", "25.3.2025", "3/25/2025"], ["2025-03-04", "2025-03-25", "2025-03-25"]),
+        (TIME, ["14:30 GMT+1"], ["14:30:00+01:00"]),
+        ({"type": ["string", "null"]}, ["Nan", "NaN", "[1]"], ["Nan", None, "[1]"]),
+        (TIME, ["2:30 PM", datetime.time(9, 5)], ["14:30:00", "09:05:00"]),
+        (NUMBER, ["$1,250.50", "(4.00)", "29 €", numpy.float32(0.5)], [1250.5, -4, 29, 0.5]),
+        (NUMBER, ["1.250", "3,5"], [1250, 3.5]),
+        ({"type": "boolean"}, ["VRAI", "no", numpy.True_, 0], [True, False, True, False]),
+        (TEXT, ["1.10", "007", "None"], ["1.10", "007", "None"]),
+        ({"type": "array", "items": TEXT}, ["['a', 'b']", "a; b", '["a"]', "[]"], [["a", "b"], ["a", "b"], ["a"], []]),
+    ],
+)
+def test_a_label_is_a_value_of_its_fields_type(field, cells, labels):
+    assert column_of(field, *cells) == labels
+
+
+@pytest.mark.parametrize(
+    ("field", "cells"),
+    [(DATE, ["25-03-04", "25-03-28"]), (DATE, ["4.3.2025", "3/25/2025"]), (TIME, ["2 PM CST"]), (NUMBER, ["12%"])],
+)
+def test_a_label_with_two_readings_is_not_guessed(field, cells):
+    with pytest.raises(InputError, match="Row 1, x"):
+        column_of(field, *cells)
+
+
+def test_every_row_that_cannot_be_read_is_named():
+    with pytest.raises(InputError) as error:
+        column_of(DATE, "3/4/2025", "2025-01-02", "soon", "March")
+    assert re.findall(r"Row (\d)", str(error.value)) == ["1", "3", "4"]
+    assert "could be 2025-03-04 or 2025-04-03" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "number_format", "label"),
+    [
+        (TEXT, 1.1, "0.00", "1.10"),
+        (TEXT, 1234.5, '"$"#,##0.00', "$1,234.50"),
+        (TEXT, datetime.datetime(2024, 5, 3), "d mmm yyyy", "3 May 2024"),
+        (DATE, datetime.datetime(2024, 5, 3), "dd/mm/yyyy", "2024-05-03"),
+        (NUMBER, 1.2504, "0.000", 1.25),
+    ],
+)
+def test_a_workbooks_cell_is_what_it_shows(field, value, number_format, label):
+    book = openpyxl.Workbook()
+    book.active.append(["input", "x"])
+    book.active.append(["a", value])
+    book.active["B2"].number_format = number_format
+    book.save(output := io.BytesIO())
+    assert column_of(field, output.getvalue()) == [label]
+
+
+def test_a_blank_is_null_only_in_a_labelled_row():
+    table = read("input,intent,note\na,refund,\nb,,")
+    assert [case.expected for case in table.cases] == [{"intent": "refund", "note": None}, {}]
+    assert "a blank cell is null" in table.notes[0] and "not scored (1)" in table.notes[1]
+
+
+def test_nothing_is_dropped_silently():
+    assert [case.input for case in read("input,intent\na,refund\nb,refund\nTotal,pay_bill").cases][-1] == "Total"
+    assert "Row 6 is a total" in read(CSV + "x,refund,1\nTotal,,24\n").notes[0]
+    wide = workbook([[*(f"c{n}" for n in range(300)), "input", "intent"], [*range(300), "a", "refund"]])
+    assert read(wide).cases[0].expected == {"intent": "refund"}
+    tall = workbook([["input", "intent"], ["a", "refund"], *[[]] * 61_000, ["b", "refund"]])
+    assert [case.row for case in read(tall).cases] == [2, 61_003]
+    unlabelled = read("id,input,sent\n1,a,Monday")
+    assert not unlabelled.fields and "sent" in unlabelled.notes[0]
+    others = [
+        '{"question": "a", "intent": "refund", "docs": [{"text": "d"}, {"text": "e"}]}',
+        '{"text": ["a"], "intent": ["refund"]}',
+        pandas.DataFrame({"input": ["a"], "intent": ["refund"]}).set_index("intent"),
+        [{"prompt": "a", "completion": '```json\n{"intent": "refund"}\n```'}],
+    ]
+    for given in others:
+        assert [(case.input, case.expected) for case in read(given).cases] == [("a", {"intent": "refund"})]
+    assert read("| input | intent |\n|--|--|\n| a \\| b | refund |").cases[0].input == "a | b"
+    assert [case.input for case in read("Q,A\na,refund").cases] == ["a"]
+
+
+def test_a_label_never_reaches_the_prompt():
+    [case] = read('Pay it => {"intent": "pay_bill"}').cases
+    assert (case.input, case.expected["intent"]) == ("Pay it", "pay_bill")
+    turns = [{"role": "user", "content": "Pay it"}, {"role": "assistant", "content": "pay_bill"}]
+    assert [case.input for case in read([{"input": {"messages": turns}}]).cases] == ["Pay it"]
+    for hidden in ("input\nPay it => pay_bill", ["Pay it => pay_bill"], [{"input": {"a": "Pay", "intent": "refund"}}]):
+        with pytest.raises(InputError, match=r"a label|a field of the reply"):
+            read(hidden)
+    for name in ("label", "intent"):
+        with pytest.raises(InputError, match="labels"):
+            read_cases(f"body,{name}\na,refund", TARGETS, 100, ["body", name])
+    with pytest.raises(InputError, match="cannot be both"):
+        read_cases(CSV, TARGETS, 100, choice=Choice({"input": "intent", "intent": "intent"}))
+
+
+def test_a_choice_that_no_longer_fits_is_an_error_unless_the_page_only_remembered_it():
+    for columns, cause in [({"intent": "truth"}, "no column 'truth'"), ({"team": "intent"}, "no placeholder")]:
+        with pytest.raises(InputError, match=cause):
+            read_cases(CSV, TARGETS, 100, choice=Choice(columns))
+        assert read_cases(CSV, TARGETS, 100, choice=Choice(columns, is_remembered=True)) == read(CSV)
 
 
 @pytest.mark.parametrize(
@@ -170,34 +287,42 @@ def test_a_workbooks_dates_and_booleans():
     ],
 )
 def test_compare_reads_its_questions_the_same_way(text):
-    cases = read_questions(text, "").cases
-    assert [(case.input, scoring.key(case.expected["answer"])) for case in cases] == [("2 + 2", 4), ("1, 2", 3)]
+    cases = read_questions(text, "", [Scenario(prompt="{input}")]).cases
+    assert [(case.input, scoring.key(case.expected["answer"], ANY)) for case in cases] == [("2 + 2", 4), ("1, 2", 3)]
+
+
+ANY, STRING = FieldType(), FieldType(("string",))
+TAGS = FieldType(("array",), item=FieldType(("string",), options=("a", "b")))
 
 
 @pytest.mark.parametrize(
-    ("expected", "got", "right"),
+    ("label", "value", "kind", "right"),
     [
-        ("4.00", 4, True),
-        ("1,234.50", 1234.5, True),
-        (" New  York", "new york", True),
-        ("TRUE", True, True),
-        ("a; B", ["a", "b"], True),
-        ('["a"]', ["a"], True),
-        ("007", "7", False),
-        ("1", True, False),
-        ("b, a", ["a", "b"], False),
-        ("4.01", 4, False),
+        ("4.00", 4, ANY, True),
+        ("1,234.50", 1234.5, ANY, True),
+        ("Paris", " Paris.", ANY, True),
+        ("a; B", ["a", "b"], ANY, True),
+        ('["Paris", "Lutetia"]', "Lutetia", ANY, True),
+        (1250.5, "1250.50", FieldType(("number", "string")), True),
+        ("007", "7", ANY, False),
+        ("4.01", 4, ANY, False),
+        (" New  York", "new york", STRING, True),
+        ("1.10", "1.1", STRING, False),
+        (1, True, FieldType(("number", "boolean")), False),
+        (["b", "a"], ["a", "b"], TAGS, True),
+        (["a"], ["a", "b"], TAGS, False),
+        (["b", "a"], ["a", "b"], FieldType(("array",), item=STRING), False),
+        ("14:30:00", "14:30:00Z", FieldType(("string",), format="time"), True),
     ],
 )
-def test_the_scorer(expected, got, right):
-    one, other = scoring.keys(expected, got)
-    assert (one == other) is right
+def test_the_scorer(label, value, kind, right):
+    assert scoring.is_right(label, value, kind) is right
 
 
 def test_options_that_differ_only_in_case_stay_apart():
-    assert [scoring.option_meant(text, ["us", "US", " No."]) for text in ("US", "us", "no")] == ["US", "us", " No."]
+    assert [scoring.option_for(text, ["us", "US", " No."]) for text in ("US", "us", "no")] == [["US"], ["us"], [" No."]]
 
 
 @pytest.mark.parametrize("written", ["1 234,5", "1\u202f234.50", "1'234.5", "1.234,5"])
 def test_thousands_as_other_countries_write_them(written):
-    assert scoring.key(written) == scoring.key(1234.5)
+    assert column_of(NUMBER, written) == [1234.5]

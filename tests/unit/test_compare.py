@@ -11,7 +11,8 @@ from toy_audit import labeller
 from toy_page import Toys, ask, rows, send, words
 
 from playground import InputError
-from playground.analysis.compare.experiment import Comparison, Experiment, Sweep, read_questions
+from playground.analysis.compare.answers import read_questions
+from playground.analysis.compare.experiment import Comparison, Experiment, Sweep
 from playground.analysis.compare.joining import joined
 from playground.analysis.compare.metrics import Batch, in_loop
 from playground.analysis.compare.runs import Result
@@ -104,7 +105,7 @@ def test_a_sweep_questions_and_limits():
     assert cold.metrics["right"].value == pytest.approx(2 / 3) and hot.metrics["right"].value == pytest.approx(
         0.5, abs=0.12
     )
-    [case] = read_questions('{"prompt": "x\\n", "expected": 4}\r\n\r\n', "").cases
+    [case] = read_questions('{"prompt": "x\\n", "expected": 4}\r\n\r\n', "", [Scenario(prompt="")]).cases
     assert (case.input, case.expected) == ("x\n", {"answer": 4})
     for fields, message in [
         ({"seeds": 201}, "1 to 200"),
@@ -228,12 +229,27 @@ def test_a_sweep_that_turns_out_flat_says_so(temperature, is_flat):
 def test_the_prompt_shown_is_the_one_sent():
     model, seen = labeller(lambda given: {"cat": 0.9}), set()
     model.likes = lambda text, likes=model.likes: seen.add(text) or likes(text)
-    variants = [{"prompt": prompt, "max_tokens": 1, "path": [1]} for prompt in ("never sent", "a {input}")]
+    variants = [{"prompt": prompt, "max_tokens": 1, "path": [1]} for prompt in ("{input}", "a {input}")]
     experiment = {"variants": variants, "questions": "pet: => cat", "seeds": 1}
     before = ask(Toys(model), "differences", experiment).panels["compare-differences"]
     after = finished(model, experiment).panels["compare-table"]
     assert rows(before)[0] == rows(after)[0] and rows(after)[0][1:] == ["pet:", "a pet:"]
     assert seen == {"pet:", "a pet:"}
+    unplaced = experiment | {"variants": [variants[0], {"prompt": "Answer briefly."}]}
+    assert "Where does each input go?" in ask(Toys(model), "questions", unplaced).panels["questions-table"]
+    assert "does not say where" in send(Toys(model), "compare", {"experiment": unplaced, "job": "x"}).error.message
+
+
+def test_each_questions_answers_are_shown_and_scored_by_their_type():
+    free = labeller(lambda given: {" Paris.": 0.9}, [" Paris."])
+    experiment = {"variants": [{"prompt": "{input}:", "sampling": {"temperature": 0}}]}
+    shown = finished(free, experiment | {"questions": "France => Paris\nItaly => Rome"}).panels["compare-table"]
+    assert [[*row[:2], row[2][0]] for row in rows(shown)[-2:]] == [["France", "Paris", "✓"], ["Italy", "Rome", "✕"]]
+    schema = {"properties": {"v": {"type": "string"}, "n": {"type": "number"}}, "required": ["v", "n"]}
+    variant = {"prompt": "{input}", "constraint": {"source": schema}, "prefill": '{"v":"1.1","n":1.1}'}
+    for field, mark in [("v", "✕"), ("n", "✓")]:
+        typed = {"variants": [variant], "questions": "x => 1.10", "answer": field, "seeds": 1}
+        assert rows(finished(free, typed).panels["compare-table"])[-1][2][0] == mark
 
 
 def test_an_answer_that_cannot_be_found_is_not_scored_as_wrong():

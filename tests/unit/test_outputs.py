@@ -25,7 +25,7 @@ def _files(tmp_path, monkeypatch):
         "s.json": json.dumps(SCENARIO),
         "corrector.json": json.dumps(SCENARIO),
         "local.json": json.dumps(SCENARIO | {"model": "model"}),
-        "draft.json": json.dumps({"prompt": "a", "strategy": {"kind": "speculative", "draft_model": "m.gguf"}}),
+        "draft.json": json.dumps({"prompt": "{input}", "strategy": {"kind": "speculative", "draft_model": "m.gguf"}}),
         "cases.csv": "input,reply\ncat,cat\ndog,dog\n",
     }
     for name in ("prompts.txt", "m.gguf", "model/config.json", "own/mine.py", "site/recorded-0123abcd/lessons/a.toml"):

@@ -17,7 +17,7 @@ import { slidersOf } from "./slider_stops.js";
 
 const LIVE_INPUTS = "#lesson-answer, #audit-show, #sweep-metric, [name=watch]";
 const NEED_A_SERVER = `[data-picks], [data-saves], #open, #add-stage, #presets, #sweep-setting, #add-turn, #turns *,
-  #biases *, #export button:not([value=scenario], [value=tree]), .variant button`;
+  #cases-columns *, #fix-choices *, #keep-variant, #biases *, #export button:not([value=scenario], [value=tree]), .variant button`;
 const MARKING_PAUSE = 60;
 
 /** @type {() => HTMLInputElement[]} */

@@ -55,6 +55,9 @@ export function sidebarPart({ dispatch, state }) {
     set("prompt-space", { hidden: !(root.prefill || (root.chat ? "" : root.prompt)).endsWith(" ") });
     set("prompt-nbsp", { hidden: !(root.prompt + root.prefill).includes("\u00a0") });
     set("corrector-note", { hidden: !root.corrector });
+    const { pool = [], nearest = null } = root.examples ?? {};
+    set("examples-note", { hidden: !root.examples });
+    set("examples-count", { textContent: `${nearest ? `The nearest ${nearest} of ` : ""}${pool.length}` });
     set("path-note", { hidden: !root.path.length });
     set("path-length", { textContent: `Forced tokens at the start of the reply: ${root.path.length}.` });
     set("length-note", { textContent: `Max tokens ${form.typed.max_tokens}` });

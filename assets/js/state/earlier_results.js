@@ -1,6 +1,7 @@
 // Finished audits, comparisons and sweeps that a later run replaced. One comes back when its inputs are put back.
 
 import { withCases } from "./audit.js";
+import { typedFor } from "./audit_inputs.js";
 import { withOwn, withQuestions } from "./compare.js";
 import { formOf } from "./form.js";
 import { openedAsOwn } from "./switching.js";
@@ -10,9 +11,10 @@ import { sidebarScenario, withTyped } from "./workspaces.js";
 /** @import {Handlers, State} from "../types.js" */
 
 /** @type {(state: State, data: any) => State} */
-function withAuditInputs(state, { scenario, cases }) {
+function withAuditInputs(state, { scenario, cases, options }) {
   const typed = attempt(() => sidebarScenario(state));
-  return withCases(same(typed, scenario) ? state : openedAsOwn(state, formOf(state.boot, scenario)), cases);
+  const next = withCases(same(typed, scenario) ? state : openedAsOwn(state, formOf(state.boot, scenario)), cases);
+  return withTyped(next, typedFor(state, options));
 }
 
 /** @type {(state: State, data: any) => State} */
@@ -32,8 +34,10 @@ const quoted = (text) => `“${text.length > 28 ? `${text.slice(0, 28)}…` : te
  * @type {(earlier: State["earlierJobs"][number]) => string}
  */
 export function earlierLabel({ job: { data } }) {
-  if (!data.experiment)
-    return `${quoted(data.scenario.prompt)}, last case ${quoted(data.cases.trim().split("\n").at(-1))}`;
+  if (!data.experiment) {
+    const settings = Object.keys(data.options ?? {}).map((name) => `, own ${name.replace("_", " ")}`);
+    return `${quoted(data.scenario.prompt)}, last case ${quoted(data.cases.trim().split("\n").at(-1))}${settings.join("")}`;
+  }
   const { variants, seeds, sweep } = data.experiment;
   return `${sweep ? `sweep of ${sweep.setting}` : `${variants.length} variants`}, seeds ${seeds}: ${quoted(variants[0].prompt)}`;
 }

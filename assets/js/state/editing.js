@@ -109,5 +109,6 @@ export const EDITING = {
   commit: (state) => (state.activity ? state : ensureReply(state)),
   useCorrector: (state) => ensureReply(changed(madeOwn(state), { corrector: state.inputs.corrector?.corrector })),
   dropCorrector: (state) => changed(state, { corrector: undefined }),
+  dropExamples: (state) => changed(state, { examples: undefined }),
   clearPath: (state) => changed(state, { path: { model: "", tokens: [] } }),
 };

@@ -34,7 +34,7 @@ import {
  */
 
 export const TABS = ["explore", "compare", "lab", "audit", "lessons"];
-const PROSE = ["opening", "passage", "train-prompts", "try-text", "cases"]; // kept, unless a link has its own
+const PROSE = ["opening", "passage", "train-prompts", "try-text", "cases", "audit-variants"]; // kept, unless a link has its own
 const PRIVATE = ["lesson-answer", "bias-query", "guess", "follow"];
 /** @type {Record<string, string>} */
 const KINDS = {
@@ -137,7 +137,7 @@ export function linkOpened(state, { link }, { view, variants }) {
   const page = link.lesson?.page;
   const lesson = cards && upTo(cards.length + 2).includes(page) ? { id: link.lesson.id, page } : null;
 
-  let next = withQuestions(withCases(withTyped(state, fields), cases), { questions, answer });
+  let next = withQuestions(withTyped(withCases(state, cases), fields), { questions, answer });
   next = withLook(withInputs(next, { tab: TABS.includes(link.tab) ? link.tab : TABS[0], lesson }), {
     stage: view.stage,
   });

@@ -3,7 +3,7 @@
 import { numberOrText, readNumber } from "./numbers.js";
 import { same } from "./values.js";
 
-/** @import {Boot, Constraint, SettingSpec, Form, Root, Sampling, Scenario, Tuning, Typed} from "../types.js" */
+/** @import {Boot, Constraint, Examples, SettingSpec, Form, Root, Sampling, Scenario, Tuning, Typed} from "../types.js" */
 /** @typedef {(text: string, whole: boolean) => number | string} NumberReader */
 
 export const BAN = "ban";
@@ -116,6 +116,12 @@ export function withSampling(boot, form, sampling) {
   return { ...form, typed, biases, order: sampling.order ?? boot.blank.sampling.order };
 }
 
+/**
+ * These have no controls, and can only be removed.
+ * @type {(holder: {corrector?: object, examples?: Examples}) => object}
+ */
+const fittedParts = ({ corrector, examples }) => ({ ...(corrector && { corrector }), ...(examples && { examples }) });
+
 /** @type {(boot: Boot, given: Partial<Scenario>) => Form} */
 export function formOf(boot, given) {
   const scenario = { ...boot.blank, ...given };
@@ -147,7 +153,7 @@ export function formOf(boot, given) {
   const unmasked = !scenario.constraint && Boolean(scenario.constraint_off);
   const turns = history.slice(system ? 1 : 0);
   const form = { typed, order: [], biases: {}, path: { model, tokens: scenario.path }, unmasked, turns };
-  return withSampling(boot, scenario.corrector ? { ...form, corrector: scenario.corrector } : form, scenario.sampling);
+  return withSampling(boot, { ...form, ...fittedParts(scenario) }, scenario.sampling);
 }
 
 /** @type {(boot: Boot, form: Form, number?: NumberReader) => Root} */
@@ -167,7 +173,7 @@ export function rootOf(boot, form, number = numberOrText) {
     constraint: constraintOf(typed, "constraint"),
     strategy: { kind, ...Object.fromEntries(options.filter(([, value]) => value !== null)) },
     ...conversationOf(form),
-    ...(form.corrector && { corrector: form.corrector }),
+    ...fittedParts(form),
   };
 }
 

@@ -1,9 +1,10 @@
 // Long work that the visitor starts. A job keeps the inputs that it began with, so "out of date" is a comparison.
 
+import { auditInputs } from "./audit_inputs.js";
 import { readNumber, readNumbers } from "./numbers.js";
 import { statusOf } from "./queries.js";
 import { attempt, InputError, memoised, stampOf, union } from "./values.js";
-import { neededReply, sidebarScenario, viewOf, viewWithoutSampling, withInputs, workspaceOf } from "./workspaces.js";
+import { neededReply, viewOf, viewWithoutSampling, withInputs, workspaceOf } from "./workspaces.js";
 
 /** @import {Answer, Explored, Handlers, Job, Query, Reply, Request, Scenario, State} from "../types.js" */
 
@@ -100,7 +101,7 @@ const KINDS = {
   "remedy-search": remedy("try_beam"),
   audit: {
     event: "audit",
-    inputs: (state) => ({ scenario: sidebarScenario(state), cases: text(state, "cases") }),
+    inputs: auditInputs,
     drawn: (state) => ({
       field: text(state, "audit-of"),
       fix: text(state, "audit-fix"),

@@ -1,6 +1,6 @@
 // A lesson: a prediction, cards that drive the live controls, and a question.
 
-import { withCases } from "./audit.js";
+import { withShippedCases } from "./audit.js";
 import { chosen, withQuestions } from "./compare.js";
 import { run, stopped } from "./explore.js";
 import { isCurrent, queue } from "./jobs.js";
@@ -76,7 +76,7 @@ function turnedTo(state, lesson, page) {
   if (next.inputs.tab === "compare") {
     next = withQuestions(chosen(next, card.comparison ?? ""), state.boot.comparisons[card.comparison ?? ""] ?? {});
   }
-  return withCardsJobs(ELSEWHERE[card.look]?.tab === "audit" ? withCases(next, lesson.cases) : next);
+  return withCardsJobs(ELSEWHERE[card.look]?.tab === "audit" ? withShippedCases(next, lesson.cases) : next);
 }
 
 /** @type {Handlers} */

@@ -1,5 +1,6 @@
 // What the page needs from the server follows from its state. A result is current while its stamp is the one needed.
 
+import { auditInputs } from "./audit_inputs.js";
 import { constraintOf, scenarioOf } from "./form.js";
 import { attempt, InputError, memoised, stampOf } from "./values.js";
 import {
@@ -8,7 +9,6 @@ import {
   inRounds,
   shownBranches,
   shownReply,
-  sidebarScenario,
   typedRoot,
   viewOf,
   viewWithoutSampling,
@@ -95,8 +95,8 @@ const QUERIES = {
     return { event: "gammas", data: { view, corrector: kept.corrector } };
   },
   promptTokens(state) {
-    const { model, prompt, chat, history, chat_template_kwargs } = typedRoot(state);
-    const data = { model, prompt, chat, history, chat_template_kwargs };
+    const { model, prompt, chat, history, chat_template_kwargs, examples } = typedRoot(state);
+    const data = { model, prompt, chat, history, chat_template_kwargs, examples };
     return state.inputs.look.promptTokens && { event: "prompt_tokens", data };
   },
   validate(state) {
@@ -120,11 +120,12 @@ const QUERIES = {
   cases(state) {
     const { tab, typed } = state.inputs;
     if (tab !== "audit" || !String(typed.cases).trim()) return null;
-    return { event: "cases", data: { scenario: sidebarScenario(state), cases: typed.cases }, delay: TYPING_PAUSE };
+    return { event: "cases", data: auditInputs(state), delay: TYPING_PAUSE };
   },
-  questions({ inputs: { tab, typed } }) {
-    const data = { questions: typed.questions, answer: String(typed.answer).trim() };
-    return tab === "compare" && Boolean(typed.questions) && { event: "questions", data, delay: TYPING_PAUSE };
+  questions({ inputs: { tab, compare, typed } }) {
+    const data = { variants: compare.variants, questions: typed.questions, answer: String(typed.answer).trim() };
+    const isAsked = Boolean(typed.questions) && compare.variants.length > 0;
+    return tab === "compare" && isAsked && { event: "questions", data, delay: TYPING_PAUSE };
   },
   lessonText({ boot, inputs: { lesson } }) {
     const card = boot.lessons.find(({ id }) => id === lesson?.id)?.cards[(lesson?.page ?? 0) - 1];

@@ -1,6 +1,6 @@
 // The page's one state, and the one pure function that changes it.
 
-import { AUDIT, AUDIT_LOOKS, backFromCase } from "./audit.js";
+import { AUDIT, AUDIT_LOOKS, backFromCase, casesTyped } from "./audit.js";
 import { CHAIN } from "./chain.js";
 import { modelChosen } from "./change_model.js";
 import { COMPARE, followSidebar } from "./compare.js";
@@ -137,6 +137,7 @@ const CHANGES = {
   ...CONVERSATION,
   edit: (state, { field, value }) => (field === "model" ? modelChosen(state, value) : edited(state, field, value)),
   type(state, { field, value }) {
+    if (field === "cases") return casesTyped(state, value);
     const next = withTyped(state, { [field]: value });
     return field === "lesson-answer" ? answerTyped(next) : next;
   },

@@ -8,7 +8,7 @@ export const stampOf = (value) => JSON.stringify(value);
 /** @type {(one: unknown, other: unknown) => boolean} */
 export const same = (one, other) => one === other || stampOf(one) === stampOf(other);
 
-/** @type {(one: Tokens, other: Tokens) => number} */
+/** @type {(one: unknown[], other: unknown[]) => number} */
 export function sharedLength(one, other) {
   let length = 0;
   while (length < one.length && one[length] === other[length]) length += 1;

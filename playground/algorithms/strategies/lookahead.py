@@ -32,6 +32,7 @@ from playground.formats.settings import Control
 from playground.formats.strategy import Strategy
 
 Offsets = dict[str, dict[str, Annotated[float, between(-1e6, 1e6)]]]
+Scales = dict[str, Annotated[float, between(1e-6, 1e6)]]
 _BAN_BIAS = -20  # a bias this strong counts as a ban, since OpenAI and vLLM have no other kind
 
 
@@ -47,6 +48,11 @@ class Lookahead(Strategy):
     calibration: Annotated[Offsets | None, AfterValidator(Frozen.of), Control("json")] = Field(
         default=None,
         description="An offset to subtract from each option's log-probability, by field. An audit measures it.",
+    )
+
+    scales: Annotated[Scales | None, AfterValidator(Frozen.of), Control("json")] = Field(
+        default=None,
+        description="By field, what then multiplies the scores, so that an option's share is how often it is right.",
     )
 
     def offsets(self, closed: Closed) -> Scores:
@@ -71,7 +77,7 @@ class ScoredOptions:
     tree: OptionTree
     log_probabilities: Scores  # the model's own
     offsets: Scores
-    scores: Scores  # after biases, bans, penalties and the offsets
+    scores: Scores  # after biases, bans, penalties and calibration
 
 
 @decode.register
@@ -95,7 +101,7 @@ def score_options(strategy: Lookahead, run: Run, path: Tokens, logits: Scores) -
         return None
     log_probabilities = tree.log_probabilities(partial(run.logits, decoder))
     offsets = strategy.offsets(tree.closed)
-    scores = _penalised(tree, log_probabilities) - offsets
+    scores = (_penalised(tree, log_probabilities) - offsets) * (strategy.scales or {}).get(tree.closed.field, 1)
     if is_dead(scores):  # all are banned; token by token, another spelling may get round the bans
         return None
     return ScoredOptions(tree, log_probabilities, offsets, scores)

@@ -1,56 +1,45 @@
 """One audit from start to finish: the scenario on every case, then each fix on the same cases."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
-from playground.analysis.audit.answers import FieldColumn, field_names
-from playground.analysis.audit.recommendation import change, judged
-from playground.analysis.audit.report import Audit, AuditedCase, FieldReport, TriedFix, Wanted
+from playground.analysis.audit.answers import FieldColumn, field_names, whole_records
+from playground.analysis.audit.findings import run_findings, yardstick_findings
+from playground.analysis.audit.recommendation import best_of, change, conclusion, judged
+from playground.analysis.audit.report import DEFAULT_MAX_ERROR, Audit, AuditedCase, FieldReport, Share, TriedFix, Wanted
 from playground.analysis.audit.verdicts import verdict
-from playground.analysis.cases.observations import ObservedReply, observe
-from playground.analysis.cases.reading import Case, Table, impossible_note
+from playground.analysis.audit.yardstick import yardstick
+from playground.analysis.cases.observations import observe
+from playground.analysis.cases.prompts import for_case
+from playground.analysis.cases.reading import Case, Table
+from playground.analysis.cases.replies import ObservedReply, failed_reply, logged_reply
 from playground.analysis.cases.targets import Targets
 from playground.analysis.fixes.registry import CONTENT_FREE, Evidence, Fix, fixes
 from playground.base import limits
 from playground.base.errors import BusyError, InputError
-from playground.base.validation import brief
 from playground.constraints.language import language_of
-from playground.engine.decoder import Decoder
-from playground.formats.scenario import PLACEHOLDER, Scenario
+from playground.formats.scenario import Scenario
 from playground.interop.requests.writing import requests_for
 from playground.model.interface import Model
 
 FOLDS = 5
 _MOST_WANTED = 10
+Steps = Generator[None, None, list[ObservedReply]]
 
 
-def as_template(scenario: Scenario) -> Scenario:
-    return scenario if PLACEHOLDER in scenario.prompt else scenario.replace(prompt=PLACEHOLDER)
+@dataclass(frozen=True)
+class Plan:
+    """All that an audit is given, read and checked."""
 
-
-def for_case(template: Scenario, text: str, index: int) -> Scenario:
-    """Each case gets its own seed, since the same random numbers would push them all one way."""
-    seed = template.seed if template.is_deterministic() else template.seed + index
-    return template.with_input(text).replace(seed=seed % (limits.SEED + 1))
-
-
-def setup_notes(scenario: Scenario, cases: Sequence[Case]) -> list[str]:
-    is_lost = PLACEHOLDER not in scenario.prompt and scenario.prompt not in ("", *(case.input for case in cases))
-    has_repeats = len({case.input for case in cases}) < len(cases)
-    notes = {
-        f"The prompt has no {PLACEHOLDER}, so each input replaces it.": is_lost,
-        f"{PLACEHOLDER} is filled in only in the prompt, not in the system prompt or earlier turns.": any(
-            PLACEHOLDER in turn.content for turn in scenario.history
-        ),
-        "The replies are sampled, so some differences are chance. Temperature 0 gives a sharper audit.": (
-            not scenario.is_deterministic()
-        ),
-        "Some inputs are repeated. The intervals, the verdicts and the tests count each once.": has_repeats,
-        "The forced tokens belong to one reply, and are left out.": bool(scenario.path),
-    }
-    return [note for note, applies in notes.items() if applies]
+    scenario: Scenario  # with placeholders in its prompt, as the variants have
+    table: Table
+    fixes: Sequence[str] = ()
+    variants: Mapping[str, Scenario] = field(default_factory=dict)
+    max_error: float = DEFAULT_MAX_ERROR
+    only: str | None = None  # the one field to mend
 
 
 @dataclass(frozen=True)
@@ -68,132 +57,176 @@ class CaseReply:
 
 
 class Auditor:
-    def __init__(
-        self,
-        scenario: Scenario,
-        table: Table,
-        models: Sequence[Model],
-        wanted_fixes: Sequence[str] | None = None,
-        only: str | None = None,
-    ) -> None:
-        """`only` is the one field to mend."""
-        self.scenario, self.table, self._models, self._only = as_template(scenario), table, models, only
-        self._targets = Targets(scenario.constraint)
-        self._fixes = [one for one in fixes().values() if wanted_fixes is None or one.name in wanted_fixes]
+    def __init__(self, plan: Plan, models_for: Callable[[Scenario], Sequence[Model]]) -> None:
+        self.plan, self.cases, self._models_for = plan, plan.table.cases, models_for
+        self._targets, self._folds = Targets(plan.scenario.constraint), _folds(plan.table.cases)
         self.seen: list[ObservedReply] = []
+        self.known: dict[bytes, ObservedReply] = {}  # every reply so far, by its scenario; none is run twice
         self._content_free: list[ObservedReply] = []
         self._trials: dict[str, _Trial] = {}
         self._skipped: dict[str, str] = {}
+        self._yardsticks: dict[str, Share | None] = {}
         self.progress, self.done = "Starting", False
         self._reported: tuple[object, Audit] | None = None
 
     def run(self) -> Iterator[None]:
         """Yields after each model call. `report` works once `seen` has a reply."""
-        cases = self.table.cases
-        scenarios = self._for_cases([self.scenario] * len(cases))
-        yield from self._observe(scenarios, self.seen, "Running your scenario", in_detail=True)
-        if constraint := self.scenario.constraint:
-            if any(observed.closed for seen in self.seen for observed in seen.observed_fields.values()):
-                blanks = [for_case(self.scenario, text, 0) for text in CONTENT_FREE]
-                yield from self._observe(blanks, self._content_free, "Running empty inputs", in_detail=True)
-            evidence = Evidence(self.scenario, constraint, cases, self.seen, self._content_free, self._only)
-            for number, fix in enumerate(self._fixes, 1):
-                try:
-                    yield from self._try(fix, evidence, f"Fix {number} of {len(self._fixes)} ({fix.label})")
-                except BusyError:
-                    raise
-                except InputError as reason:
-                    self._skipped[fix.name] = str(reason)
+        scenario = self.plan.scenario
+        if self.cases[0].reply is not None:
+            for case in self.cases:
+                self.seen.append(logged_reply(case.reply or "", scenario.constraint))
+                self.progress = f"Scoring the replies: {len(self.seen):,} of {len(self.cases):,} cases"
+                yield None
+        else:
+            yield from self._observe([scenario] * len(self.cases), self.cases, "Running your scenario", self.seen)
+            if all(seen.error for seen in self.seen):
+                raise InputError(f"No case could be run. Row {self.cases[0].row}: {self.seen[0].error}", "cases")
+            yield from self._try_everything()
         self.done = True
         yield None
 
-    def _for_cases(self, templates: Sequence[Scenario]) -> list[Scenario]:
-        """Any that cannot run is reported now, and not an hour into the work."""
-        scenarios = []
-        for index, (template, case) in enumerate(zip(templates, self.table.cases, strict=True)):
+    def _try_everything(self) -> Iterator[None]:
+        scenario, blanks = self.plan.scenario, self._blank_cases()
+        if any(observed.closed for seen in self.seen for observed in seen.observed_fields.values()):
+            yield from self._observe([scenario] * len(blanks), blanks, "Running empty inputs", self._content_free)
+        chosen = [one for one in fixes().values() if one.name in self.plan.fixes and scenario.constraint]
+        labels = {one.name: one.label for one in chosen} | {name: name for name in self.plan.variants}
+        for number, (name, label) in enumerate(labels.items(), 1):
+            doing = f"Fix {number} of {len(labels)} ({label})"
             try:
-                Decoder(scenario := for_case(template, case.input, index), self._models[0])
-            except InputError as error:
-                is_its_own = error.field == "prompt"
-                raise InputError(f"Row {case.row}: {error}", "cases") if is_its_own else error from None
-            scenarios.append(scenario)
-        return scenarios
+                if name in self.plan.variants:
+                    whole, templates = self.plan.variants[name], [self.plan.variants[name]] * len(self.cases)
+                else:
+                    whole, templates = yield from self._make(fixes()[name], doing)
+                yield from self._try(name, label, whole, templates, doing)
+            except BusyError:
+                raise
+            except InputError as reason:
+                self._skipped[name] = str(reason)
+        for column in self._columns(self.seen) if self._trials else ():
+            self.progress = f"Training a plain classifier for {column.name}"
+            yield None
+            self._yardsticks[column.name] = yardstick(column, self._folds)
+
+    def _blank_cases(self) -> list[Case]:
+        return [Case(0, dict.fromkeys(self.cases[0].inputs, text)) for text in CONTENT_FREE]
 
     def _observe(
-        self, scenarios: Sequence[Scenario], into: list[ObservedReply], doing: str, in_detail: bool
-    ) -> Iterator[None]:
-        total = len(self.table.cases) if into is not self._content_free else len(scenarios)
-        steps = 0  # a batch of long replies takes a while, and must be seen to move
-        for seen in observe(scenarios, self._models, in_detail):
-            into += [seen] if seen else []
-            steps = 0 if seen else steps + 1
-            so_far = f"{doing}: {len(into):,} of {total:,} cases"
-            self.progress = f"{so_far}, step {steps} of the next" if steps else so_far
-            yield None
+        self, templates: Sequence[Scenario], cases: Sequence[Case], doing: str, into: list[ObservedReply] | None = None
+    ) -> Steps:
+        """The replies in the cases' order. With `into`, they are inspected in detail, and added to it as they come."""
+        waiting: dict[Scenario, dict[bytes, Scenario]] = {}  # by template, since a batch shares its strategy
+        keys, found, steps = list[bytes](), [] if into is None else into, 0
+        for index, (template, case) in enumerate(zip(templates, cases, strict=True)):
+            try:
+                scenario = for_case(template, case.inputs, index)
+                keys.append(hashlib.sha256(f"{into is None} {scenario.model_dump_json()}".encode()).digest())
+                if keys[-1] not in self.known:
+                    waiting.setdefault(template, {})[keys[-1]] = scenario
+            except InputError as error:
+                keys.append(str(error).encode())
+                self.known[keys[-1]] = failed_reply(str(error), template.constraint)
+        repeats, done = Counter(keys), sum(key in self.known for key in keys)
+        for template, scenarios in waiting.items():
+            due = iter(scenarios)
+            for seen in observe(list(scenarios.values()), self._models_for(template), in_detail=into is not None):
+                if seen:
+                    key = next(due)
+                    self.known[key], done = seen, done + repeats[key]
+                while len(found) < len(keys) and keys[len(found)] in self.known:
+                    found.append(self.known[keys[len(found)]])
+                steps = 0 if seen else steps + 1  # a batch of long replies takes a while, and must be seen to move
+                self.progress = f"{doing}: {done:,} of {len(keys):,} cases" + (
+                    f", step {steps} of the next batch" if steps else ""
+                )
+                yield None
+        found += [self.known[key] for key in keys[len(found) :]]
+        return found
 
-    def _try(self, fix: Fix, evidence: Evidence, doing: str) -> Generator[None, None, None]:
-        whole, cases = fix.make(evidence), self.table.cases
-        if whole == self.scenario:
-            raise InputError("The scenario already does that.")
-        if whole.constraint:
-            language_of(whole.constraint)
-        folds = _folds(cases) if fix.fitted else [0] * len(cases)
-        held_out = len(set(folds)) > 1
-        fitted = {fold: self._fit(fix, evidence, folds, fold) if held_out else whole for fold in set(folds)}
-        templates = [fitted[fold] for fold in folds]
-        scenarios, order, seen = self._for_cases(templates), list[int](), list[ObservedReply]()
-        for template in dict.fromkeys(fitted.values()):
-            places = [index for index, fold in enumerate(folds) if fitted[fold] == template]
-            yield from self._observe([scenarios[index] for index in places], seen, doing, in_detail=False)
-            order += places
-        seen = [one for _, one in sorted(zip(order, seen, strict=True), key=lambda entry: entry[0])]
-
-        before, positions = self._columns(self.seen), sum(one.positions for one in seen)
-        after = self._columns(seen, Targets(whole.constraint))
-        server, request = next(iter(requests_for(whole.to_dict()).items()), (None, None))
-        is_edited = Targets(whole.constraint).constraint != self._targets.constraint
-        tried = TriedFix(
-            name=fix.name,
-            label=fix.label,
-            scenario=whole,
-            request=request,
-            server=server,
-            held_out=held_out,
-            fields={
-                old.name: change(old, new, is_edited and bool(old.options))
-                for old, new in zip(before, after, strict=True)
-            },
-            texts=[one.text for one in seen],
-            valid=_valid_share(seen),
-            positions=positions,
-            cost=positions / max(1, sum(one.positions for one in self.seen)),
+    def _make(self, fix: Fix, doing: str) -> Generator[None, None, tuple[Scenario, list[Scenario]]]:
+        """The fix's scenario, and each case's: one that learns is fitted again without that case's fold."""
+        scenario = self.plan.scenario
+        assert scenario.constraint
+        if fix.needs_labels and not self.plan.table.fields:
+            raise InputError("It needs cases with expected values.")
+        evidence = Evidence(
+            scenario, scenario.constraint, self.cases, self.seen, self._content_free, self._targets, self.plan.only
         )
-        self._trials[fix.name] = _Trial(tried, after, templates)
+        if fix.prepare and (prepared := fix.prepare(evidence)) != scenario:
+            assert prepared.constraint
+            seen = yield from self._observe([prepared] * len(self.cases), self.cases, f"{doing}, preparing", [])
+            evidence = replace(evidence, scenario=prepared, constraint=prepared.constraint, seen=seen)
+        if (whole := fix.make(evidence)) == scenario:
+            raise InputError("The scenario already does that.")
+        if not fix.fitted or len(set(self._folds)) == 1:
+            return whole, [whole] * len(self.cases)
+        fitted = {}
+        for fold in set(self._folds):
+            fitted[fold] = self._fit(fix, evidence, fold)
+            yield None
+        return whole, [fitted[fold] for fold in self._folds]
 
-    def _fit(self, fix: Fix, evidence: Evidence, folds: list[int], held_out: int) -> Scenario:
-        """Fit a fix to the cases of the other folds. If they give it nothing to go on, the scenario is unchanged."""
-        others = [index for index, fold in enumerate(folds) if fold != held_out]
+    def _fit(self, fix: Fix, evidence: Evidence, held_out: int) -> Scenario:
+        """If the other folds give it nothing to go on, the scenario is unchanged."""
+        others = [index for index, fold in enumerate(self._folds) if fold != held_out]
         try:
             return fix.make(
-                replace(evidence, cases=[evidence.cases[n] for n in others], seen=[self.seen[n] for n in others])
+                replace(evidence, cases=[self.cases[n] for n in others], seen=[evidence.seen[n] for n in others])
             )
         except BusyError:
             raise
         except InputError:
-            return self.scenario
+            return self.plan.scenario
+
+    def _try(self, name: str, label: str, whole: Scenario, templates: list[Scenario], doing: str) -> Iterator[None]:
+        if whole.constraint:
+            language_of(whole.constraint)
+        seen = yield from self._observe(templates, self.cases, doing)
+        if all(one.error for one in seen):
+            raise InputError(str(seen[0].error))
+        before, after = self._columns(self.seen), self._columns(seen, targets := Targets(whole.constraint))
+        server, request = next(iter(requests_for(whole.to_dict()).items()), (None, None))
+        is_edited, records = targets.constraint != self._targets.constraint, whole_records(after)
+        validity = [
+            (old.is_usable, new.is_usable and bool(new.valid)) for old, new in zip(self.seen, seen, strict=True)
+        ]
+        positions = sum(one.positions for one in seen)
+        tried = TriedFix(
+            name=name,
+            label=label,
+            scenario=whole,
+            request=request,
+            server=server,
+            held_out=name in fixes() and fixes()[name].fitted and len(set(self._folds)) > 1,
+            fields={
+                old.name: change(old, new, is_edited and bool(old.options), self.plan.max_error)
+                for old, new in zip(before, after, strict=True)
+            },
+            texts=[one.text for one in seen],
+            valid=_valid_share(seen),
+            records=records.accuracy if records else None,
+            records_interval=records.interval if records else None,
+            made_valid=[index for index, pair in enumerate(validity) if pair == (False, True)],
+            made_invalid=[index for index, (was, _) in enumerate(validity) if was and not seen[index].is_usable],
+            positions=positions,
+            cost=positions / max(1, sum(one.positions for one in self.seen)),
+        )
+        self._trials[name] = _Trial(tried, after, templates)
 
     def _columns(self, seen: Sequence[ObservedReply], targets: Targets | None = None) -> list[FieldColumn]:
-        listed: Callable[[str], list[str]] = (targets or self._targets).options
-        names = field_names(self.table, self._targets, self.seen)
-        return [FieldColumn(name, self.table.cases[: len(seen)], seen, listed(name)) for name in names]
+        own, order = targets or self._targets, self._targets.names
+        return [
+            FieldColumn(name, self.cases[: len(seen)], seen, own.type_of(name), order[: [*order, name].index(name)])
+            for name in field_names(self.plan.table, self._targets, self.seen)
+        ]
 
     def replies(self, places: Sequence[int], fix: str, fields: Sequence[str]) -> dict[int, CaseReply]:
         """The replies to some of the cases, under a fix or, if that is empty, under the scenario itself."""
         trial, found = self._trials.get(fix), {}
         columns = [one for one in (trial.columns if trial else self._columns(list(self.seen))) if one.name in fields]
         for n in places:
-            positions = {column.name: column.answer(n).position or 0 for column in columns}
-            found[n] = CaseReply(trial.templates[n] if trial else self.scenario, columns[0].seen[n], positions)
+            positions = {column.name: column.deciding(n) or 0 for column in columns}
+            found[n] = CaseReply(trial.templates[n] if trial else self.plan.scenario, columns[0].seen[n], positions)
         return found
 
     def report(self) -> Audit:
@@ -205,87 +238,66 @@ class Auditor:
 
     def _report(self) -> Audit:
         tried, replies = [trial.fix for trial in list(self._trials.values())], list(self.seen)  # the work may go on
-        cases, columns, recommended = self.table.cases[: len(replies)], self._columns(replies), None
-        conclusion = "The audit is not finished, so no fix is judged."
+        cases, columns = self.cases[: len(replies)], self._columns(replies)
+        inputs, records = [case.identity for case in cases], whole_records(columns)
         if self.done:
-            by_fix = {name: trial.columns for name, trial in self._trials.items()}
-            tried, recommended, conclusion = judged(tried, by_fix, [case.input for case in cases])
-        own = sum(seen.positions + seen.inspection_positions for seen in (*self.seen, *self._content_free))
+            tried = judged(tried, {name: trial.columns for name, trial in self._trials.items()}, inputs)
+        best, best_request = best_of(tried), best_of([fix for fix in tried if fix.request])
+        fields = {column.name: self._field_report(column) for column in columns}
+        own = sum(seen.positions + seen.inspection_positions for seen in (*replies, *self._content_free))
         return Audit(
-            scenario=self.scenario,
+            scenario=self.plan.scenario,
             positions=own + sum(fix.positions for fix in tried),
-            valid=_valid_share(self.seen),
-            fields={column.name: self._field_report(column) for column in columns},
+            valid=_valid_share(replies),
+            records=records.accuracy if records else None,
+            records_interval=records.interval if records else None,
+            max_error=self.plan.max_error,
+            fields=fields,
             cases=[
                 AuditedCase(
                     row=case.row,
                     input=case.input,
+                    inputs=case.inputs if list(case.inputs) != ["input"] else {},
                     text=seen.text,
                     token_ids=list(seen.tokens),
                     valid=seen.valid,
+                    error=seen.error,
                     fields={column.name: column.answer(index) for column in columns},
                 )
                 for index, (case, seen) in enumerate(zip(cases, replies, strict=True))
             ],
             fixes=tried,
             skipped=dict(self._skipped),
-            recommended=recommended,
-            conclusion=conclusion,
-            notes=self.table.notes,
-            findings=self._findings(columns),
+            recommended=best.name if best else None,
+            recommended_request=best_request.name if best_request else None,
+            conclusion=conclusion(tried, inputs) if self.done else "The audit is not finished, so no fix is judged.",
+            notes=self.plan.table.notes,
+            findings=[*run_findings(columns, self.plan.scenario.max_tokens), *yardstick_findings(fields, tried)],
         )
 
     def _field_report(self, column: FieldColumn) -> FieldReport:
-        blanks = [Case(0, text) for text in CONTENT_FREE][: len(self._content_free)]
+        blanks = replace(column, cases=self._blank_cases()[: len(self._content_free)], seen=self._content_free)
         wanted = Counter(observed.wanted for observed in column.observed_fields if observed and observed.wanted)
         return FieldReport(
-            **dict(column.score()),
+            **dict(column.score(self.plan.max_error)),
             options=column.options,
             confusion=column.confusion(),
             counts=dict(Counter(column.got).most_common(limits.SCORED_OPTIONS)),
             wanted=[Wanted(text=text, share=n / len(column.seen)) for text, n in wanted.most_common(_MOST_WANTED)],
-            verdict=verdict(column.distinct, FieldColumn(column.name, blanks, self._content_free, column.listed)),
+            verdict=verdict(column.distinct, blanks),
+            yardstick=self._yardsticks.get(column.name),
         )
-
-    def _findings(self, columns: list[FieldColumn]) -> list[str]:
-        notes, valid = [], _valid_share(self.seen)
-        if unfinished := sum(not seen.finished for seen in self.seen):
-            limit = self.scenario.max_tokens
-            notes.append(f"{unfinished:,} of the replies met a dead end or the limit of {limit:,} tokens.")
-        most_valid = max((one.fix for one in list(self._trials.values())), key=lambda fix: fix.valid or 0, default=None)
-        if self.done and most_valid and (more := round(((most_valid.valid or 0) - (valid or 0)) * len(self.seen))) > 0:
-            notes.append(f"With “{most_valid.label}”, {more:,} more of the replies are valid.")
-        for column in columns:
-            flagged = [case for case, flag in zip(column.cases, column.impossible, strict=True) if flag]
-            if flagged and not any(case.impossible for case in flagged):  # a grammar's options show only in a run
-                notes.append(impossible_note(column.name, flagged))
-            if not any(column.name in seen.values for seen in self.seen):
-                notes.append(f"No reply has a value for {column.name}.")
-            elif not column.options and not any(column.right) and not flagged:
-                notes += _unlike_note(column)
-            if len(column.options) > limits.SCORED_OPTIONS:
-                notes.append(
-                    f"{column.name} has over {limits.SCORED_OPTIONS} options, so only those that are left after its "
-                    "first tokens are weighed whole."
-                )
-        return notes
-
-
-def _unlike_note(column: FieldColumn) -> list[str]:
-    """A spreadsheet rewrites dates and drops leading zeros, and then no answer can be right."""
-    plain = [isinstance(seen.values.get(column.name), str | int | float) for seen in column.seen]
-    wrong = [n for n, right in enumerate(column.right) if right is False and plain[n]]
-    return [
-        f"No answer for {column.name} is right. Check that the table writes it as the replies do: row "
-        f"{column.cases[n].row} expects {brief(column.expected[n])}, and got {brief(column.got[n])}."
-        for n in wrong[:1]
-    ]
 
 
 def _folds(cases: Sequence[Case]) -> list[int]:
-    """An input that is repeated stays in one fold, or the fit would have seen it."""
+    """A case and its duplicates stay in one fold, or the fit would have seen it.
+
+    The cases are dealt out label by label, so that a table whose labels come in turn does not fill a fold with one.
+    """
     places: dict[str, int] = {}
-    return [places.setdefault(case.input, len(places)) % FOLDS for case in cases]
+    for case in sorted(cases, key=lambda case: repr(case.expected)):
+        places.setdefault(case.identity, len(places))
+    return [places[case.identity] % FOLDS for case in cases]
 
 
 def _valid_share(seen: Sequence[ObservedReply]) -> float | None:

@@ -7,19 +7,24 @@ from pydantic import Field, JsonValue
 from playground.base.validation import Record, Version
 from playground.formats.scenario import Scenario
 
-Cause = Literal["missing_option", "first_token", "favoured", "sure_and_wrong", "cut_off", "too_few", "none", "unclear"]
+Cause = Literal[
+    "invalid", "cut_off", "missing_option", "invented", "left_out", "nearly_right", "first_token", "favoured",
+    "sure_and_wrong", "too_few", "none", "unclear",
+]  # fmt: skip
+DEFAULT_MAX_ERROR = 0.1
 
 
 class Answer(Record):
     """One field of one case."""
 
     value: JsonValue
-    present: bool  # a reply that was cut off, or left the field out, has no value; that is not JSON's null
+    present: bool  # the reply has the key; an optional one that is left out counts as null
     expected: JsonValue = None
     right: bool | None = None  # None with no expected value
     impossible: bool = False  # the constraint cannot produce the expected value
     options: dict[str, float] | None = None
     kept_mass: float | None = None
+    confidence: float | None = None
     wanted: str | None = None
     position: int | None = None  # of the token that decided it
 
@@ -27,9 +32,11 @@ class Answer(Record):
 class AuditedCase(Record):
     row: int
     input: str
+    inputs: dict[str, str] = Field(default_factory=dict)  # by placeholder, if that is not just `input`
     text: str
     token_ids: list[int]
     valid: bool | None
+    error: str | None = None  # why it could not be run
     fields: dict[str, Answer]
 
 
@@ -43,11 +50,31 @@ class Verdict(Record):
     text: str
 
 
+class Share(Record):
+    accuracy: float
+    interval: tuple[float, float]  # 95%
+
+
+class Trust(Record):
+    threshold: float  # trust an answer whose confidence is at least this
+    coverage: float  # the share of the answers that are trusted
+    error: float  # among those
+
+
+class OptionScore(Record):
+    precision: float | None  # None if the option never came
+    recall: float | None  # or was never expected
+    expected: int
+
+
 class Score(Record):
     labelled: int
     accuracy: float | None
     interval: tuple[float, float] | None  # 95%
-    kept_mass: float
+    kept_mass: float | None  # None for replies that were logged
+    trust: Trust | None = None
+    labels_needed: int | None = None  # about how many more would give a threshold, if any number would
+    by_option: dict[str, OptionScore] = Field(default_factory=dict)  # for a list of options
 
 
 class FieldReport(Score):
@@ -56,6 +83,7 @@ class FieldReport(Score):
     counts: dict[str, int]  # by the value that came
     wanted: list[Wanted]
     verdict: Verdict
+    yardstick: Share | None = None  # a plain text classifier on the same folds
 
 
 class FieldChange(Score):
@@ -63,7 +91,9 @@ class FieldChange(Score):
     broken: list[int]
     changed: list[int]
     added: list[str] = Field(default_factory=list)  # options that the field did not have
-    values: list[JsonValue]  # by case
+    values: list[JsonValue]  # by case, as are the next two
+    right: list[bool | None] = Field(default_factory=list)
+    confidences: list[float | None] = Field(default_factory=list)
 
 
 class TriedFix(Record):
@@ -76,6 +106,10 @@ class TriedFix(Record):
     fields: dict[str, FieldChange]
     texts: list[str]
     valid: float | None
+    records: float | None = None
+    records_interval: tuple[float, float] | None = None
+    made_valid: list[int] = Field(default_factory=list)  # places in `cases`
+    made_invalid: list[int] = Field(default_factory=list)
     positions: int
     cost: float  # its positions over the scenario's own
     p_value: float | None = None  # that it does no better, allowing for how many fixes were tried
@@ -89,11 +123,15 @@ class Audit(Record):
     scenario: Scenario
     positions: int  # asked of the model in all, prompts included, whatever was cached
     valid: float | None  # the share of the replies
+    records: float | None = None  # the share of the labelled cases that are valid and right in every field
+    records_interval: tuple[float, float] | None = None
+    max_error: float = DEFAULT_MAX_ERROR
     fields: dict[str, FieldReport]
     cases: list[AuditedCase]
     fixes: list[TriedFix]
     skipped: dict[str, str]  # why each other fix does not apply
     recommended: str | None
+    recommended_request: str | None = None
     conclusion: str
     notes: list[str]  # on how the scenario and the cases were read
     findings: list[str]  # further notes, on what only the run showed

@@ -1,21 +1,21 @@
 """Run a scenario on many inputs, and see what each reply holds and what the mask did to it."""
 
-import json
 import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
+from playground.analysis.cases.replies import ObservedField, ObservedReply, failed_reply, field_values
 from playground.analysis.cases.unconstrained import FreeContinuation, first_wanted, write_freely
+from playground.base.errors import BusyError, InputError
 from playground.base.tokens import Tokens
-from playground.constraints.closed_fields import REPLY, Closed, cursor_in, field_name, writes_json
-from playground.constraints.json_source import Pointer, spans_in
-from playground.constraints.language import answer_in
+from playground.constraints.closed_fields import REPLY, cursor_in, field_name
+from playground.constraints.language import answer_in, language_of
 from playground.constraints.source import Constraint
+from playground.engine.admission import admit
 from playground.engine.batching import decode_batch
 from playground.engine.option_scoring import OptionTree
+from playground.engine.recording.confidence import Rivals, confidences, places_in, rivals_in, token_offsets
 from playground.engine.recording.decisions import options_left
 from playground.engine.run import Run
 from playground.engine.scores import Scores, keep, softmax
@@ -24,103 +24,92 @@ from playground.formats.scenario import Scenario
 from playground.model.interface import Model
 
 _BATCH = 16  # few enough that their logits are still cached for inspection
-
-
-@dataclass
-class ObservedField:
-    """One field of one reply."""
-
-    position: int  # of the token at which the mask kept least; in a closed field, of the first that chose
-    kept: float
-    wanted: str | None = None  # what the model would have written, where the mask forbade it
-    closed: Closed | None = None
-    taken: int | None = None  # the option that the reply has
-    ruled_out_at: list[int] = field(default_factory=list)  # for each other option, the position of the token that did
-    log_probabilities: Scores | None = None  # of the whole options
-
-
-@dataclass
-class ObservedReply:
-    """One case's reply, with what was observed in each of its fields."""
-
-    text: str
-    tokens: Tokens
-    finished: bool
-    valid: bool | None
-    values: dict[str, Any]
-    positions: int  # what the run would cost by itself, prompt included
-    inspection_positions: int = 0  # what inspecting it cost
-    observed_fields: dict[str, ObservedField] = field(default_factory=dict)
-    words: list[ObservedField] = field(default_factory=list)  # a grammar's closed words, which have no names
-    round_ends: list[int] = field(default_factory=list)  # the reply's length after each, if a round weighed options
+_REPLY_TOKENS = 100  # the room to leave in the KV cache for a reply and its options
 
 
 def observe(scenarios: Sequence[Scenario], models: Sequence[Model], in_detail: bool) -> Iterator[ObservedReply | None]:
-    """Yield each reply in turn, and None between model calls. `in_detail` adds the options and the wanted values."""
-    for first in range(0, len(scenarios), _BATCH):
-        runs = [Run.of(scenario, *models) for scenario in scenarios[first : first + _BATCH]]
-        ends, weighed = [set[int]() for _ in runs], set[int]()
-        for steps in decode_batch(scenarios[0].strategy, runs):
-            paths = [step.tokens for step in steps]
-            weighed |= {index for index, step in enumerate(steps) if isinstance(step, OptionStep)}
-            for lengths, path in zip(ends, paths, strict=True):
-                lengths.add(len(path))
-            yield None
-        batch, overruled = [], list[tuple[ObservedField, FreeContinuation]]()
-        for index, (run, path) in enumerate(zip(runs, paths, strict=True)):
-            batch.append(seen := _observed_reply(run, path))
-            seen.round_ends = sorted(ends[index] - {len(run.start)}) if index in weighed else []
-            overruled += yield from _inspect(run, seen, in_detail)
-        yield from write_freely([one for _, one in overruled])
-        for observed, one in overruled:
-            observed.wanted = one.wanted()
-        for run, seen in zip(runs, batch, strict=True):
-            seen.inspection_positions = run.usage.positions + len(run.decoder.full_sequence(())) - 1 - seen.positions
-        yield from batch
+    """Yield each reply in turn, and None between model calls. `in_detail` adds the options and the wanted values.
+
+    A batch's prompts all stay in the KV cache, so that inspecting its replies does not read them again.
+    """
+    done = 0
+    while waiting := scenarios[done : done + _BATCH]:
+        runs: list[Run] = []
+        try:
+            runs += (Run.of(scenario, *models) for scenario in waiting)
+        except BusyError:
+            raise
+        except InputError as error:
+            if not runs:
+                done += 1
+                yield failed_reply(str(error), waiting[0].constraint)
+                continue
+        batch = admit(runs, lambda run: (run.decoder, run.start), _REPLY_TOKENS)
+        done += len(batch)
+        yield from _observe_or_mark(batch, models, in_detail)
+
+
+def _observe_or_mark(runs: Sequence[Run], models: Sequence[Model], in_detail: bool) -> Iterator[ObservedReply | None]:
+    """If a batch fails, each of its cases runs alone, so that only the one at fault is lost."""
+    try:
+        yield from _observe_batch(runs, in_detail)
+    except BusyError:
+        raise
+    except InputError as error:
+        if len(runs) == 1:
+            yield failed_reply(str(error), runs[0].decoder.scenario.constraint)
+        for run in runs if len(runs) > 1 else ():
+            yield from _observe_or_mark([Run.of(run.decoder.scenario, *models)], models, in_detail)
+
+
+def _observe_batch(runs: Sequence[Run], in_detail: bool) -> Iterator[ObservedReply | None]:
+    ends, choices = [set[int]() for _ in runs], [dict[str, tuple[int, float]]() for _ in runs]
+    for steps in decode_batch(runs[0].decoder.scenario.strategy, runs):
+        paths = [step.tokens for step in steps]
+        for step, lengths, chosen in zip(steps, ends, choices, strict=True):
+            lengths.add(len(step.tokens))
+            if isinstance(step, OptionStep):
+                chosen[step.tree.closed.field] = len(step.tree.path), float(softmax(step.scores)[step.chosen])
+        yield None
+    batch, overruled = [], list[tuple[ObservedField, FreeContinuation]]()
+    for run, path, lengths, chosen in zip(runs, paths, ends, choices, strict=True):
+        batch.append(seen := _observed_reply(run, path))
+        seen.round_ends = sorted(lengths - {len(run.start)}) if chosen else []
+        overruled += yield from _inspect(run, seen, rivals := [{token: 1.0} for token in run.start], in_detail)
+        seen.confidences = confidences(run.decoder, path, rivals, chosen)
+    yield from write_freely([one for _, one in overruled])
+    for observed, one in overruled:
+        observed.wanted = one.wanted()
+    for run, seen in zip(runs, batch, strict=True):
+        seen.inspection_positions = run.usage.positions + len(run.decoder.full_sequence(())) - 1 - seen.positions
+    yield from batch
 
 
 def _observed_reply(run: Run, path: Tokens) -> ObservedReply:
     decoder, constraint = run.decoder, run.decoder.scenario.constraint
-    text = decoder.text(path)
-    answer = answer_in(text, decoder.masks.language if decoder.masks else None)
-    is_json = writes_json(constraint) if constraint else answer.lstrip().startswith(("{", "["))
-    values = {REPLY: answer} if not is_json else ({REPLY: answer} | json_values(answer))
-    finished = decoder.has_ended(path) or bool(decoder.is_valid(path))
+    text, valid = decoder.text(path), decoder.is_valid(path)
+    values = field_values(answer := answer_in(text, decoder.masks.language if decoder.masks else None), constraint)
+    finished = decoder.has_ended(path) or bool(valid)
     if not finished and constraint and values[REPLY] == answer:  # a part of an option is no answer
         del values[REPLY]
-    positions = run.usage.positions + len(decoder.full_sequence(())) - 1
-    return ObservedReply(text, path, finished, decoder.is_valid(path), values, positions)
-
-
-def json_values(text: str) -> dict[str, Any]:
-    """By path, each value that is whole, even where the text was cut off after it."""
-    spans: dict[Pointer, tuple[int, int]] = {}
-    with suppress(LookupError, ValueError):
-        spans = spans_in(text)
-    values = {}
-    for pointer, (start, end) in spans.items():
-        with suppress(ValueError, RecursionError):
-            is_member = bool(pointer) and isinstance(pointer[-1], str)
-            value = json.loads(f"{{{text[start:end]}}}" if is_member else text[start:end], strict=False)
-            if not (pointer and end == len(text) and text[-1].isdigit()):  # a number may have been going on
-                values[field_name(pointer)] = value[pointer[-1]] if is_member else value
-    return values
+    seen = ObservedReply(text, path, finished, valid, values, run.usage.positions + len(decoder.full_sequence(())) - 1)
+    return replace(seen, places=places_in(decoder, path), offsets=token_offsets(decoder, path))
 
 
 def _inspect(
-    run: Run, seen: ObservedReply, in_detail: bool
+    run: Run, seen: ObservedReply, rivals: list[Rivals], in_detail: bool
 ) -> Generator[None, None, list[tuple[ObservedField, FreeContinuation]]]:
     decoder, path, overruled = run.decoder, seen.tokens, dict[int, tuple[ObservedField, FreeContinuation]]()
-    if not decoder.masks or not (constraint := decoder.scenario.constraint):
-        return []
-    language, closed_until, observed = decoder.masks.language, 0, None
+    constraint, closed_until, observed = decoder.scenario.constraint, 0, None
     postponed: dict[str, FreeContinuation] = {}  # by field: where whitespace took the place of a forbidden value
     paths = [path[:place] for place in range(len(run.start), len(path))]
     for before, logits in zip(paths, decoder.iter_logits(paths), strict=True):
         place, allowed, token = len(before), decoder.allowed(before), path[len(before)]
         reply, piece, kept = decoder.data(before), decoder.vocabulary.data([token]), float(softmax(logits) @ allowed)
-        if language.answer(reply) is None:
+        rivals.append(rivals_in(keep(logits, allowed), token))
+        if not constraint or (answer := language_of(constraint).answer(reply)) is None:
             continue
+        seen.wants_a_space |= not answer and decoder.vocabulary.data([int(logits.argmax())]).startswith(b" ")
         if place >= closed_until and (option_tree := _option_tree(run, before, logits, token)):
             observed, closed_until = _closed_field(option_tree, path, kept)
             if option_tree.closed.field:
@@ -130,7 +119,10 @@ def _inspect(
             if in_detail:
                 observed.log_probabilities = option_tree.log_probabilities(partial(run.logits, decoder))
                 yield None
-        elif place >= closed_until:
+        elif place < closed_until:
+            if observed and place <= max(observed.ruled_out_at) and kept < observed.kept:  # it still chooses
+                observed.position, observed.kept = place, kept
+        else:
             if in_detail and (awaited := _awaited_field(constraint, reply, piece)) and awaited not in postponed:
                 postponed |= {awaited: one} if (one := first_wanted(run, before, logits, None)) else {}
             if (name := _open_field(constraint, reply, piece)) is None:
@@ -173,7 +165,7 @@ def _closed_field(option_tree: OptionTree, path: Tokens, kept: float) -> tuple[O
     first, left = len(option_tree.path), list(range(len(option_tree.rests)))
     observed = ObservedField(first, kept, closed=option_tree.closed, ruled_out_at=[first] * len(left))
     for end in range(first + 1, len(path) + 1):
-        for option in left:
+        for option in left if len(left) > 1 else ():
             observed.ruled_out_at[option] = end - 1
         left = options_left(option_tree, path[first:end])
         if len(left) == 1 and len(option_tree.decoder.vocabulary.data(path[first:end])) >= len(

@@ -3,34 +3,37 @@
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from playground.analysis.cases import scoring
+from playground.analysis.cases.scoring import FieldType, alternatives, is_right
 from playground.base.errors import BusyError, InputError
 from playground.constraints import closed_fields, sandbox
 from playground.constraints.closed_fields import REPLY
 from playground.constraints.json_source import Pointer
 from playground.constraints.language import language_of
+from playground.constraints.schema.locations import ALIKE_FROM
 from playground.constraints.source import Constraint
 
 _AT_ONCE = 300  # values for the worker to judge, well within its time limit
 
 
 def plain_name(column: str) -> str:
-    return re.sub(r"[\s_-]+", "_", column.strip().strip("*:").casefold())
+    return re.sub(r"[\s_-]+", "_", column.strip().strip("*:_").casefold())
 
 
 class Targets:
-    """With no constraint, or none that writes JSON, there is just the reply."""
+    """With no constraint, or none that writes JSON, there is just the reply. `answer` names the one field to score."""
 
     def __init__(self, constraint: Constraint | None, answer: str = REPLY) -> None:
         self.constraint = constraint and constraint.replace(after=None)
         self.is_json = bool(self.constraint and closed_fields.writes_json(self.constraint))
         self._schema = closed_fields.schema_fields(self.constraint) if self.constraint else []
-        self._answer = answer
+        self._answer, self._types = answer, dict[str, FieldType]()
+        self.takes_any_key = self.is_json and len(self._schema) == 1 and "object" in self._schema[0].types
         leaves = [one for one in self._schema if one.types != ("object",) and int not in map(type, one.pointer)]
-        self.names = [closed_fields.field_name(one.pointer) for one in leaves] if self.is_json else [answer]
+        has_fields = self.is_json and answer == REPLY
+        self.names = [closed_fields.field_name(one.pointer) for one in leaves] if has_fields else [answer]
         self.closed_names = [closed_fields.field_name(one.pointer) for one in leaves if one.options]
 
     @property
@@ -73,18 +76,44 @@ class Targets:
         is_known = self._schema and (pointer or field == REPLY)
         return closed_fields.option_names(closed_fields.options_of(self.constraint, pointer)) if is_known else []
 
-    def types(self, field: str) -> tuple[str, ...]:
-        pointer = self._pointer(field) or ()
-        return next((one.types for one in self._schema if one.pointer == pointer), ())
+    def type_of(self, field: str) -> FieldType:
+        if field not in self._types:
+            pointer = self._pointer(field) if self._schema[1:] else None
+            known = self._type_at(pointer or ()) if self._schema and (pointer or field == REPLY) else None
+            self._types[field] = known or FieldType(options=tuple(self.options(field)))
+        return self._types[field]
 
-    def impossible(self, field: str, values: Sequence[Any]) -> list[bool]:
-        """For each expected value, whether it is certain that no reply can have it."""
-        if options := self.options(field):
-            known = {text: scoring.option_meant(text, options) for text in set(map(scoring.as_text, values))}
-            return [known[scoring.as_text(value)] is None for value in values]
-        spellings = [_spellings(value) for value in values]
-        allowed = self._allowed(field, list(dict.fromkeys(one for own in spellings for one in own)))
-        return [allowed is not None and allowed.isdisjoint(own) for own in spellings]
+    def _type_at(self, pointer: Pointer) -> FieldType | None:
+        by_pointer = {one.pointer: one for one in self._schema}
+        shape = tuple(ALIKE_FROM if isinstance(step, int) else step for step in pointer)
+        if not (own := by_pointer.get(shape)):
+            return None
+        above = [by_pointer[shape[:length]] for length in range(1, len(shape) + 1)] or [own]
+        nullable = any(one.is_optional or "null" in one.types for one in above)
+        if {"string", "number", "boolean", "array"} <= set(own.types):  # any value at all
+            return FieldType(nullable=nullable)
+        names = [str(one[-1]) for one in by_pointer if one and one[:-1] == shape and isinstance(one[-1], str)]
+        return FieldType(
+            types=own.types,
+            options=tuple(map(json.loads, own.options)),
+            format=own.format if own.format in ("date", "time", "date-time") else "",
+            nullable=nullable,
+            is_whole=own.is_whole,
+            item=self._type_at((*shape, ALIKE_FROM)),
+            members={name: self._type_at((*shape, name)) or FieldType() for name in names},
+        )
+
+    def impossible(self, field: str, labels: Sequence[Any]) -> list[bool]:
+        """For each label, whether it is certain that no reply can have it."""
+        kind, distinct = self.type_of(field), {json.dumps(one): one for label in labels for one in alternatives(label)}
+        if kind.options:
+            possible = {text for text, one in distinct.items() if any(is_right(one, o, kind) for o in kind.options)}
+        else:
+            spellings = {text: _spellings(one, kind) for text, one in distinct.items()}
+            allowed = self._allowed(field, list(dict.fromkeys(one for own in spellings.values() for one in own)))
+            possible = {text for text, own in spellings.items() if allowed is None or not allowed.isdisjoint(own)}
+        possible |= {"null"} if kind.nullable else set()
+        return [possible.isdisjoint(map(json.dumps, alternatives(label))) for label in labels]
 
     def _allowed(self, field: str, literals: list[str]) -> set[str] | None:
         if not self.constraint or (self.is_json and not self._schema):
@@ -106,19 +135,15 @@ class Targets:
         return allowed
 
 
-def _spellings(value: Any) -> list[str]:
-    """As JSON, the forms of an expected value that would be scored right."""
-    text = scoring.as_text(value).strip()
-    forms: list[Any] = [text, text.lower(), text.upper(), text.capitalize(), text.title()]
-    if (number := scoring.number_in(text.lower())) is not None and abs(number.adjusted()) < 100:
-        forms += [f"{number.normalize():f}", f"{number:.1f}", f"{number:.2f}"]
-        forms.append(int(number) if number == int(number) else float(number))
-    for written in (text, text.lower()):
-        with suppress(ValueError, RecursionError):
-            forms.append(json.loads(written, parse_constant=float))
-    items = scoring.as_list(text)
-    if isinstance(items, list):
-        numbers = [scoring.number_in(item) for item in items]
-        forms += [items, [item.lower() for item in items], [float(n) for n in numbers if n is not None] or items]
-    literals = (json.dumps(form, default=str) for form in forms)
-    return [literal for literal in literals if not re.search(r"\b(NaN|Infinity)\b(?!.*\")", literal)]
+def _spellings(label: Any, kind: FieldType) -> list[str]:
+    """As JSON, the forms of a label that would be scored right."""
+    forms = [label]
+    if isinstance(label, str):
+        forms += [label.lower(), label.upper(), label.capitalize(), label.title()]
+        forms += [f"{label}Z"] if kind.format else []
+    if not kind.types:
+        text = scoring.as_text(label).rstrip(".!")
+        forms += [text, f"{text}."]
+        if (number := scoring.number_in(text)) is not None and abs(number.adjusted()) < 100:
+            forms += [f"{number.normalize():f}", f"{number:.1f}", f"{number:.2f}"]
+    return list(map(json.dumps, forms))

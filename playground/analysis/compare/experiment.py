@@ -3,16 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import eq
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from playground.analysis.bias.grouping import UNGROUPED, Grouping
-from playground.analysis.cases.reading import Table, read_cases
-from playground.analysis.cases.scoring import keys
-from playground.analysis.cases.targets import Targets
-from playground.analysis.compare.answers import check_scorable
+from playground.analysis.compare.answers import check_scorable, read_questions
 from playground.analysis.compare.metrics import Batch, Estimate
 from playground.analysis.compare.runs import Result, run_many
 from playground.base import limits
@@ -99,6 +95,7 @@ class Column:
     outcomes: Counter[str] = field(default_factory=Counter)
     shares: dict[str, Estimate] = field(default_factory=dict)  # of the commonest outcomes
     metrics: dict[str, Estimate] = field(default_factory=dict)
+    answers: list[Counter[tuple[str, bool]]] = field(default_factory=list)  # by question, each with whether it is right
     replies: int = 0  # a hash of their tokens, to tell whether two columns wrote the same
 
     def lacks_answers(self) -> bool:
@@ -106,34 +103,17 @@ class Column:
         return bool(self.runs) and set(self.outcomes) <= set(UNGROUPED)
 
 
-def asked(variant: Scenario, question: str) -> Scenario:
-    """The forced tokens belong to the reply to one prompt, so they are left out."""
-    return variant.with_input(question).replace(path=())
-
-
-def read_questions(text: str, answer: str) -> Table:
-    """Cases as an audit takes them, with the one answer that a comparison scores."""
-    if not text.strip():
-        return Table([], [], [])
-    table = read_cases(
-        text, Targets(None, "answer" if answer.startswith("/") else answer or "answer"), limits.QUESTIONS
-    )
-    if unanswered := next((case for case in table.cases if not case.expected), None):
-        raise InputError(f"Row {unanswered.row} of the questions has no expected answer. Write: input => answer")
-    return table
-
-
 class Comparison:
     def __init__(self, experiment: Experiment, models_for: ModelsFor) -> None:
         self.experiment, self._models_for = experiment, models_for
-        self.questions = read_questions(experiment.questions, experiment.answer).cases
+        self.questions = read_questions(experiment.questions, experiment.answer, experiment.variants)
         if experiment.answer:
             Grouping(experiment.answer, None)  # a bad regex is reported before any run
         scenarios = experiment.sweep.apply(experiment.variants[0]) if experiment.sweep else experiment.variants
         check_scorable(scenarios, self.questions, experiment.answer)
         self.columns = [Column(scenario) for scenario in scenarios]
         self.progress = "Starting"
-        self._total = sum(map(self._seeds, scenarios)) * (len(self.questions) or 1)
+        self._total = sum(map(self._seeds, scenarios)) * (len(self.questions.cases) or 1)
         if self._total > limits.RUNS:
             raise InputError(f"That is {self._total:,} runs; the limit is {limits.RUNS:,}. Use fewer seeds.")
 
@@ -143,7 +123,7 @@ class Comparison:
     def _groups(self, scenario: Scenario) -> list[list[Scenario]]:
         """The runs of each prompt. No two share a seed, since the same noise would make them alike."""
         seeds = self._seeds(scenario)
-        prompted = [asked(scenario, case.input) for case in self.questions] or [scenario]
+        prompted = [self.questions.asked(scenario, case) for case in self.questions.cases] or [scenario]
         return [
             [one.replace(seed=(scenario.seed + index * seeds + n) % (limits.SEED + 1)) for n in range(seeds)]
             for index, one in enumerate(prompted)
@@ -167,7 +147,7 @@ class Comparison:
             yield None
 
     def _count(self, column: Column, runs: list[Result]) -> None:
-        scenario, prompts = column.scenario, len(self.questions) or 1
+        scenario, prompts = column.scenario, len(self.questions.cases) or 1
         vocabulary = self._models_for(scenario)[0].vocabulary
         batch = Batch(runs, prompts, scenario.is_deterministic(), scenario.max_tokens, len(vocabulary))
         language = language_of(scenario.constraint) if scenario.constraint else None
@@ -181,6 +161,7 @@ class Comparison:
         column.replies = hash(frozenset((index * prompts // len(runs), run.tokens) for index, run in enumerate(runs)))
         for outcome, _ in column.outcomes.most_common(_COMMONEST):
             column.shares[outcome] = batch.share([answer == outcome for answer in answers])
-        if self.questions:
-            expected = [one for case in self.questions for one in [*case.expected.values()] * (len(runs) // prompts)]
-            column.metrics["right"] = batch.share([eq(*keys(e, a)) for e, a in zip(expected, answers, strict=True)])
+        if self.questions.cases:
+            marks, each = self.questions.marks(scenario, runs, answers), len(runs) // prompts
+            column.metrics["right"], pairs = batch.share(marks), list(zip(answers, marks, strict=True))
+            column.answers = [Counter(pairs[start : start + each]) for start in range(0, len(runs), each)]

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from playground.analysis.cases import scoring
-from playground.analysis.cases.observations import ObservedField, ObservedReply
 from playground.analysis.cases.reading import Case
+from playground.analysis.cases.replies import ObservedField, ObservedReply
+from playground.analysis.cases.scoring import alternatives, as_text, folded, is_missing_option
 from playground.analysis.fixes.registry import Evidence, fix
 from playground.base.errors import BusyError, InputError
 from playground.constraints import sandbox
@@ -20,21 +20,19 @@ from playground.constraints.source import Constraint
 from playground.formats.scenario import Scenario
 
 _OFTEN, _FEWEST = 0.1, 3  # of the cases; once or twice may be an echo of an input
+_MOST = 10  # options, for one field
 
 
-@fix("Add the wanted option", rank=3, fitted=True)
+@fix("Add the missing option", rank=4, fitted=True)
 def add_option(evidence: Evidence) -> Scenario:
-    """Adds to a closed field the forbidden value that the model wanted most often."""
-    constraint, reason = evidence.constraint, "The model does not keep asking for a value that is missing."
-    for observed_fields in evidence.observed_fields().values():
-        if observed := _most_wanted(observed_fields):
-            seen = next(
-                one
-                for one in evidence.seen
-                if any(own is observed for own in (*one.observed_fields.values(), *one.words))
-            )
+    """Adds to a closed field the labels that it lacks or, with no labels, the value that the model wanted most."""
+    constraint, reason = evidence.constraint, "Neither the labels nor the model keep asking for a missing value."
+    for name, observed_fields in evidence.observed_fields().items():
+        first = observed_fields[0][1]
+        seen = next(s for s in evidence.seen if any(own is first for own in (*s.observed_fields.values(), *s.words)))
+        for missing in _missing(name, observed_fields):
             try:
-                constraint = _with_option(constraint, observed, seen)
+                constraint = _with_option(constraint, first, seen, missing)
             except BusyError:
                 raise
             except InputError as error:
@@ -44,25 +42,30 @@ def add_option(evidence: Evidence) -> Scenario:
     return evidence.constrained_by(constraint.source)
 
 
-def _most_wanted(observed_fields: list[tuple[Case, ObservedField]]) -> ObservedField | None:
-    """One that the labels also ask for goes first."""
-    missing = [
-        (case, observed)
-        for case, observed in observed_fields
-        if observed.closed and observed.wanted and scoring.is_missing_option(observed.wanted, observed.closed.names)
+def _missing(name: str, observed_fields: list[tuple[Case, ObservedField]]) -> list[str]:
+    """A label that is given once may be a slip, so it counts only if the model wanted it too."""
+    options = [option for _, observed in observed_fields if observed.closed for option in observed.closed.names]
+    options = list(dict.fromkeys(options))
+    wanted = Counter(s.wanted for _, s in observed_fields if s.wanted and is_missing_option(s.wanted, options))
+    labels = [
+        as_text(one)
+        for case, _ in observed_fields
+        if name in case.expected
+        for one in alternatives(case.expected[name])
     ]
-    counts = Counter(observed.wanted for _, observed in missing)
-    expected = {scoring.key(value) for case, _ in observed_fields for value in case.expected.values()}
-    least = min(len(observed_fields), max(_FEWEST, _OFTEN * len(observed_fields)))
-    often = [s for _, s in missing if counts[s.wanted] >= least or scoring.key(s.wanted) in expected]
-    return max(
-        often, key=lambda observed: (scoring.key(observed.wanted) in expected, counts[observed.wanted]), default=None
-    )
+    if not any(name in case.expected for case, _ in observed_fields):
+        least = min(len(observed_fields), max(_FEWEST, _OFTEN * len(observed_fields)))
+        return [text for text, count in wanted.most_common(1) if count >= least]
+    space = " " if all(option.startswith(" ") for option in options) else ""
+    lacking = [label for label in labels if is_missing_option(label, options)]
+    spelt = {folded(text): space + text.strip() for text in [*reversed(lacking), *wanted]}
+    counts, also_wanted = Counter(map(folded, lacking)), set(map(folded, wanted))
+    return [spelt[label] for label, count in counts.most_common(_MOST) if count > 1 or label in also_wanted]
 
 
-def _with_option(constraint: Constraint, observed: ObservedField, seen: ObservedReply) -> Constraint:
-    closed, wanted = observed.closed, observed.wanted
-    assert closed and wanted
+def _with_option(constraint: Constraint, observed: ObservedField, seen: ObservedReply, wanted: str) -> Constraint:
+    closed = observed.closed
+    assert closed
     text, before = _as_written(closed, wanted), seen.text.encode()[: closed.start]
     if constraint.kind == "json_schema":
         sources = iter(
@@ -77,7 +80,7 @@ def _with_option(constraint: Constraint, observed: ObservedField, seen: Observed
             edited, target = constraint.replace(source=source), before + text.encode()
             if language_of(edited).valid_length(target) == len(target):
                 return edited
-    raise InputError(f"The model wants {wanted!r}, but there is no plain list of options to add it to.")
+    raise InputError(f"{wanted!r} is missing, but there is no plain list of options to add it to.")
 
 
 def _as_written(closed: Closed, wanted: str) -> str:

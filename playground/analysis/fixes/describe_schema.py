@@ -17,7 +17,7 @@ _KINDS = {
 }
 
 
-@fix("Put the schema in the prompt", rank=6)
+@fix("Put the schema in the prompt", rank=12, by_default=False)
 def describe_schema(evidence: Evidence) -> Scenario:
     """Starts the prompt with the whole constraint, descriptions included."""
     if evidence.constraint.kind == "choices":

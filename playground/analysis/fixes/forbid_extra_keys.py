@@ -6,7 +6,7 @@ from playground.constraints import sandbox
 from playground.formats.scenario import Scenario
 
 
-@fix("Forbid extra keys", rank=4)
+@fix("Forbid extra keys", rank=6)
 def forbid_extra_keys(evidence: Evidence) -> Scenario:
     """Sets additionalProperties to false on each object that leaves it out."""
     if evidence.constraint.kind != "json_schema":

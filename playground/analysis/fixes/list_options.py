@@ -10,7 +10,7 @@ from playground.constraints.closed_fields import REPLY, Closed
 from playground.formats.scenario import Scenario
 
 
-@fix("List the options in the prompt", rank=5)
+@fix("List the options in the prompt", rank=8)
 def list_options(evidence: Evidence) -> Scenario:
     """Starts the prompt with each closed field's options."""
     fields = [

@@ -7,7 +7,7 @@ from playground.constraints import sandbox
 from playground.formats.scenario import Scenario
 
 
-@fix("Put a reasoning field first", rank=7)
+@fix("Put a reasoning field first", rank=13, by_default=False)
 def reason_first(evidence: Evidence) -> Scenario:
     """Makes a short text called reasoning the first field of the schema."""
     if evidence.constraint.kind != "json_schema":

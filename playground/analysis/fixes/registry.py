@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator
 
 from playground.algorithms.strategies.lookahead import Lookahead
-from playground.analysis.cases.observations import ObservedField, ObservedReply
 from playground.analysis.cases.reading import Case
+from playground.analysis.cases.replies import ObservedField, ObservedReply
+from playground.analysis.cases.targets import Targets
 from playground.base.errors import InputError
 from playground.base.validation import brief
 from playground.constraints.source import Constraint
@@ -21,11 +22,12 @@ CONTENT_FREE = ("N/A", "", "[MASK]")  # the inputs of Zhao et al., 2021
 
 @dataclass(frozen=True)
 class Evidence:
-    scenario: Scenario  # with `{input}` in its prompt
+    scenario: Scenario  # with placeholders in its prompt
     constraint: Constraint
     cases: Sequence[Case]
     seen: Sequence[ObservedReply]  # the scenario's own replies to them
     content_free: Sequence[ObservedReply]
+    targets: Targets
     only: str | None = None  # the field to mend, if not all
 
     def observed_fields(self) -> dict[str, list[tuple[Case, ObservedField]]]:
@@ -73,15 +75,20 @@ class Fix:
     meaning: str
     make: Make
     rank: int  # its place in lists: the cheapest and simplest first
-    fitted: bool  # it learns from the cases, so it must be judged on others
+    fitted: bool = False  # it learns from the cases, so it must be judged on others
+    needs_labels: bool = False
+    by_default: bool = True  # otherwise it is tried only when it is asked for
+    prepare: Make | None = None  # the scenario whose replies it learns from, if not the user's own
 
 
 _FIXES: dict[str, Fix] = {}
 
 
-def fix(label: str, rank: int, fitted: bool = False) -> Callable[[Make], Make]:
+def fix(label: str, rank: int, **traits: Any) -> Callable[[Make], Make]:
+    """`traits` are the other fields of `Fix`."""
+
     def register(make: Make) -> Make:
-        _FIXES[make.__name__] = Fix(make.__name__, label, meaning_of(make), make, rank, fitted)
+        _FIXES[make.__name__] = Fix(make.__name__, label, meaning_of(make), make, rank, **traits)
         return make
 
     return register
@@ -89,6 +96,10 @@ def fix(label: str, rank: int, fitted: bool = False) -> Callable[[Make], Make]:
 
 def fixes() -> dict[str, Fix]:
     return dict(sorted(_FIXES.items(), key=lambda entry: entry[1].rank))
+
+
+def default_fixes() -> list[str]:
+    return [name for name, one in fixes().items() if one.by_default]
 
 
 def _known(name: str) -> str:

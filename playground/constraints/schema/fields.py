@@ -38,7 +38,11 @@ def fields_of(flat: Flat) -> list[SchemaField]:
         pointer = waiting.popleft()
         branches = governing(flat, pointer)
         types = tuple(dict.fromkeys(kind for parts in branches for kind in traversal.possible_types(parts)))
-        found.append(SchemaField(pointer, types, options_of(flat, pointer)))
+        form = next((part["format"] for parts in branches for part in parts if "format" in part), "")
+        is_whole = all(traversal.is_whole(parts) for parts in branches if "number" in traversal.possible_types(parts))
+        found.append(
+            SchemaField(pointer, types, options_of(flat, pointer), form, is_whole, _is_optional(flat, pointer))
+        )
         if len(pointer) < _DEEPEST:
             keys = [
                 key
@@ -51,6 +55,13 @@ def fields_of(flat: Flat) -> list[SchemaField]:
             if has_items:
                 waiting.append((*pointer, ALIKE_FROM))
     return found
+
+
+def _is_optional(flat: Flat, pointer: Pointer) -> bool:
+    if not pointer or isinstance(pointer[-1], int):
+        return False
+    objects = [parts for parts in governing(flat, pointer[:-1]) if "object" in traversal.possible_types(parts)]
+    return any(pointer[-1] not in traversal.required_names(parts) for parts in objects)
 
 
 def allows(flat: Flat, pointer: Pointer, literals: list[str]) -> list[bool]:
@@ -82,6 +93,16 @@ def with_key_order(flat: Flat, reply: str) -> str:
             if own := written.get("properties"):
                 following = (name for name in order if name in own)  # the keys that it leaves out keep their places
                 written["properties"] = {n: own[n] for n in [next(following) if n in order else n for n in own]}
+    return json.dumps(document, indent=2, ensure_ascii=False)
+
+
+def with_nullable_keys_required(flat: Flat) -> str:
+    """The schema's text, as JSON, where a key that can be null can no longer be left out."""
+    document = read_document(flat.source, float).value
+    for *above, name in [one.pointer for one in fields_of(flat) if one.is_optional and "null" in one.types]:
+        for part in (part for parts in governing(flat, tuple(above)) for part in parts if id(part) in flat.places):
+            if name in (written := written_part(flat, document, part)).get("properties", {}):
+                written["required"] = list(dict.fromkeys([*written.get("required", []), name]))
     return json.dumps(document, indent=2, ensure_ascii=False)
 
 

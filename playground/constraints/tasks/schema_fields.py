@@ -38,5 +38,9 @@ def with_key_order(constraint: Constraint, reply: str) -> str:
     return fields.with_key_order(flat_schema(constraint.text()), reply)
 
 
+def with_nullable_keys_required(constraint: Constraint) -> str:
+    return fields.with_nullable_keys_required(flat_schema(constraint.text()))
+
+
 def with_reasoning_first(constraint: Constraint, name: str) -> str:
     return fields.with_reasoning_first(flat_schema(constraint.text()), name)

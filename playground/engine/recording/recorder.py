@@ -6,6 +6,7 @@ from typing import Any
 from playground.constraints.language import UNCHECKED
 from playground.engine.decoder import Decoder
 from playground.engine.ineffective import ineffective_settings
+from playground.engine.recording.confidence import confidences, rivals_of
 from playground.engine.recording.endings import judge_ending
 from playground.engine.recording.positions import record_position, replay
 from playground.engine.recording.prompt_notes import prompt_warnings
@@ -77,6 +78,7 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         notes.append("The prompt or prefill holds a non-breaking space, which is not the token of a plain one.")
     if (samples := extra.get("samples")) and samples[0].passed is False:
         notes.append(f"None of the {len(samples)} samples passed the validator; the reply is only the best scoring.")
+    choices = {one.field: (one.start, one.options[one.chosen].after) for one in extra.get("decisions", ())}
     return Trace(
         scenario=decoder.scenario,
         prompt_tokens=[decoder.vocabulary.token(token) for token in decoder.prompt],
@@ -86,6 +88,7 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         steps=steps,
         dead_end=dead_end.stages if dead_end else None,
         dead_end_position=dead_end,
+        confidence=confidences(decoder, path, list(map(rivals_of, steps)), choices),
         notes=notes,
         model_calls=usage.calls,
         positions=usage.positions,

@@ -52,6 +52,7 @@ class RequestBuilder:
             "any strategy but plain sampling",
         )
         self.refuse_if(scenario["path"], "forced tokens")
+        self.refuse_if(scenario["examples"], "examples that are chosen for each prompt")
         self.refuse_if(scenario["corrector"] and self.constraint, "a corrector")
         self.refuse_if(
             not scenario["chat"] and _COULD_BE_ONE_TOKEN.fullmatch(scenario["prompt"][-1:] + scenario["prefill"][:1]),

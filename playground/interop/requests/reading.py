@@ -29,7 +29,7 @@ _REQUEST_KEYS = {
     *("n_predict", "stream", "cache_prompt", "json_schema", "response_format", "structured_outputs", "extra_body"),
     *("guided_json", "guided_regex", "guided_choice", "guided_grammar", *_OLLAMA_KEYS - {"system"}),
 }
-_SCENARIO_KEYS = {"version", "chat", "history", "prefill", "path", "constraint", "sampling", "strategy"}
+_SCENARIO_KEYS = {"version", "chat", "history", "examples", "prefill", "path", "constraint", "sampling", "strategy"}
 _MOST_LISTED = 40
 
 

@@ -9,12 +9,12 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 from playground import service
-from playground.analysis.audit.auditor import Auditor, for_case
+from playground.analysis.audit.auditor import Auditor, Plan
 from playground.analysis.audit.report import Audit, TriedFix
 from playground.analysis.audit.summaries import Show, matching, worst_field
-from playground.analysis.cases.reading import as_typed
+from playground.analysis.cases.prompts import PlacementError, for_case
+from playground.analysis.cases.reading import ColumnsError, as_typed
 from playground.analysis.cases.targets import Targets
-from playground.analysis.compare.experiment import read_questions
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import Format, Text, text_up_to
@@ -28,8 +28,10 @@ from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
 from playground.server.saved_audit import SavedAudit
 from playground.views.audit import report as views
-from playground.views.audit.cases import table_as_read
+from playground.views.audit.cases import column_menus, fault_in_table, placement_question, table_as_read
 from playground.views.audit.fixes import fixes_panel
+from playground.views.audit.script import script
+from playground.views.audit.trust import trust_panel
 
 _JOB_BYTES, _CASE_BYTES = 8 * limits.MB, 40_000
 _ROWS = 100  # of the table of cases; an export has them all
@@ -39,22 +41,24 @@ Cases = Annotated[str, text_up_to(limits.TABLE_CHARS)]
 class CasesRequest(Format):
     scenario: Scenario
     cases: Cases
+    options: service.AuditOptions = service.AuditOptions()
+
+
+def _plan(models: Models, request: CasesRequest) -> Plan:
+    return service.read_audit(
+        models, request.scenario, request.cases, request.options, limits.SERVED_CASES, on_page=True
+    )
 
 
 def show_cases(models: Models, data: Any) -> Reply:
-    request = CasesRequest.read(data)
-    _, table = service.read_audit(models, request.scenario, request.cases, limits.SERVED_CASES)
-    return Reply(panels={"cases-table": table_as_read(table)})
-
-
-class QuestionsRequest(Format):
-    questions: Text
-    answer: Annotated[str, text_up_to(1000)]
-
-
-def show_questions(_models: Models, data: Any) -> Reply:
-    request = QuestionsRequest.read(data)
-    return Reply(panels={"questions-table": table_as_read(read_questions(request.questions, request.answer))})
+    """The table as it was read, or the question that must be answered first."""
+    try:
+        table = _plan(models, CasesRequest.read(data)).table
+    except ColumnsError as error:
+        return Reply(panels={"cases-table": fault_in_table(error), "cases-columns": column_menus(error.columns)})
+    except PlacementError:
+        return Reply(panels={"cases-table": placement_question()})
+    return Reply(panels={"cases-table": table_as_read(table), "cases-columns": column_menus(table.columns)})
 
 
 class TableUpload(Format):
@@ -87,7 +91,9 @@ class Opening:
     """What opens one case in Explore."""
 
     template: int  # its place in the reply's `templates`
+    inputs: dict[str, str]
     prompt: str
+    history: list[dict[str, Any]]  # with the examples that were chosen for this case
     seed: int
     tokens: list[int]
     position: int
@@ -103,13 +109,15 @@ class AuditReply(Reply):
 
 def _answer(models: Models, request: AuditRequest, draw: Callable[[Auditor, bool], Reply]) -> Reply:
     def running() -> Iterator[Auditor]:
-        auditor = service.start_audit(
-            models, *service.read_audit(models, request.scenario, request.cases, limits.SERVED_CASES)
-        )
+        try:
+            auditor = service.start_audit(models, _plan(models, request))
+        except ColumnsError as error:  # its own words are for Python and the command
+            raise InputError("Choose the columns above." if error.columns.doubts else "Mend the table first.") from None
         return (auditor for _ in auditor.run())
 
     size = _JOB_BYTES + _CASE_BYTES * min(limits.SERVED_CASES, request.cases.count("\n"))
-    return jobs.answer(request, jobs.key_for("audit", models, request.scenario, request.cases), running, size, draw)
+    key = jobs.key_for("audit", models, request.scenario, request.cases, request.options)
+    return jobs.answer(request, key, running, size, draw)
 
 
 def audit(models: Models, data: Any) -> Reply:
@@ -141,22 +149,29 @@ def _draw_saved(request: AuditRequest, saved: SavedAudit) -> AuditReply:
     openings, templates = {}, dict[int, int]()
     for index in found[:_ROWS]:
         reply = saved.replies[fix.name if fix else ""][index]
-        scenario = for_case(saved.templates[reply.template], report.cases[index].input, index)
+        if not reply.tokens:  # it was logged, or could not be run
+            continue
+        inputs = report.cases[index].inputs or {"input": report.cases[index].input}
+        scenario = for_case(saved.templates[reply.template], inputs, index)
+        history = [turn.to_dict() for turn in scenario.history]
         place, position = templates.setdefault(reply.template, len(templates)), reply.positions[field]
         round_ = bisect_right(reply.round_ends, position) if reply.round_ends else None
-        openings[index] = Opening(place, scenario.prompt, scenario.seed, reply.tokens, position, round_)
+        openings[index] = Opening(
+            place, inputs, scenario.prompt, history, scenario.seed, reply.tokens, position, round_
+        )
     panels = {
         "audit-summary": views.summary(report, field, saved.total),
         "audit-field": views.field_panel(report, field),
         "audit-fixes": fixes_panel(report, field, fix, is_live=True),
-        "audit-cases": views.cases_table(report, field, fix, found, _ROWS),
+        "audit-trust": trust_panel(report, field, fix),
+        "audit-cases": views.cases_table(report, field, fix, found, _ROWS, openings),
     }
     scenarios = [saved.templates[number].to_dict() for number in templates]
     return AuditReply(done=saved.done, panels=panels, templates=scenarios, openings=openings)
 
 
 class ExportRequest(AuditRequest):
-    what: Literal["html", "csv", "json", "scenario", "request"]
+    what: Literal["html", "csv", "json", "scenario", "request", "code"]
     of: Text = ""  # the fix
     finished: bool  # as the page has it
 
@@ -164,22 +179,24 @@ class ExportRequest(AuditRequest):
 def export_audit(models: Models, data: Any) -> Reply:
     request = ExportRequest.read(data)
     if request.saved:
-        return explore.Text(text=_exported(SavedAudit.unpacked(request.saved).report, request))
+        return explore.Text(text=_exported((saved := SavedAudit.unpacked(request.saved)).report, saved.total, request))
 
     def draw(auditor: Auditor, done: bool) -> Reply:
         if not auditor.seen or (request.finished and not done):
             raise InputError("The server no longer holds this audit. Press Audit to run it again.")
-        return explore.Text(text=_exported(auditor.report(), request))
+        return explore.Text(text=_exported(auditor.report(), len(auditor.cases), request))
 
     # With no name, or the queue would take this look at a running audit for its visitor's Stop.
     return _answer(models, request.replace(job="", advance=False), draw)
 
 
-def _exported(report: Audit, request: ExportRequest) -> str:
+def _exported(report: Audit, total: int, request: ExportRequest) -> str:
     if request.what in ("html", "json"):
-        return views.report_page(report) if request.what == "html" else json.dumps(report.to_dict())
+        return views.report_page(report, total) if request.what == "html" else json.dumps(report.to_dict())
     if request.what == "csv":
         return views.cases_csv(report, _selected(report, request)[2])
+    if request.what == "code" and (report.fix(request.of) or not request.of):
+        return script(report, report.fix(request.of))
     if not (fix := report.fix(request.of)) or (request.what == "request" and not fix.request):
         raise InputError("The server no longer holds this audit. Press Audit to run it again.")
     return json.dumps(

@@ -6,14 +6,16 @@ from functools import partial
 from typing import Annotated, Any
 
 from playground import service
-from playground.analysis.compare.experiment import Column, Comparison, Experiment, read_questions
+from playground.analysis.cases.prompts import PlacementError
+from playground.analysis.compare.answers import read_questions
+from playground.analysis.compare.experiment import Column, Comparison, Experiment
 from playground.analysis.compare.metrics import METRICS
 from playground.analysis.compare.precision import drift
 from playground.analysis.compare.surprisal import Surprisal, continuations
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import Text, text_up_to
-from playground.formats.scenario import PLACEHOLDER, Scenario
+from playground.formats.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Width
@@ -21,6 +23,7 @@ from playground.server.events.explore import decoder_for
 from playground.server.explore.view import View
 from playground.server.jobs import JobRequest
 from playground.server.replies import Reply
+from playground.views.audit.cases import placement_question, table_as_read
 from playground.views.compare import comparison as views
 
 _JOB_BYTES = 4 * limits.MB
@@ -63,8 +66,8 @@ def _draw_comparison(request: CompareRequest, comparison: Comparison, done: bool
             VariantReply(trace.scenario.to_dict(), [step.token_id for step in trace.steps]) if trace else None
             for trace in (column.trace for column in columns)
         ]
-        first = next((case.input for case in comparison.questions), None)
-        panels = {"compare-table": views.columns_table(columns, first)}
+        questions = comparison.questions
+        panels = {"compare-table": views.columns_table(columns, questions) + views.answers_table(columns, questions)}
         return CompareReply(done=done, progress=progress, panels=panels, replies=replies)
 
     if request.metric not in METRICS:
@@ -119,8 +122,17 @@ def precision(models: Models, data: Any) -> Reply:
 def differences(_models: Models, data: Any) -> Reply:
     experiment = Experiment.read(data)
     try:
-        first = next((case.input for case in read_questions(experiment.questions, experiment.answer).cases), None)
+        questions = read_questions(experiment.questions, experiment.answer, experiment.variants)
     except InputError:  # their own box says what is wrong
-        first = PLACEHOLDER
+        questions = None
     columns = [Column(scenario) for scenario in experiment.variants]
-    return Reply(panels={"compare-differences": views.columns_table(columns, first)})
+    return Reply(panels={"compare-differences": views.columns_table(columns, questions)})
+
+
+def show_questions(_models: Models, data: Any) -> Reply:
+    experiment = Experiment.read(data)
+    try:
+        shown = table_as_read(read_questions(experiment.questions, experiment.answer, experiment.variants).table)
+    except PlacementError:
+        shown = placement_question()
+    return Reply(panels={"questions-table": shown})

@@ -36,7 +36,9 @@ from playground.views.explore import captions, small_panels
 from playground.views.explore.generate_call import generate_call
 from playground.views.explore.reply import prompt_tokens
 from playground.views.explore.reply_map import draw_map
+from playground.views.inline import block
 from playground.views.markup import button, say
+from playground.views.script import run_script
 
 _GROWTH = 30  # nodes for each press of Grow
 RENDER_LOCK = RenderLock(seconds=0.08)  # a screen that takes longer is a large one, which the rest should not wait for
@@ -204,5 +206,6 @@ def show_generate_call(models: Models, data: Any) -> Reply:
     try:
         call = small_panels.source_code(generate_call(decoder))
     except InputError as reason:
-        call = say("There is no such call: {reason}", reason=str(reason))
+        why = say("transformers cannot run this by itself: {reason} This script runs it:", reason=str(reason))
+        call = block(why, "hint") + small_panels.source_code(run_script(decoder.scenario))
     return Reply(panels={"call": call})

@@ -57,7 +57,7 @@ def every_event() -> dict[str, Handler]:
         "try_fixes": remedies.try_fixes,
         "try_beam": remedies.try_beam,
         "cases": audit.show_cases,
-        "questions": audit.show_questions,
+        "questions": compare.show_questions,
         "read_table": audit.read_table,
         "audit": audit.audit,
         "export_audit": audit.export_audit,

@@ -9,17 +9,18 @@ from playground import service
 from playground.algorithms.corrections.common.masked_model import MaskedModel
 from playground.algorithms.strategies.beam import Beam
 from playground.algorithms.strategies.sample import Sample
-from playground.analysis.audit.auditor import Auditor
+from playground.analysis.audit.auditor import Auditor, Plan
 from playground.analysis.bias.by_field import measure_closed_fields
 from playground.analysis.bias.lab import Lab, Measurement
 from playground.analysis.bias.summaries import most_biased
 from playground.analysis.cases.reading import Case, Table
+from playground.analysis.fixes.registry import fixes
 from playground.base import limits
 from playground.engine.decoder import Decoder
 from playground.engine.recording.recorder import record_run
 from playground.engine.run import Run
 from playground.formats.sampling import Sampling
-from playground.formats.scenario import PLACEHOLDER, Scenario
+from playground.formats.scenario import INPUT, Scenario
 from playground.model.interface import Model
 from playground.model.registry import Models
 from playground.server import jobs
@@ -45,14 +46,15 @@ def try_fixes(models: Models, data: Any) -> Reply:
     """An audit of one case, which has no label."""
     request = RemedyRequest.read(data)
     scenario = _greedy(request.measurement.scenario)
-    case = Case(1, PLACEHOLDER if PLACEHOLDER in scenario.prompt else scenario.prompt)
+    template, table = scenario.replace(prompt=INPUT), Table([Case(1, {"input": scenario.prompt})], [], [])
+    unlabelled = [name for name, fix in fixes().items() if not fix.needs_labels]
 
     def running() -> Iterator[tuple[Auditor, str | None] | None]:
         own = service.models_for(models, scenario)
         found = yield from measure_closed_fields(MaskedModel(Decoder(request.measurement.scenario, own[0])))
         biased = most_biased([field for field, _ in found], only := request.measurement.group_by)
         only = biased[0].field if biased else only  # the field that the headline names
-        auditor = Auditor(scenario, Table([case], [], []), own, only=only)
+        auditor = Auditor(Plan(template, table, unlabelled, only=only), partial(service.models_for, models))
         yield from ((auditor, only) for _ in auditor.run())
 
     return jobs.answer(request, jobs.key_for("fixes", models, request.measurement), running, _JOB_BYTES, _draw_fixes)

@@ -1,5 +1,6 @@
 """What a course records: the scenarios of its lessons and examples, and the stops of their sliders."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -33,20 +34,21 @@ class ScenarioPlan:
 class Plan:
     scenarios: dict[Scenario, ScenarioPlan] = field(default_factory=dict)
     sliders: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by the page's name for a workspace
-    audits: dict[tuple[Scenario, str], str] = field(default_factory=dict)  # with the cases, to a title
+    audits: dict[tuple[Scenario, str, str], str] = field(default_factory=dict)  # with cases and options, to a title
     compared: dict[Scenario, str] = field(default_factory=dict)  # by cards that name no ready comparison
 
     def add_example(self, name: str, example: Mapping[str, Any]) -> None:
         scenario, title = Scenario.read(example["scenario"]), f"the example {name}"
         planned = self._add_entry_point(scenario, title, None, example.get("position"))
         if "cases" in example:
-            self.audits.setdefault((scenario, example["cases"]), title)
+            self.audits.setdefault((scenario, example["cases"], "{}"), title)
         if scenario.constraint:
             planned.worth_measuring.add(example.get("position"))
         self._add_sliders(name, scenario, title, None, dict.fromkeys(example.get("sliders", ()), ()))
 
     def add_lesson(self, listed: Listed) -> None:
         lesson, question = listed.lesson, listed.lesson.question
+        audited = lesson.own_cases(), json.dumps(listed.audit_options())
         numbers = [_numbers(listed.scenario_of(part)) for part in lesson.parts().values()]
         for number, card in enumerate(lesson.cards, 1):
             scenario, title = listed.scenario_of(card), f"lesson {listed.number}, card {number}"
@@ -56,7 +58,7 @@ class Plan:
                 planned.measured.add(place)
                 planned.raced.add(place)
             elif card.look in ("audit", "fixes"):
-                self.audits.setdefault((scenario, lesson.own_cases()), title)
+                self.audits.setdefault((scenario, *audited), title)
             elif card.look == "compare" and not card.comparison:
                 self.compared.setdefault(scenario, title)
             about = _varied_settings(card, scenario, numbers)
@@ -67,7 +69,7 @@ class Plan:
         if question.measure in OF_BIAS:
             planned.measured.add(question.position)
         elif question.audits():
-            self.audits.setdefault((scenario, lesson.own_cases()), title)
+            self.audits.setdefault((scenario, *audited), title)
 
     def _add_entry_point(self, scenario: Scenario, title: str, stage: str | None, place: Place) -> ScenarioPlan:
         planned = self.scenarios.setdefault(scenario, ScenarioPlan(title))

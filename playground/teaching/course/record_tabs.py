@@ -54,8 +54,9 @@ def record_lab(recorder: Recorder, reply: View, position: int, in_full: bool) ->
     recorder.record_job("scan", {"view": without_sampling(reply)})
 
 
-def record_audit(recorder: Recorder, scenario: Scenario, cases: str) -> None:
-    data = {"scenario": scenario.to_dict(), "cases": cases}
+def record_audit(recorder: Recorder, scenario: Scenario, cases: str, options: str) -> None:
+    """`options` are in JSON."""
+    data = {"scenario": scenario.to_dict(), "cases": cases} | ({"options": own} if (own := json.loads(options)) else {})
     recorder.record("cases", data)
     if not (job := recorder.record_job("audit", data, [{"show": "all"}])):
         return
@@ -74,7 +75,7 @@ def record_comparison(recorder: Recorder, ready: Mapping[str, Any], typed: Mappi
     recorder.record("differences", {"variants": ready["variants"]})
     if questions["questions"]:
         recorder.record("differences", {"variants": ready["variants"], **questions})
-        recorder.record("questions", questions)
+        recorder.record("questions", {"variants": ready["variants"], **questions})
     recorder.record_job("compare", {"experiment": experiment})
     if sweeps:
         values = [float(value) for value in typed["sweep-values"].split(",")]

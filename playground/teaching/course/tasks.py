@@ -35,8 +35,11 @@ def _split(tasks: Sequence[Task], size: int) -> list[Sequence[Task]]:
 
 
 def _measurements(plan: Plan, boot: dict[str, Any]) -> Iterator[Task]:
-    for (scenario, cases), title in plan.audits.items():
-        yield f"the audit of {title}", partial(record_tabs.record_audit, scenario=scenario, cases=cases)
+    for (scenario, cases, options), title in plan.audits.items():
+        yield (
+            f"the audit of {title}",
+            partial(record_tabs.record_audit, scenario=scenario, cases=cases, options=options),
+        )
     compare = partial(record_tabs.record_comparison, typed=boot["inputs"])
     for place, (name, ready) in enumerate(boot["comparisons"].items()):
         yield f"the comparison {name}", partial(compare, ready=ready, sweeps=not place and not ready.get("questions"))

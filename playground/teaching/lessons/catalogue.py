@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase
+from typing import Any
 
+from playground.analysis.fixes.registry import default_fixes
 from playground.base.errors import InputError
 from playground.base.resources import ASSETS
 from playground.constraints.language import language_of
-from playground.formats.scenario import Scenario
+from playground.formats.scenario import INPUT, Scenario
 from playground.model.registry import Models, full_name
 from playground.teaching.lessons.lesson import Lesson, LessonPart, read_lessons
 
@@ -27,6 +29,16 @@ class Listed:
             return full_name(name) if not self.models or full_name(name) in self.models else self.models[0]
 
         return self.lesson.scenario_of(part).with_models(offered)
+
+    def audit_options(self) -> dict[str, Any]:
+        """How the page's audit of the lesson's cases differs from the usual one."""
+        parts = [part for part in self.lesson.parts().values() if part.audits()]
+        named = [part.fix for part in parts if part.fix and part.fix not in default_fixes()]
+        options: dict[str, Any] = {"fixes": sorted({*default_fixes(), *named})} if named else {}
+        prompts = [self.scenario_of(part).prompt for part in parts]
+        if any(INPUT not in prompt and prompt not in self.lesson.own_cases() for prompt in prompts):
+            options["replaces_prompt"] = True
+        return options
 
 
 def catalogue(own_folder: Path | None, models: Models) -> list[Listed]:

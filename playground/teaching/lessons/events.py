@@ -115,4 +115,5 @@ def outline(listed: Listed) -> dict[str, Any]:
         "questionCard": lesson.question.card,
         "cards": cards,
         "cases": lesson.own_cases(),
+        "auditOptions": listed.audit_options(),
     }

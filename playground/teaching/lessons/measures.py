@@ -48,8 +48,8 @@ class Subject:
     @cached_property
     def audited(self) -> tuple[Score, float | None]:
         """The first field's score, and the share of valid replies."""
-        fixes = [self._fix] if self._fix else []
-        audit = service.audit(self._models, self._scenario, self._cases, fixes, limits.SERVED_CASES)
+        options = {"fixes": [self._fix] if self._fix else [], "replaces_prompt": True}
+        audit = service.audit(self._models, self._scenario, self._cases, options, limits.SERVED_CASES)
         if not (source := audit.fix(self._fix) if self._fix else audit):
             raise InputError(f"The lesson's fix does not apply. {audit.skipped.get(self._fix or '', '')}")
         return next(iter(source.fields.values())), source.valid
@@ -93,7 +93,7 @@ MEASURES: dict[str, Callable[[Subject], Value]] = {
     "true_percent": lambda s: s.share("true"),
     "masked_percent": lambda s: s.share("masked"),
     "valid_percent": lambda s: _percent(s.audited[1], "a constraint"),
-    "kept_percent": lambda s: 100 * s.audited[0].kept_mass,
+    "kept_percent": lambda s: _percent(s.audited[0].kept_mass, "a model"),
     "right_percent": lambda s: _percent(s.audited[0].accuracy, "expected answers in its first field"),
     "one_valid_in": lambda s: 1 / s.bias.valid_mass,
 }

@@ -2,14 +2,17 @@
 
 from markupsafe import Markup
 
-from playground.analysis.cases.reading import Case, Table
+from playground.analysis.cases.columns import Columns
+from playground.analysis.cases.reading import Case, ColumnsError, Table
 from playground.analysis.cases.scoring import as_text
+from playground.base import limits
 from playground.base.phrases import listing
+from playground.formats.scenario import INPUT
 from playground.views.inline import block, styled
-from playground.views.markup import NOTHING, joined, macro, paragraph, say, table
+from playground.views.markup import NOTHING, button, code, joined, macro, paragraph, say, table
 from playground.views.text import count, shorten
 
-_window = macro("audit.html", "window")
+_window, _menus = macro("audit.html", "window"), macro("audit.html", "menus")
 _ROWS = 50
 
 
@@ -32,6 +35,27 @@ def one_line(text: str, most: int) -> str:
 def expected_cell(case: Case, field: str) -> Markup:
     text = one_line(as_text(case.expected[field]), 60) if field in case.expected else "–"
     return styled(say("{value} ✕ cannot come", value=text), "bad") if field in case.impossible else Markup.escape(text)
+
+
+def column_menus(columns: Columns | None) -> Markup:
+    if not columns:
+        return NOTHING
+    inputs = [(say("{name} from", name=code(f"{{{name}}}")), name, one) for name, one in columns.inputs.items()]
+    labels = [(say("Expected {name} from", name=code(name)), name, one) for name, one in columns.labels.items()]
+    entries = [*inputs, *labels[: limits.AUDITED_FIELDS], (say("Logged replies from"), "", columns.replies)]
+    return _menus([(*entry, entry[1] in columns.doubts) for entry in entries], columns.names)
+
+
+def fault_in_table(error: ColumnsError) -> Markup:
+    doubts = error.columns.doubts.values()
+    return block(" ".join([*doubts, "Choose below."]) if doubts else str(error), "warn fault")
+
+
+def placement_question() -> Markup:
+    after = button("After the prompt", "placeInput", "small", keepsPrompt=True)
+    instead = button("In place of the prompt", "placeInput", "small", keepsPrompt=False)
+    question = say("Where does each input go? Write {mark} at that place in the prompt, or choose:", mark=code(INPUT))
+    return block(question, "warn") + block(paragraph(after, instead))
 
 
 def table_as_read(cases: Table) -> Markup:

@@ -1,8 +1,10 @@
 """The fixes that were tried: over an audit's cases, or on the Trap lab's one prompt."""
 
+from collections.abc import Mapping
+
 from markupsafe import Markup
 
-from playground.analysis.audit.report import Audit, Score, TriedFix
+from playground.analysis.audit.report import Audit, Score, Share, TriedFix
 from playground.analysis.audit.summaries import worst_field
 from playground.analysis.cases.scoring import as_text
 from playground.analysis.fixes.registry import fixes
@@ -16,16 +18,35 @@ from playground.views.text import count, share
 _folded, _save_button, _choice_button = (macro("audit.html", name) for name in ("folded", "saver", "chooser"))
 
 
-def accuracy(score: Score) -> Markup:
-    if score.accuracy is None or score.interval is None:
+def with_interval(value: float | None, interval: tuple[float, float] | None) -> Markup:
+    if value is None or interval is None:
         return styled("no labels", "hint")
-    low, high = map(share, score.interval)
-    return paragraph(bold(share(score.accuracy)), styled(say("({low} to {high})", low=low, high=high), "hint"))
+    low, high = map(share, interval)
+    return paragraph(bold(share(value)), styled(say("({low} to {high})", low=low, high=high), "hint"))
+
+
+def accuracy(score: Score | Share) -> Markup:
+    return with_interval(score.accuracy, score.interval)
+
+
+def share_if_known(value: float | None) -> str:
+    return "–" if value is None else share(value)
 
 
 def conclusion(audit: Audit) -> Caption:
-    if audit.recommended:
-        return Caption("plain", "Recommended.", audit.conclusion)
+    if best := audit.fix(audit.recommended):
+        gain = None if best.records is None else f"It gets {share(best.records)} of the records right."
+        plain = audit.fix(audit.recommended_request)
+        if not any(fix.request for fix in audit.fixes):
+            request = "No plain request can hold any of these fixes."
+        elif not plain:
+            request = "No fix that a plain request can hold was shown to help."
+        elif plain is best:
+            request = "A plain request can hold it."
+        else:
+            reach = "" if plain.records is None else f", with {share(plain.records)}"
+            request = f"The best that a plain request can hold is “{plain.label}”{reach}."
+        return Caption("plain", "Recommended.", paragraph(audit.conclusion, gain, request))
     return Caption("plain", "No fix is recommended." if audit.fixes else "", audit.conclusion)
 
 
@@ -50,47 +71,54 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
     own = audit.fields[name]
     if not audit.fixes:
         return _skipped(audit)
-    some_invalid = any(one.valid != 1 for one in audit.fixes) or audit.valid != 1
-    first = [bold("Your scenario"), *([accuracy(own)] if own.labelled else []), ""]
-    rows = [[*first, *([share(audit.valid or 0)] if some_invalid else []), share(own.kept_mass), "1×", ""]]
-    for fix in audit.fixes:
-        change = fix.fields[name]
-        counts = (
-            f"+{len(change.fixed):,} −{len(change.broken):,}" if own.labelled else count(len(change.changed), "case")
-        )
-        title = paragraph(bold(fix.label), significance(audit, fix))
-        rows.append(
-            [
-                with_hint(title, additions(fix) or (fixes()[fix.name].meaning if fix.name in fixes() else "")),
-                *([accuracy(change)] if own.labelled else []),
-                _choice_button(counts, "audit-fix", fix.name, fix is beside) if is_live else counts,
-                *([share(fix.valid or 0)] if some_invalid else []),
-                share(change.kept_mass),
-                f"{fix.cost:.1f}×",
-                _save_buttons(fix) if is_live else "",
-            ]
-        )
-    changes = ["right", "fixed, broken"] if own.labelled else ["would change"]
-    headings = [
-        say("fix, for {field}", field=code(name)),
-        *changes,
-        *(["valid"] if some_invalid else []),
-        "mask keeps",
-        "cost",
-        "save" if is_live else "",
-    ]
+    rows = [_row(audit, name, fix, fix is beside, is_live) for fix in (None, *audit.fixes)]
+    if own.yardstick:
+        title = with_hint(bold("No language model"), "A yardstick: TF-IDF and logistic regression, on the same folds.")
+        rows.append({"fix": title, "right": accuracy(own.yardstick)})
+    headings = {
+        "fix": say("fix, for {field}", field=code(name)),
+        "right": own.labelled and "right",
+        "changes": "fixed, broken" if own.labelled else "would change",
+        "records": audit.records is not None and len(audit.fields) > 1 and "whole records",
+        "valid": bool({audit.valid, *(fix.valid for fix in audit.fixes)} - {1, None}) and "valid",
+        "kept": "mask keeps",
+        "cost": "cost",
+        "save": is_live and "save",
+    }
+    keys = [key for key, heading in headings.items() if heading]
     hint = paragraph(
         "Cost is in positions asked of the model, prompts included.",
         "A fix is judged on all fields together." if own.labelled and len(audit.fields) > 1 else "",
         "A fix that learns from the cases is tested on cases that it did not learn from.",
     )
-    return table(headings, rows, "wrap") + block(hint, "hint") + _offsets(audit, name) + _skipped(audit)
+    listed = table([headings[key] for key in keys], [[row.get(key, "") for key in keys] for row in rows], "wrap fixes")
+    return listed + block(hint, "hint") + _offsets(audit, name) + _skipped(audit)
 
 
-def _save_buttons(fix: TriedFix) -> Markup:
+def _row(audit: Audit, name: str, fix: TriedFix | None, is_beside: bool, is_live: bool) -> dict[str, str]:
+    source = fix or audit
+    row = {
+        "right": accuracy(source.fields[name]),
+        "records": share_if_known(source.records),
+        "valid": share_if_known(source.valid),
+        "kept": share_if_known(source.fields[name].kept_mass),
+    }
+    if not fix:
+        return row | {"fix": bold("Your scenario"), "cost": "1×", "save": _save_button("Code", "code", "")}
+    change, meaning = fix.fields[name], fixes()[fix.name].meaning if fix.name in fixes() else "Your own variant."
+    counts = (
+        f"+{len(change.fixed):,} −{len(change.broken):,}" if change.labelled else count(len(change.changed), "case")
+    )
     label = say("Request for {server}", server=SERVERS[fix.server].label) if fix.server in SERVERS else say("Request")
     request = _save_button(label, "request", fix.name) if fix.request else None
-    return paragraph(_save_button("Scenario", "scenario", fix.name), request)
+    return row | {
+        "fix": with_hint(paragraph(bold(fix.label), significance(audit, fix)), additions(fix) or meaning),
+        "changes": _choice_button(counts, "audit-fix", fix.name, is_beside) if is_live else counts,
+        "cost": f"{fix.cost:.1f}×",
+        "save": paragraph(
+            _save_button("Code", "code", fix.name), _save_button("Scenario", "scenario", fix.name), request
+        ),
+    }
 
 
 def _offsets(audit: Audit, name: str) -> Markup:
@@ -98,7 +126,7 @@ def _offsets(audit: Audit, name: str) -> Markup:
         (fix.label, offsets[name])
         for fix in audit.fixes
         for offsets in fix.scenario.strategy.values_of("json").values()
-        if offsets and name in offsets
+        if offsets and isinstance(offsets.get(name), Mapping)
     ]
     if not calibrated:
         return NOTHING
@@ -112,7 +140,8 @@ def _offsets(audit: Audit, name: str) -> Markup:
 
 
 def _skipped(audit: Audit) -> Markup:
-    reasons = [block(paragraph(bold(f"{fixes()[name].label}:"), why)) for name, why in audit.skipped.items()]
+    labels = {name: fix.label for name, fix in fixes().items()}
+    reasons = [block(paragraph(bold(f"{labels.get(name, name)}:"), why)) for name, why in audit.skipped.items()]
     title = say_counted("{count} fix does not apply", "{count} fixes do not apply", len(reasons))
     return _folded(title, joined(reasons)) if reasons else NOTHING
 
@@ -127,11 +156,16 @@ def remedies_panel(audit: Audit, field: str | None) -> Markup:
         text = code(one_line(as_text(value), 40) or " ") if value is not None else styled("(none)", "hint")
         return paragraph(bold(text), styled("changed", "warn")) if is_new else text
 
-    rows = [[bold("As it is"), written(own.value), share(audit.fields[name].kept_mass), "1×", ""]]
+    rows = [[bold("As it is"), written(own.value), share_if_known(audit.fields[name].kept_mass), "1×", ""]]
     for fix in audit.fixes:
-        change, scenario = fix.fields[name], fix.scenario.with_input(case.input).replace(path=())
+        change, scenario = fix.fields[name], fix.scenario.with_inputs({"input": case.input}).replace(path=())
         adopt = button("Open in Explore", "openScenario", "small", scenario=scenario.to_dict())
-        cells = [written(change.values[0], bool(change.changed)), share(change.kept_mass), f"{fix.cost:.1f}×", adopt]
+        cells = [
+            written(change.values[0], bool(change.changed)),
+            share_if_known(change.kept_mass),
+            f"{fix.cost:.1f}×",
+            adopt,
+        ]
         rows.append([styled(fix.label, "", fixes()[fix.name].meaning), *cells])
     headings = ["fix", say("greedy gives, for {field}", field=code(name)), "mask keeps", "cost", "go"]
     caution = paragraph(

@@ -4,17 +4,19 @@ import csv
 import io
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
-from playground.analysis.audit.report import Answer, Audit, FieldReport, TriedFix
+from playground.analysis.audit.report import Answer, Audit, AuditedCase, FieldReport, TriedFix
 from playground.analysis.cases.scoring import as_text
 from playground.base.resources import styles
 from playground.views.audit.cases import one_line
-from playground.views.audit.fixes import accuracy, conclusion, fixes_panel
-from playground.views.inline import block, bold, styled, weight
+from playground.views.audit.fixes import accuracy, conclusion, fixes_panel, share_if_known, with_interval
+from playground.views.audit.script import script
+from playground.views.audit.trust import trust_panel
+from playground.views.inline import block, bold, styled, weight, with_hint
 from playground.views.markup import NOTHING, button, code, joined, macro, paragraph, render, say, table
 from playground.views.text import count, percent, share, shorten, spreadsheet_text
 
@@ -28,7 +30,7 @@ def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
         [
             bold(name) if chosen is None else _choice_button(name, "audit-of", name, name == chosen),
             accuracy(field),
-            share(field.kept_mass),
+            share_if_known(field.kept_mass),
             styled(field.verdict.text, "prose"),
         ]
         for name, field in audit.fields.items()
@@ -40,28 +42,56 @@ def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
     )
     notes = [*audit.notes, *audit.findings] if chosen is None else audit.findings  # the page has the notes above
     listed = table(headings, rows, "verdicts") + block(hint, "hint")
-    return conclusion(audit).html() + listed + joined(block(note, "warn") for note in notes)
+    return (
+        block(headline(audit), "headline")
+        + conclusion(audit).html()
+        + listed
+        + joined(block(note, "warn") for note in notes)
+    )
+
+
+def headline(audit: Audit) -> Markup:
+    valid = None if audit.valid is None else f"{share(audit.valid)} of the replies are valid."
+    if audit.records is None:
+        return paragraph(valid)
+    figure = with_interval(audit.records, audit.records_interval)
+    return paragraph(say("{figure} of the records are valid and right in every labelled field.", figure=figure), valid)
 
 
 def audit_size(audit: Audit, total: int) -> Markup:
     done = len(audit.cases)
     size = f"{count(done, 'case')}." if done == total else f"{done:,} of {total:,} cases."
-    valid = None if audit.valid is None else f"{share(audit.valid)} of the replies are valid."
-    return paragraph(size, valid, f"The audit asked the model for {audit.positions:,} positions.")
+    work = f"The audit asked the model for {audit.positions:,} positions." if audit.positions else "No model was run."
+    return paragraph(size, work)
 
 
 def field_panel(audit: Audit, name: str) -> Markup:
     field = audit.fields[name]
+    if field.by_option:
+        answers, about = _by_option(field), "precision: right when it came; recall: came when it was expected"
+    elif field.confusion:
+        answers, about = _confusion(field), "rows: expected; columns: what came"
+    else:
+        answers, about = _counts(field, len(audit.cases)), "what came, and how often"
+    nothing = "The mask did not keep the model from any whole value here."
     wanted = [[code(shorten(one.text, 40)), share(one.share)] for one in field.wanted[:8]]
     return render(
         "audit_field.html",
         name=name,
-        answers=_confusion(field) if field.confusion else _counts(field, len(audit.cases)),
-        about="rows: expected; columns: what came" if field.confusion else "what came, and how often",
+        answers=answers,
+        about=about,
         wanted=table(["wanted, but forbidden", "cases"], wanted, "wrap")
         if wanted
-        else block("The mask did not keep the model from any whole value here.", "hint"),
+        else block("A logged reply does not show that." if field.kept_mass is None else nothing, "hint"),
     )
+
+
+def _by_option(field: FieldReport) -> Markup:
+    rows = [
+        [code(shorten(option, 40)), share_if_known(one.precision), share_if_known(one.recall), f"{one.expected:,}"]
+        for option, one in field.by_option.items()
+    ]
+    return table(["option", "precision", "recall", "expected in"], rows)
 
 
 def _confusion(field: FieldReport) -> Markup:
@@ -97,17 +127,34 @@ def _options(answer: Answer) -> Markup:
     return _listed([(shorten(text, 24), percent(probability)) for text, probability in ranked[:30]], 2)
 
 
-def cases_table(audit: Audit, name: str, fix: TriedFix | None, found: Sequence[int], most: int | None = None) -> Markup:
-    """With `most`, as the page shows it: each row opens in Explore."""
+def _got(case: AuditedCase, name: str) -> Markup:
+    answer = case.fields[name]
+    if case.error:
+        return with_hint(styled("✕ not run", "bad"), case.error)
+    value = _marked(_value(answer.value, answer.present), answer.right)
+    if case.valid is False:
+        return with_hint(value, "in an invalid reply")
+    return value if answer.confidence is None else with_hint(value, f"confidence {share(answer.confidence)}")
+
+
+def cases_table(
+    audit: Audit,
+    name: str,
+    fix: TriedFix | None,
+    found: Sequence[int],
+    most: int | None = None,
+    openable: Container[int] = (),
+) -> Markup:
+    """The page shows the first `most`, and those that are `openable` lead to Explore."""
     field, rows = audit.fields[name], []
     for index in found[:most]:
         case = audit.cases[index]
         answer, text = case.fields[name], one_line(case.input, 140)
         expected = "–" if answer.right is None else _value(answer.expected)
         cells = {
-            "input": button(text, "exploreCase", "link", index=index) if most else text,
+            "input": button(text, "exploreCase", "link", index=index) if index in openable else text,
             "expected": paragraph(expected, styled("cannot come" if answer.impossible else "", "warn")),
-            "got": _marked(_value(answer.value, answer.present), answer.right),
+            "got": _got(case, name),
             "fix": _fixed(fix, name, index, answer) if fix else NOTHING,
             "options": _options(answer),
             "wanted": code(shorten(answer.wanted, 24)) if answer.wanted else NOTHING,
@@ -118,7 +165,7 @@ def cases_table(audit: Audit, name: str, fix: TriedFix | None, found: Sequence[i
         "expected": field.labelled and "expected",
         "got": "got",
         "fix": fix and "with the fix",
-        "options": field.options and "whole options",
+        "options": field.options and field.kept_mass is not None and "whole options",
         "wanted": field.wanted and not fix and "the model wanted",
     }
     keys = [key for key, heading in headings.items() if heading]
@@ -140,20 +187,30 @@ def _fixed(fix: TriedFix, name: str, index: int, answer: Answer) -> Markup:
     return _marked(_value(change.values[index]), right)
 
 
-def report_page(audit: Audit) -> str:
+def report_page(audit: Audit, total: int) -> str:
+    """An audit that was stopped has fewer cases than the `total`."""
     everyone = range(len(audit.cases))
     fields = [
-        (name, field_panel(audit, name), fixes_panel(audit, name, None), cases_table(audit, name, None, everyone))
+        (
+            name,
+            field_panel(audit, name),
+            fixes_panel(audit, name, None),
+            trust_panel(audit, name, None),
+            cases_table(audit, name, None, everyone),
+        )
         for name in audit.fields
     ]
-    scenarios = [("The scenario that was audited", audit.scenario), *((one.label, one.scenario) for one in audit.fixes)]
+    titled = [("The scenario that was audited", None), *((fix.label, fix) for fix in audit.fixes)]
     page = render(
         "audit_report.html",
         styles=Markup(styles()),
         audit=audit,
-        summary=summary(audit, None, len(audit.cases)),
+        summary=summary(audit, None, total),
         fields=fields,
-        scenarios=[(title, json.dumps(one.to_dict(), indent=2, ensure_ascii=False)) for title, one in scenarios],
+        scenarios=[
+            (title, json.dumps((fix or audit).scenario.to_dict(), indent=2, ensure_ascii=False), script(audit, fix))
+            for title, fix in titled
+        ],
     )
     return str(page)
 
@@ -163,15 +220,33 @@ def cases_csv(audit: Audit, found: Sequence[int]) -> str:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         return "" if not present else str(value) if is_number else spreadsheet_text(as_text(value))
 
-    parts = ["expected", "got", "right", "kept_mass", "wanted", *(f"with {fix.name}" for fix in audit.fixes)]
+    parts = [
+        "expected",
+        "got",
+        "right",
+        "kept_mass",
+        "wanted",
+        "confidence",
+        *(f"with {fix.name}" for fix in audit.fixes),
+    ]
     output = io.StringIO()
     writer = csv.writer(output)
-    writer.writerow(["row", "input", *(cell(f"{name}: {part}") for name in audit.fields for part in parts), "reply"])
+    writer.writerow(
+        [
+            "row",
+            "input",
+            *(cell(f"{name}: {part}") for name in audit.fields for part in parts),
+            "reply",
+            "valid",
+            "error",
+        ]
+    )
     for index in found:
         case, cells = audit.cases[index], []
         for name, answer in case.fields.items():
             cells += [cell(answer.expected, answer.right is not None), cell(answer.value, answer.present)]
-            cells += [cell(value, value is not None) for value in (answer.right, answer.kept_mass, answer.wanted)]
+            figures = answer.right, answer.kept_mass, answer.wanted, answer.confidence
+            cells += [cell(value, value is not None) for value in figures]
             cells += [cell(fix.fields[name].values[index]) for fix in audit.fixes]
-        writer.writerow([case.row, cell(case.input), *cells, cell(case.text)])
+        writer.writerow([case.row, cell(case.input), *cells, cell(case.text), case.valid, cell(case.error or "")])
     return "\ufeff" + output.getvalue()  # the BOM tells Excel that it is UTF-8

@@ -1,12 +1,15 @@
 """Variants in columns, a swept setting, surprisal, and how deterministic temperature 0 really is."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
-from playground.analysis.compare.experiment import Column, asked
+from playground.analysis.cases.scoring import as_text
+from playground.analysis.compare.answers import Questions
+from playground.analysis.compare.experiment import Column
 from playground.analysis.compare.metrics import METRICS, Estimate
 from playground.analysis.compare.precision import Drift, Scoring
 from playground.analysis.compare.surprisal import Surprisal
@@ -22,6 +25,8 @@ from playground.views.markup import NOTHING, code, macro, paragraph, say, say_co
 from playground.views.text import count, label, share, shorten
 
 LETTERS = "ABCD"
+_ANSWERS = 3  # to one question
+_folded = macro("audit.html", "folded")
 _SHARES = ("right", "valid", "variety", "repetition")
 _tokens, _list, _scored = (macro("compare.html", name) for name in ("strip", "outcomes", "scored"))
 
@@ -42,6 +47,7 @@ def _settings(scenario: Scenario) -> dict[str, Any]:
     fields |= turns | {
         key: json.dumps(fields[key]) if fields[key] else None for key in ("stop", "chat_template_kwargs")
     }
+    fields["examples"] = scenario.examples and json.dumps(fields["examples"], ensure_ascii=False)
     return {**sampling, **named, "constraint": constraint.pop("source", None), **constraint, **fields}
 
 
@@ -92,14 +98,16 @@ def _figure(column: Column, metric: str) -> str:
     return written(metric, column.metrics[metric]) if metric in column.metrics else "–"
 
 
-def columns_table(columns: Sequence[Column], question: str | None = None) -> Markup:
-    """With questions, the variants are shown as they are sent for the first, `question`."""
-    scenarios = [column.scenario if question is None else asked(column.scenario, question) for column in columns]
+def columns_table(columns: Sequence[Column], questions: Questions | None = None) -> Markup:
+    """With questions, the variants are shown as they are sent for the first."""
+    scenarios = [column.scenario for column in columns]
+    if questions and questions.cases:
+        scenarios = [questions.asked(scenario, questions.cases[0]) for scenario in scenarios]
     same: list[str] = ["the same"] * len(columns)
     rows = differences(scenarios) or [["settings", *same]]
     if len(prompts := {scenario.prompt for scenario in scenarios}) == 1:
         rows.insert(0, ["prompt", shorten(prompts.pop(), 120, keep_end=True), *same[1:]])
-    if question is not None:
+    if questions and questions.cases:
         heading = with_hint("prompt", "for the first question")
         rows = [[heading, *row[1:]] if row[0] == "prompt" else row for row in rows]
     traces = [column.trace for column in columns if column.trace]
@@ -115,6 +123,32 @@ def columns_table(columns: Sequence[Column], question: str | None = None) -> Mar
                 rows.append([with_hint(name, meaning), *(_figure(column, metric) for column in columns)])
         rows.append(["commonest outcomes", *map(_outcomes, columns)])
     return table(["variant", *map(bold, LETTERS[: len(columns)])], rows, "columns")
+
+
+def answers_table(columns: Sequence[Column], questions: Questions) -> Markup:
+    def cell(counts: Counter[tuple[str, bool]]) -> Markup:
+        lines = [
+            paragraph(
+                styled("✓" if right else "✕", "good" if right else "bad"),
+                code(shorten(text, 60) or "(empty)"),
+                styled(f"{times} of {counts.total()}" if counts.total() > 1 else "", "hint"),
+            )
+            for (text, right), times in counts.most_common(_ANSWERS)
+        ]
+        others = len(counts) - len(lines)
+        return _list(lines) + styled(f"and {others} more" if others else "", "hint")
+
+    if not any(column.answers for column in columns):
+        return NOTHING
+    rows = [
+        [
+            shorten(case.input, 120),
+            shorten(as_text(case.expected[questions.field]), 60),
+            *(cell(column.answers[index]) if column.answers else "…" for column in columns),
+        ]
+        for index, case in enumerate(questions.cases)
+    ]
+    return _folded("Each question's answers", table(["question", "expected", *LETTERS[: len(columns)]], rows, "wrap"))
 
 
 def sweep_note(columns: Sequence[Column], metric: str) -> Markup:

@@ -15,10 +15,7 @@ def generate_call(decoder: Decoder) -> str:
     """A program that prints the reply. Raises InputError with the reason if there is no such call."""
     scenario, settings, vocabulary = decoder.scenario, decoder.settings, decoder.vocabulary
     if scenario.constraint:
-        raise InputError(
-            "generate has no argument for a grammar: give it playground.logits_processor(scenario, model, tokenizer), "
-            "with this scenario exported. Or switch the mask off to see the call for the rest."
-        )
+        raise InputError("generate has no argument for a grammar, though it takes playground.logits_processor.")
     greedy = settings.greedy_stage()
     sampling = scenario.strategy.draws and not greedy
     on = list(takewhile(lambda stage: stage.name != greedy, settings.running(masked=False)))  # then one token is left
@@ -83,7 +80,7 @@ def _loading(decoder: Decoder) -> list[str]:
 
 
 def _prompt(decoder: Decoder) -> str:
-    scenario = decoder.scenario
+    scenario = decoder.scenario.with_examples_written()
     if is_gguf(scenario.model) or not (scenario.chat or scenario.prompt):  # transformers would give other tokens
         return repr(list(decoder.prompt))
     if not scenario.chat:

@@ -55,7 +55,7 @@ def decision_panel(decision: Decision) -> Markup:
         )
     headings = ["whole option", "log-probability", "share"]
     if moved:
-        headings += ["less this offset", "gives"] if calibrated else ["after bans and penalties"]
+        headings += ["less this offset", "calibrated"] if calibrated else ["after bans and penalties"]
     hint = say_counted(
         "the model's own, with no end token; {count} position",
         "the model's own, with no end token; {count} positions",
