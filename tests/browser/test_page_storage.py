@@ -126,7 +126,7 @@ def test_the_open_box_outlasts_a_reload_until_it_is_opened_or_cleared_but_a_key_
     page.fill("#pasted-reply", "sk-proj-" + "Ab3dE" * 10)
     assert "Ab3dE" not in stored(page)
     assert reloaded(page).input_value("#pasted-request") == body and not page.input_value("#pasted-reply")
-    assert click(page, "#paste-open").input_value("#prompt") == "Half done"
+    expect(click(page, "#paste-open").locator("#prompt")).to_have_value("Half done")
     assert not reloaded(page).input_value("#pasted-request")
     click(page, "#open").fill("#pasted-request", "Not for the next student")
     click(click(page, "#my-work"), "#clear-work")

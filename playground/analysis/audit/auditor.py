@@ -103,7 +103,7 @@ class Auditor:
                 raise
             except InputError as reason:
                 self._skipped[name] = str(reason)
-        for column in self._columns(self.seen) if self._trials else ():
+        for column in self._columns(self.seen) if self._trials and self.plan.table.fields else ():
             self.progress = f"Training a plain classifier for {column.name}"
             yield None
             self._yardsticks[column.name] = yardstick(column, self._folds)
