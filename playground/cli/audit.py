@@ -37,7 +37,7 @@ def add_parser(commands: Any) -> None:
         help=f"none, all, or some of these: {', '.join(default_fixes())} (the default), {', '.join(others)}",
     )  # fmt: skip
     parser.add_argument(
-        "--variant", action="append", default=[], metavar="FILE",
+        "--variant", dest="variants", action="append", default=[], metavar="FILE",
         help="a scenario or request of your own, to test as the fixes are; may be repeated",
     )  # fmt: skip
     parser.add_argument(
@@ -100,8 +100,8 @@ def _write(report: Audit, total: int, arguments: argparse.Namespace) -> None:
 def _options(arguments: argparse.Namespace, models: Models) -> service.AuditOptions:
     if bare := next((entry for entry in arguments.column if "=" not in entry), None):
         raise InputError(f"--column takes a placeholder or a field, and a column, as in team=truth, not {brief(bare)}.")
-    variants = {Path(path).stem: _read_variant(path, arguments, models) for path in arguments.variant}
-    if len(variants) < len(arguments.variant):
+    variants = {Path(path).stem: _read_variant(path, arguments, models) for path in arguments.variants}
+    if len(variants) < len(arguments.variants):
         raise InputError("A variant goes by its file's name, and two have the same one.")
     shorthands = {("none",): (), ("all",): tuple(fixes())}
     return service.AuditOptions(

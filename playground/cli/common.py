@@ -76,7 +76,7 @@ def check_output_paths(arguments: argparse.Namespace, models: Sequence[str] = ()
     """Before the work, and again with the `models` that the scenario turns out to name."""
     given = {name: value for name, value in vars(arguments).items() if value}
     inputs = [(what, Path(given[name])) for name, what in _INPUT_FILES.items() if name in given]
-    inputs += [("a variant", Path(file)) for file in given.get("variant", ()) if "cases" in given]
+    inputs += [("a variant", Path(file)) for file in given.get("variants", ())]
     inputs += [("a sampler", file) for file in given["samplers"].glob("*.py")] if "samplers" in given else []
     inputs += [("a file of the model", file) for name in models for file in local_files(full_name(name))]
     check_outputs({f"--{name}": Path(given[name]) for name in ("report", "out") if name in given}, inputs)

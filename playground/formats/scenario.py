@@ -20,8 +20,8 @@ from playground.formats.strategy import DEFAULT_STRATEGY, Strategy, read_strateg
 from playground.model.registry import DEFAULT_MODEL
 from playground.model.vocabulary import Vocabulary
 
-INPUT = "{input}"
-_PLACEHOLDER = re.compile(r"\{([^\W\d][\w.-]*(?: [\w.-]+)*)\}")
+PLACEHOLDER = "{input}"
+_ANY_PLACEHOLDER = re.compile(r"\{([^\W\d][\w.-]*(?: [\w.-]+)*)\}")
 
 # How the common chat templates open a turn. The page uses it too, so it must also be a JavaScript regex.
 TEMPLATE_MARK = r"<\|(im_start|start_header_id|user|assistant|system|start)\|>|\[INST\]|<start_of_turn>|<｜User｜>"
@@ -96,11 +96,11 @@ class Scenario(Format):
 
     def placeholders(self) -> list[str]:
         """The names that the prompt has in braces."""
-        return list(dict.fromkeys(_PLACEHOLDER.findall(self.prompt)))
+        return list(dict.fromkeys(_ANY_PLACEHOLDER.findall(self.prompt)))
 
     def with_inputs(self, inputs: Mapping[str, str]) -> Self:
         """With those placeholders filled in. Braces inside an input stay as they are."""
-        prompt = _PLACEHOLDER.sub(lambda found: inputs.get(found[1], found[0]), self.prompt)
+        prompt = _ANY_PLACEHOLDER.sub(lambda found: inputs.get(found[1], found[0]), self.prompt)
         return self.read({**dict(self), "prompt": prompt})
 
     def with_examples_written(self) -> Self:

@@ -8,7 +8,7 @@ from playground.analysis.audit.report import FieldReport, TriedFix
 from playground.analysis.cases.reading import Case, impossible_note
 from playground.base import limits
 from playground.base.validation import brief
-from playground.formats.scenario import INPUT, Scenario
+from playground.formats.scenario import PLACEHOLDER, Scenario
 
 _OBJECTIONS = 3
 
@@ -16,8 +16,8 @@ _OBJECTIONS = 3
 def setup_notes(scenario: Scenario, cases: Sequence[Case]) -> list[str]:
     is_run, identities = cases[0].reply is None, [case.identity for case in cases if case.identity]
     notes = {
-        f"{INPUT} is filled in only in the prompt, not in the system prompt or earlier turns.": any(
-            INPUT in turn.content for turn in scenario.history
+        f"{PLACEHOLDER} is filled in only in the prompt, not in the system prompt or earlier turns.": any(
+            PLACEHOLDER in turn.content for turn in scenario.history
         ),
         "The replies are sampled, so some differences are chance. Temperature 0 gives a sharper audit.": (
             is_run and not scenario.is_deterministic()

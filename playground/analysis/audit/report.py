@@ -39,6 +39,9 @@ class AuditedCase(Record):
     error: str | None = None  # why it could not be run
     fields: dict[str, Answer]
 
+    def by_placeholder(self) -> dict[str, str]:
+        return self.inputs or {"input": self.input}
+
 
 class Wanted(Record):
     text: str

@@ -43,6 +43,10 @@ class Columns:
         used = {*self.inputs.values(), *self.labels.values(), self.replies}
         return [name for name in self.names if name not in used]
 
+    def labels_in_table_order(self) -> dict[str, str]:
+        found = sorted((self.names.index(column), name, column) for name, column in self.labels.items() if column)
+        return {name: column for _, name, column in found}
+
 
 def field_named(column: str, targets: Targets) -> str | None:
     """`team`, `expected_team` and `outputs.team` all name the field `team`."""

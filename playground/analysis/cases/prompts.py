@@ -6,7 +6,7 @@ from playground.analysis.cases.reading import Case
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.formats.examples import fingerprint
-from playground.formats.scenario import INPUT, Scenario
+from playground.formats.scenario import PLACEHOLDER, Scenario
 
 
 class PlacementError(InputError):
@@ -26,10 +26,10 @@ def as_template(scenario: Scenario, cases: Sequence[Case], replaces_prompt: bool
     if list(cases[0].inputs) != ["input"]:
         raise InputError(f"The prompt needs a placeholder, such as {{{next(iter(cases[0].inputs))}}}.", "prompt")
     if replaces_prompt or scenario.prompt.strip() in ("", *(case.input for case in cases)):
-        return scenario.replace(prompt=INPUT, path=())
+        return scenario.replace(prompt=PLACEHOLDER, path=())
     raise PlacementError(
-        f"The prompt does not say where each case's input goes. Write {INPUT} there; "
-        f"if the input is the whole prompt, write {INPUT} alone.",
+        f"The prompt does not say where each case's input goes. Write {PLACEHOLDER} there; "
+        f"if the input is the whole prompt, write {PLACEHOLDER} alone.",
         "prompt",
     )
 
@@ -41,8 +41,7 @@ def for_case(template: Scenario, inputs: Mapping[str, str], index: int) -> Scena
     scenario = template.with_inputs(inputs).with_examples_written()
     own, turns = fingerprint(scenario.prompt), list(scenario.history)
     for at in reversed(range(len(turns) - 1)):
-        if [turn.role for turn in turns[at : at + 2]] == ["user", "assistant"] and fingerprint(
-            turns[at].content
-        ) == own:
+        is_example = [turn.role for turn in turns[at : at + 2]] == ["user", "assistant"]
+        if is_example and fingerprint(turns[at].content) == own:
             del turns[at : at + 2]
     return scenario.replace(seed=seed, history=tuple(turns))

@@ -86,9 +86,9 @@ def read_cases(
         notes.append(f"No column feeds {listing(literal)}, which stays in the prompt as it is.")
     try:
         cases = [_case(number, row, columns) for number, row in rows]
-        fields = _read_labels(
-            cases, [_label_cells(number, row, columns, targets) for number, row in rows], targets, notes
-        )
+        label_columns = columns.labels_in_table_order()
+        cells = [_label_cells(number, row, label_columns, targets) for number, row in rows]
+        fields = _read_labels(cases, cells, targets, notes)
         if not fields and not choice.columns and not columns.replies:
             _refuse_labels_in_inputs(cases, targets)
     except InputError as error:
@@ -146,10 +146,9 @@ def _case(number: int, row: dict[str, Any], columns: Columns) -> Case:
     return Case(number, inputs, reply=reply)
 
 
-def _label_cells(number: int, row: dict[str, Any], columns: Columns, targets: Targets) -> dict[str, Any] | None:
+def _label_cells(number: int, row: dict[str, Any], columns: dict[str, str], targets: Targets) -> dict[str, Any] | None:
     """By field; None if the row has no label. A cell that holds a whole reply is taken apart."""
-    fed = sorted((columns.names.index(column), name, column) for name, column in columns.labels.items() if column)
-    cells = {name: row.get(column, "") for _, name, column in fed}
+    cells = {name: row.get(column, "") for name, column in columns.items()}
     if all(_is_blank(cell, targets.type_of(name)) for name, cell in cells.items()):
         return None
     if not targets.is_json or (whole := as_object(cells.get(REPLY))) is None or REPLY in targets.names:

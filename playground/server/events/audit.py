@@ -151,7 +151,7 @@ def _draw_saved(request: AuditRequest, saved: SavedAudit) -> AuditReply:
         reply = saved.replies[fix.name if fix else ""][index]
         if not reply.tokens:  # it was logged, or could not be run
             continue
-        inputs = report.cases[index].inputs or {"input": report.cases[index].input}
+        inputs = report.cases[index].by_placeholder()
         scenario = for_case(saved.templates[reply.template], inputs, index)
         history = [turn.to_dict() for turn in scenario.history]
         place, position = templates.setdefault(reply.template, len(templates)), reply.positions[field]
@@ -179,7 +179,8 @@ class ExportRequest(AuditRequest):
 def export_audit(models: Models, data: Any) -> Reply:
     request = ExportRequest.read(data)
     if request.saved:
-        return explore.Text(text=_exported((saved := SavedAudit.unpacked(request.saved)).report, saved.total, request))
+        saved = SavedAudit.unpacked(request.saved)
+        return explore.Text(text=_exported(saved.report, saved.total, request))
 
     def draw(auditor: Auditor, done: bool) -> Reply:
         if not auditor.seen or (request.finished and not done):

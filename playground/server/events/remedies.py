@@ -20,7 +20,7 @@ from playground.engine.decoder import Decoder
 from playground.engine.recording.recorder import record_run
 from playground.engine.run import Run
 from playground.formats.sampling import Sampling
-from playground.formats.scenario import INPUT, Scenario
+from playground.formats.scenario import PLACEHOLDER, Scenario
 from playground.model.interface import Model
 from playground.model.registry import Models
 from playground.server import jobs
@@ -46,7 +46,7 @@ def try_fixes(models: Models, data: Any) -> Reply:
     """An audit of one case, which has no label."""
     request = RemedyRequest.read(data)
     scenario = _greedy(request.measurement.scenario)
-    template, table = scenario.replace(prompt=INPUT), Table([Case(1, {"input": scenario.prompt})], [], [])
+    template, table = scenario.replace(prompt=PLACEHOLDER), Table([Case(1, {"input": scenario.prompt})], [], [])
     unlabelled = [name for name, fix in fixes().items() if not fix.needs_labels]
 
     def running() -> Iterator[tuple[Auditor, str | None] | None]:

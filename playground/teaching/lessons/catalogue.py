@@ -9,7 +9,7 @@ from playground.analysis.fixes.registry import default_fixes
 from playground.base.errors import InputError
 from playground.base.resources import ASSETS
 from playground.constraints.language import language_of
-from playground.formats.scenario import INPUT, Scenario
+from playground.formats.scenario import PLACEHOLDER, Scenario
 from playground.model.registry import Models, full_name
 from playground.teaching.lessons.lesson import Lesson, LessonPart, read_lessons
 
@@ -36,7 +36,7 @@ class Listed:
         named = [part.fix for part in parts if part.fix and part.fix not in default_fixes()]
         options: dict[str, Any] = {"fixes": sorted({*default_fixes(), *named})} if named else {}
         prompts = [self.scenario_of(part).prompt for part in parts]
-        if any(INPUT not in prompt and prompt not in self.lesson.own_cases() for prompt in prompts):
+        if any(PLACEHOLDER not in prompt and prompt not in self.lesson.own_cases() for prompt in prompts):
             options["replaces_prompt"] = True
         return options
 

@@ -7,7 +7,7 @@ from playground.analysis.cases.reading import Case, ColumnsError, Table
 from playground.analysis.cases.scoring import as_text
 from playground.base import limits
 from playground.base.phrases import listing
-from playground.formats.scenario import INPUT
+from playground.formats.scenario import PLACEHOLDER
 from playground.views.inline import block, styled
 from playground.views.markup import NOTHING, button, code, joined, macro, paragraph, say, table
 from playground.views.text import count, shorten
@@ -54,7 +54,9 @@ def fault_in_table(error: ColumnsError) -> Markup:
 def placement_question() -> Markup:
     after = button("After the prompt", "placeInput", "small", keepsPrompt=True)
     instead = button("In place of the prompt", "placeInput", "small", keepsPrompt=False)
-    question = say("Where does each input go? Write {mark} at that place in the prompt, or choose:", mark=code(INPUT))
+    question = say(
+        "Where does each input go? Write {mark} at that place in the prompt, or choose:", mark=code(PLACEHOLDER)
+    )
     return block(question, "warn") + block(paragraph(after, instead))
 
 

@@ -158,7 +158,7 @@ def remedies_panel(audit: Audit, field: str | None) -> Markup:
 
     rows = [[bold("As it is"), written(own.value), share_if_known(audit.fields[name].kept_mass), "1×", ""]]
     for fix in audit.fixes:
-        change, scenario = fix.fields[name], fix.scenario.with_inputs({"input": case.input}).replace(path=())
+        change, scenario = fix.fields[name], fix.scenario.with_inputs(case.by_placeholder()).replace(path=())
         adopt = button("Open in Explore", "openScenario", "small", scenario=scenario.to_dict())
         cells = [
             written(change.values[0], bool(change.changed)),
