@@ -9,6 +9,7 @@ from toy_page import Toys, ask, words
 from playground import service
 from playground.base.errors import InputError
 from playground.model.registry import Models
+from playground.views.audit.cases import column_menus
 from playground.views.audit.report import cases_csv, field_panel, report_page
 
 NO_MODEL = Models(["no/such-model"])  # loading it would fail
@@ -52,6 +53,13 @@ def test_replies_that_equal_their_labels_are_right_in_every_form_of_table():
     rows = [{"input": "x", "n": 2, "names": "", "got": records[1]}, {"input": "y", "n": 1, "got": '{"n": 1}'}]
     audit = service.audit(NO_MODEL, scenario, rows, {"replies": "got"})
     assert audit.records == 0 and "Row 2's reply is invalid" in audit.findings[0]
+
+
+def test_the_page_offers_a_nested_object_as_the_column_of_logged_replies():
+    cases = json.dumps({"input": "a", "name": "Mill", "log": {"name": "Mill", "food": None}})
+    table = service.read_audit(NO_MODEL, SCENARIO, cases, service.AuditOptions()).table
+    assert '<option value="log">' in column_menus(table.columns)
+    assert service.audit(NO_MODEL, SCENARIO, cases, {"replies": "log"}).records == 1
 
 
 def test_a_list_of_options_is_a_set_with_precision_and_recall():

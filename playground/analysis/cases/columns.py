@@ -1,4 +1,7 @@
-"""Which column feeds which placeholder of the prompt, and which holds the labels of which field."""
+"""Which column feeds which placeholder of the prompt, and which holds the labels of which field.
+
+The user's choice comes first, and then the columns' names. Where those leave a doubt, the user is asked.
+"""
 
 import difflib
 import re
@@ -43,6 +46,17 @@ class Columns:
         used = {*self.inputs.values(), *self.labels.values(), self.replies}
         return [name for name in self.names if name not in used]
 
+    def groups(self) -> list[str]:
+        """The objects whose members are columns, as `log` is of `log.team`. One may be chosen whole."""
+        above = (name[: dot.start()] for name in self.names for dot in re.finditer(r"(?<=\w)\.(?=\w)", name))
+        return [name for name in dict.fromkeys(above) if name not in self.names]
+
+    def offer(self, roles: dict[str, str], name: str, found: list[str]) -> None:
+        """One column is taken. Of several, the user must choose."""
+        roles[name] = found[0] if len(found) == 1 else ""
+        if len(found) > 1:
+            self.doubts[name] = f"{listing(map(brief, found[:6]), 'or')} could each be {name}."
+
     def labels_in_table_order(self) -> dict[str, str]:
         found = sorted((self.names.index(column), name, column) for name, column in self.labels.items() if column)
         return {name: column for _, name, column in found}
@@ -52,6 +66,8 @@ def field_named(column: str, targets: Targets) -> str | None:
     """`team`, `expected_team` and `outputs.team` all name the field `team`."""
     bare = re.sub(r"(?i)^(expected|true|gold)[\s_.:-]+|[\s_-]+\(?expected\)?$", "", column)
     group, _, rest = column.partition(".")
+    if not column or (targets.takes_any_key and _ROW_NUMBERS.fullmatch(plain_name(column))):
+        return None
     names = [bare, column] if targets.takes_any_key else [column, bare]
     names += [rest] if plain_name(group).removesuffix("s") in LABEL_NAMES else []
     return next(filter(None, map(targets.field_for, names)), None)
@@ -63,31 +79,67 @@ def _last_step(column: str) -> str:
 
 def match_columns(rows: Rows, placeholders: Sequence[str], targets: Targets, choice: Choice) -> Columns:
     names = list(dict.fromkeys(name for _, row in rows for name in row))
+    samples = {name: [row[name] for _, row in rows[:_SAMPLE] if row.get(name) not in ("", None)] for name in names}
     # Beside {input}, a field's name in braces shows the form of the reply. Filling it in would give the label away.
     placeholders = [one for one in placeholders if INPUT not in placeholders or not _is_field(one, targets)]
     columns = Columns(names, dict.fromkeys(placeholders, ""), dict.fromkeys(targets.names, ""))
-    settled = _apply(choice, columns, targets)
-    _match_by_name(columns, targets, settled)
-    if targets.sole not in settled:
-        _match_lone_label(columns, rows, targets)
-    for name in [name for name, column in columns.inputs.items() if not column and name not in settled]:
-        rest = [one for one in columns.unused() if not _ROW_NUMBERS.fullmatch(plain_name(one))]
-        if (
-            len(rest) == 1 == len(placeholders)
-            and name not in columns.doubts
-            and _last_step(rest[0]) not in LABEL_NAMES
-        ):
-            columns.inputs[name] = rest[0]
-        elif not columns.replies and (name == INPUT or INPUT not in placeholders):
-            is_label = name in columns.labels.values()
-            why = (
-                f"The column {name} holds labels, so it cannot fill {{{name}}}."
-                if is_label
-                else f"No column is called {name}."
-            )
-            columns.doubts.setdefault(name, why)
-    _check(columns, settled)
+    chosen = _apply(choice, columns, targets)
+
+    # Labels come first, so that a column that may hold them fills a placeholder only by the user's choice.
+    meant = _fields_meant(columns, samples, targets) or _second_of_a_pair(columns, samples, targets)
+    for name in dict.fromkeys(name for name in meant.values() if name and name not in chosen):
+        columns.offer(columns.labels, name, [column for column in meant if meant[column] == name])
+
+    spare = [one for one in columns.unused() if one not in meant and not _ROW_NUMBERS.fullmatch(plain_name(one))]
+    for name in [name for name in placeholders if name not in chosen]:
+        found = [column for column in spare if _last_step(column) == plain_name(name)]
+        if not found and (name == INPUT or len(placeholders) == 1):
+            found = [one for one in spare if _last_step(one) in INPUT_NAMES] or (spare if len(spare) == 1 else [])
+        columns.offer(columns.inputs, name, found)
+        if not columns.inputs[name] and not columns.replies and (name == INPUT or INPUT not in placeholders):
+            columns.doubts.setdefault(name, f"No column is called {name}, labels aside.")
+
+    for name, column in columns.labels.items():
+        if column and column in (*columns.inputs.values(), columns.replies):
+            columns.doubts[name] = f"The column {brief(column)} cannot be both the label of {name} and what is tested."
+        elif name not in chosen and not field_named(column, targets) and not columns.labels.get(REPLY):
+            for rival in [one for one in columns.unused() if _may_label(name, one, samples[one], targets)][:1]:
+                columns.doubts.setdefault(name, f"The column {brief(rival)} may hold the labels of {name}.")
     return columns
+
+
+def _fields_meant(columns: Columns, samples: dict[str, list[object]], targets: Targets) -> dict[str, str | None]:
+    """For each column that is named like labels, its field, if it has one."""
+    # Where any name could be a key, these are not.
+    no_keys = (*INPUT_NAMES, *LABEL_NAMES, *map(plain_name, columns.inputs)) if targets.takes_any_key else (INPUT,)
+    candidates = [one for one in columns.unused() if _last_step(one) not in no_keys]
+    meant = {one: name for one in candidates if (name := field_named(one, targets))}
+    labelled, general = {*meant.values(), *(name for name in columns.labels if columns.labels[name])}, {}
+    for column in [one for one in columns.unused() if _last_step(one) in LABEL_NAMES and samples[one]]:
+        if labelled:  # one of the two may hold an earlier model's answers
+            general[column] = targets.sole if targets.sole in labelled else None
+        else:
+            are_replies = targets.is_json and all(as_object(cell) is not None for cell in samples[column])
+            general[column] = REPLY if are_replies else targets.sole or REPLY
+    return general | meant
+
+
+def _second_of_a_pair(columns: Columns, samples: dict[str, list[object]], targets: Targets) -> dict[str, str | None]:
+    """A table of two columns is an input and its label, if the second could be that."""
+    if not len(columns.unused()) == len(columns.names) == 2 or not targets.sole:
+        return {}
+    second = columns.names[1]
+    is_input = _last_step(second) in (*INPUT_NAMES, *map(plain_name, columns.inputs))
+    return {second: targets.sole} if not is_input and _may_label(targets.sole, second, samples[second], targets) else {}
+
+
+def _may_label(name: str, column: str, sample: list[object], targets: Targets) -> bool:
+    """By a name that is nearly the field's, or by holding values of the only field."""
+    if difflib.get_close_matches(name, [plain_name(column)], 1, 0.75):
+        return True
+    if name != targets.sole or _ROW_NUMBERS.fullmatch(plain_name(column)):
+        return False
+    return bool(targets.options(name) or not targets.is_json) and sum(fitting(targets, name, sample)) > len(sample) / 2
 
 
 def _apply(choice: Choice, columns: Columns, targets: Targets) -> set[str]:
@@ -122,75 +174,10 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(map(brief, names[:20])) + (f" and {len(names) - 20:,} more" if len(names) > 20 else "")
 
 
-def _match_by_name(columns: Columns, targets: Targets, settled: set[str]) -> None:
-    for name in [name for name in columns.inputs if name not in settled]:
-        found = [one for one in columns.unused() if _last_step(one) == plain_name(name)]
-        found = [one for one in found if name == INPUT or not _is_field(one, targets)]
-        if not found and (name == INPUT or len(columns.inputs) == 1):
-            found = [one for one in columns.unused() if _last_step(one) in INPUT_NAMES and not _is_field(one, targets)]
-        _take(columns, columns.inputs, name, found)
-    by_field: dict[str, list[str]] = {}
-    for column in columns.unused():
-        is_vague = targets.takes_any_key and (_ROW_NUMBERS.fullmatch(plain_name(column)) or column in LABEL_NAMES)
-        if not is_vague and (named := field_named(column, targets)) and named not in settled:
-            by_field.setdefault(named, []).append(column)
-    for name, found in by_field.items():
-        _take(columns, columns.labels, name, found)
-
-
-def _take(columns: Columns, into: dict[str, str], name: str, found: list[str]) -> None:
-    into[name] = found[0] if len(found) == 1 else ""
-    if len(found) > 1:
-        columns.doubts[name] = f"{listing(map(brief, found[:6]), 'or')} could each be {name}."
-
-
-def _match_lone_label(columns: Columns, rows: Rows, targets: Targets) -> None:
-    """A column that is not named after a field: it holds whole replies, or the values of the only field."""
-
-    def cells(column: str) -> list[object]:
-        return [row[column] for _, row in rows[:_SAMPLE] if row.get(column) not in ("", None)]
-
-    def fits(column: str) -> bool:
-        verdicts = fitting(targets, targets.sole or REPLY, cells(column))
-        return sum(verdicts) > len(verdicts) / 2
-
-    rest = [one for one in columns.unused() if not _ROW_NUMBERS.fullmatch(plain_name(one))]
-    named = [one for one in rest if _last_step(one) in LABEL_NAMES and cells(one)]
-    taken = [column for column in columns.labels.values() if column]
-    if targets.is_json and named and all(as_object(cell) is not None for one in named for cell in cells(one)):
-        return _take(columns, columns.labels, REPLY, named) if not taken else None
-    if not (name := targets.sole):
-        if named and not taken:
-            columns.doubts[next(iter(targets.names), REPLY)] = f"The column {brief(named[0])} names no field."
-        return None
-    if own := columns.labels.get(name):  # it may hold an earlier model's answers, beside the truth
-        return _take(columns, columns.labels, name, [own, *filter(fits, named)])
-    is_closed = bool(targets.options(name))
-    unnamed = [one for one in rest if one not in named and (is_closed or not targets.is_json) and fits(one)]
-    if not is_closed and (named or not all(columns.inputs.values())):
-        unnamed = [] if named else unnamed[1:]  # any text fits an open field, and the first is the input
-    if named or len(unnamed) > 1 or len(columns.names) == 2:
-        _take(columns, columns.labels, name, named + unnamed)
-    elif unnamed:
-        columns.doubts[name] = f"The column {brief(unnamed[0])} may hold the labels of {name}."
-    return None
-
-
-def _check(columns: Columns, settled: set[str]) -> None:
-    for name, column in columns.inputs.items():
-        if _last_step(column) in LABEL_NAMES and name not in settled and not any(columns.labels.values()):
-            columns.doubts[name] = f"The column {brief(column)} may hold the labels, and would fill {{{name}}}."
-    for name, column in columns.labels.items():
-        if column and column in (*columns.inputs.values(), columns.replies):
-            columns.doubts[name] = f"The column {brief(column)} cannot be both the label of {name} and what is tested."
-        elif not column and name not in settled:
-            for close in difflib.get_close_matches(name, list(map(plain_name, columns.unused())), 1, 0.75):
-                columns.doubts.setdefault(name, f"The column {brief(close)} names no field. Did you mean {name}?")
-
-
 def ask_about(columns: Columns) -> str:
     name = next(iter(columns.doubts))
     return (
         f"{' '.join(columns.doubts.values())} The columns are: {_listed(columns.names)}. Choose with "
-        f'--column {name}=COLUMN, or in Python with columns={{"{name}": "COLUMN"}}. An empty name means none.'
+        f'--column {name}=COLUMN, or in Python with columns={{"{name}": "COLUMN"}}. An empty name means none. '
+        "If the first row is a case, put a header above it."
     )

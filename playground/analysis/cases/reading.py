@@ -23,6 +23,7 @@ from playground.constraints.closed_fields import REPLY
 from playground.formats.examples import fingerprint
 
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?")
+_CONVERSATION = re.compile(r"""(\{\s*["']\w+["']:\s*)?\[\s*\{\s*["'](role|from|content)["']""")
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,7 @@ def read_cases(
         label_columns = columns.labels_in_table_order()
         cells = [_label_cells(number, row, label_columns, targets) for number, row in rows]
         fields = _read_labels(cases, cells, targets, notes)
-        if not fields and not choice.columns and not columns.replies:
-            _refuse_labels_in_inputs(cases, targets)
+        _refuse_labels_in_inputs(cases, targets, is_settled=bool(fields or choice.columns or columns.replies))
     except InputError as error:
         raise ColumnsError(str(error), columns) from None
     return Table(cases, fields, list(dict.fromkeys(notes)), columns)
@@ -136,11 +136,6 @@ def _case(number: int, row: dict[str, Any], columns: Columns) -> Case:
         raise InputError(f"Row {number} has {length:,} characters; the limit is {limits.TEXT_CHARS:,}.")
     if re.search("[\ud800-\udfff]", as_text(row)):
         raise InputError(f"Row {number} holds half of a surrogate pair.")
-    if any(
-        re.search(r"""^(\{\s*["']\w+["']:\s*)?\[\s*\{\s*["'](role|from|content)["']""", text)
-        for text in inputs.values()
-    ):
-        raise InputError(f"Row {number}'s input is a conversation, which may hold the answer. Save it as JSON Lines.")
     logged = row.get(columns.replies)
     reply = None if not columns.replies else "" if logged is None else as_text(logged)
     return Case(number, inputs, reply=reply)
@@ -211,8 +206,12 @@ def _has_members(name: str, row: dict[str, Any]) -> bool:
     return any(other.startswith(f"{name}.") and cell not in ("", None) for other, cell in row.items())
 
 
-def _refuse_labels_in_inputs(cases: list[Case], targets: Targets) -> None:
-    """For a table in which no labels were found."""
+def _refuse_labels_in_inputs(cases: list[Case], targets: Targets, is_settled: bool) -> None:
+    """`is_settled` if labels were found elsewhere, or the user chose the columns."""
+    if row := next((case.row for case in cases if any(map(_CONVERSATION.match, case.inputs.values()))), None):
+        raise InputError(f"Row {row}'s input is a conversation, which may hold the answer. Save it as JSON Lines.")
+    if is_settled:
+        return
     options = targets.options(targets.sole) if targets.sole else []
     tails = [case.input.rpartition("=>")[2].strip() if "=>" in case.input else "" for case in cases]
     if all(tail and (as_object(tail) is not None or option_for(tail, options)) for tail in tails):

@@ -9,7 +9,7 @@ from typing import Any
 from playground.analysis.cases import documents, sheets, workbooks
 from playground.analysis.cases.columns import LABEL_NAMES, field_named
 from playground.analysis.cases.documents import EXPECTED, INPUT, INPUT_NAMES, Documents, Rows
-from playground.analysis.cases.labels import fitting
+from playground.analysis.cases.scoring import option_for
 from playground.analysis.cases.sheets import Sheet
 from playground.analysis.cases.targets import Targets, plain_name
 from playground.base import files
@@ -52,27 +52,19 @@ class RecordReader:
         return 0 < len(cell) < 100 and (plain_name(cell) in names or bool(field_named(cell, self.targets)))
 
     def _header(self, sheet: Sheet) -> tuple[int, int]:
-        """How many of its cells are known names, and its place. (0, 0) if there is none."""
-        options = set(map(plain_name, self.targets.options(self.targets.sole))) if self.targets.sole else set()
-        best, widest, width = (0, False, 0), 0, _usual_width(sheet)
-        for place, (_, cells) in enumerate(sheet.rows[:_TITLE_ROWS]):
-            filled, known = list(filter(None, cells)), list(filter(self._is_known, cells))
-            if len(known) == 1 and plain_name(known[0]) in ("q", "a"):  # a header has both
-                continue
-            # A row of data may hold one such word, so one alone makes a header only of the first full row.
-            is_a_label = len(filled) > 1 and known == filled[-1:] and plain_name(known[0]) in options
-            if len(known) > 1 or (known and len(filled) > widest and not is_a_label):
-                best = max(best, (len(known), len(filled) == width, -place))
-            widest = max(widest, len(filled))
-        return best[0], -best[2]
+        """Its number of names, and its place: the row with the most, if two or more, or else the first full row."""
+        rows, width = [cells for _, cells in sheet.rows[:_TITLE_ROWS]], _usual_width(sheet)
+        counts = [sum(map(self._is_known, set(cells))) for cells in rows] or [0]
+        if max(counts) > 1:
+            return max(counts), counts.index(max(counts))
+        place = next((n for n, cells in enumerate(rows) if sum(map(bool, cells)) >= width), 0)
+        return counts[place], place
 
     def _best(self, readings: list[Sheet]) -> Sheet:
         """The one with the fullest header or, with none, the first that has columns."""
 
         def sort_key(sheet: Sheet) -> tuple[int, bool, bool, bool]:
-            known, place = self._header(sheet)
-            has_columns = sum(map(bool, sheet.rows[place][1])) > 1 if known else _usual_width(sheet) > 1
-            return known, has_columns, not sheet.fault, bool(sheet.rows)
+            return self._header(sheet)[0], _usual_width(sheet) > 1, not sheet.fault, bool(sheet.rows)
 
         return max(readings, key=sort_key, default=Sheet([]))
 
@@ -82,12 +74,10 @@ class RecordReader:
         if not sheet.rows:
             return []
         known, place = self._header(sheet)
-        if not known:
-            place = next(n for n, (_, cells) in enumerate(sheet.rows) if sum(map(bool, cells)) >= _usual_width(sheet))
         (number, names), rows = sheet.rows[place], sheet.rows[place + 1 :]
         if place:
             self.notes.append(f"What stands above row {number} is left out.")
-        if not known and self._starts_with_a_case(sheet.rows[place:]):
+        if known < 2 and self._is_a_case(list(filter(None, names))):
             self.notes.append(f"There is no header, so row {number} is the first case.")
             free = iter([INPUT, EXPECTED])
             names, rows = [next(free, "") if cell else "" for cell in names], sheet.rows[place:]
@@ -105,25 +95,13 @@ class RecordReader:
         # A header comes again where two exports were joined.
         return [(n, {k: c for k, c in zip(names, cells, strict=False) if k}) for n, cells in rows if cells != names]
 
-    def _starts_with_a_case(self, rows: list[tuple[int, list[str]]]) -> bool:
-        """For a table with no known name in it. The schema tells, where the second cell could not be a label."""
-        number, first = rows[0][0], list(filter(None, rows[0][1]))
-        if len(first) == 1:
+    def _is_a_case(self, cells: list[str]) -> bool:
+        """An input, alone or with its label. Any other row is a header, and unknown columns are asked about."""
+        options = self.targets.options(self.targets.sole) if self.targets.sole else []
+        if len(cells) == 2 and option_for(cells[1], options):
             return True
-        if len(first) == 2 and self.targets.sole:
-            column = rows[0][1].index(first[1], rows[0][1].index(first[0]) + 1)
-            labels = [cells[column] for _, cells in rows[:_TITLE_ROWS] if any(cells[column : column + 1])]
-            own, *others = fitting(self.targets, self.targets.sole, labels)
-            if labels[0] in labels[1:] or (own and self.targets.options(self.targets.sole)):
-                return True
-            if not own and sum(others) > len(others) / 2:
-                return False
-        if len(first) == 2 and not all(map(_WORD.fullmatch, first)):
-            return True
-        if len(first) > 2 and all(len(cell) < 50 and not cell[0].isdigit() for cell in first):
-            return False
-        header = ", ".join([INPUT, *(self.targets.names[:3] or [EXPECTED])])
-        raise InputError(f"Row {number} could be a header or a case. Start with a header such as: {header}", "cases")
+        names = [cell for cell in cells if self._is_known(cell) and len(cell) > 1]  # Q and A come together
+        return not names and (len(cells) == 1 or (len(cells) == 2 and not all(map(_WORD.fullmatch, cells))))
 
 
 def _usual_width(sheet: Sheet) -> int:

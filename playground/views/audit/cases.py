@@ -43,7 +43,7 @@ def column_menus(columns: Columns | None) -> Markup:
     inputs = [(say("{name} from", name=code(f"{{{name}}}")), name, one) for name, one in columns.inputs.items()]
     labels = [(say("Expected {name} from", name=code(name)), name, one) for name, one in columns.labels.items()]
     entries = [*inputs, *labels[: limits.AUDITED_FIELDS], (say("Logged replies from"), "", columns.replies)]
-    return _menus([(*entry, entry[1] in columns.doubts) for entry in entries], columns.names)
+    return _menus([(*entry, entry[1] in columns.doubts) for entry in entries], columns.names + columns.groups())
 
 
 def fault_in_table(error: ColumnsError) -> Markup:
