@@ -1,5 +1,8 @@
 """A field's confidence, and the threshold above which it can be trusted."""
 
+import re
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -8,7 +11,7 @@ from toy_page import Toys, words
 
 from playground import service
 from playground.analysis.audit.trust import error_by_coverage, labels_needed, reliability, trust
-from playground.views.audit.trust import trust_panel
+from playground.views.audit.trust import trust_panel, trust_sentence
 
 GRID = np.linspace(0, 1, 2001)
 # The chance of being right, by a confidence that is uniform from 0 to 1.
@@ -71,3 +74,11 @@ def test_a_fields_confidence_is_the_chance_of_its_value_whatever_the_layout():
     trace = service.run(Toys(TextModel(['"b":', "true", "false"], likes)), scenario)
     assert trace.text == '{"a": 1,"b":true}'
     assert trace.confidence == pytest.approx({"a": 0.6 * 0.8, "b": 0.9}, abs=1e-3)
+
+
+@pytest.mark.parametrize("lowest", [0.99997, 0.5, 1.0, 3e-7])
+def test_the_threshold_as_it_is_printed_parts_the_answers_that_were_tested(lowest):
+    confidences, right = [lowest] * 60 + [lowest * (1 - 1e-5)] * 40, [True] * 60 + [False] * 40
+    found = trust(confidences, right, 0.1)
+    printed = re.search(r"confidence is (\S+)", trust_sentence(SimpleNamespace(trust=found), 0.1))[1]
+    assert [one >= float(printed) for one in confidences] == right and float(printed) < lowest

@@ -15,6 +15,7 @@ from playground.analysis.audit.report import Trust
 from playground.analysis.audit.statistics import LEVEL
 
 _FIRST_SHARE = 0.1  # with many cases, the first test takes this share of them, or one mistake would end the search
+_WIDEST_GAP = 0.01  # between a threshold and the least confident answer that it was tested on
 _MOST_NEEDED = 20  # times the labels that there are
 
 
@@ -54,8 +55,17 @@ def trust(confidences: Sequence[float], right: Sequence[bool], max_error: float)
         size = int((ranked >= ranked[size - 1]).sum())  # a threshold cannot part a tie
         if not _passes(errors[size - 1], size, max_error):
             break
-        found = Trust(threshold=ranked[size - 1], coverage=size / len(ranked), error=errors[size - 1] / size)
+        threshold = _round_number_in_gap(float(ranked[size - 1]), float(ranked[size:].max(initial=-1)))
+        found = Trust(threshold=threshold, coverage=size / len(ranked), error=errors[size - 1] / size)
     return found
+
+
+def _round_number_in_gap(lowest_trusted: float, highest_left: float) -> float:
+    """It is clear of both, since a batch and a single run differ in the last digits of a probability."""
+    floor = max(highest_left, lowest_trusted - _WIDEST_GAP, 0)
+    middles = (round((floor + lowest_trusted) / 2, digits) for digits in range(1, 17))
+    margin = (lowest_trusted - floor) / 4
+    return next((one for one in middles if floor + margin < one < lowest_trusted - margin), lowest_trusted)
 
 
 def labels_needed(confidences: Sequence[float], right: Sequence[bool], max_error: float) -> int | None:

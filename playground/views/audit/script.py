@@ -33,8 +33,7 @@ def script(audit: Audit, fix: TriedFix | None) -> str:
     """For a fix, or for the scenario that was audited."""
     source = fix or audit
     scenario = source.scenario
-    # A little lower, since a batch and a single run differ in the last digits of a probability.
-    thresholds = {name: round(one.trust.threshold - 1e-4, 4) for name, one in source.fields.items() if one.trust}
+    thresholds = {name: one.trust.threshold for name, one in source.fields.items() if one.trust}
     about = f"# At this confidence or more, under {100 * audit.max_error:g}% of a field's answers are wrong."
     cases = [case.by_placeholder() for case in audit.cases[:_CASES]]
     fitted = "# It is fitted to all the cases. The audit ran each case with a fit to the others.\n"

@@ -13,7 +13,7 @@ def trust_sentence(score: Score, max_error: float) -> str:
     limit = f"{100 * max_error:g}%"
     if trust := score.trust:
         return (
-            f"Trust an answer whose confidence is {trust.threshold:.4g} or more. That covers {share(trust.coverage)} "
+            f"Trust an answer whose confidence is {trust.threshold} or more. That covers {share(trust.coverage)} "
             f"of the cases, and {share(trust.error)} of those were wrong: under {limit}, with 95% confidence."
         )
     if score.labels_needed:
