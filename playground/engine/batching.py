@@ -15,10 +15,14 @@ from playground.formats.strategy import Strategy
 from playground.model.interface import Cost
 
 
-def decode_batch(strategy: Strategy, runs: Sequence[Run]) -> Iterator[list[DecodeStep]]:
-    """After each pass, yield one list, updated in place, of every run's latest step. The runs share a model."""
+def decode_batch(runs: Sequence[Run], instead: Strategy | None = None) -> Iterator[list[DecodeStep]]:
+    """After each pass, yield one list, updated in place, of every run's latest step.
+
+    The runs share a model and a kind of strategy. Each follows its own scenario's, or else `instead`.
+    """
+    strategy = instead or runs[0].decoder.scenario.strategy
     latest = [DecodeStep(run.start, last=run.decoder.is_finished(run.start)) for run in runs]
-    loops = [decode(strategy, run) for run in runs]
+    loops = [decode(instead or run.decoder.scenario.strategy, run) for run in runs]
     if all(step.last for step in latest):
         yield latest
     while running := [index for index, step in enumerate(latest) if not step.last]:

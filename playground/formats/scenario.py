@@ -108,10 +108,11 @@ class Scenario(Format):
         if not self.examples:
             return self
         chosen = self.examples.before(self.prompt)
+        bare = self.replace(examples=None, strategy=self.strategy.with_priors(self.examples.priors(self.prompt)))
         if not self.chat:
-            return self.replace(examples=None, prompt="".join(f"{x.prompt}{x.reply}\n\n" for x in chosen) + self.prompt)
+            return bare.replace(prompt="".join(f"{x.prompt}{x.reply}\n\n" for x in chosen) + self.prompt)
         turns = [(Turn(role="user", content=x.prompt), Turn(role="assistant", content=x.reply)) for x in chosen]
-        return self.replace(examples=None, history=sum(turns, self.history))
+        return bare.replace(history=sum(turns, self.history))
 
     def to_request(self, server: str = "openai") -> dict[str, Any]:
         """The body of a request that does the same on "openai", "vllm", "llama.cpp" or "ollama".

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import ValidationInfo, field_validator
 
 from playground.base.errors import InputError
 from playground.base.validation import Format, brief
+from playground.formats.examples import Priors
 from playground.formats.sampler_registry import Sampler
 from playground.formats.sampling import Sampling
 from playground.formats.settings import Kind, Setting, describe_setting
@@ -62,6 +63,10 @@ class Strategy(Format):
     def jumps(self) -> bool:
         """Whether it appends forced text without asking the model."""
         return False
+
+    def with_priors(self, priors: Priors) -> Self:
+        """For a strategy that chooses among whole options."""
+        return self
 
     def remarks(self, settings: Sampling, masked: bool) -> list[str]:
         """A sentence for each of its own settings that can do nothing as things stand."""

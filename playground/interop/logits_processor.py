@@ -41,6 +41,8 @@ class ScenarioProcessor(LogitsProcessor):  # type: ignore[misc]
     """Rows are identified by their tokens, so beams may be reordered and one processor serves many calls."""
 
     def __init__(self, scenario: Scenario, model: Any, tokenizer: Any) -> None:
+        if scenario.examples and any(example.labels for example in scenario.examples.pool):
+            raise InputError("Its examples have labels, for a classifier that reads each prompt. Use playground.run.")
         bare = {"prompt": "", "chat": False, "history": (), "max_tokens": limits.MAX_TOKENS}  # generate sets these
         self._run = Run.of(scenario.replace(**bare), ExternalModel(model, tokenizer))
         self._padding = {tokenizer.pad_token_id, model.generation_config.pad_token_id, tokenizer.eos_token_id}

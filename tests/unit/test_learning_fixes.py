@@ -62,7 +62,7 @@ def test_no_case_is_its_own_example_or_its_duplicates(name):
     assert len(shown) > 100 and all(own.lower().strip(".") != one.lower().strip(".") for own, one in shown)
 
 
-def test_examples_with_calibration_learn_to_say_null_and_never_see_the_held_out_fold():
+def test_examples_with_a_classifier_learn_to_say_null_and_never_see_the_held_out_fold():
     def likes(text):
         own = text.rpartition("\n\n")[2]
         null = 0.3 if own.startswith("none") else 0.05
@@ -71,13 +71,30 @@ def test_examples_with_calibration_learn_to_say_null_and_never_see_the_held_out_
     schema = {"properties": {"pet": {"enum": ["cat", None]}}, "additionalProperties": False}
     cases = [{"input": f"{pet or 'none'} {n}", "pet": pet} for n, pet in enumerate(["cat", None] * 15)]
     scenario = {"prompt": "{input} ", "prefill": '{"pet":', "constraint": {"source": schema}, "sampling": GREEDY}
-    models, options = Toys(TextModel(["null", '"cat"'], likes)), {"fixes": ["nearest_examples", "calibrated_examples"]}
+    models, options = (
+        Toys(TextModel(["null", '"cat"'], likes)),
+        {"fixes": ["nearest_examples", "examples_and_classifier"]},
+    )
     auditor = service.start_audit(models, service.read_audit(models, scenario, cases, service.AuditOptions(**options)))
     audit = service.finish_audit(auditor)
     assert audit.fields["pet"].verdict.kind == "invented" and [fix.records for fix in audit.fixes] == [0.5, 1]
-    for place, reply in auditor.replies(range(30), "calibrated_examples", ["pet"]).items():
+    for place, reply in auditor.replies(range(30), "examples_and_classifier", ["pet"]).items():
         prompts = [one.prompt for one in reply.template.examples.pool]
         assert len(prompts) == 24 and f"{cases[place]['input']} " not in prompts
+    fixed = audit.fixes[1].scenario
+    assert [service.run(models, fixed.with_inputs({"input": x})).text for x in ("none 99", "cat 99")] == [
+        '{"pet":null}',
+        '{"pet":"cat"}',
+    ]
+
+
+def test_the_classifier_never_learns_the_label_of_the_prompt_that_it_is_asked_about():
+    def priors(own_label):
+        labelled = {"red apple": "a", "green apple": "a", "red brick": "b", "old brick": "b", "Old apple.": own_label}
+        pool = [{"prompt": text, "reply": "", "labels": {"x": label}} for text, label in labelled.items()]
+        return Examples.read({"pool": pool}).priors("old apple")["x"]
+
+    assert priors("b") == priors("a") and priors("b")["a"] > priors("b")["b"]
 
 
 def test_the_nearest_example_comes_last():

@@ -59,7 +59,7 @@ def test_a_stepped_a_branched_and_a_batched_run_agree(name):
     traces = [run_scenario(scenario, model) for scenario in scenarios]
     assert [ids(trace) for trace in traces] != [ids(model.run(seed=n, **fields | {"sampling": {}})) for n in range(4)]
 
-    *_, batch = decode_batch(scenarios[0].strategy, [Run.of(scenario, model) for scenario in scenarios])
+    *_, batch = decode_batch([Run.of(scenario, model) for scenario in scenarios])
     assert [move.tokens for move in batch] == [ids(trace) for trace in traces]
     for scenario, trace in zip(scenarios, traces, strict=True):
         stepped = ()

@@ -47,7 +47,7 @@ class BestOfN(Strategy):
 @decode.register
 def best_of_n(strategy: BestOfN, run: Run) -> Iterator[DecodeStep]:
     validator = _validator(strategy)
-    for steps in decode_batch(Sample(), [run.as_sample(index) for index in range(strategy.n)]):
+    for steps in decode_batch([run.as_sample(index) for index in range(strategy.n)], Sample()):
         last = all(step.last for step in steps)
         replies = [_score(run, step, strategy, validator if last else None) for step in steps]
         order = sorted(range(strategy.n), key=lambda index: _rank(replies[index]))

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import dropwhile
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field
@@ -26,6 +26,7 @@ from playground.engine.option_scoring import OptionTree, TokenPlan
 from playground.engine.run import Run, decode, plan_ahead, weighted_plans
 from playground.engine.scores import Scores, is_dead, keep, remove, softmax
 from playground.engine.steps import DecodeStep, OptionStep
+from playground.formats.examples import Priors
 from playground.formats.sampler_registry import MASK, Sampler
 from playground.formats.sampling import Sampling
 from playground.formats.settings import Control
@@ -58,6 +59,14 @@ class Lookahead(Strategy):
     def offsets(self, closed: Closed) -> Scores:
         known = (self.calibration or {}).get(closed.field, {})
         return np.array([known.get(name, 0.0) for name in closed.names])
+
+    def with_priors(self, priors: Priors) -> Self:
+        """Offsets that add each prior to its option's score."""
+        offsets = {field: dict(own) for field, own in (self.calibration or {}).items()}
+        for field, own in priors.items():
+            known, scale = offsets.setdefault(field, {}), (self.scales or {}).get(field, 1)
+            known |= {option: round(known.get(option, 0) - prior / scale, 3) for option, prior in own.items()}
+        return self.replace(calibration=Frozen.of(offsets)) if priors else self
 
     def remarks(self, settings: Sampling, masked: bool) -> list[str]:
         if not masked:
@@ -100,6 +109,8 @@ def score_options(strategy: Lookahead, run: Run, path: Tokens, logits: Scores) -
     if is_dead(allowed) or not (tree := OptionTree.at(decoder, path, int(allowed.argmax()))):
         return None
     log_probabilities = tree.log_probabilities(partial(run.logits, decoder))
+    if examples := decoder.scenario.examples:
+        strategy = strategy.with_priors(examples.priors(decoder.scenario.prompt))
     offsets = strategy.offsets(tree.closed)
     scores = (_penalised(tree, log_probabilities) - offsets) * (strategy.scales or {}).get(tree.closed.field, 1)
     if is_dead(scores):  # all are banned; token by token, another spelling may get round the bans

@@ -64,7 +64,7 @@ def _observe_or_mark(runs: Sequence[Run], models: Sequence[Model], in_detail: bo
 
 def _observe_batch(runs: Sequence[Run], in_detail: bool) -> Iterator[ObservedReply | None]:
     ends, choices = [set[int]() for _ in runs], [dict[str, tuple[int, float]]() for _ in runs]
-    for steps in decode_batch(runs[0].decoder.scenario.strategy, runs):
+    for steps in decode_batch(runs):
         paths = [step.tokens for step in steps]
         for step, lengths, chosen in zip(steps, ends, choices, strict=True):
             lengths.add(len(step.tokens))

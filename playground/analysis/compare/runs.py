@@ -28,7 +28,7 @@ def run_many(scenarios: Sequence[Scenario], models: Sequence[Model]) -> Generato
     results: list[Result] = []
     while runs := [Run.of(scenario, *models) for scenario in scenarios[len(results) :][:_BATCH]]:
         finished: dict[int, Result] = {}
-        for steps in decode_batch(scenarios[0].strategy, runs):
+        for steps in decode_batch(runs):
             for index, step in enumerate(steps):
                 if step.last and index not in finished:  # at once, while its rows are cached
                     finished[index] = _result(runs[index], step)

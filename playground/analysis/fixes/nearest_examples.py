@@ -7,14 +7,14 @@ from playground.base import limits
 from playground.formats.examples import Examples
 from playground.formats.scenario import Scenario
 
-_SHOWN = 5
+SHOWN = 5
 
 
 @fix("Show the nearest labelled cases", rank=10, fitted=True, needs_labels=True)
 def nearest_examples(evidence: Evidence) -> Scenario:
     """Puts the five labelled cases most like the input before it, and chooses among whole options."""
     pool = tuple(example for _, example in labelled_examples(evidence, limits.EXAMPLES))
-    scenario = evidence.scenario.replace(examples=Examples(pool=pool, nearest=_SHOWN))
+    scenario = evidence.scenario.replace(examples=Examples(pool=pool, nearest=SHOWN))
     has_options = any(observed.closed for seen in evidence.seen for observed in seen.observed_fields.values())
     # Any calibration was measured with no examples.
     return scenario.replace(strategy=Lookahead()) if has_options and scenario.strategy.batches else scenario
