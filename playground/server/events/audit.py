@@ -94,6 +94,7 @@ class Opening:
     inputs: dict[str, str]
     prompt: str
     history: list[dict[str, Any]]  # with the examples that were chosen for this case
+    strategy: dict[str, Any]  # and with what their classifier made of it
     seed: int
     tokens: list[int]
     position: int
@@ -157,7 +158,15 @@ def _draw_saved(request: AuditRequest, saved: SavedAudit) -> AuditReply:
         place, position = templates.setdefault(reply.template, len(templates)), reply.positions[field]
         round_ = bisect_right(reply.round_ends, position) if reply.round_ends else None
         openings[index] = Opening(
-            place, inputs, scenario.prompt, history, scenario.seed, reply.tokens, position, round_
+            place,
+            inputs,
+            scenario.prompt,
+            history,
+            scenario.strategy.to_dict(),
+            scenario.seed,
+            reply.tokens,
+            position,
+            round_,
         )
     panels = {
         "audit-summary": views.summary(report, field, saved.total),
