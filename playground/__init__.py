@@ -1,6 +1,7 @@
 """Decoding Playground: run a real language model step by step. Importing it loads neither torch nor gradio."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from playground.analysis.bias.report import BiasReport
 from playground.base import files as _files
 from playground.base import limits as _limits
 from playground.base.errors import InputError
+from playground.formats.endpoint_trace import EndpointTrace as _EndpointTrace
 from playground.formats.sampler_registry import Function as _Function
 from playground.formats.sampler_registry import register as _register
 from playground.formats.scenario import Scenario
@@ -44,11 +46,20 @@ def sampler(function: _Function) -> _Function:
     return _register(function, is_random=True)
 
 
-def run(scenario: Scenario | dict[str, Any] | str) -> Trace:
-    """Decode a scenario, a chat request or a curl command that holds one, and return the record of every step."""
+def run(scenario: Scenario | dict[str, Any] | str, *, endpoint: str | None = None) -> Trace:
+    """Decode a scenario, a chat request or a curl command that holds one, and return the record of every step.
+
+    With `endpoint`, the server at that address decodes it. Its key, if any, is in PLAYGROUND_ENDPOINT_KEY.
+    """
     from playground import service
 
-    return service.run(service.ANY_MODEL, scenario)
+    return service.run(_models_at(endpoint), scenario)
+
+
+def _models_at(endpoint: str | None) -> _Models:
+    from playground import service
+
+    return service.ANY_MODEL if endpoint is None else service.add_endpoint(_Models(), endpoint, has_all=True)
 
 
 def accepts(constraint: dict[str, Any], text: str, model: str = _DEFAULT_MODEL) -> bool:
@@ -90,6 +101,7 @@ def audit(
     replies: str | None = None,
     variants: Mapping[str, Scenario | dict[str, Any] | str] | None = None,
     max_error: float = _DEFAULT_MAX_ERROR,
+    endpoint: str | None = None,
 ) -> Audit:
     """Run a scenario on many inputs, say which field goes wrong and why, and try fixes on the same cases.
 
@@ -98,15 +110,18 @@ def audit(
     to the column that holds it. `replies` names a column of logged replies, which are scored with no model.
 
     `fixes` names those to try in place of the usual ones, and `variants` are your own scenarios to try beside them.
-    `max_error` is the error rate that you allow among the answers that you trust.
+    `max_error` is the error rate that you allow among the answers that you trust. `endpoint` is as in `run`.
     """
     from playground import service
     from playground.views.terminal.progress import in_a_notebook, showing_progress
 
     table = _files.read_bytes(os.fspath(cases)) if isinstance(cases, str | os.PathLike) else cases
     options = {"fixes": fixes, "columns": columns, "replies": replies, "variants": variants, "max_error": max_error}
+    plan = service.read_audit(models := _models_at(endpoint), scenario, table, service.AuditOptions.read(options))
+    if plan.requests_note:
+        print(plan.requests_note, file=sys.stderr)
     with showing_progress() as show:
-        return service.audit(service.ANY_MODEL, scenario, table, options, progress=show if in_a_notebook() else None)
+        return service.finish_audit(service.start_audit(models, plan), show if in_a_notebook() else None)
 
 
 def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, tokenizer: Any) -> Any:
@@ -128,5 +143,6 @@ def _in_a_notebook(trace: Trace) -> str:
 # The formats may not import the layers above them, so their methods that need those are connected here.
 Scenario.read_request = lambda given: _read_input(given, _Models()).fields
 Scenario.write_request = _as_request
+Trace.of_an_endpoint = _EndpointTrace
 Trace.in_a_notebook = _in_a_notebook
 _algorithms.load_all()

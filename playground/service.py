@@ -11,6 +11,7 @@ from pydantic import Field, StrictBool
 from playground.algorithms.corrections.shim.corrector import Corrector
 from playground.algorithms.corrections.shim.training import Trainer, Training
 from playground.analysis.audit.auditor import Auditor, Plan
+from playground.analysis.audit.endpoint_jobs import requests_note
 from playground.analysis.audit.findings import setup_notes
 from playground.analysis.audit.report import DEFAULT_MAX_ERROR, Audit
 from playground.analysis.bias.lab import Lab, Measurement
@@ -32,12 +33,34 @@ from playground.engine.ineffective import ineffective_settings
 from playground.engine.recording.recorder import run_scenario
 from playground.formats.scenario import Scenario
 from playground.formats.trace import Trace
+from playground.interop.endpoint.decoding import Decoding
+from playground.interop.endpoint.marking import explained
+from playground.interop.endpoint.probe import EndpointModel, client_at, model_at, model_names
 from playground.interop.requests.reading import ParsedRequest, read_input
 from playground.model.gpu_lease import long_work
 from playground.model.interface import Model
-from playground.model.registry import Models
+from playground.model.registry import AT_ENDPOINT, Endpoint, Models
 
 ANY_MODEL = Models()
+
+
+def add_endpoint(models: Models, address: str, has_all: bool) -> Models:
+    """With `has_all`, every model is the server's."""
+    models.endpoint = Endpoint(address, model_names(client_at(address)), has_all)
+    return models
+
+
+def endpoint_model(models: Models, scenario: Scenario) -> EndpointModel | None:
+    """None if the scenario's model is local."""
+    if not models.is_at_endpoint(scenario.model):
+        return None
+    name, endpoint = scenario.model.removeprefix(AT_ENDPOINT), models.endpoint
+    if not endpoint or not (endpoint.has_all or name in endpoint.names):
+        cure = "Choose another model" if models.listed else "Give its address with --endpoint, or endpoint="
+        raise InputError(f"{brief(name)} is a model of a server that is not connected here. {cure}.", "model")
+    if scenario.constraint:
+        language_of(scenario.constraint)
+    return model_at(client_at(endpoint.address), name)
 
 
 def model_for(models: Models, scenario: Scenario) -> Model:
@@ -57,6 +80,8 @@ def read(models: Models, given: Any) -> tuple[Scenario, list[str]]:
     """A scenario, or a request with what was ignored or changed in it. As in vLLM, the template gets its tools."""
     parsed = given if isinstance(given, ParsedRequest) else read_input(given, models)
     scenario, notes = Scenario.read(parsed.fields), list(parsed.notes)
+    if models.is_at_endpoint(scenario.model):
+        return _checked_afterwards(scenario), notes
     if not parsed.tools:
         return scenario, notes
     if not scenario.chat or "tools" not in models.vocabulary(scenario.model).chat_template:
@@ -66,10 +91,24 @@ def read(models: Models, given: Any) -> tuple[Scenario, list[str]]:
     return Scenario.read({**dict(scenario), "chat_template_kwargs": template_kwargs}), notes
 
 
+def _checked_afterwards(scenario: Scenario) -> Scenario:
+    """A server may take a schema that our mask cannot wholly enforce."""
+    try:
+        if scenario.constraint:
+            language_of(scenario.constraint)
+    except InputError as error:
+        if scenario.constraint and error.remedy:
+            return scenario.replace(constraint=scenario.constraint.replace(check_afterwards=True))
+    return scenario
+
+
 def run(models: Models, given: Any) -> Trace:
     scenario, notes = read(models, given)
-    with long_work(scenario.max_tokens > limits.FEW_TOKENS or not scenario.strategy.stepwise):
-        trace = run_scenario(scenario, *models_for(models, scenario))
+    if remote := endpoint_model(models, scenario):
+        trace: Trace = explained(scenario, Decoding(remote, scenario).reply())
+    else:
+        with long_work(scenario.max_tokens > limits.FEW_TOKENS or not scenario.strategy.stepwise):
+            trace = run_scenario(scenario, *models_for(models, scenario))
     return trace.replace(notes=list(dict.fromkeys(notes + trace.notes)))
 
 
@@ -95,11 +134,14 @@ class Answer:
 def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
     question = Question(constraint=constraint, text=text, model=model)
     language = language_of(question.constraint)
-    vocabulary = models.vocabulary(question.model)
-    tokens = vocabulary.encode_if_possible(question.text.encode())
-    accepted = tokens is not None and masks_for(question.constraint, vocabulary).accepts(tokens)
-    data = question.text.encode()
-    answer = Answer(accepted, language.check(data), tokens is not None)
+    verdict = language.check(data := question.text.encode())
+    if models.is_at_endpoint(question.model):  # its tokens are not known
+        answer = Answer(verdict.accepted, verdict, spellable=True)
+    else:
+        vocabulary = models.vocabulary(question.model)
+        tokens = vocabulary.encode_if_possible(data)
+        accepted = tokens is not None and masks_for(question.constraint, vocabulary).accepts(tokens)
+        answer = Answer(accepted, verdict, tokens is not None)
     if not (review := language.judged(data)) or (review.unchecked and not review.objection):
         return answer
     return replace(answer, valid=not review.objection, objection=review.objection)
@@ -154,8 +196,11 @@ def read_audit(
         with _naming_the_variant(name):
             variants[name] = as_template(variant, table.cases)
     notes = list(dict.fromkeys([*table.notes, *setup_notes(scenario, table.cases), *notes]))
-    wanted = default_fixes() if options.fixes is None else options.fixes
-    return Plan(template, replace(table, notes=notes), wanted, variants, options.max_error)
+    wanted, requests = default_fixes() if options.fixes is None else options.fixes, ""
+    if models.is_at_endpoint(scenario.model) and table.cases[0].reply is None:
+        chosen = [fixes()[name] for name in wanted]
+        requests = requests_note(table, Targets(scenario.constraint), chosen, len(variants))
+    return Plan(template, replace(table, notes=notes), wanted, variants, options.max_error, requests_note=requests)
 
 
 @contextmanager
@@ -170,7 +215,7 @@ def _naming_the_variant(name: str) -> Iterator[None]:
 
 def start_audit(models: Models, plan: Plan) -> Auditor:
     """Nothing has run yet."""
-    return Auditor(plan, partial(models_for, models))
+    return Auditor(plan, partial(models_for, models), partial(endpoint_model, models))
 
 
 def finish_audit(auditor: Auditor, progress: Callable[[str], None] | None = None) -> Audit:

@@ -97,6 +97,16 @@ MIN_KV_TOKENS = 512  # tokens that a model's KV cache may hold, however low the 
 UNCACHED_TOKENS = 1024  # of a path, where the architecture allows no cache and so no short passes
 MODEL_IDLE_SECONDS = 5  # before a model may be unloaded to make way for another
 
+# An endpoint
+ENDPOINT_REQUESTS = 4  # at once
+ENDPOINT_SECONDS = 600  # for one request
+ENDPOINT_RETRIES = 3
+ENDPOINT_PAUSE_SECONDS = 120  # the longest Retry-After that is waited for
+ENDPOINT_BYTES = 32 * MB  # of one response
+ENDPOINT_MEMO_BYTES = 128 * MB  # of the responses that one audit keeps, for its fixes to share
+VOCABULARY = 300_000  # tokens that a server's model is taken to have at most
+ENDPOINT_TOP = 20  # tokens to ask for at each step
+
 # ZeroGPU
 GPU_CALL_SECONDS = 20  # asked for; only those used are charged
 FEW_TOKENS = 8  # a reply that can have no more is written on the CPU

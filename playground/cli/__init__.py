@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from playground.base.errors import InputError
 from playground.cli import audit, bias, check, course, run, serve, train
-from playground.cli.common import check_output_paths, model_flags, offer_flags
+from playground.cli.common import check_output_paths, endpoint_flag, model_flags, offer_flags
 from playground.engine.user_samplers import load_samplers
 from playground.views.terminal.tables import printable
 
@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="decoding-playground",
         description="Watch a language model choose each token. With no command, serves the page.",
-        parents=[model_flags(), offer_flags()],
+        parents=[model_flags(), offer_flags(), endpoint_flag()],
     )
     serve.add_flags(parser)
     commands = parser.add_subparsers(title="commands")

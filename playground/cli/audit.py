@@ -14,7 +14,15 @@ from playground.base import files
 from playground.base.errors import InputError
 from playground.base.validation import brief
 from playground.cli.checkpoint import Checkpoint
-from playground.cli.common import check_output_paths, comma_separated, models_from, read_scenario, scenario_command
+from playground.cli.common import (
+    check_output_paths,
+    comma_separated,
+    endpoint_flag,
+    models_from,
+    read_scenario,
+    scenario_command,
+)
+from playground.interop.endpoint.client import EndpointError
 from playground.interop.requests.reading import ParsedRequest, document_in, read_input
 from playground.model.registry import Models
 from playground.views.audit.report import report_page
@@ -24,7 +32,7 @@ from playground.views.terminal.tables import printable
 
 
 def add_parser(commands: Any) -> None:
-    parser = scenario_command(commands, "audit", "audit a scenario on many inputs")
+    parser = scenario_command(commands, "audit", "audit a scenario on many inputs", endpoint_flag())
     parser.add_argument("--cases", required=True, metavar="FILE", help="CSV, TSV, JSON, JSON Lines, YAML or .xlsx")
     parser.add_argument(
         "--column", action="append", default=[], metavar="NAME=COLUMN",
@@ -59,7 +67,7 @@ def main(arguments: argparse.Namespace) -> int:
     model_names = [name for one in (plan.scenario, *plan.variants.values()) for name in one.model_names()]
     check_output_paths(arguments, model_names)
     floors = read_floors(arguments.fail_under, plan.table.fields, has_constraint=bool(plan.scenario.constraint))
-    _tell(cases_as_read(plan.table))
+    _tell(cases_as_read(plan.table) + plan.requests_note)
     auditor, checkpoint = service.start_audit(models, plan), Checkpoint(arguments, model_names)
     if replies := checkpoint.load():
         auditor.known = replies
@@ -67,7 +75,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         with showing_progress() as show:
             report = service.finish_audit(auditor, show)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, EndpointError):
         try:
             if auditor.known:
                 checkpoint.save(auditor.known)

@@ -29,7 +29,7 @@ class Checkpoint:
         sources = [*Path(playground.__file__).parent.rglob("*.py")]
         sources += given["samplers"].glob("*.py") if "samplers" in given else []
         sources += (file for model in models for file in local_files(full_name(model)))
-        settings = [given.get(flag) for flag in ("dtype", "device", "model_server")]
+        settings = [given.get(flag) for flag in ("dtype", "device", "model_server", "endpoint")]
         stamps = sorted((str(file), file.stat().st_mtime_ns) for file in sources)
         self._stamp = hashlib.sha256(repr([settings, stamps]).encode()).digest()
 

@@ -46,6 +46,15 @@ def model_flags() -> argparse.ArgumentParser:
     return model
 
 
+def endpoint_flag() -> argparse.ArgumentParser:
+    flag = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    flag.add_argument(
+        "--endpoint", metavar="URL",
+        help="use your own llama.cpp, Ollama, vLLM or OpenAI-compatible server; its key is in PLAYGROUND_ENDPOINT_KEY",
+    )  # fmt: skip
+    return flag
+
+
 def offer_flags() -> argparse.ArgumentParser:
     """What a server or a course offers. Like the model's flags, they have no defaults."""
     offered = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
@@ -57,13 +66,13 @@ def offer_flags() -> argparse.ArgumentParser:
     return offered
 
 
-def scenario_command(commands: Any, name: str, about: str) -> Any:
+def scenario_command(commands: Any, name: str, about: str, *more: argparse.ArgumentParser) -> Any:
     """Add a subcommand that runs a model on a scenario."""
     scenario = argparse.ArgumentParser(add_help=False)
     scenario.add_argument("file", help="a scenario, a chat request, or a curl command that holds one")
     scenario.add_argument("--model", help="a hub name, a folder or a .gguf file, in place of the file's own model")
     scenario.add_argument("--tool", help="of a request with several tools, the one whose arguments to write")
-    return commands.add_parser(name, parents=[scenario, model_flags(), output_flags()], help=about)
+    return commands.add_parser(name, parents=[scenario, model_flags(), output_flags(), *more], help=about)
 
 
 def output_flags() -> argparse.ArgumentParser:
@@ -93,6 +102,15 @@ def read_scenario(arguments: argparse.Namespace, models: Models) -> ParsedReques
 
 
 def models_from(arguments: argparse.Namespace, listed: Sequence[str] | None = None, serving: bool = False) -> Models:
+    if not hasattr(arguments, "endpoint"):
+        return _local_models(arguments, listed, serving)
+    if listed and not serving:
+        raise InputError("A course is recorded from local models, so it takes no --endpoint.")
+    models = _local_models(arguments, listed, serving) if serving else Models()
+    return service.add_endpoint(models, arguments.endpoint, has_all=not serving)
+
+
+def _local_models(arguments: argparse.Namespace, listed: Sequence[str] | None, serving: bool) -> Models:
     caps = getattr(arguments, "cache_mb", None), getattr(arguments, "memory_mb", None)
     if listed or caps != (None, None):
         caches.set_caps(*caps)

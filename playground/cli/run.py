@@ -5,12 +5,12 @@ import json
 from typing import Any
 
 from playground import service
-from playground.cli.common import models_from, read_scenario, scenario_command
+from playground.cli.common import endpoint_flag, models_from, read_scenario, scenario_command
 from playground.views.terminal.tables import trace_table
 
 
 def add_parser(commands: Any) -> None:
-    parser = scenario_command(commands, "run", "decode a scenario or a chat request")
+    parser = scenario_command(commands, "run", "decode a scenario or a chat request", endpoint_flag())
     parser.set_defaults(command=main)
 
 

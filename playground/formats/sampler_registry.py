@@ -51,6 +51,7 @@ class Sampler:
     # Where no order names it, it follows the last of `after`, or else comes just before `before`, or else comes last.
     after: tuple[str, ...] = ()
     before: str = ""
+    monotone: bool = False  # it needs only the scores, and more probability in the tail can only keep more tokens
     is_random: bool = False  # it uses `context.rng`
     leaves_one: Callable[[Any], bool] = lambda _settings: False
     replaces: Callable[[Sampler], bool] | None = None  # picks the stages that do not run while it is on

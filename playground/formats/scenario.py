@@ -38,6 +38,12 @@ def _frozen_template_arguments(given: dict[str, JsonValue]) -> Frozen:
     return Frozen(given)
 
 
+def _frozen_request_fields(given: dict[str, JsonValue] | None) -> Frozen | None:
+    if len(json.dumps(given)) > 2 * limits.CONSTRAINT_CHARS:
+        raise ValueError(f"is over the limit of {2 * limits.CONSTRAINT_CHARS:,} characters")
+    return None if given is None else Frozen(given)
+
+
 StopText = Annotated[str, Field(min_length=1), text_up_to(limits.MARKER_CHARS)]
 
 
@@ -71,6 +77,7 @@ class Scenario(Format):
     )
     max_tokens: Annotated[int, between(1, limits.MAX_TOKENS, whole=True)] = DEFAULT_MAX_TOKENS
     seed: Annotated[int, between(0, limits.SEED, whole=True)] = 0
+    request_fields: Annotated[dict[str, JsonValue] | None, AfterValidator(_frozen_request_fields)] = None
 
     @classmethod
     def read(cls, value: Any) -> Self:

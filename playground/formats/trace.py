@@ -193,6 +193,7 @@ class Trace(Ending):
 
     holds_a_past_run: ClassVar[bool] = True  # so it opens without the samplers that made it
     in_a_notebook: ClassVar[Callable[[Any], str]]  # `playground/__init__.py` sets it from the views
+    of_an_endpoint: ClassVar[Any]  # and this subclass
 
     version: Version = 1
     scenario: Scenario
@@ -213,6 +214,12 @@ class Trace(Ending):
     model_calls: int
     positions: int
     model_passes: int
+
+    @classmethod
+    def read(cls, value: Any) -> Trace:
+        is_endpoints = cls is Trace and isinstance(value, dict) and value.get("endpoint")
+        trace: Trace = cls.of_an_endpoint.read(value) if is_endpoints else super().read(value)
+        return trace
 
     def _repr_html_(self) -> str:
         return type(self).in_a_notebook(self)

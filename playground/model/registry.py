@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,17 @@ SERVED_MODELS = (
     "openai-community/gpt2",
 )
 LARGER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+AT_ENDPOINT = "endpoint:"  # where local models are on offer too, it starts the name of a server's
 _SHORT_NAMES = {"distilgpt2": "distilbert/distilgpt2", "gpt2": "openai-community/gpt2"}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The user's own server. Only the operator, or the caller of Python or the command, makes one."""
+
+    address: str = field(repr=False)
+    names: Sequence[str]  # of its models
+    has_all: bool  # every model is the server's, and none is local
 
 
 def full_name(name: str) -> str:
@@ -38,6 +49,7 @@ class Models:
     """With `listed`, no other name is ever loaded: that is how a server keeps visitors from downloading."""
 
     leases_gpu = False
+    endpoint: Endpoint | None = None
 
     def __init__(
         self,
@@ -54,7 +66,7 @@ class Models:
 
     def vocabulary(self, name: str) -> Vocabulary:
         """The vocabulary alone, which needs no weights."""
-        name = self.resolve(name)
+        name = self._local(name)
         if name not in self._vocabularies:
             with self._locks[name]:
                 from playground.model.loading.pretrained import load_vocabulary  # imports torch
@@ -64,7 +76,7 @@ class Models:
         return self._vocabularies[name]
 
     def model(self, name: str) -> SharedModel:
-        name = self.resolve(name)
+        name = self._local(name)
         with self._locks[name]:
             if name not in self._models:
                 self._models[name] = self._load(name)
@@ -72,10 +84,31 @@ class Models:
 
     @property
     def default(self) -> str:
+        if self.endpoint and self.endpoint.has_all and self.endpoint.names:
+            return self.endpoint.names[0]
         return self.listed[0] if self.listed else DEFAULT_MODEL
+
+    @property
+    def stand_in(self) -> str:
+        """For a request whose own model is not here. A server with one model, such as llama.cpp, takes any name."""
+        has_one = self.endpoint and not self.endpoint.has_all and len(self.endpoint.names) == 1
+        return self.offered[-1] if has_one else self.default
+
+    def is_at_endpoint(self, name: str) -> bool:
+        return name.startswith(AT_ENDPOINT) or bool(self.endpoint and self.endpoint.has_all)
+
+    @property
+    def offered(self) -> list[str]:
+        """On a page: the local ones, and then the endpoint's."""
+        return [*(self.listed or ()), *(AT_ENDPOINT + name for name in (self.endpoint.names if self.endpoint else ()))]
 
     def available_name(self, name: str) -> str | None:
         """The model that a request names, if it can run here. Only a listed model or one of ours may be downloaded."""
+        if self.endpoint and self.endpoint.has_all:
+            return name
+        for known in self.endpoint.names if self.endpoint else ():
+            if known in (name, f"{name}:latest"):  # as Ollama lists a name with no tag
+                return AT_ENDPOINT + known
         for known in self.listed or (*SERVED_MODELS, LARGER_MODEL):
             if name.lower() in (known.lower(), Path(known).name.lower()):
                 return known
@@ -94,7 +127,7 @@ class Models:
 
     def load_all(self, names: Sequence[str]) -> list[SharedModel]:
         """Models that one run needs at the same time."""
-        different = list(dict.fromkeys(map(self.resolve, names)))
+        different = list(dict.fromkeys(map(self._local, names)))
         if len(different) > 1:
             self._weight_cache.check(
                 " and ".join(different), sum(self._loading_bytes(n, self.dtype) for n in different)
@@ -104,7 +137,7 @@ class Models:
     def score_precisions(self, name: str, tokens: Tokens, last: int) -> PrecisionLogits:
         from playground.model.precision import score_precisions
 
-        name = self.resolve(name)
+        name = self._local(name)
         with self._one_copy, self._weight_cache.room_for(f"a copy of {name}", self._loading_bytes(name, "float32")):
             return run_on_new_thread(partial(score_precisions, name, self.device, tokens, last))
 
@@ -123,9 +156,15 @@ class Models:
         description = f"{Path(name).name} · {pretrained.pick_device(self.device)} · {self.dtype}"
         return SharedModel(network, vocabulary, pretrained.context_window(name), description, network.kv_capacity)
 
+    def _local(self, name: str) -> str:
+        if self.is_at_endpoint(name):
+            raise InputError("This needs a local model, since a server reports only its top tokens.", field="model")
+        return self.resolve(name)
+
     def resolve(self, name: str) -> str:
+        """A server's model need not be on offer, since a reply that it gave can still be shown."""
         name = full_name(name)
-        if self.listed is not None and name not in self.listed:
+        if self.listed is not None and name not in self.listed and not self.is_at_endpoint(name):
             raise InputError(
                 f"The model {name!r} is not offered by this server. Choose from: {', '.join(self.listed)}.",
                 field="model",

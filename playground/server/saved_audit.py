@@ -19,6 +19,7 @@ class CaseTokens(Record):
     tokens: list[int]
     round_ends: list[int]
     positions: dict[str, int]  # by field: the token that decided it
+    at_endpoint: bool = False  # so it has no tokens, and is asked for again
 
 
 class SavedAudit(Record):
@@ -42,6 +43,7 @@ class SavedAudit(Record):
                     tokens=list(reply.seen.tokens),
                     round_ends=list(reply.seen.round_ends),
                     positions=reply.positions,
+                    at_endpoint=bool(reply.seen.requests),
                 )
                 for place, reply in auditor.replies(places, fix, fields).items()
             }

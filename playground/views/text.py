@@ -72,6 +72,15 @@ def percent(probability: float) -> str:
     return f"{value:.2f}%" if value >= 0.01 else f"1 in {round_number(1 / max(probability, 1e-308))}"
 
 
+def span(low: float, high: float) -> str:
+    """A figure that is known only to lie between two bounds, which are rounded outwards."""
+    if percent(low) == percent(high):
+        return percent(high)
+    steps = 100 if high - low >= 0.02 and (low >= 0.01 or high >= 0.1) else 1000
+    lower, upper = math.floor(low * steps) * 100 / steps, math.ceil(high * steps) * 100 / steps
+    return f"{lower:g}–{upper:g}%" if lower else f"≤{upper:g}%"
+
+
 def share(value: float) -> str:
     """Of a count: in whole percents, but never 0% or 100% for anything in between."""
     return f"{value:.0%}" if 0.01 <= value <= 0.99 else percent(value)

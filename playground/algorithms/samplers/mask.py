@@ -9,7 +9,7 @@ from playground.engine.scores import Scores, keep
 from playground.formats.sampler_registry import sampler
 
 
-@sampler("Grammar mask", "constraint")
+@sampler("Grammar mask", "constraint", monotone=True)
 def mask(scores: Scores, context: Context) -> Scores:
     """Removes every token that would break the constraint."""
     return keep(scores, context.allowed)

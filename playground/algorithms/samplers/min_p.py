@@ -17,7 +17,9 @@ from playground.formats.settings import Slider
 Share = Annotated[float, Field(ge=0, le=1, title="Min-p"), Slider(0, 1, 0.01)]
 
 
-@sampler("Min-p", "tail", candidate_count=lambda result: result.output_count, processor="MinPLogitsWarper")
+@sampler(
+    "Min-p", "tail", monotone=True, candidate_count=lambda result: result.output_count, processor="MinPLogitsWarper"
+)
 def min_p(scores: Scores, context: Context, min_p: Share = 0.0) -> Scores:
     """Keeps the tokens at least this share as likely as the best one."""
     probabilities = softmax(scores)

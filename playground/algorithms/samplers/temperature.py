@@ -18,7 +18,11 @@ Temperature = Annotated[float, Field(ge=0, le=100), Slider(0, 3, 0.05, words={0:
 
 
 @sampler(
-    "Temperature", "scale", leaves_one=lambda settings: settings.temperature == 0, processor="TemperatureLogitsWarper"
+    "Temperature",
+    "scale",
+    monotone=True,
+    leaves_one=lambda settings: settings.temperature == 0,
+    processor="TemperatureLogitsWarper",
 )
 def temperature(scores: Scores, context: Context, temperature: Temperature = 1.0) -> Scores:
     """Below 1 sharpens the distribution and above 1 flattens it. 0 is greedy: always the best token."""

@@ -17,6 +17,7 @@ Count = Annotated[int, Field(ge=0, le=10**9, title="Top-k"), Slider(0, 100, 1)]
 @sampler(
     "Top-k",
     "tail",
+    monotone=True,
     leaves_one=lambda settings: settings.top_k == 1,
     candidate_count=lambda result: min(result.settings.top_k, result.candidate_count),
     processor="TopKLogitsWarper",

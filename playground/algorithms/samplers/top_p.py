@@ -14,7 +14,9 @@ from playground.formats.settings import Slider
 Mass = Annotated[float, Field(ge=0, le=1, title="Top-p"), Slider(0, 1, 0.01)]
 
 
-@sampler("Top-p", "tail", candidate_count=lambda result: result.output_count, processor="TopPLogitsWarper")
+@sampler(
+    "Top-p", "tail", monotone=True, candidate_count=lambda result: result.output_count, processor="TopPLogitsWarper"
+)
 def top_p(scores: Scores, context: Context, top_p: Mass = 1.0) -> Scores:
     """Keeps the fewest top tokens whose probabilities add up to p."""
     probabilities = softmax(np.sort(scores)[::-1])  # best first

@@ -75,7 +75,7 @@ class Lookahead(Strategy):
         skipped = [stage.label for stage in running if stage.role in ("user", "constraint") and stage.name != MASK]
         if skipped:
             sentences.append(f"Lookahead does not apply {listing(skipped)} inside a closed field.")
-        from_first = dropwhile(lambda stage: not _applies_to_options(stage), running)
+        from_first = dropwhile(lambda stage: not applies_to_options(stage), running)
         if late := [stage.short_name for stage in from_first if stage.role in ("ban", "penalty")]:
             sentences.append(f"Inside a closed field, lookahead applies {listing(late)} first, whatever the order.")
         return sentences
@@ -123,7 +123,7 @@ def choose_option(run: Run, options: ScoredOptions) -> int:
     decoder, path = run.decoder, options.tree.path
     all_allowed, memory = np.full(len(options.scores), True), partial(decoder.memory, path, run.sample)
     state = DecodeState((), (), len(path), all_allowed, decoder.vocabulary, decoder.scenario.seed, run.sample, memory)
-    return ChainResult(options.scores, decoder.settings.only(_applies_to_options), state).draw()
+    return ChainResult(options.scores, decoder.settings.only(applies_to_options), state).draw()
 
 
 def write_option(run: Run, options: ScoredOptions, chosen: int) -> OptionStep:
@@ -166,7 +166,7 @@ def _is_banned(tree: OptionTree, plan: TokenPlan) -> bool:
     return any(row.max() <= _BAN_BIAS for row in shifts)
 
 
-def _applies_to_options(stage: Sampler) -> bool:
+def applies_to_options(stage: Sampler) -> bool:
     """Temperature and the cuts need only scores, so they work on options as on tokens."""
     return stage.role in ("scale", "tail", "cut")
 

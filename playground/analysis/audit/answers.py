@@ -66,7 +66,7 @@ class FieldColumn:
             if self.name == REPLY or name.startswith(f"{self.name}.")
         ]
         least = min([*inner, *seen.words], key=lambda observed: observed.kept, default=None)
-        return least and ObservedField(least.position, least.kept, least.wanted)
+        return least and ObservedField(least.position, least.kept, least.wanted, kept_bounds=least.kept_bounds)
 
     @cached_property
     def options(self) -> list[str]:
@@ -137,12 +137,14 @@ class FieldColumn:
 
     @cached_property
     def confidences(self) -> list[float | None]:
-        """A field inside an object that is null, or left out, has that object's. A logged reply has none."""
+        """A field inside an object that is null, or left out, has that object's. A bare text has none."""
         steps = self.name.split(".")
         names = [".".join(steps[:length]) for length in range(len(steps), 0, -1)]
+        if not any(seen.tokens or seen.confidences for seen in self.seen):
+            return [None] * len(self.seen)
         return [
             next((seen.confidences[name] for name in names if name in seen.confidences), None)
-            if seen.is_usable or not (seen.tokens or seen.error)
+            if seen.is_usable
             else 0.0
             for seen in self.seen
         ]
@@ -155,11 +157,13 @@ class FieldColumn:
         confidences, right = [one for one, _ in judged], [ok for _, ok in judged]
         found = trust(confidences, right, max_error) if judged else None
         kept = [observed.kept for observed in self.observed_fields if observed]
+        bounds = [observed.kept_bounds for observed in self.observed_fields if observed and observed.kept_bounds]
         return Score(
             labelled=len(marked),
             accuracy=share.accuracy if share else None,
             interval=share.interval if share else None,
             kept_mass=min(1.0, fmean(kept or [1.0])) if any(seen.tokens for seen in self.seen) else None,
+            kept_mass_bounds=(fmean(low for low, _ in bounds), fmean(high for _, high in bounds)) if bounds else None,
             trust=found,
             labels_needed=labels_needed(confidences, right, max_error) if judged and not found else None,
             by_option=self._by_option() if self.kind.is_set and marked else {},
@@ -204,7 +208,8 @@ class FieldColumn:
             right=self.right[index],
             impossible=self.impossible[index],
             options=self.probabilities(index),
-            kept_mass=min(1.0, observed.kept) if observed else None,
+            kept_mass=min(1.0, observed.kept) if observed and self.seen[index].tokens else None,
+            kept_mass_bounds=observed.kept_bounds if observed else None,
             confidence=self.confidences[index],
             wanted=observed.wanted if observed else None,
             position=self.deciding(index),

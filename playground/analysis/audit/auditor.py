@@ -6,12 +6,16 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
+from propcache import cached_property
+
 from playground.analysis.audit.answers import FieldColumn, field_names, whole_records
+from playground.analysis.audit.endpoint_jobs import going_on
 from playground.analysis.audit.findings import run_findings, yardstick_findings
 from playground.analysis.audit.recommendation import best_of, change, conclusion, judged
 from playground.analysis.audit.report import DEFAULT_MAX_ERROR, Audit, AuditedCase, FieldReport, Share, TriedFix, Wanted
 from playground.analysis.audit.verdicts import verdict
 from playground.analysis.audit.yardstick import yardstick
+from playground.analysis.cases.endpoint_observations import observe_at
 from playground.analysis.cases.observations import observe
 from playground.analysis.cases.prompts import for_case
 from playground.analysis.cases.reading import Case, Table
@@ -22,6 +26,8 @@ from playground.base import limits
 from playground.base.errors import BusyError, InputError
 from playground.constraints.language import language_of
 from playground.formats.scenario import Scenario
+from playground.interop.endpoint.apis import Memo
+from playground.interop.endpoint.probe import EndpointModel
 from playground.interop.requests.writing import requests_for
 from playground.model.interface import Model
 
@@ -40,6 +46,7 @@ class Plan:
     variants: Mapping[str, Scenario] = field(default_factory=dict)
     max_error: float = DEFAULT_MAX_ERROR
     only: str | None = None  # the one field to mend
+    requests_note: str = ""  # how many an endpoint will get
 
 
 @dataclass(frozen=True)
@@ -57,8 +64,15 @@ class CaseReply:
 
 
 class Auditor:
-    def __init__(self, plan: Plan, models_for: Callable[[Scenario], Sequence[Model]]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        models_for: Callable[[Scenario], Sequence[Model]],
+        endpoint_for: Callable[[Scenario], EndpointModel | None] = lambda _: None,
+    ) -> None:
         self.plan, self.cases, self._models_for = plan, plan.table.cases, models_for
+        self._endpoint_for, self._memo = endpoint_for, Memo()
+        self._endpoint = endpoint_for(plan.scenario) if self.cases[0].reply is None else None
         self._targets, self._folds = Targets(plan.scenario.constraint), _folds(plan.table.cases)
         self.seen: list[ObservedReply] = []
         self.known: dict[bytes, ObservedReply] = {}  # every reply so far, by its scenario; none is run twice
@@ -78,16 +92,26 @@ class Auditor:
                 self.progress = f"Scoring the replies: {len(self.seen):,} of {len(self.cases):,} cases"
                 yield None
         else:
-            yield from self._observe([scenario] * len(self.cases), self.cases, "Running your scenario", self.seen)
-            if all(seen.error for seen in self.seen):
-                raise InputError(f"No case could be run. Row {self.cases[0].row}: {self.seen[0].error}", "cases")
-            yield from self._try_everything()
+            with going_on(self._endpoint, self.known):
+                yield from self._observe([scenario] * len(self.cases), self.cases, "Running your scenario", self.seen)
+                if all(seen.error for seen in self.seen):
+                    raise InputError(f"No case could be run. Row {self.cases[0].row}: {self.seen[0].error}", "cases")
+                yield from self._try_everything()
         self.done = True
         yield None
 
+    @cached_property
+    def _scores_all_options(self) -> bool:
+        """At an endpoint that costs requests, so it is done only for the fixes that learn from it."""
+        if not self._endpoint:
+            return True
+        is_needed = any(fixes()[name].scores_options == "all" for name in self.plan.fixes)
+        return is_needed and not self._endpoint.why_no_scoring
+
     def _try_everything(self) -> Iterator[None]:
         scenario, blanks = self.plan.scenario, self._blank_cases()
-        if any(observed.closed for seen in self.seen for observed in seen.observed_fields.values()):
+        is_closed = any(observed.closed for seen in self.seen for observed in seen.observed_fields.values())
+        if is_closed and (self._scores_all_options or not self.plan.table.fields):
             yield from self._observe([scenario] * len(blanks), blanks, "Running empty inputs", self._content_free)
         chosen = [one for one in fixes().values() if one.name in self.plan.fixes and scenario.constraint]
         labels = {one.name: one.label for one in chosen} | {name: name for name in self.plan.variants}
@@ -117,10 +141,11 @@ class Auditor:
         """The replies in the cases' order. With `into`, they are inspected in detail, and added to it as they come."""
         waiting: dict[Scenario, dict[bytes, Scenario]] = {}  # by template, since a batch shares its strategy
         keys, found, steps = list[bytes](), [] if into is None else into, 0
+        in_detail = into is not None and self._scores_all_options
         for index, (template, case) in enumerate(zip(templates, cases, strict=True)):
             try:
                 scenario = for_case(template, case.inputs, index)
-                keys.append(hashlib.sha256(f"{into is None} {scenario.model_dump_json()}".encode()).digest())
+                keys.append(hashlib.sha256(f"{in_detail} {scenario.model_dump_json()}".encode()).digest())
                 if keys[-1] not in self.known:
                     waiting.setdefault(template, {})[keys[-1]] = scenario
             except InputError as error:
@@ -129,13 +154,19 @@ class Auditor:
         repeats, done = Counter(keys), sum(key in self.known for key in keys)
         for template, scenarios in waiting.items():
             due = iter(scenarios)
-            for seen in observe(list(scenarios.values()), self._models_for(template), in_detail=into is not None):
+            if remote := self._endpoint_for(template):
+                replies = observe_at(remote, list(scenarios.values()), self._memo, in_detail)
+            else:
+                replies = observe(list(scenarios.values()), self._models_for(template), in_detail)
+            for seen in replies:
                 if seen:
                     key = next(due)
                     self.known[key], done = seen, done + repeats[key]
                 while len(found) < len(keys) and keys[len(found)] in self.known:
                     found.append(self.known[keys[len(found)]])
-                steps = 0 if seen else steps + 1  # a batch of long replies takes a while, and must be seen to move
+                steps = (
+                    0 if seen or remote else steps + 1
+                )  # a batch of long replies takes a while, and must be seen to move
                 self.progress = f"{doing}: {done:,} of {len(keys):,} cases" + (
                     f", step {steps} of the next batch" if steps else ""
                 )
@@ -149,9 +180,11 @@ class Auditor:
         assert scenario.constraint
         if fix.needs_labels and not self.plan.table.fields:
             raise InputError("It needs cases with expected values.")
-        evidence = Evidence(
-            scenario, scenario.constraint, self.cases, self.seen, self._content_free, self._targets, self.plan.only
-        )
+        why_not = self._endpoint.why_no_scoring if self._endpoint and fix.scores_options != "none" else ""
+        if why_not and fix.scores_options == "all":
+            raise InputError(f"It needs a server that can score whole options. {why_not}")
+        known = self.cases, self.seen, self._content_free, self._targets, self.plan.only
+        evidence = Evidence(scenario, scenario.constraint, *known, can_score_options=not why_not)
         if fix.prepare and (prepared := fix.prepare(evidence)) != scenario:
             assert prepared.constraint
             seen = yield from self._observe([prepared] * len(self.cases), self.cases, f"{doing}, preparing", [])
@@ -210,6 +243,7 @@ class Auditor:
             made_invalid=[index for index, (was, _) in enumerate(validity) if was and not seen[index].is_usable],
             positions=positions,
             cost=positions / max(1, sum(one.positions for one in self.seen)),
+            requests=fmean(one.requests for one in seen) or None,
         )
         self._trials[name] = _Trial(tried, after, templates)
 
@@ -248,6 +282,7 @@ class Auditor:
         return Audit(
             scenario=self.plan.scenario,
             positions=own + sum(fix.positions for fix in tried),
+            requests=self._memo.sent if self._endpoint else None,
             valid=_valid_share(replies),
             records=records.accuracy if records else None,
             records_interval=records.interval if records else None,

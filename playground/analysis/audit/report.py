@@ -24,6 +24,7 @@ class Answer(Record):
     impossible: bool = False  # the constraint cannot produce the expected value
     options: dict[str, float] | None = None
     kept_mass: float | None = None
+    kept_mass_bounds: tuple[float, float] | None = None
     confidence: float | None = None
     wanted: str | None = None
     position: int | None = None  # of the token that decided it
@@ -74,7 +75,8 @@ class Score(Record):
     labelled: int
     accuracy: float | None
     interval: tuple[float, float] | None  # 95%
-    kept_mass: float | None  # None for replies that were logged
+    kept_mass: float | None  # None for replies that were logged, or are an endpoint's
+    kept_mass_bounds: tuple[float, float] | None = None  # for an endpoint's
     trust: Trust | None = None
     labels_needed: int | None = None  # about how many more would give a threshold, if any number would
     by_option: dict[str, OptionScore] = Field(default_factory=dict)  # for a list of options
@@ -115,6 +117,7 @@ class TriedFix(Record):
     made_invalid: list[int] = Field(default_factory=list)
     positions: int
     cost: float  # its positions over the scenario's own
+    requests: float | None = None  # to an endpoint, for each case
     p_value: float | None = None  # that it does no better, allowing for how many fixes were tried
     supported: bool = False
 
@@ -125,6 +128,7 @@ class Audit(Record):
     version: Version = 1
     scenario: Scenario
     positions: int  # asked of the model in all, prompts included, whatever was cached
+    requests: int | None = None  # sent to an endpoint; None if the scenario's model is local
     valid: float | None  # the share of the replies
     records: float | None = None  # the share of the labelled cases that are valid and right in every field
     records_interval: tuple[float, float] | None = None

@@ -25,6 +25,7 @@ class ObservedField:
     taken: int | None = None  # the option that the reply has
     ruled_out_at: list[int] = field(default_factory=list)  # for each other option, the position of the token that did
     log_probabilities: Scores | None = None  # of the whole options
+    kept_bounds: tuple[float, float] | None = None  # at an endpoint, where `kept` is the lower, or else 0
 
 
 @dataclass
@@ -38,6 +39,7 @@ class ObservedReply:
     values: dict[str, Any]
     positions: int = 0  # what the run would cost by itself, prompt included
     inspection_positions: int = 0  # what inspecting it cost
+    requests: int = 0  # to an endpoint; such a reply has no `tokens`
     observed_fields: dict[str, ObservedField] = field(default_factory=dict)
     words: list[ObservedField] = field(default_factory=list)  # a grammar's closed words, which have no names
     round_ends: list[int] = field(default_factory=list)  # the reply's length after each, if a round weighed options

@@ -10,7 +10,7 @@ from pydantic import Field
 from playground.analysis.bias.grouping import UNGROUPED, Grouping
 from playground.analysis.compare.answers import check_scorable, read_questions
 from playground.analysis.compare.metrics import Batch, Estimate
-from playground.analysis.compare.runs import Result, run_many
+from playground.analysis.compare.runs import Result, run_many, run_many_at
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import Format, Text, between, brief, check_range, text_up_to
@@ -23,6 +23,10 @@ from playground.formats.scenario import Scenario
 from playground.formats.settings import Setting
 from playground.formats.strategy import strategies
 from playground.formats.trace import Trace
+from playground.interop.endpoint.apis import Memo
+from playground.interop.endpoint.decoding import Decoding
+from playground.interop.endpoint.marking import explained
+from playground.interop.endpoint.probe import EndpointModel
 from playground.model.interface import Model
 
 _COMMONEST = 4
@@ -104,8 +108,14 @@ class Column:
 
 
 class Comparison:
-    def __init__(self, experiment: Experiment, models_for: ModelsFor) -> None:
-        self.experiment, self._models_for = experiment, models_for
+    def __init__(
+        self,
+        experiment: Experiment,
+        models_for: ModelsFor,
+        endpoint_for: Callable[[Scenario], EndpointModel | None] = lambda _: None,
+    ) -> None:
+        self.experiment, self._models_for, self._endpoint_for = experiment, models_for, endpoint_for
+        self._memo = Memo()
         self.questions = read_questions(experiment.questions, experiment.answer, experiment.variants)
         if experiment.answer:
             Grouping(experiment.answer, None)  # a bad regex is reported before any run
@@ -113,9 +123,12 @@ class Comparison:
         check_scorable(scenarios, self.questions, experiment.answer)
         self.columns = [Column(scenario) for scenario in scenarios]
         self.progress = "Starting"
-        self._total = sum(map(self._seeds, scenarios)) * (len(self.questions.cases) or 1)
+        self._total = sum(map(self.runs_of, scenarios))
         if self._total > limits.RUNS:
             raise InputError(f"That is {self._total:,} runs; the limit is {limits.RUNS:,}. Use fewer seeds.")
+
+    def runs_of(self, scenario: Scenario) -> int:
+        return self._seeds(scenario) * (len(self.questions.cases) or 1)
 
     def _seeds(self, scenario: Scenario) -> int:
         return 1 if scenario.is_deterministic() else self.experiment.seeds
@@ -132,12 +145,20 @@ class Comparison:
     def run(self) -> Iterator[None]:
         for column in () if self.experiment.sweep else self.columns:
             self.progress = "Running each variant once"
-            for trace in record_run(Run.of(self._groups(column.scenario)[0][0], *self._models_for(column.scenario))):
+            first = self._groups(column.scenario)[0][0]
+            if remote := self._endpoint_for(first):
+                column.trace = explained(first, Decoding(remote, first, self._memo).reply())
+                yield None
+                continue
+            for trace in record_run(Run.of(first, *self._models_for(first))):
                 column.trace = trace
                 yield None
         for column in self.columns:
-            groups = self._groups(column.scenario)
-            running = run_many([one for group in groups for one in group], self._models_for(column.scenario))
+            scenarios = [one for group in self._groups(column.scenario) for one in group]
+            if remote := self._endpoint_for(column.scenario):
+                running = run_many_at(remote, scenarios, self._memo)
+            else:
+                running = run_many(scenarios, self._models_for(column.scenario))
             try:
                 while True:
                     self.progress = f"{sum(c.runs for c in self.columns) + next(running)} of {self._total} runs done"
@@ -148,8 +169,8 @@ class Comparison:
 
     def _count(self, column: Column, runs: list[Result]) -> None:
         scenario, prompts = column.scenario, len(self.questions.cases) or 1
-        vocabulary = self._models_for(scenario)[0].vocabulary
-        batch = Batch(runs, prompts, scenario.is_deterministic(), scenario.max_tokens, len(vocabulary))
+        size = limits.VOCABULARY if self._endpoint_for(scenario) else len(self._models_for(scenario)[0].vocabulary)
+        batch = Batch(runs, prompts, scenario.is_deterministic(), scenario.max_tokens, size)
         language = language_of(scenario.constraint) if scenario.constraint else None
         if self.experiment.answer:
             grouping = Grouping(self.experiment.answer, language)
@@ -158,7 +179,9 @@ class Comparison:
         else:
             answers = [answer_in(run.text, language) for run in runs]
         column.runs, column.outcomes, column.metrics = len(runs), Counter(answers), batch.metrics()
-        column.replies = hash(frozenset((index * prompts // len(runs), run.tokens) for index, run in enumerate(runs)))
+        column.replies = hash(
+            frozenset((index * prompts // len(runs), run.tokens or run.text) for index, run in enumerate(runs))
+        )
         for outcome, _ in column.outcomes.most_common(_COMMONEST):
             column.shares[outcome] = batch.share([answer == outcome for answer in answers])
         if self.questions.cases:

@@ -66,10 +66,14 @@ class Batch:
         found = {}
         if self.runs[0].valid is not None:
             found["valid"] = self.share([bool(run.valid) for run in self.runs])
+        if any(run.text and not run.tokens and run.calls is None for run in self.runs):  # bare text
+            return found
         if variety := self._variety():
             found["variety"] = variety
         found["repetition"] = self.share([repetition(run.tokens) for run in self.runs])
-        return found | {"logprob": self._logprob(), "calls": self._calls()}
+        if all(run.total is not None for run in self.runs):
+            found["logprob"] = self._logprob()
+        return found | ({} if self.runs[0].calls is None else {"calls": self._calls()})
 
     def _units(self, values: Sequence[float]) -> list[float]:
         """The independent draws: the runs of a lone prompt, or else each prompt's mean."""
@@ -90,15 +94,15 @@ class Batch:
 
     def _logprob(self) -> Estimate:
         lengths = [max(1, len(run.tokens)) for run in self.runs]
-        units = self._units([run.total / length for run, length in zip(self.runs, lengths, strict=True)])
+        units = self._units([(run.total or 0) / length for run, length in zip(self.runs, lengths, strict=True)])
         # It has no floor. Allow for a reply that falls below the worst seen by their spread, by one token picked
         # blindly, or by a lone token so rare that this many draws could miss it.
         worse = max(float(np.std(units)), math.log(self.vocabulary_size) / fmean(lengths), math.log(len(units) + 1))
         return _open_ended(units, (min(units) - worse, 0), (-math.inf, 0))
 
     def _calls(self) -> Estimate:
-        units = self._units([run.calls for run in self.runs])
-        if max(run.calls for run in self.runs) <= self.most_tokens:
+        units = self._units(calls := [run.calls or 0 for run in self.runs])
+        if max(calls) <= self.most_tokens:
             return _bounded(units, self.most_tokens)
         return _open_ended(units, (0, 2 * max(units)), (0, math.inf))  # it makes several calls for a token
 

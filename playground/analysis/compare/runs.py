@@ -9,6 +9,11 @@ from playground.engine.run import Run
 from playground.engine.scores import log_softmax
 from playground.engine.steps import DecodeStep, RankingStep
 from playground.formats.scenario import Scenario
+from playground.interop.endpoint.apis import Memo
+from playground.interop.endpoint.decoding import Decoding
+from playground.interop.endpoint.marking import explained
+from playground.interop.endpoint.pool import in_order
+from playground.interop.endpoint.probe import EndpointModel
 from playground.model.interface import Model
 
 _BATCH = 32
@@ -19,8 +24,8 @@ class Result:
     text: str
     tokens: Tokens  # those that the strategy chose
     valid: bool | None
-    total: float  # the model's own log-probability of them
-    calls: int  # what this run would cost by itself
+    total: float | None  # the model's own log-probability of them; an endpoint may not give it
+    calls: int | None  # what this run would cost by itself
 
 
 def run_many(scenarios: Sequence[Scenario], models: Sequence[Model]) -> Generator[int, None, list[Result]]:
@@ -34,6 +39,23 @@ def run_many(scenarios: Sequence[Scenario], models: Sequence[Model]) -> Generato
                     finished[index] = _result(runs[index], step)
             yield len(results) + len(finished)
         results += (finished[index] for index in range(len(runs)))
+    return results
+
+
+def run_many_at(model: EndpointModel, scenarios: Sequence[Scenario], memo: Memo) -> Generator[int, None, list[Result]]:
+    """The same at an endpoint. A reply that came as bare text has no tokens."""
+
+    def result(scenario: Scenario) -> Result:
+        reply = Decoding(model, scenario, memo).reply()
+        logprobs = [step.token.logprob for step in reply.steps if step.figures == "before_mask"]
+        total = sum(filter(None, logprobs)) if len(logprobs) == len(reply.steps) and None not in logprobs else None
+        tokens = reply.keys if any(step.top for step in reply.steps) else ()
+        return Result(reply.text, tokens, explained(scenario, reply).valid, total, None)
+
+    results: list[Result] = []
+    for done in in_order(model, result, scenarios, scenarios[0].strategy.corrects_mask):
+        results += [done] if done else []
+        yield len(results)
     return results
 
 

@@ -7,7 +7,7 @@ from playground.formats.scenario import Scenario
 _FEWEST = 4
 
 
-@fix("Lookahead, calibrated on the inputs", rank=2, fitted=True)
+@fix("Lookahead, calibrated on the inputs", rank=2, scores_options="all", fitted=True)
 def calibrate_on_inputs(evidence: Evidence) -> Scenario:
     """Subtracts each option's mean log-probability over your inputs (batch calibration)."""
     if len(evidence.seen) < _FEWEST:

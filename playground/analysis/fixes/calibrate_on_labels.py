@@ -22,7 +22,14 @@ _FLOOR = -50  # a log-probability below this says no more than that it is neglig
 Array = NDArray[np.float64]
 
 
-@fix("Lookahead, calibrated on the labels", rank=3, fitted=True, needs_labels=True, prepare=with_keys_required)
+@fix(
+    "Lookahead, calibrated on the labels",
+    rank=3,
+    scores_options="all",
+    fitted=True,
+    needs_labels=True,
+    prepare=with_keys_required,
+)
 def calibrate_on_labels(evidence: Evidence) -> Scenario:
     """Learns from your labels how much to favour each option, null included (supervised calibration)."""
     offsets, scales = {}, {}

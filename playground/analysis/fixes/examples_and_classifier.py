@@ -21,7 +21,13 @@ from playground.formats.scenario import Scenario
 _MODEL_WEIGHT = 0.5  # a small model is far too sure of itself
 
 
-@fix("Show the nearest labelled cases, and ask a classifier", rank=11, fitted=True, needs_labels=True)
+@fix(
+    "Show the nearest labelled cases, and ask a classifier",
+    rank=11,
+    scores_options="best",
+    fitted=True,
+    needs_labels=True,
+)
 def examples_and_classifier(evidence: Evidence) -> Scenario:
     """Shows the nearest labelled cases, and weighs each option by a plain classifier. It is for fields with nulls."""
     options = {name: own for name in evidence.targets.names if (own := evidence.targets.options(name))}

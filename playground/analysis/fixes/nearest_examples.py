@@ -10,11 +10,12 @@ from playground.formats.scenario import Scenario
 SHOWN = 5
 
 
-@fix("Show the nearest labelled cases", rank=10, fitted=True, needs_labels=True)
+@fix("Show the nearest labelled cases", rank=10, scores_options="best", fitted=True, needs_labels=True)
 def nearest_examples(evidence: Evidence) -> Scenario:
     """Puts the five labelled cases most like the input before it, and chooses among whole options."""
     pool = tuple(example for _, example in labelled_examples(evidence, limits.EXAMPLES))
     scenario = evidence.scenario.replace(examples=Examples(pool=pool, nearest=SHOWN))
     has_options = any(observed.closed for seen in evidence.seen for observed in seen.observed_fields.values())
     # Any calibration was measured with no examples.
-    return scenario.replace(strategy=Lookahead()) if has_options and scenario.strategy.batches else scenario
+    looks_ahead = has_options and evidence.can_score_options and scenario.strategy.batches
+    return scenario.replace(strategy=Lookahead()) if looks_ahead else scenario

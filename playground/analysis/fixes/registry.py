@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator
@@ -29,6 +29,7 @@ class Evidence:
     content_free: Sequence[ObservedReply]
     targets: Targets
     only: str | None = None  # the field to mend, if not all
+    can_score_options: bool = True  # some servers cannot
 
     def observed_fields(self) -> dict[str, list[tuple[Case, ObservedField]]]:
         """By closed field. A grammar's words, which have no names, go by their options."""
@@ -78,6 +79,7 @@ class Fix:
     fitted: bool = False  # it learns from the cases, so it must be judged on others
     needs_labels: bool = False
     by_default: bool = True  # otherwise it is tried only when it is asked for
+    scores_options: Literal["none", "best", "all"] = "none"  # each costs a request at an endpoint
     prepare: Make | None = None  # the scenario whose replies it learns from, if not the user's own
 
 

@@ -16,6 +16,8 @@ from playground.base.tokens import Tokens
 from playground.constraints.closed_fields import REPLY, field_name, schema_fields, writes_json
 from playground.constraints.compiled import Span
 from playground.constraints.json_source import Pointer, spans_in
+from playground.constraints.language import language_of
+from playground.constraints.source import Constraint
 from playground.engine.decoder import Decoder
 from playground.engine.recording.positions import TOP_ALLOWED
 from playground.engine.scores import Scores, best, softmax
@@ -24,6 +26,7 @@ from playground.formats.trace import Step
 _KEY = re.compile(rf"{JSON_STRING}\s*:\s*")
 
 Rivals = dict[int, float]  # the likeliest allowed tokens and the chosen one, with their shares of the allowed mass
+Pieces = list[tuple[bytes, float]]  # the same, by their bytes
 Choices = Mapping[str, tuple[int, float]]  # by field: where lookahead chose a whole option, and that option's share
 
 
@@ -47,16 +50,26 @@ class Place:
 
 def confidences(decoder: Decoder, path: Tokens, rivals: Sequence[Rivals], choices: Choices) -> dict[str, float]:
     """By field, with those that an object leaves out. An invalid reply is wrong in every field."""
-    data, is_invalid = decoder.data(path), decoder.is_valid(path) is False
-    offsets, found = token_offsets(decoder, path), {}
-    for name, place in places_in(decoder, path).items():
-        last, confidence = choices.get(name, (len(path), 1.0))
-        for position in range(
-            max(0, bisect_right(offsets, place.start) - 1), min(last, bisect_right(offsets, place.end))
-        ):
-            pieces = [(decoder.vocabulary.data([token]), share) for token, share in rivals[position].items()]
+    pieces = [[(decoder.vocabulary.data([token]), share) for token, share in own.items()] for own in rivals]
+    offsets = token_offsets(decoder, path)
+    found = field_confidences(places_in(decoder, path), decoder.data(path), offsets, pieces, choices)
+    return dict.fromkeys(found, 0.0) if decoder.is_valid(path) is False else found
+
+
+def field_confidences(
+    places: Mapping[str, Place], data: bytes, offsets: list[int], rivals: Sequence[Pieces | None], choices: Choices
+) -> dict[str, float]:
+    """A field is left out if the rivals of one of its tokens are not known."""
+    found = {}
+    for name, place in places.items():
+        last, confidence = choices.get(name, (len(offsets), 1.0))
+        first = max(0, bisect_right(offsets, place.start) - 1)
+        for position in range(first, min(last, bisect_right(offsets, place.end))):
+            if (pieces := rivals[position]) is None:
+                break
             confidence *= _agreeing(pieces, data, offsets[position], place)
-        found[name] = 0.0 if is_invalid else min(1.0, confidence)
+        else:
+            found[name] = min(1.0, confidence)
     return found
 
 
@@ -65,7 +78,7 @@ def token_offsets(decoder: Decoder, path: Tokens) -> list[int]:
     return list(accumulate(lengths, initial=len(decoder.data(()))))[:-1]
 
 
-def _agreeing(pieces: list[tuple[bytes, float]], data: bytes, offset: int, place: Place) -> float:
+def _agreeing(pieces: Pieces, data: bytes, offset: int, place: Place) -> float:
     """Of the tokens that lead up to the value as the reply does, the share that go on as it does."""
     if offset >= place.end and not place.is_open:
         return 1.0
@@ -85,9 +98,12 @@ def _squeezed(text: bytes) -> bytes:
 
 
 def places_in(decoder: Decoder, path: Tokens) -> dict[str, Place]:
+    return places_of(decoder.scenario.constraint, decoder.reply_bytes(path))
+
+
+def places_of(constraint: Constraint | None, data: bytes) -> dict[str, Place]:
     """Where each field was decided. A key that is left out was decided between the members around it."""
-    constraint, data = decoder.scenario.constraint, decoder.reply_bytes(path)
-    answer = decoder.masks.language.answer(data) if decoder.masks else data
+    answer = language_of(constraint).answer(data) if constraint else data
     if answer is None:
         return {}
     base, text = data.rindex(answer), answer.decode("latin-1")  # one character for each byte

@@ -108,12 +108,12 @@ def _candidate(filtered: ChainResult, token: int, probability: float, after: flo
         rank=int(ahead) + 1,
         probability=float(probability),
         after=float(after),
-        removed_by=_remover(filtered, token),
+        removed_by=remover(filtered, token),
         allowed=bool(filtered.state.allowed[token]),
     )
 
 
-def _remover(filtered: ChainResult, token: int) -> str | None:
+def remover(filtered: ChainResult, token: int) -> str | None:
     """The stage that removed a token. If the chain ran twice (see redraw.py), the second run counts."""
     if filtered.scores[token] > -np.inf:
         return None

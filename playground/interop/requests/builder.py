@@ -41,6 +41,7 @@ class RequestBuilder:
     def __init__(self, scenario: dict[str, Any], server: Server) -> None:
         """`scenario` is what `Scenario.to_dict` gives."""
         self.scenario, self.server, self.unsupported = scenario, server, list[str]()
+        self.differences = set[str]()  # those of `unsupported` that the server can be asked for, but does its own way
         self.constraint = Constraint.read(scenario["constraint"]) if scenario["constraint"] else None
         self.sampling = Sampling.read(scenario["sampling"])
         self.stages = stage_order.effective_stages(self.sampling, bool(self.constraint))
@@ -54,20 +55,21 @@ class RequestBuilder:
         self.refuse_if(scenario["path"], "forced tokens")
         self.refuse_if(scenario["examples"], "examples that are chosen for each prompt")
         self.refuse_if(scenario["corrector"] and self.constraint, "a corrector")
-        self.refuse_if(
-            not scenario["chat"] and _COULD_BE_ONE_TOKEN.fullmatch(scenario["prompt"][-1:] + scenario["prefill"][:1]),
-            "a prefill that could share a token with the end of the prompt (move it into the prompt)",
-        )
+        if not scenario["chat"] and _COULD_BE_ONE_TOKEN.fullmatch(scenario["prompt"][-1:] + scenario["prefill"][:1]):
+            self._differs("a prefill that could share a token with the end of the prompt (move it into the prompt)")
         if constraint := self.constraint:
-            self.unsupported += [what for key, what in _CONSTRAINT_OPTIONS.items() if getattr(constraint, key)]
-            self.refuse_if(
-                constraint.kind == "json_schema" and constraint.whitespace == "compact", "compact whitespace"
-            )
+            self._differs(*(what for key, what in _CONSTRAINT_OPTIONS.items() if getattr(constraint, key)))
+            if constraint.kind == "json_schema" and constraint.whitespace == "compact":
+                self._differs("compact whitespace")
             self.refuse_if(constraint.after and not self._starts_after_prefill(), "free text up to a marker")
 
     def refuse_if(self, condition: object, what: str) -> None:
         if condition:
             self.unsupported.append(what)
+
+    def _differs(self, *what: str) -> None:
+        self.unsupported += what
+        self.differences.update(what)
 
     def conversation(self) -> Body:
         scenario = self.scenario
@@ -83,12 +85,10 @@ class RequestBuilder:
             one.short_name for one in self.stages if one.name not in order and one.role != "constraint"
         ]
         if pair := stage_order.swapped_pair(sampling, masked, order):
-            self.unsupported.append(
-                f"{pair[0].short_name} before {pair[1].short_name} (it runs them the other way round)"
-            )
+            self._differs(f"{pair[0].short_name} before {pair[1].short_name} (it runs them the other way round)")
         if sampling.redraw != self.server.redraws and stage_order.redraw_matters(sampling, masked):
             first = 'a mask ahead of the cuts (it masks only on a redraw: turn on "redraw")'
-            self.unsupported.append(first if self.server.redraws else "masking on a redraw")
+            self._differs(first if self.server.redraws else "masking on a redraw")
 
     def settings(self, *stages: str) -> Body:
         """Every setting of these stages, at "off" too, since a server fills in its own for any that is missing."""
@@ -128,7 +128,7 @@ class RequestBuilder:
         for name, part in waiting:
             if isinstance(part, dict):
                 for what, bracket, advice in (fault.partition(" (") for fault in faults(part)):
-                    self.unsupported.append(f"{what} in {name}{bracket}{advice}" if name else what + bracket + advice)
+                    self._differs(f"{what} in {name}{bracket}{advice}" if name else what + bracket + advice)
                 children = (entry for entry in traversal.children(part) if entry[0][0] != "$defs")
                 waiting += [(str(steps[1]) if steps[0] == "properties" else name, child) for steps, child in children]
         return schema

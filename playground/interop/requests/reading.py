@@ -19,6 +19,7 @@ from playground.formats.sampler_registry import owner_of
 from playground.interop.requests import curl, settings
 from playground.interop.requests.builder import Server
 from playground.interop.requests.messages import conversation
+from playground.interop.requests.sent_fields import ONLY_FOR_A_SERVER, sent_fields
 from playground.interop.requests.servers import SERVERS
 from playground.model.registry import Models
 
@@ -67,7 +68,7 @@ def read_input(given: Any, models: Models, tool: str | None = None, model: str |
         given = given["body"]
     if is_command or is_request(given):
         return _request(given, models, tool, model)
-    if model:
+    if model and not models.is_at_endpoint(model):
         _check_token_ids(given, models, model)
     # `version` marks it as a scenario. Without that, the added `model` could make it look like a completion request.
     return ParsedRequest({"version": 1, "model": models.default, **given, **({"model": model} if model else {})})
@@ -98,7 +99,7 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     fields = Fields(body)
     server, named = _server_of(body), fields.take("model", "model_id")[1]
     own = models.available_name(named) if isinstance(named, str) else None
-    model = override or own or models.default
+    model = override or own or models.stand_in
     if named is None:
         fields.notes.append(f"The request names no model, so {model} runs it.")
     elif model != own and model != named:
@@ -106,6 +107,7 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
 
     wraps_prompt = bool(body.keys() & _OLLAMA_KEYS) and not fields.take("raw")[1]
     scenario = {"model": model, **conversation(fields, wraps_prompt)}
+    on_conversation = len(fields.notes)
     try:
         own_constraint = fields.take("constraint")[1]
         if own_constraint:
@@ -120,9 +122,16 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     else:
         fields.notes.append("The prompt is run as raw text, with no chat template, as in a completion request.")
     sampling = settings.sampling_in(fields, same_tokenizer=named is None or model in (own, named))
+    sampling = settings.as_served(fields, sampling, server, masked=bool(constraint))
+    if models.endpoint:
+        scenario["request_fields"] = sent_fields(body)
+    if is_sent := models.is_at_endpoint(model):  # so there is nothing to say on how a local run stands in for it
+        del fields.notes[on_conversation:]
+        for name in (*ONLY_FOR_A_SERVER, "logprobs", "top_logprobs"):
+            fields.take(name)
     scenario |= {
         "constraint": constraint,
-        "sampling": settings.as_served(fields, sampling, server, masked=bool(constraint)),
+        "sampling": sampling,
         "stop": _stop_in(fields),
         "seed": settings.seed_in(fields),
         "max_tokens": settings.limit_in(
@@ -130,14 +139,14 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
         ),
     }
     scenario |= {key: fields.take(key)[1] for key in ("strategy", "path") if body.get(key) is not None}
-    if constraint and scenario["stop"]:
+    if constraint and scenario["stop"] and not is_sent:
         fields.notes.append(STOP_HAS_NO_EFFECT)
     if ignored := fields.ignored():
         more = f" and {len(ignored) - _MOST_LISTED:,} more" if len(ignored) > _MOST_LISTED else ""
         fields.notes.append(f"Ignored: {', '.join(path[:80] for path in ignored[:_MOST_LISTED])}{more}.")
-    if not settings.GREEDY.items() <= scenario["sampling"].items():
+    if not settings.GREEDY.items() <= scenario["sampling"].items() and not is_sent:
         fields.notes.append("A sampler that the request does not set is off here. Its server may have other defaults.")
-    return ParsedRequest(scenario, tuple(dict.fromkeys(fields.notes)), fields.tools)
+    return ParsedRequest(scenario, tuple(dict.fromkeys(fields.notes)), () if is_sent else fields.tools)
 
 
 def _server_of(body: dict[str, Any]) -> Server | None:

@@ -46,8 +46,8 @@ class _Parts:
         self.calls.setdefault(object() if index is None else str(index), []).append(piece)
 
 
-def reply_in(pasted: str) -> ServerReply | None:
-    """None if this is no response, and so is the reply itself. With a tool call, the reply is its arguments."""
+def documents_in(pasted: str) -> list[Any]:
+    """A response, or each chunk of a stream."""
     documents: list[Any] = []
     for texts in ([pasted], [line.removeprefix("data:") for line in pasted.splitlines() if "{" in line]):
         with suppress(ValueError, RecursionError):
@@ -57,9 +57,14 @@ def reply_in(pasted: str) -> ServerReply | None:
             documents = chunks
         case [{"custom_id": _, "response": {"body": body}}]:  # a line of a batch's output
             documents = [body]
+    return documents
+
+
+def reply_in(pasted: str) -> ServerReply | None:
+    """None if this is no response, and so is the reply itself. With a tool call, the reply is its arguments."""
     parts, is_response = _Parts(), False
-    for document in (document for document in documents if isinstance(document, dict)):
-        if error := _error_in(document):
+    for document in (document for document in documents_in(pasted) if isinstance(document, dict)):
+        if error := error_in(document):
             raise InputError(f"This response holds an error, not a reply: {str(error)[:200]}")
         is_response |= _read_chunk(document, parts)
     if not is_response:
@@ -67,7 +72,7 @@ def reply_in(pasted: str) -> ServerReply | None:
     return ServerReply("".join(next(iter(parts.calls.values()), parts.text)), "".join(parts.thinking), parts.cut_off)
 
 
-def _error_in(response: dict[str, Any]) -> Any:
+def error_in(response: dict[str, Any]) -> Any:
     """The message, if the response holds nothing but an error. A reply may have a key called `error` too."""
     match response:
         case {"object": "error", "message": message} | {"type": "error", "message": message}:

@@ -6,6 +6,7 @@ from playground.base.request_fields import GROUPS
 from playground.constraints import in_request
 from playground.formats.sampler_registry import SAMPLERS
 from playground.interop.requests import settings
+from playground.interop.requests.sent_fields import ONLY_FOR_A_SERVER
 
 _CONVERSATION = ("messages", "contents", "input", "prompt", "system", "instructions", "system_instruction")
 _SWITCHES = ("stream", "cache_prompt", "keep_alive", "raw", "think", "enable_thinking", "chat_template_kwargs")
@@ -22,6 +23,7 @@ def used_fields(scenario_keys: Iterable[str]) -> dict[str, dict[str, str]]:
     sampling = [*(key for stage in SAMPLERS.values() for key in stage.settings), *settings.OTHER_NAMES]
     constraints = [*in_request.KINDS, *in_request.FORMATS, *in_request.JSON_MODES, *in_request.TOOL_CHOICES]
     whole = [*scenario_keys, *sampling, *constraints, *settings.LIMITS, *_SWITCHES, *_OTHERS, *_PREFILL]
+    whole += ONLY_FOR_A_SERVER
     kinds = {
         "request": dict.fromkeys(whole, "")
         | dict.fromkeys((*GROUPS, "body"), "request")

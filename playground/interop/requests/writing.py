@@ -8,6 +8,7 @@ from playground.base.validation import brief
 from playground.constraints.language import language_of
 from playground.interop.requests.builder import Body, RequestBuilder, Server
 from playground.interop.requests.servers import SERVERS
+from playground.model.registry import AT_ENDPOINT
 
 _MOST_NAMED = 8
 
@@ -32,7 +33,7 @@ def requests_for(scenario: dict[str, Any]) -> dict[str, Body]:
 
 
 def _build(scenario: dict[str, Any], server: Server) -> tuple[Body, list[str]]:
-    builder = RequestBuilder(scenario, server)
+    builder = RequestBuilder(scenario | {"model": scenario["model"].removeprefix(AT_ENDPOINT)}, server)
     if builder.constraint:
         language_of(builder.constraint)  # one that does not run here does nothing that a server could repeat
     return server.write(builder), list(dict.fromkeys(builder.unsupported))

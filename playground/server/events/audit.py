@@ -32,6 +32,7 @@ from playground.views.audit.cases import column_menus, fault_in_table, placement
 from playground.views.audit.fixes import fixes_panel
 from playground.views.audit.script import script
 from playground.views.audit.trust import trust_panel
+from playground.views.inline import block
 
 _JOB_BYTES, _CASE_BYTES = 8 * limits.MB, 40_000
 _ROWS = 100  # of the table of cases; an export has them all
@@ -53,12 +54,13 @@ def _plan(models: Models, request: CasesRequest) -> Plan:
 def show_cases(models: Models, data: Any) -> Reply:
     """The table as it was read, or the question that must be answered first."""
     try:
-        table = _plan(models, CasesRequest.read(data)).table
+        plan = _plan(models, CasesRequest.read(data))
     except ColumnsError as error:
         return Reply(panels={"cases-table": fault_in_table(error), "cases-columns": column_menus(error.columns)})
     except PlacementError:
         return Reply(panels={"cases-table": placement_question()})
-    return Reply(panels={"cases-table": table_as_read(table), "cases-columns": column_menus(table.columns)})
+    listed = block(plan.requests_note, "warn") + table_as_read(plan.table)
+    return Reply(panels={"cases-table": listed, "cases-columns": column_menus(plan.table.columns)})
 
 
 class TableUpload(Format):
@@ -98,7 +100,7 @@ class Opening:
     seed: int
     tokens: list[int]
     position: int
-    round: int | None  # that weighed the options there, if one did
+    round: int | None  # where to stop, if the case must run again
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,13 +152,14 @@ def _draw_saved(request: AuditRequest, saved: SavedAudit) -> AuditReply:
     openings, templates = {}, dict[int, int]()
     for index in found[:_ROWS]:
         reply = saved.replies[fix.name if fix else ""][index]
-        if not reply.tokens:  # it was logged, or could not be run
+        if not reply.tokens and not reply.at_endpoint:  # it was logged, or could not be run
             continue
         inputs = report.cases[index].by_placeholder()
         scenario = for_case(saved.templates[reply.template], inputs, index)
         history = [turn.to_dict() for turn in scenario.history]
         place, position = templates.setdefault(reply.template, len(templates)), reply.positions[field]
         round_ = bisect_right(reply.round_ends, position) if reply.round_ends else None
+        round_ = position if reply.at_endpoint else round_
         openings[index] = Opening(
             place,
             inputs,

@@ -1,9 +1,10 @@
 """The Compare tab's events."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from playground import service
 from playground.analysis.cases.prompts import PlacementError
@@ -15,7 +16,9 @@ from playground.analysis.compare.surprisal import Surprisal, continuations
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import Text, text_up_to
+from playground.formats.endpoint_trace import EndpointTrace
 from playground.formats.scenario import Scenario
+from playground.formats.trace import Trace
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Width
@@ -41,6 +44,13 @@ class VariantReply:
 
     scenario: dict[str, Any]
     tokens: list[int]
+    served: list[str]  # an endpoint's reply, packed
+
+    @classmethod
+    def of(cls, trace: Trace) -> Self:
+        if isinstance(trace, EndpointTrace):
+            return cls(trace.scenario.to_dict(), list(trace.reply.keys), [trace.reply.packed()])
+        return cls(trace.scenario.to_dict(), [step.token_id for step in trace.steps], [])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,11 +58,15 @@ class CompareReply(Reply):
     replies: list[VariantReply | None]
 
 
+def _comparison(models: Models, experiment: Experiment) -> Comparison:
+    return Comparison(experiment, partial(service.models_for, models), partial(service.endpoint_model, models))
+
+
 def compare(models: Models, data: Any) -> Reply:
     request = CompareRequest.read(data)
 
     def running() -> Iterator[Comparison]:
-        comparison = Comparison(request.experiment, partial(service.models_for, models))
+        comparison = _comparison(models, request.experiment)
         return (comparison for _ in comparison.run())
 
     key = jobs.key_for("sweep" if request.experiment.sweep else "compare", models, request.experiment)
@@ -62,10 +76,7 @@ def compare(models: Models, data: Any) -> Reply:
 def _draw_comparison(request: CompareRequest, comparison: Comparison, done: bool) -> Reply:
     columns, progress = comparison.columns, comparison.progress
     if not (sweep := request.experiment.sweep):
-        replies = [
-            VariantReply(trace.scenario.to_dict(), [step.token_id for step in trace.steps]) if trace else None
-            for trace in (column.trace for column in columns)
-        ]
+        replies = [VariantReply.of(column.trace) if column.trace else None for column in columns]
         questions = comparison.questions
         panels = {"compare-table": views.columns_table(columns, questions) + views.answers_table(columns, questions)}
         return CompareReply(done=done, progress=progress, panels=panels, replies=replies)
@@ -119,14 +130,18 @@ def precision(models: Models, data: Any) -> Reply:
     return Reply(panels={"precision-table": views.precision_table(drift(results), decoder.vocabulary.token)})
 
 
-def differences(_models: Models, data: Any) -> Reply:
+def differences(models: Models, data: Any) -> Reply:
     experiment = Experiment.read(data)
     try:
         questions = read_questions(experiment.questions, experiment.answer, experiment.variants)
     except InputError:  # their own box says what is wrong
         questions = None
     columns = [Column(scenario) for scenario in experiment.variants]
-    return Reply(panels={"compare-differences": views.columns_table(columns, questions)})
+    listed = views.columns_table(columns, questions)
+    if remote := [one for one in experiment.variants if models.is_at_endpoint(one.model)]:
+        with suppress(InputError):  # Compare itself says why
+            listed += views.requests_hint(remote, sum(map(_comparison(models, experiment).runs_of, remote)))
+    return Reply(panels={"compare-differences": listed})
 
 
 def show_questions(_models: Models, data: Any) -> Reply:

@@ -13,7 +13,7 @@ from playground.views.audit.cases import one_line
 from playground.views.digits import significant
 from playground.views.inline import block, bold, styled, with_hint
 from playground.views.markup import NOTHING, Caption, button, code, joined, macro, paragraph, say, say_counted, table
-from playground.views.text import count, share
+from playground.views.text import count, share, span
 
 _folded, _save_button, _choice_button = (macro("audit.html", name) for name in ("folded", "saver", "chooser"))
 
@@ -31,6 +31,17 @@ def accuracy(score: Score | Share) -> Markup:
 
 def share_if_known(value: float | None) -> str:
     return "–" if value is None else share(value)
+
+
+def kept_mass(score: Score) -> str:
+    return span(*score.kept_mass_bounds) if score.kept_mass_bounds else share_if_known(score.kept_mass)
+
+
+def cost(audit: Audit, fix: TriedFix) -> str:
+    """At an endpoint, in requests for a case."""
+    if audit.requests is None:
+        return f"{fix.cost:.1f}×"
+    return "–" if fix.requests is None else f"{fix.requests:.1f}"
 
 
 def conclusion(audit: Audit) -> Caption:
@@ -82,12 +93,12 @@ def fixes_panel(audit: Audit, name: str, beside: TriedFix | None, is_live: bool 
         "records": audit.records is not None and len(audit.fields) > 1 and "whole records",
         "valid": bool({audit.valid, *(fix.valid for fix in audit.fixes)} - {1, None}) and "valid",
         "kept": "mask keeps",
-        "cost": "cost",
+        "cost": "cost" if audit.requests is None else "requests a case",
         "save": is_live and "save",
     }
     keys = [key for key, heading in headings.items() if heading]
     hint = paragraph(
-        "Cost is in positions asked of the model, prompts included.",
+        "Cost is in positions asked of the model, prompts included." if audit.requests is None else "",
         "A fix is judged on all fields together." if own.labelled and len(audit.fields) > 1 else "",
         "A fix that learns from the cases is tested on cases that it did not learn from.",
     )
@@ -101,10 +112,14 @@ def _row(audit: Audit, name: str, fix: TriedFix | None, is_beside: bool, is_live
         "right": accuracy(source.fields[name]),
         "records": share_if_known(source.records),
         "valid": share_if_known(source.valid),
-        "kept": share_if_known(source.fields[name].kept_mass),
+        "kept": kept_mass(source.fields[name]),
     }
     if not fix:
-        return row | {"fix": bold("Your scenario"), "cost": "1×", "save": _save_button("Code", "code", "")}
+        return row | {
+            "fix": bold("Your scenario"),
+            "cost": "1×" if audit.requests is None else "",
+            "save": _save_button("Code", "code", ""),
+        }
     change, meaning = fix.fields[name], fixes()[fix.name].meaning if fix.name in fixes() else "Your own variant."
     counts = (
         f"+{len(change.fixed):,} −{len(change.broken):,}" if change.labelled else count(len(change.changed), "case")
@@ -114,7 +129,7 @@ def _row(audit: Audit, name: str, fix: TriedFix | None, is_beside: bool, is_live
     return row | {
         "fix": with_hint(paragraph(bold(fix.label), significance(audit, fix)), additions(fix) or meaning),
         "changes": _choice_button(counts, "audit-fix", fix.name, is_beside) if is_live else counts,
-        "cost": f"{fix.cost:.1f}×",
+        "cost": cost(audit, fix),
         "save": paragraph(
             _save_button("Code", "code", fix.name), _save_button("Scenario", "scenario", fix.name), request
         ),

@@ -13,7 +13,7 @@ from playground.analysis.audit.report import Answer, Audit, AuditedCase, FieldRe
 from playground.analysis.cases.scoring import as_text
 from playground.base.resources import styles
 from playground.views.audit.cases import one_line
-from playground.views.audit.fixes import accuracy, conclusion, fixes_panel, share_if_known, with_interval
+from playground.views.audit.fixes import accuracy, conclusion, fixes_panel, kept_mass, share_if_known, with_interval
 from playground.views.audit.script import script
 from playground.views.audit.trust import trust_panel
 from playground.views.inline import block, bold, styled, weight, with_hint
@@ -30,7 +30,7 @@ def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
         [
             bold(name) if chosen is None else _choice_button(name, "audit-of", name, name == chosen),
             accuracy(field),
-            share_if_known(field.kept_mass),
+            kept_mass(field),
             styled(field.verdict.text, "prose"),
         ]
         for name, field in audit.fields.items()
@@ -39,6 +39,7 @@ def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
     hint = paragraph(
         audit_size(audit, total),
         "“Mask keeps” is the share of the model's own probability that the constraint allowed.",
+        None if audit.requests is None else "A server's top tokens give only bounds on that, and only before its mask.",
     )
     notes = [*audit.notes, *audit.findings] if chosen is None else audit.findings  # the page has the notes above
     listed = table(headings, rows, "verdicts") + block(hint, "hint")
@@ -62,6 +63,8 @@ def audit_size(audit: Audit, total: int) -> Markup:
     done = len(audit.cases)
     size = f"{count(done, 'case')}." if done == total else f"{done:,} of {total:,} cases."
     work = f"The audit asked the model for {audit.positions:,} positions." if audit.positions else "No model was run."
+    if audit.requests is not None:
+        work = f"The audit sent the server {count(audit.requests, 'request')}."
     return paragraph(size, work)
 
 
@@ -74,6 +77,7 @@ def field_panel(audit: Audit, name: str) -> Markup:
     else:
         answers, about = _counts(field, len(audit.cases)), "what came, and how often"
     nothing = "The mask did not keep the model from any whole value here."
+    unknown = "A logged reply does not show that." if audit.requests is None else "This server does not show that."
     wanted = [[code(shorten(one.text, 40)), share(one.share)] for one in field.wanted[:8]]
     return render(
         "audit_field.html",
@@ -82,7 +86,7 @@ def field_panel(audit: Audit, name: str) -> Markup:
         about=about,
         wanted=table(["wanted, but forbidden", "cases"], wanted, "wrap")
         if wanted
-        else block("A logged reply does not show that." if field.kept_mass is None else nothing, "hint"),
+        else block(nothing if field.kept_mass is not None or field.kept_mass_bounds else unknown, "hint"),
     )
 
 
@@ -165,7 +169,7 @@ def cases_table(
         "expected": field.labelled and "expected",
         "got": "got",
         "fix": fix and "with the fix",
-        "options": field.options and field.kept_mass is not None and "whole options",
+        "options": any(case.fields[name].options for case in audit.cases) and "whole options",
         "wanted": field.wanted and not fix and "the model wanted",
     }
     keys = [key for key, heading in headings.items() if heading]
@@ -245,7 +249,8 @@ def cases_csv(audit: Audit, found: Sequence[int]) -> str:
         case, cells = audit.cases[index], []
         for name, answer in case.fields.items():
             cells += [cell(answer.expected, answer.right is not None), cell(answer.value, answer.present)]
-            figures = answer.right, answer.kept_mass, answer.wanted, answer.confidence
+            bounds = answer.kept_mass_bounds and "{:.4g} to {:.4g}".format(*answer.kept_mass_bounds)
+            figures = answer.right, bounds or answer.kept_mass, answer.wanted, answer.confidence
             cells += [cell(value, value is not None) for value in figures]
             cells += [cell(fix.fields[name].values[index]) for fix in audit.fixes]
         writer.writerow([case.row, cell(case.input), *cells, cell(case.text), case.valid, cell(case.error or "")])

@@ -47,6 +47,7 @@ def _settings(scenario: Scenario) -> dict[str, Any]:
     fields |= turns | {
         key: json.dumps(fields[key]) if fields[key] else None for key in ("stop", "chat_template_kwargs")
     }
+    fields["request_fields"] = scenario.request_fields and ", ".join(scenario.request_fields)
     fields["examples"] = scenario.examples and json.dumps(fields["examples"], ensure_ascii=False)
     return {**sampling, **named, "constraint": constraint.pop("source", None), **constraint, **fields}
 
@@ -112,7 +113,7 @@ def columns_table(columns: Sequence[Column], questions: Questions | None = None)
         rows = [[heading, *row[1:]] if row[0] == "prompt" else row for row in rows]
     traces = [column.trace for column in columns if column.trace]
     if len(traces) == len(columns):
-        paths = [[step.token_id for step in trace.steps] for trace in traces]
+        paths = [[step.chosen.data for step in trace.steps] for trace in traces]
         fork = shared_length(*paths) if any(path != paths[0] for path in paths) else None
         where = say("no token differs") if fork is None else say("first differs at token {number}", number=fork + 1)
         rows.append([with_hint("one reply", where), *(_strip(n, trace, fork) for n, trace in enumerate(traces))])
@@ -123,6 +124,11 @@ def columns_table(columns: Sequence[Column], questions: Questions | None = None)
                 rows.append([with_hint(name, meaning), *(_figure(column, metric) for column in columns)])
         rows.append(["commonest outcomes", *map(_outcomes, columns)])
     return table(["variant", *map(bold, LETTERS[: len(columns)])], rows, "columns")
+
+
+def requests_hint(at_endpoint: Sequence[Scenario], runs: int) -> Markup:
+    more = ", and more for lookahead's options" if any(one.strategy.corrects_mask for one in at_endpoint) else ""
+    return block(f"This comparison sends the server at least {count(runs, 'request')}{more}.", "warn")
 
 
 def answers_table(columns: Sequence[Column], questions: Questions) -> Markup:

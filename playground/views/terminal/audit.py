@@ -6,7 +6,16 @@ from playground.analysis.audit.report import Audit
 from playground.analysis.audit.summaries import judged_confidences
 from playground.analysis.cases.reading import Table
 from playground.views.audit.cases import counted, expected_cell, one_line, shown_cases
-from playground.views.audit.fixes import accuracy, additions, conclusion, share_if_known, significance, with_interval
+from playground.views.audit.fixes import (
+    accuracy,
+    additions,
+    conclusion,
+    cost,
+    kept_mass,
+    share_if_known,
+    significance,
+    with_interval,
+)
 from playground.views.audit.report import audit_size, headline
 from playground.views.audit.trust import trust_sentence
 from playground.views.terminal.tables import aligned, noted, plain, printable, sentence
@@ -48,12 +57,13 @@ def audit_table(audit: Audit, total: int) -> str:
 
 def _field_table(audit: Audit, name: str) -> list[str]:
     field = audit.fields[name]
-    rows = [[name, "right", "fixed, broken" if field.labelled else "changes", "mask keeps", "cost", ""]]
-    rows.append(["your scenario", accuracy(field), "", share_if_known(field.kept_mass), "1.0×", ""])
+    unit, own = ("cost", "1.0×") if audit.requests is None else ("requests a case", "")
+    rows = [[name, "right", "fixed, broken" if field.labelled else "changes", "mask keeps", unit, ""]]
+    rows.append(["your scenario", accuracy(field), "", kept_mass(field), own, ""])
     for fix in audit.fixes:
         new, verdict = fix.fields[name], significance(audit, fix) if len(audit.fields) == 1 else ""
         counts = f"+{len(new.fixed)} -{len(new.broken)}" if field.labelled else str(len(new.changed))
-        rows.append([fix.name, accuracy(new), counts, share_if_known(new.kept_mass), f"{fix.cost:.1f}×", verdict])
+        rows.append([fix.name, accuracy(new), counts, kept_mass(new), cost(audit, fix), verdict])
     if field.yardstick:
         rows.append(["a plain classifier", accuracy(field.yardstick), "", "", "", ""])
     return _table(rows)

@@ -1,0 +1,254 @@
+"""How each kind of server is asked for three things: a reply, the rest of a text, and the probability of a text."""
+
+import json
+import threading
+from bisect import bisect_right
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any, ClassVar, NamedTuple
+
+from cachetools import LRUCache
+from pydantic_core import from_json
+
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.formats.endpoint_reply import ReportedStep, ReportedSteps, ReportedToken, data_of
+from playground.formats.scenario import Scenario
+from playground.interop.endpoint.bodies import request_for, written
+from playground.interop.endpoint.client import Client
+from playground.interop.endpoint.responses import Response, reported, response_of
+from playground.interop.requests.builder import Body, Server
+from playground.interop.requests.sent_fields import sent_fields
+from playground.interop.requests.servers import LLAMA_CPP, OLLAMA, OPENAI, VLLM
+
+_CHAT = "/v1/chat/completions"
+
+
+class UnscorableError(InputError):
+    """The server cannot give this text's probability."""
+
+
+class Forced(NamedTuple):
+    rest: bytes  # the text to add to a reply
+    option: bytes  # the whole option that it ends in
+    json: bytes | None  # the reply's JSON up to that end, if it is JSON
+
+
+class Memo:
+    """The answers of one job. An audit's fixes ask for many of the same, and none is sent twice."""
+
+    def __init__(self) -> None:
+        self._answers = LRUCache[str, tuple[Any, int]](limits.ENDPOINT_MEMO_BYTES, lambda entry: entry[1])
+        self._lock, self.sent = threading.Lock(), 0
+
+    def answer(self, request: str, send: Callable[[], Any]) -> Any:
+        with self._lock:
+            if entry := self._answers.get(request):
+                return entry[0]
+            self.sent += 1
+        answer = send()
+        size = len(request) + 1000 + 250 * sum(len(step.top) for step in getattr(answer, "steps", ()))
+        with self._lock, suppress(ValueError):  # too large to keep
+            self._answers[request] = answer, size
+        return answer
+
+
+@dataclass
+class Api:
+    """OpenAI's, which every server has. It counts its requests, so each reply gets a fresh copy."""
+
+    server: ClassVar[Server] = OPENAI
+    forces_usual_tokens: ClassVar[bool] = True  # those that the tokenizer would split the text into
+    caches_one_prompt: ClassVar[bool] = False  # so the requests of two replies should not take turns
+    client: Client
+    model: str
+    top: int = 0  # how many top tokens to ask for
+    limit_name: str = "max_tokens"
+    memo: Memo = field(default_factory=Memo)
+    requests: int = field(default=0, init=False)
+    positions: int = field(default=0, init=False)
+
+    def ask(self, route: str, body: Body, read: Any = response_of) -> Any:
+        body = {"model": self.model, **body}
+        answer = self.memo.answer(route + json.dumps(body), lambda: read(self.client.send(route, body)))
+        self.requests, self.positions = self.requests + 1, self.positions + getattr(answer, "positions", 0)
+        return answer
+
+    def reply(self, scenario: Scenario) -> Response:
+        return self._completion(request_for(scenario, self.server)[0])
+
+    def _completion(self, body: Body) -> Response:
+        if "prompt" in body:
+            return self._response("/v1/completions", body | ({"logprobs": self.top} if self.top else {}))
+        if limit := body.pop("max_completion_tokens", None) or body.pop("max_tokens", None):
+            body[self.limit_name] = limit
+        return self._response(_CHAT, body | self._logprobs())
+
+    def _response(self, route: str, body: Body) -> Response:
+        response: Response = self.ask(route, body)
+        return response
+
+    def _logprobs(self) -> Body:
+        return {"logprobs": True, "top_logprobs": self.top} if self.top else {}
+
+    def go_on(self, free: Scenario, steps: ReportedSteps) -> Response:
+        """What follows the prefill and these tokens, with no constraint. Here, they end the last message."""
+        body, text = written(free.replace(prefill=""), self.server), _text(free, steps)
+        if not free.chat:
+            return self._completion(body | {"prompt": free.prompt + text})
+        return self._completion(body | self._prefilled(body, text))
+
+    def _prefilled(self, body: Body, text: str) -> Body:
+        return {"messages": [*body["messages"], {"role": "assistant", "content": text}]} if text else {}
+
+    def force(self, free: Scenario, steps: ReportedSteps, forced: Forced) -> ReportedSteps:
+        """The steps that write the text after these, and then any that follow. `free` is greedy."""
+        raise UnscorableError("It has no way to score a given text.")
+
+
+def _text(scenario: Scenario, steps: ReportedSteps, rest: bytes = b"") -> str:
+    try:
+        return scenario.prefill + (data_of(steps) + rest).decode()
+    except UnicodeDecodeError:
+        raise InputError("This server takes only text, so it cannot go on from the middle of a character.") from None
+
+
+class Vllm(Api):
+    server = VLLM
+
+    def _prefilled(self, body: Body, text: str) -> Body:
+        switches = {"continue_final_message": True, "add_generation_prompt": False} if text else {}
+        return super()._prefilled(body, text) | switches
+
+    def force(self, free: Scenario, steps: ReportedSteps, forced: Forced) -> ReportedSteps:
+        """The text goes in as the end of the prompt, whose log-probabilities vLLM can give."""
+        body, text = written(free.replace(prefill="", max_tokens=1), self.server), _text(free, steps, forced.rest)
+        body |= self._prefilled(body, text) | self._logprobs() if free.chat else {"prompt": free.prompt + text}
+        body |= {"prompt_logprobs": min(5, self.top)} | ({} if free.chat else {"logprobs": self.top})
+
+        def read(document: Any) -> Response:
+            response, own = response_of(document), list[ReportedStep]()
+            try:
+                entries = document.get("prompt_logprobs") or document["choices"][0]["prompt_logprobs"]
+                while len(data_of(tuple(own))) < len(forced.rest):
+                    listed = entries.pop().values()  # the prompt's own token comes first
+                    tokens = [reported({"token": one["decoded_token"], "logprob": one["logprob"]}) for one in listed]
+                    own.insert(0, ReportedStep(tokens[0], tuple(sorted(tokens, key=lambda one: -(one.logprob or 0)))))
+            except (LookupError, TypeError, AttributeError):
+                raise UnscorableError("It gave no log-probabilities for the prompt.") from None
+            return replace(response, steps=_tail(tuple(own), forced) + response.steps)
+
+        return tuple(self.ask(_CHAT if free.chat else "/v1/completions", body, read).steps)
+
+
+class LlamaCpp(Api):
+    server = LLAMA_CPP
+
+    def go_on(self, free: Scenario, steps: ReportedSteps, grammar: str = "") -> Response:
+        """The prompt holds the reply's own token ids, so the server does not split its text anew."""
+        body = written(free.replace(prefill=""), self.server)
+        chat: Body = {key: body.pop(key) for key in ("messages", "chat_template_kwargs") if key in body}
+        start = self.ask("/apply-template", chat, lambda document: document["prompt"]) if chat else free.prompt
+        tail = [one.token.id if one.token.id is not None else self._ids(one.token.data) for one in steps]
+        ids = [token for part in tail for token in (part if isinstance(part, list) else [part])]
+        body |= {"prompt": [start + free.prefill, *ids], "n_probs": self.top} | (
+            {"grammar": grammar} if grammar else {}
+        )
+        return self._response("/completion", body)
+
+    def force(self, free: Scenario, steps: ReportedSteps, forced: Forced) -> ReportedSteps:
+        """A grammar holds it to the tokens that its tokenizer would split the text into."""
+        ids = self._ids(forced.rest)
+        grammar = f"root ::= {' '.join(f'<[{token}]>' for token in ids)} [^\\x00]*"
+        needs_more = not forced.rest.endswith(b'"')
+        return self.go_on(free.replace(max_tokens=len(ids) + needs_more), steps, grammar).steps
+
+    def _ids(self, data: bytes) -> list[int]:
+        """After a line break, since some tokenizers put a space at the start of a text."""
+
+        def read(document: Any) -> list[tuple[int, bytes]]:
+            pieces = [(token["id"], token["piece"]) for token in document["tokens"]]
+            return [(n, piece.encode() if isinstance(piece, str) else bytes(piece)) for n, piece in pieces]
+
+        for lead in ("", "\n"):
+            body = {"content": lead + data.decode(errors="replace"), "with_pieces": True, "parse_special": False}
+            tokens = self.ask("/tokenize", body, read)
+            for count, tail in enumerate(accumulate((piece for _, piece in reversed(tokens)), lambda a, b: b + a), 1):
+                if tail == data:
+                    return [token for token, _ in tokens[-count:]]
+        raise UnscorableError("The server's tokenizer cannot spell that text by itself.")
+
+
+class Ollama(Api):
+    server = OLLAMA
+    forces_usual_tokens = False
+    caches_one_prompt = True
+
+    def reply(self, scenario: Scenario) -> Response:
+        body, form = request_for(scenario, self.server)
+        if form is OLLAMA:
+            return self._native(body)
+        response, size = self._completion(body), len(json.dumps(body["messages"], ensure_ascii=False).encode())
+        # On that route, it cuts a long prompt short in silence. Its own route says so.
+        if response.prompt_tokens > 2000 or size > 5 * response.prompt_tokens + 500:
+            self._native({"messages": body["messages"], "options": {"num_predict": 1}})
+        return response
+
+    def _native(self, body: Body) -> Response:
+        whole = body | self._logprobs() | {"stream": False, "truncate": False, "shift": False}
+        return self._response("/api/generate" if "prompt" in body else "/api/chat", whole)
+
+    def _written(self, scenario: Scenario) -> Body:
+        body = written(scenario.replace(prefill=""), self.server)
+        return body | {"options": body["options"] | _context_size(scenario)}
+
+    def go_on(self, free: Scenario, steps: ReportedSteps) -> Response:
+        """As raw text after its own template, which could otherwise end the turn after a prefill."""
+        body, start = self._written(free), free.prompt
+        if free.chat:
+            asked = body | {"_debug_render_only": True, "options": _context_size(free)}
+            start = self.ask("/api/chat", asked, lambda document: document["_debug_info"]["rendered_template"])
+        return self._native({"prompt": start + _text(free, steps), "raw": True, "options": body["options"]})
+
+    def force(self, free: Scenario, steps: ReportedSteps, forced: Forced) -> ReportedSteps:
+        """Its only grammar is a schema, so it writes the whole reply again, under one that leaves no choice."""
+        if forced.json is None:
+            raise UnscorableError("Ollama can score only the options of a JSON field.")
+        schema = _only(from_json(forced.json + b" ", allow_partial=True))
+        limit = min(limits.MAX_TOKENS, len(forced.json) + 4 * limits.BOUNDED_WHITESPACE)
+        return _tail(self._native(self._written(free.replace(max_tokens=limit)) | {"format": schema}).steps, forced)
+
+
+def _context_size(scenario: Scenario) -> Body:
+    """The request's own, or Ollama would load the model anew."""
+    options = sent_fields(scenario.request_fields or {}).get("options", {})
+    return {name: size for name, size in options.items() if name == "num_ctx"}
+
+
+def _tail(steps: ReportedSteps, forced: Forced) -> ReportedSteps:
+    """From where the server's own text comes to `forced.rest`. Tokens that lead up to it in another way become one."""
+    data, core = data_of(steps), forced.rest[-len(forced.option) :]
+    lead, start = forced.rest.removesuffix(core), data.rfind(core)
+    if start < 0:
+        raise UnscorableError("The server did not write the text that it was to score.")
+    ends, first_byte = list(accumulate(len(step.token.piece) for step in steps)), start
+    for _ in b"".join(lead.split()):
+        first_byte = len(data[:first_byte].rstrip()) - 1
+    first_byte = start - len(lead) if data[:start].endswith(lead) else first_byte
+    first, last = bisect_right(ends, first_byte), bisect_right(ends, start)
+    if data_of(steps[first:]).startswith(forced.rest):
+        return steps[first:]
+    logprob = sum(step.token.logprob or 0 for step in steps[first : last + 1])
+    return ReportedStep(ReportedToken(lead + data[start : ends[last]], logprob)), *steps[last + 1 :]
+
+
+def _only(value: Any) -> Body:
+    """A schema of one value, in any layout. A `const` of it all would have to be written with no spaces."""
+    if isinstance(value, dict) and value:
+        members = {name: _only(member) for name, member in value.items()}
+        return {"type": "object", "properties": members, "required": list(value), "additionalProperties": False}
+    if isinstance(value, list) and value:
+        return {"type": "array", "prefixItems": list(map(_only, value))}
+    return {"const": value}

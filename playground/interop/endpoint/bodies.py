@@ -1,0 +1,80 @@
+"""The request for a scenario. One that was read from the user's request goes with that request's own fields."""
+
+from functools import lru_cache
+from typing import Any
+
+from playground.base.errors import BusyError, InputError
+from playground.base.phrases import listing
+from playground.base.validation import Frozen
+from playground.constraints.source import Constraint
+from playground.formats.scenario import Scenario
+from playground.interop.requests.builder import Body, RequestBuilder, Server
+from playground.interop.requests.reading import read_input
+from playground.interop.requests.sent_fields import CONSTRAINT_FIELDS, LIMITS, OLLAMA_FIELDS, sent_fields
+from playground.interop.requests.servers import OLLAMA, OPENAI
+from playground.model.registry import Models
+
+
+class UnsupportedError(InputError):
+    """No request to this server can say what the scenario does."""
+
+
+def request_for(scenario: Scenario, server: Server) -> tuple[Body, Server]:
+    """The body, with no model, and the server in whose form it is. Ollama also takes OpenAI's."""
+    own = sent_fields(scenario.request_fields or {})
+    original = (
+        _read_again(Frozen(own), scenario.chat, scenario.prefill) if scenario.request_fields is not None else None
+    )
+    is_ollamas = not own.keys().isdisjoint(OLLAMA_FIELDS)
+    if not original or _tuning(original) != _tuning(scenario) or (is_ollamas and server is not OLLAMA):
+        return written(scenario, server), server
+    form = OPENAI if server is OLLAMA and not is_ollamas else server
+    if form is not server and not scenario.chat:  # that route of Ollama's would apply a template to raw text
+        return written(scenario, server), server
+    if _grammar(scenario) != _grammar(original):
+        changed = written(scenario.replace(sampling=Scenario(prompt="").sampling), form)
+        own = {key: one for key, one in own.items() if key not in CONSTRAINT_FIELDS}
+        own |= {key: one for key, one in changed.items() if key in CONSTRAINT_FIELDS}
+    if form is OLLAMA:
+        own = own | {"options": dict(own.get("options", {})), "raw": not scenario.chat}
+    settings = own["options"] if form is OLLAMA else own
+    # There is always a limit, under the name that the request has for it.
+    limit = next((name for name in LIMITS if name in settings), "num_predict" if form is OLLAMA else "max_tokens")
+    settings[limit] = scenario.max_tokens
+    builder = RequestBuilder(scenario.to_dict(), form)
+    if scenario.seed != original.seed:
+        settings["seed"] = builder.seed
+    if scenario.prefill and scenario.chat and form is OLLAMA:
+        raise UnsupportedError("Ollama's template may end the turn after a prefill.")
+    return own | builder.conversation(), form
+
+
+def written(scenario: Scenario, server: Server) -> Body:
+    """With every setting, so that the server fills in none. It may still run them in its own order."""
+    builder = RequestBuilder(scenario.to_dict(), server)
+    body = server.write(builder)
+    if lacking := [what for what in dict.fromkeys(builder.unsupported) if what not in builder.differences]:
+        bare = (what.partition(" (")[0] for what in lacking)  # less its advice, which is for an export
+        raise UnsupportedError(f"This server cannot be asked for {listing(bare, 'or')}.")
+    return {key: value for key, value in body.items() if key != "model"}
+
+
+def _tuning(scenario: Scenario) -> tuple[object, ...]:
+    return scenario.sampling, scenario.stop, scenario.chat_template_kwargs
+
+
+def _grammar(scenario: Scenario) -> Constraint | None:
+    return scenario.constraint and scenario.constraint.replace(check_afterwards=False)
+
+
+@lru_cache(maxsize=16)
+def _read_again(fields: Frozen, chat: bool, prefill: str) -> Scenario | None:
+    """What the fields meant by themselves, to tell what has been changed since."""
+    turns = [{"role": "user", "content": "a"}, *([{"role": "assistant", "content": prefill}] if prefill else [])]
+    conversation: dict[str, Any] = {"messages": turns} if chat else {"prompt": "a", "stream": False}
+    try:
+        return Scenario.read(read_input({**fields, **conversation}, Models()).fields)
+    except BusyError:
+        raise
+    except InputError:
+        return None

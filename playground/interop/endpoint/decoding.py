@@ -1,0 +1,238 @@
+"""Get a scenario's reply from a server.
+
+Where one request can hold the scenario, the reply is the server's own. A branch, lookahead, or a grammar that the
+server does not take needs more: the server goes on from the text so far, and our mask checks each token that it writes.
+"""
+
+import re
+
+import numpy as np
+
+from playground.algorithms.strategies.lookahead import Lookahead, applies_to_options
+from playground.base import limits
+from playground.base.errors import InputError
+from playground.constraints.closed_fields import Closed, closed_field_at
+from playground.engine.scores import softmax
+from playground.formats.endpoint_reply import (
+    EndpointDecision,
+    EndpointReply,
+    Figures,
+    ReportedStep,
+    ReportedSteps,
+    ReportedToken,
+    ScoredOption,
+    data_of,
+)
+from playground.formats.sampling import Sampling
+from playground.formats.scenario import Scenario
+from playground.formats.trace import Finish
+from playground.interop.endpoint.apis import Memo
+from playground.interop.endpoint.bodies import UnsupportedError
+from playground.interop.endpoint.marking import Marker, marker_for, shows_forbidden
+from playground.interop.endpoint.options import OptionScorer, closed_fields
+from playground.interop.endpoint.probe import EndpointModel
+from playground.interop.endpoint.responses import Response
+from playground.interop.endpoint.top_chain import chain_on
+
+_FIRST_CHUNK = 8  # tokens to ask for at once; those after a forbidden one are wasted
+_SPACES = b" \t\r\n"
+_GREEDY = Sampling.read({"temperature": 0})
+_PLAIN = Scenario(prompt="").strategy
+
+
+def as_reply(scenario: Scenario, response: Response, figures: Figures = "unknown") -> EndpointReply:
+    """Of a response to the whole scenario, whether it was asked for here or pasted."""
+    sent, notes = response.reply, list[str]()
+    if not sent.text.strip():
+        if sent.thinking and sent.cut_off:
+            raise InputError("The model spent all its tokens on reasoning, and wrote no reply. Raise max_tokens.")
+        raise InputError("The server's reply is empty" + (", but for its reasoning." if sent.thinking else "."))
+    steps = response.steps
+    is_echo = not data_of(steps).startswith(scenario.prefill.encode())  # llama.cpp gives a prefill back
+    own = sent.text.removeprefix(scenario.prefill) if is_echo else sent.text
+    if sent.thinking:
+        notes.append("The server sent the model's reasoning apart from the reply. It is no part of the text.")
+    if response.unreal:
+        notes.append(f"The server's log-probabilities are not real, and are left out: {response.unreal}.")
+    elif steps and own.strip().encode(errors="replace") not in data_of(steps):
+        notes.append("The server's log-probabilities are of other text than its reply, and are left out.")
+        steps = ()
+    steps, text = steps or (ReportedStep(ReportedToken(own.encode(errors="replace"))),), scenario.prefill + own
+    if len(steps) > limits.MAX_TOKENS:
+        raise InputError(f"The reply has {len(steps):,} tokens; the limit is {limits.MAX_TOKENS:,}.")
+    if figures == "unknown" and shows_forbidden(marker_for(scenario, steps, text), steps):
+        figures = "before_mask"
+    return EndpointReply(
+        text=text,
+        finish="length" if sent.cut_off else "eos",
+        steps=tuple(step._replace(figures=figures) for step in steps),
+        thinking=sent.thinking,
+        notes=tuple(notes),
+        positions=response.positions,
+    )
+
+
+class Decoding:
+    """One reply."""
+
+    def __init__(self, model: EndpointModel, scenario: Scenario, memo: Memo | None = None) -> None:
+        scenario = scenario.with_examples_written()
+        self._lookahead = (
+            scenario.strategy if isinstance(scenario.strategy, Lookahead) and scenario.constraint else None
+        )
+        if not isinstance(scenario.strategy, Lookahead) and scenario.strategy != _PLAIN:
+            raise InputError("A server's model can be sampled, or run with lookahead. Choose one of those.", "strategy")
+        if scenario.path or (scenario.corrector and scenario.constraint):
+            raise InputError("Forced tokens and a corrector belong to a local model. Remove them.", "path")
+        self._model, self.api = model, model.api(memo)
+        self._scenario = scenario.replace(strategy=_PLAIN, corrector=None)
+        self._free = self._scenario.replace(constraint=None, stop=() if scenario.constraint else scenario.stop)
+        self._decisions, self._notes = list[EndpointDecision](), list[str]()
+
+    def reply(self, start: ReportedSteps = (), marker: Marker | None = None) -> EndpointReply:
+        """With `start`, it goes on from those steps, of a reply that `marker` reads."""
+        if self._lookahead:
+            self._check_lookahead()
+        reply = self._continued(start, marker) if start else self._first()
+        if self._lookahead:
+            reply = self._with_lookahead(reply, len(start))
+        notes = tuple(dict.fromkeys([*self._notes, *reply.notes]))
+        counts = {"requests": self.api.requests, "positions": self.api.positions}
+        return reply.replace(decisions=tuple(self._decisions), notes=notes, **counts)
+
+    def scorer(self, marker: Marker, steps: ReportedSteps, index: int, closed: Closed) -> OptionScorer:
+        free = self._free.replace(sampling=_GREEDY, seed=0, stop=())
+        return OptionScorer(self.api, free, marker, steps[:index], closed, steps[index:])
+
+    def _first(self) -> EndpointReply:
+        try:
+            response = self.api.reply(self._scenario)
+        except UnsupportedError as lacking:
+            if self._model.why_no_continuing or not (self._scenario.constraint or self._scenario.prefill):
+                raise
+            self._notes.append(str(lacking))
+            return self._continued(())
+        figures, ignores_schemas = self._model.mask if self._scenario.constraint else ("before_mask", False)
+        if ignores_schemas:
+            self._notes.append("This server applies no mask for a schema.")
+        if self._model.why_no_figures:
+            self._notes.append(f"The server's reply has only its text. {self._model.why_no_figures}")
+        reply = as_reply(self._scenario, response, figures)
+        self._notes += reply.notes
+        return reply
+
+    def _continued(self, start: ReportedSteps, marker: Marker | None = None) -> EndpointReply:
+        if reason := self._model.why_no_continuing:
+            raise InputError(f"This server cannot take a branch. {reason}")
+        marker = marker or marker_for(self._scenario, start)
+        if marker.language and marker.language.valid_length(marker.text(start)) < len(marker.text(start)):
+            raise InputError("The text so far breaks the constraint, so nothing can follow it.", "prefill")
+        steps, finish = self._go_on(marker, start)
+        data, language = marker.text(steps), marker.language
+        if language:
+            self._notes.append("The server wrote on with no grammar, and our mask chose among its top tokens.")
+        if language and marker.constraint != self._scenario.constraint and data.startswith(b"`"):
+            data = language.answer(data) or b""  # the server, too, leaves its fence out of the reply
+        return EndpointReply(text=data.decode(errors="replace"), finish=finish, steps=steps)
+
+    def _go_on(self, marker: Marker, steps: ReportedSteps) -> tuple[ReportedSteps, Finish]:
+        language, chunk = marker.language, _FIRST_CHUNK
+        while not (steps and steps[-1].token.role != "text"):
+            before, room = marker.text(steps), self._scenario.max_tokens - len(steps)
+            following, is_complete = language.next_bytes(before) if language else ([0], True)
+            if is_complete and not set(following) - set(_SPACES):
+                break
+            if room <= 0:
+                return steps, "length"
+            if language and language.answer(before) is None and len(steps) >= language.compiled.free_tokens:
+                steps += (ReportedStep(ReportedToken(language.compiled.marker), by="mask"),)
+                continue
+            seed = (self._free.seed + len(steps)) % (limits.SEED + 1)  # or each request would make the same draws
+            asked = self._free.replace(max_tokens=min(room, chunk) if language else room, seed=seed)
+            response = self.api.go_on(asked, steps)
+            if response.reply.text and not response.steps:
+                raise InputError("The server gave no usable log-probabilities for the rest of the reply.")
+            steps, refused = _accepted(marker, steps, response.steps)
+            is_cut_off = response.reply.cut_off and response.steps
+            if not refused and is_cut_off:
+                chunk *= 2
+            elif not refused and (not language or language.next_bytes(marker.text(steps))[1]):
+                break
+            elif mended := self._in_place_of(marker, steps, refused):
+                steps, chunk = steps + mended, _FIRST_CHUNK
+            else:
+                self._notes.append("The constraint allows none of the top tokens that the server reported last.")
+                return steps, "dead_end"
+        return steps, "eos"
+
+    def _in_place_of(self, marker: Marker, steps: ReportedSteps, refused: ReportedStep | None) -> ReportedSteps:
+        """The top token that the mask allows; else what must come next; else the best whole option."""
+        assert marker.constraint and marker.language
+        before, top = marker.text(steps), refused.top if refused else ()
+        if refused and any(allowed := [mark is True for mark in marker.allows(before, list(top))]):
+            settings = self._scenario.sampling.only(lambda stage: stage.monotone and stage.role != "constraint")
+            scores = np.array([one.logprob if mark else -np.inf for one, mark in zip(top, allowed, strict=True)])
+            drawn = chain_on(scores, settings, np.array(allowed), self._free.seed, len(steps)).draw()
+            return (refused._replace(token=top[drawn], by="mask"),)
+        following = marker.language.next_bytes(before)[0]
+        if len(solid := [byte for byte in following if byte not in _SPACES] or following[-1:]) == 1:
+            text = bytes(solid) + marker.language.forced(before + bytes(solid))
+            # The marks after a word often share a token with what follows, and that is the model's to choose.
+            text = re.sub(rb"(?<=\w)[^\w\x80-\xff]+\Z", b"", text)
+            return (ReportedStep(ReportedToken(text), top, "before_mask", "mask"),)
+        if (closed := closed_field_at(marker.constraint, before)) and not self._model.why_no_scoring:
+            scorer = self.scorer(marker, steps, len(steps), closed)
+            return scorer.steps(self._decide(scorer))
+        if marker.language.next_bytes(before)[1]:
+            return (ReportedStep(ReportedToken(b"end", role="end"), top, "before_mask", "mask"),)
+        return ()
+
+    def _check_lookahead(self) -> None:
+        if reason := self._model.why_no_scoring:
+            raise InputError(f"Lookahead needs a server that can score whole options. {reason}", "strategy")
+        roles = {stage.role for stage in self._scenario.sampling.running()}
+        if "ban" in roles:
+            raise InputError("On a server, lookahead cannot apply a ban or a bias. Remove it.", "sampling")
+        if "penalty" in roles:
+            self._notes.append("On a server, lookahead scores the options with no penalties.")
+
+    def _with_lookahead(self, reply: EndpointReply, checked: int) -> EndpointReply:
+        marker = marker_for(self._scenario, reply.steps, reply.text)
+        if reply.thinking and reply.thinking.strip().encode() not in data_of(reply.steps):
+            raise InputError("The server does not give the reasoning's tokens, so nothing after them can be scored.")
+        while found := next(closed_fields(marker, reply.steps, checked), None):
+            scorer = self.scorer(marker, reply.steps, *found)
+            index, chosen, taken = found[0], self._decide(scorer), scorer.taken()
+            if taken and taken[0] == chosen:
+                checked = index + taken[1]
+            else:
+                start = reply.steps[:index] + scorer.steps(chosen)
+                reply, checked = self._continued(start, marker).replace(thinking=reply.thinking), len(start)
+        return reply
+
+    def _decide(self, scorer: OptionScorer) -> int:
+        strategy, closed, sampling = self._lookahead or Lookahead(), scorer.closed, self._scenario.sampling
+        offsets, start = strategy.offsets(closed), len(scorer.before)
+        logprobs, scored = scorer.scores(offsets, everything=not sampling.greedy_stage())
+        scores = (logprobs - offsets) * (strategy.scales or {}).get(closed.field, 1)
+        left = np.where(scored, scores, -np.inf)
+        chosen = chain_on(left, sampling.only(applies_to_options), np.array(scored), self._free.seed, start).draw()
+        options = [
+            ScoredOption(text=name, logprob=logprob, scored=was_scored, offset=offset, after=after)
+            for name, logprob, was_scored, offset, after in zip(
+                closed.names, logprobs, scored, offsets, softmax(scores), strict=True
+            )
+        ]
+        decision = EndpointDecision(start=start, field=closed.field, options=options, chosen=chosen)
+        self._decisions = [*(earlier for earlier in self._decisions if earlier.start < start), decision]
+        return chosen
+
+
+def _accepted(marker: Marker, steps: ReportedSteps, fresh: ReportedSteps) -> tuple[ReportedSteps, ReportedStep | None]:
+    """With those of the fresh steps that the mask allows, and the first that it does not."""
+    before = marker.text(steps)
+    for step in (one._replace(figures="before_mask") for one in fresh):
+        if marker.allows(before, [step.token])[0] is False:
+            return steps, step
+        steps, before = (*steps, step), before + step.token.piece
+    return steps, None
