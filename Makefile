@@ -4,15 +4,15 @@ BIN := .venv/bin
 LLAMA_CPP ?= .venv/llama.cpp
 OLLAMA ?= .venv/ollama
 
-.PHONY: run test test-fast test-firefox test-llama-cpp test-ray bench bench-llama-cpp
+.PHONY: run test test-fast test-firefox test-llama-cpp test-ollama test-ray bench bench-llama-cpp
 .PHONY: ready lint lint-python lint-windows lint-scripts
 
 run: .venv/installed
 	$(BIN)/decoding-playground $(ARGS)
 
 test:
-	$(MAKE) -j2 ready lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
+	$(MAKE) -j2 ready lint $(if $(shell command -v micromamba),$(LLAMA_CPP))
+	LLAMA_CPP=$(LLAMA_CPP) OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 test-fast: .venv/installed-for-tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 tests/unit $(ARGS)
@@ -50,6 +50,9 @@ test-firefox: .venv/installed-for-tests | .venv/firefox .venv/playwright-for-fir
 
 test-llama-cpp: .venv/installed-for-tests | $(LLAMA_CPP) $(OLLAMA)
 	LLAMA_CPP=$(LLAMA_CPP) OLLAMA=$(OLLAMA) $(BIN)/pytest -q tests/peers --ignore tests/peers/test_ray.py $(ARGS)
+
+test-ollama: .venv/installed-for-tests | $(OLLAMA)
+	OLLAMA=$(OLLAMA) $(BIN)/pytest -q tests/model/test_real_endpoint.py $(ARGS)
 
 $(LLAMA_CPP):
 	micromamba create -y -p $(abspath $@) -c conda-forge "llama.cpp=9222=cpu*"

@@ -135,7 +135,7 @@ def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, toke
 
 
 def _in_a_notebook(trace: Trace) -> str:
-    from playground.views.explore.replay import replay_frame
+    from playground.views.traces import replay_frame
 
     return replay_frame(trace)
 

@@ -74,6 +74,10 @@ def serve(arguments, cwd, log, setup):
     main()
 
 
+def set_variable(name, value):
+    os.environ[name] = value
+
+
 def slow_down(passes):
     """Each pass takes a while, and adds a line to the file. Twenty outlast the wait for a call's listener."""
     global advance

@@ -12,15 +12,15 @@
  * What a reply belongs to. The rest of a scenario can change under a reply, which is then filtered again.
  * @typedef {{model: string, prompt: string, chat: boolean, prefill: string, path: Tokens,
  *   constraint: Constraint | null, strategy: Strategy, history?: Turn[], chat_template_kwargs?: unknown,
- *   stop?: string[], corrector?: object, examples?: Examples}} Root
+ *   stop?: string[], corrector?: object, examples?: Examples, request_fields?: object}} Root
  * @typedef {{sampling: Sampling, max_tokens: number | string, seed: number | string}} Tuning
  * @typedef {Root & Tuning & {version: number, constraint_off?: Constraint}} Scenario
  *
  * One reply that was tried. Its first `borrowed` tokens were not sampled here: `lender` names the strategy that wrote
- * them, or says that they were pasted. Links store both names.
+ * them, or says that they were pasted. Links store both names. `served` holds what an endpoint reported of them all.
  * @typedef {{tokens: Tokens, forced: number[], unmasked: boolean, borrowed: number, lender: string}} Branch
  * @typedef {Branch & {position: number, open_end: boolean, rounds: number, branches: Branch[], expanded: Tokens[],
- *   grown: Tokens[], selected: Tokens | null}} Exploration
+ *   grown: Tokens[], selected: Tokens | null, served?: string[]}} Exploration
  * @typedef {Exploration & {root: Root, round_starts?: number[]}} Explored
  * @typedef {Partial<Exploration> & {scenario: Scenario, stage?: string | null, follow?: string, hide?: string}} View
  */
@@ -77,7 +77,7 @@
  * The sidebar. Token ids mean nothing to another model, so the forced `path` names its own, and `earlierBiases` has
  * the biases as they were under each model that was left, with the tokens that the next one lacked.
  * @typedef {{typed: Typed, order: string[], biases: Record<string, string>, path: {model: string, tokens: Tokens},
- *   unmasked: boolean, turns?: Turn[], corrector?: object, examples?: Examples,
+ *   unmasked: boolean, turns?: Turn[], corrector?: object, examples?: Examples, request_fields?: object,
  *   earlierBiases?: Record<string, {biases: Record<string, string>, unmatched: string[]}>}} Form
  *
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.

@@ -2,7 +2,6 @@
 
 import base64
 import zlib
-from functools import lru_cache
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field
@@ -17,6 +16,8 @@ LOST_BYTE = "\ufffd".encode()  # Ollama writes it for each byte of a token that 
 Figures = Literal["before_mask", "after_mask", "unknown"]  # when the server took a step's log-probabilities
 # mask: the server's token broke the constraint, so our mask chose among its top tokens, or wrote what had to follow
 Chooser = Literal["server", "mask", "lookahead", "visitor"]
+# at_least: the server wrote the option in unusual tokens. at_most: it could no longer win, so it was not scored.
+ScoreKind = Literal["exact", "at_least", "at_most"]
 
 
 class ReportedToken(NamedTuple):
@@ -40,6 +41,10 @@ class ReportedToken(NamedTuple):
         """It is a part of a character, whose bytes the server did not give."""
         return self.role == "special" and LOST_BYTE in self.data
 
+    def rounded(self) -> "ReportedToken":
+        """To six digits, which is as far as a server's 32-bit figures go."""
+        return self._replace(logprob=self.logprob and float(f"{self.logprob:.6g}"))
+
     def is_same_as(self, other: "ReportedToken") -> bool:
         if self.id is not None and other.id is not None:
             return self.id == other.id
@@ -58,10 +63,10 @@ ReportedSteps = tuple[ReportedStep, ...]
 
 class ScoredOption(Record):
     text: str
-    logprob: float  # the model's own, along the tokens that the server wrote it in
-    scored: bool  # if not, it could no longer win, and `logprob` is an upper bound
+    logprob: float  # the model's own
+    kind: ScoreKind
     offset: float
-    after: float  # its share after calibration: a lower bound if it was scored and others were not
+    after: float  # its share after calibration, with each bound counted as if it were exact
 
 
 class EndpointDecision(Record):
@@ -90,10 +95,13 @@ class EndpointReply(Record):
 
     def packed(self) -> str:
         """As the browser holds it, and a link: deflated JSON in base64."""
-        return base64.b64encode(zlib.compress(self.model_dump_json().encode())).decode()
+        steps = tuple(
+            step._replace(token=step.token.rounded(), top=tuple(one.rounded() for one in step.top))
+            for step in self.steps
+        )
+        return base64.b64encode(zlib.compress(self.replace(steps=steps).model_dump_json().encode())).decode()
 
     @classmethod
-    @lru_cache(maxsize=16)
     def unpacked(cls, text: str) -> Self:
         try:
             plain = zlib.decompressobj().decompress(base64.b64decode(text), limits.ENDPOINT_BYTES)

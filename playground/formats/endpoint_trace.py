@@ -49,6 +49,15 @@ class EndpointStep(Record):
     def favourite(self) -> EndpointCandidate | None:
         return next((one for one in self.candidates[:1] if one.rank == 1), None)
 
+    def share_of(self, token: EndpointCandidate) -> tuple[float, float] | None:
+        """Bounds on its share of what the mask keeps."""
+        if token.probability is None or not token.allowed:
+            return None
+        if not self.mask_mass_bounds:
+            return None if self.figures == "unknown" else (token.probability, token.probability)
+        low, high = self.mask_mass_bounds
+        return min(1, token.probability / (high or 1)), min(1, token.probability / (low or 1))
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def trap(self) -> bool | None:

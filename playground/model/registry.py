@@ -94,6 +94,11 @@ class Models:
         has_one = self.endpoint and not self.endpoint.has_all and len(self.endpoint.names) == 1
         return self.offered[-1] if has_one else self.default
 
+    def endpoint_name(self, name: str) -> str:
+        """What a page calls a server's model, whether or not it is on offer. Ollama lists a bare name with a tag."""
+        own = AT_ENDPOINT + name.removeprefix(AT_ENDPOINT)
+        return f"{own}:latest" if f"{own}:latest" in self.offered else own
+
     def is_at_endpoint(self, name: str) -> bool:
         return name.startswith(AT_ENDPOINT) or bool(self.endpoint and self.endpoint.has_all)
 
@@ -106,9 +111,8 @@ class Models:
         """The model that a request names, if it can run here. Only a listed model or one of ours may be downloaded."""
         if self.endpoint and self.endpoint.has_all:
             return name
-        for known in self.endpoint.names if self.endpoint else ():
-            if known in (name, f"{name}:latest"):  # as Ollama lists a name with no tag
-                return AT_ENDPOINT + known
+        if self.endpoint_name(name) in self.offered:
+            return self.endpoint_name(name)
         for known in self.listed or (*SERVED_MODELS, LARGER_MODEL):
             if name.lower() in (known.lower(), Path(known).name.lower()):
                 return known

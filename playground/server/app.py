@@ -107,7 +107,7 @@ def build(models: Models, outlines: list[dict[str, Any]], lesson_events: dict[st
     boot = boot_data(models.listed, outlines) | {"leasesGpu": models.leases_gpu}
     with JsonBlocks(title="Decoding Playground", analytics_enabled=False, fill_width=True) as app:
         gr.HTML(
-            str(page_markup(models.listed, boot)),
+            str(page_markup(models.offered, boot)),
             js_on_load=_START,
             server_functions=[page_event],
             apply_default_css=False,

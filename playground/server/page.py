@@ -16,6 +16,7 @@ from playground.formats.sampler_registry import DEFAULT_ORDER, SAMPLERS
 from playground.formats.settings import meaning_of
 from playground.formats.strategy import strategies
 from playground.interop.requests.servers import SERVERS
+from playground.model.registry import AT_ENDPOINT
 from playground.views.markup import render
 
 _CONSTRAINT_KINDS = {
@@ -45,7 +46,10 @@ def page_markup(models: Sequence[str], boot: dict[str, Any]) -> Markup:
         examples=[(name, example["title"]) for name, example in boot["examples"].items()],
         comparisons=[(name, one["title"]) for name, one in boot["comparisons"].items()],
         metrics=[(key, about[0]) for key, about in METRICS.items()],
-        models=[(name, PurePath(name).name) for name in models],
+        models=[(name, PurePath(name).name) for name in models if not name.startswith(AT_ENDPOINT)],
+        endpoint_models=[
+            (one, PurePath(one.removeprefix(AT_ENDPOINT)).name) for one in models if one.startswith(AT_ENDPOINT)
+        ],
         sweepable=sweepable(),
         corrections=corrections(),
         fixes=fixes().values(),

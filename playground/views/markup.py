@@ -89,6 +89,6 @@ class Caption:
 _spelt, _caption = macro("parts.html", "spelt"), macro("parts.html", "caption")
 button, table, card = (macro("parts.html", name) for name in ("button", "table", "card"))
 
-_templates.globals |= {"action": action, "as_json": json.dumps}
+_templates.globals |= {"action": action, "as_json": json.dumps, "span": text.span}
 _templates.filters |= {"code": code, "marked_up": marked_up, "label": text.label, "percent": text.percent}
 _templates.filters |= {"shorten": text.shorten, "visible": text.visible, "count": text.count, "fmt": format}

@@ -76,6 +76,8 @@ def span(low: float, high: float) -> str:
     """A figure that is known only to lie between two bounds, which are rounded outwards."""
     if percent(low) == percent(high):
         return percent(high)
+    if high < 0.001:
+        return "≤0.1%" if high >= 9e-5 else f"≤{percent(1.05 * high)}"  # more than `percent` rounds off
     steps = 100 if high - low >= 0.02 and (low >= 0.01 or high >= 0.1) else 1000
     lower, upper = math.floor(low * steps) * 100 / steps, math.ceil(high * steps) * 100 / steps
     return f"{lower:g}–{upper:g}%" if lower else f"≤{upper:g}%"

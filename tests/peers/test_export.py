@@ -1,63 +1,30 @@
 """An exported request gives `run`'s text on llama.cpp's real server, and on Ollama's: `make test-llama-cpp`."""
 
 import json
-import os
-import socket
-import subprocess
-import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
 
-import httpx
 import jsonschema
 import pytest
 from gguf_writer import write_gguf
 from places import ROOT
+from real_servers import llama_cpp_serving, ollama_serving
 
 import playground
 from playground import Scenario
 from playground.interop.requests.responses import reply_in
 
-LLAMA_CPP, OLLAMA = (Path(os.environ[name]).absolute() / "bin" for name in ("LLAMA_CPP", "OLLAMA"))
 # Each server is given defaults that would change every reply, so a request that leaves out an "off" fails.
-TEMPLATE = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
-MODELFILE = (
-    f'PARAMETER repeat_penalty 3\nPARAMETER presence_penalty 2\nPARAMETER num_thread 1\nTEMPLATE """{TEMPLATE}"""'
-)
+PARAMETERS = ["repeat_penalty 3", "presence_penalty 2", "num_thread 1"]
 FLAGS = ["--repeat-penalty", "3", "--presence-penalty", "2", "--mirostat", "2", "--dynatemp-range", "5", "-t", "1"]
-
-
-@contextmanager
-def serving(command, ready, **env):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    env = os.environ | env | {"LLAMA_ARG_PORT": str(port), "OLLAMA_HOST": f"127.0.0.1:{port}"}
-    with (
-        subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=300) as client,
-    ):
-        try:
-            while process.poll() is None:
-                with suppress(httpx.TransportError):
-                    if client.get(ready).status_code == 200:
-                        break
-                time.sleep(0.2)
-            yield client, env
-        finally:
-            process.terminate()
 
 
 @pytest.fixture(scope="module")
 def send(tmp_path_factory):
     folder = tmp_path_factory.mktemp("servers")
     write_gguf(folder / "model.gguf", "F32")
-    (folder / "Modelfile").write_text(f"FROM {folder / 'model.gguf'}\n{MODELFILE}")
     with (
-        serving([LLAMA_CPP / "llama-server", "-m", folder / "model.gguf", *FLAGS], "/health") as (llama_cpp, _),
-        serving([OLLAMA / "ollama", "serve"], "/", HOME=str(folder), OLLAMA_NO_CLOUD="1") as (ollama, env),
+        llama_cpp_serving(folder / "model.gguf", *FLAGS) as llama_cpp,
+        ollama_serving(folder / "model.gguf", *PARAMETERS) as ollama,
     ):
-        subprocess.run([OLLAMA / "ollama", "create", "m", "-f", folder / "Modelfile"], env=env, capture_output=True)
 
         def reply(scenario, server):
             body = scenario.to_request(server) | {"model": "m"}

@@ -29,7 +29,11 @@ function write(control, value) {
   else set(control, { value: String(value) });
   if (control instanceof HTMLSelectElement && control.value !== value) {
     control.append(
-      make("option", { value: String(value), textContent: `${value} (not on this server)`, hidden: true }),
+      make("option", {
+        value: String(value),
+        textContent: `${String(value).replace(/^endpoint:/, "")} (not on this server)`,
+        hidden: true,
+      }),
     );
     control.value = String(value);
   }

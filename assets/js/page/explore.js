@@ -66,6 +66,7 @@ export function explorePart(page) {
   const [scrubber, drawTree] = [$("scrubber", HTMLInputElement), treeView(page)];
   scrubber.addEventListener("input", () => dispatch({ name: "go", position: Number(scrubber.value) }));
   watchCopy(page);
+  const chartHint = $("chart-hint").textContent;
   let [timer, opened] = [0, false];
 
   return (state, before) => {
@@ -83,7 +84,8 @@ export function explorePart(page) {
     set("beam-panels", { hidden: !panels.lattice });
     set("round", { hidden: !panels.round });
     set("timing-card", { hidden: !screen?.timeable });
-    set("chart-hint", { hidden: hide === "this" });
+    set("chart-hint", { hidden: hide === "this", textContent: screen?.hints?.chart ?? chartHint });
+    for (const id of ["options-into-prompt", "constraint-into-prompt"]) set(id, { hidden: Boolean(screen?.hints) });
     set("reply", { hidden: asText });
     set("reply-text", { hidden: asText });
     set("plain-reply", { hidden: !asText, textContent: latestReply(state, "text")?.text ?? "" });

@@ -3,7 +3,7 @@
 import { JOBS } from "../state/jobs.js";
 import { failureOf, showsTrace } from "../state/queries.js";
 import { busyMessage } from "../state/requests.js";
-import { workspaceOf } from "../state/workspaces.js";
+import { isAtEndpoint, workspaceOf } from "../state/workspaces.js";
 import { $, all, around, isNew, isShown, set } from "./dom.js";
 import { submitFormsByScript } from "./iframe.js";
 
@@ -86,6 +86,7 @@ function modelStatus(state) {
   const isLoading =
     state.activity && !showsTrace(state) && workspaceOf(state).form.typed.model !== data?.view.scenario.model;
   if (isLoading && state.boot.course) return "Loading…";
+  if (isLoading && isAtEndpoint(workspaceOf(state).form.typed)) return "Asking the server…";
   return isLoading ? "Loading the model (its first use downloads it)…" : (reply?.model ?? "");
 }
 

@@ -30,6 +30,7 @@ const OWN_ERRORS = {
   tryText: "try-result",
   differences: "compare-differences",
   call: "call",
+  promptTokens: "prompt-tokens",
   map: "map",
   cases: "cases-table",
   questions: "questions-table",

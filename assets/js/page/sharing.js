@@ -99,12 +99,20 @@ async function save(page, what) {
 /** @type {(page: Page) => Promise<void>} */
 async function copyLink({ state }) {
   const [{ corrector, trace }, box] = [state().inputs, $("link", HTMLInputElement)];
-  box.value = location.origin + location.pathname + (await fragmentOf(linkOf(state())));
+  const link = linkOf(state());
+  let isBare = false;
+  const fragment = await fragmentOf(link).catch((error) => {
+    if (!link.view.served) throw error;
+    isBare = true;
+    return fragmentOf({ ...link, view: { scenario: link.view.scenario } });
+  });
+  box.value = location.origin + location.pathname + fragment;
   $("link-box").hidden = false;
   box.select();
   $("link-note").textContent = [
     (await copy(box.value)) ? "Copied." : "Copy this link.",
     "It holds this scenario and its branches, the lesson, and each tab's settings; nothing is stored on the server.",
+    isBare && "The server's replies were too long for it. To share those, export the trace as JSON.",
     trace && "It has the trace's tokens, and not its figures: those come from the live model.",
     corrector && "Your trained corrector is not in it: download that, and share the file.",
   ]

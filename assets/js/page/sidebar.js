@@ -2,7 +2,7 @@
 
 import { formOf } from "../state/form.js";
 import { same, stampOf } from "../state/values.js";
-import { isOwn, typedRoot, workspaceOf } from "../state/workspaces.js";
+import { isAtEndpoint, isOwn, typedRoot, workspaceOf } from "../state/workspaces.js";
 import { $, all, around, isNarrow, isNew, set } from "./dom.js";
 
 /** @import {Part} from "./dom.js" */
@@ -58,6 +58,7 @@ export function sidebarPart({ dispatch, state }) {
     const { pool = [], nearest = null } = root.examples ?? {};
     set("examples-note", { hidden: !root.examples });
     set("examples-count", { textContent: `${nearest ? `The nearest ${nearest} of ` : ""}${pool.length}` });
+    set("request-note", { hidden: !root.request_fields || !isAtEndpoint(root) });
     set("path-note", { hidden: !root.path.length });
     set("path-length", { textContent: `Forced tokens at the start of the reply: ${root.path.length}.` });
     set("length-note", { textContent: `Max tokens ${form.typed.max_tokens}` });

@@ -160,13 +160,14 @@ export function treeView({ dispatch, state: current }) {
     set("map", { hidden: !whole });
     set("coverage", { hidden: whole });
     set("zoom-fit", { ariaPressed: String(zoom === "fit") });
-    set("grow", { disabled: hide !== "nothing" || Boolean(state.activity) });
-    set("whole", { disabled: hide !== "nothing" });
+    const hints = state.results.screen?.reply?.hints; // of an endpoint, whose card says why these are off
+    set("grow", { disabled: hide !== "nothing" || Boolean(state.activity || hints) });
+    set("whole", { disabled: hide !== "nothing" || Boolean(hints) });
     set("ungrow", { hidden: !reply?.grown.length && !reply?.expanded.length });
     const hint = whole
       ? "The model's own probability at each fork. Click a line to go there."
       : "The model's own probabilities. Click a token; drag to pan.";
-    set("tree-hint", { textContent: $("coverage").firstChild && !whole ? "" : hint });
+    set("tree-hint", { textContent: $("coverage").firstChild && !whole ? "" : (hints?.tree ?? hint) });
 
     const view = state.results.screen?.data?.view;
     const size = `${whole} ${drawing()?.getAttribute("viewBox")}`;

@@ -46,7 +46,7 @@ export const activityQuery = (state) =>
  * @type {(state: State, before: Explored, screen: Reply) => State}
  */
 export function painted(state, before, screen) {
-  const { keep, add, position, open_end, rounds, round_starts } = screen;
+  const { keep, add, position, open_end, rounds, round_starts, served } = screen;
   const tokens =
     keep === before.tokens.length && !add.length ? before.tokens : [...before.tokens.slice(0, keep), ...add];
   const reply = {
@@ -56,10 +56,15 @@ export function painted(state, before, screen) {
     open_end,
     rounds,
     ...(round_starts && { round_starts }),
+    ...(served && { served }),
     grown: position === before.position ? before.grown : [],
   };
   const data = screenData(state, reply);
-  const result = { stamp: stampOf(["paint", data]), data, reply: { ...screen, keep: tokens.length, add: [] } };
+  const result = {
+    stamp: stampOf(["paint", data]),
+    data,
+    reply: { ...screen, keep: tokens.length, add: [], served: null },
+  };
   const cut = keep < before.tokens.length && {
     branches: branchesWith(state, before),
     forced: before.forced.filter((place) => place < keep),

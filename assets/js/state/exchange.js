@@ -16,6 +16,7 @@ import {
   freshReply,
   hidden,
   inRounds,
+  isAtEndpoint,
   isOwn,
   viewOf,
   withInputs,
@@ -54,7 +55,7 @@ export function exportedScenario(state) {
   const [scenario, reply] = [scenarioOf(state.boot, workspaceOf(state).form), currentReply(state) ?? freshReply(state)];
   if (reply.unmasked && !workspaceOf(state).form.unmasked) return scenario; // the mask would not write that pasted reply
   const given = Math.max(reply.borrowed, ...reply.forced.map((place) => place + 1));
-  const path = inRounds(state, reply.root) ? scenario.path : reply.tokens.slice(0, given);
+  const path = inRounds(state, reply.root) || isAtEndpoint(scenario) ? scenario.path : reply.tokens.slice(0, given);
   const off = reply.unmasked && scenario.constraint && { constraint: null, constraint_off: scenario.constraint };
   return { ...scenario, path, ...off };
 }
@@ -212,6 +213,12 @@ export const EXCHANGE = {
   exploreVariant(state, { column, position }) {
     const written = state.jobs.compare?.reply?.replies?.[column];
     if (!written) return state;
-    return openedVariant(withInputs(state, { tab: "explore" }), written.scenario, written.tokens, position);
+    return openedVariant(
+      withInputs(state, { tab: "explore" }),
+      written.scenario,
+      written.tokens,
+      position,
+      written.served,
+    );
   },
 };

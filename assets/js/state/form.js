@@ -117,10 +117,11 @@ export function withSampling(boot, form, sampling) {
 }
 
 /**
- * These have no controls, and can only be removed.
- * @type {(holder: {corrector?: object, examples?: Examples}) => object}
+ * These have no controls.
+ * @type {(holder: {corrector?: object, examples?: Examples, request_fields?: object}) => object}
  */
-const fittedParts = ({ corrector, examples }) => ({ ...(corrector && { corrector }), ...(examples && { examples }) });
+const fittedParts = ({ corrector, examples, request_fields }) =>
+  Object.fromEntries(Object.entries({ corrector, examples, request_fields }).filter(([, part]) => part));
 
 /** @type {(boot: Boot, given: Partial<Scenario>) => Form} */
 export function formOf(boot, given) {

@@ -11,6 +11,7 @@ import {
   inRounds,
   isUnmasked,
   PASTED,
+  servedIn,
   shownReply,
   viewOf,
   withInputs,
@@ -43,11 +44,17 @@ export function requestOpened(state, command, notes) {
 }
 
 /** @type {(state: State, command: Action, reply: Reply) => State} */
-function replyPasted(state, { text }, { tokens, position, open_end, length, remark, unmasked, reordered }) {
+function replyPasted(
+  state,
+  { text },
+  { tokens, position, open_end, length, remark, unmasked, reordered, served, model },
+) {
   let next = withPlainStrategy(withInputs(state, { tab: "explore", trace: null }));
+  if (model) next = edited(next, "model", model);
   if (Number(workspaceOf(next).form.typed.max_tokens) < length) next = edited(next, "max_tokens", String(length));
   const reply = {
     ...freshReply(next),
+    ...servedIn(freshReply(next), { served }),
     unmasked: unmasked || isUnmasked(next),
     tokens,
     forced: [],

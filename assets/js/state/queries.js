@@ -7,6 +7,7 @@ import {
   currentReply,
   hidden,
   inRounds,
+  isAtEndpoint,
   shownBranches,
   shownReply,
   typedRoot,
@@ -54,7 +55,7 @@ const QUERIES = {
   },
   map(state) {
     const reply = state.inputs.look.whole ? wholeReply(state) : undefined;
-    if (!reply || inRounds(state, reply.root)) return null;
+    if (!reply || inRounds(state, reply.root) || isAtEndpoint(reply.root)) return null;
     return {
       event: "whole_reply",
       data: {
@@ -90,7 +91,7 @@ const QUERIES = {
   },
   gammas(state) {
     const [reply, kept] = [currentReply(state), state.inputs.corrector];
-    if (!reply || !kept || state.activity) return null;
+    if (!reply || !kept || state.activity || isAtEndpoint(reply.root)) return null;
     const view = { ...viewWithoutSampling(state, reply), position: reply.position, open_end: reply.open_end };
     return { event: "gammas", data: { view, corrector: kept.corrector } };
   },

@@ -15,6 +15,7 @@ import {
   opened,
   openedAsNew,
   replyTo,
+  servedIn,
   typedRoot,
   withInputs,
   withLook,
@@ -43,12 +44,19 @@ export function openedAsOwn(state, form, exploration) {
   const branches = [...branchesWith(next, replyTo(next, root)), ...(exploration.branches ?? [])];
   const distinct = branches.filter((branch, index) => !branches.slice(0, index).some((other) => same(other, branch)));
   const reply = { ...blankReply(root), unmasked: form.unmasked, ...exploration };
-  return afterSwitch(withReply(next, { ...reply, branches: distinct }));
+  return afterSwitch(withReply(next, { ...reply, branches: distinct, ...servedIn(replyTo(next, root), exploration) }));
 }
 
-/** @type {(state: State, scenario: Scenario, tokens: number[], position: number) => State} */
-export function openedVariant(state, scenario, tokens, position) {
+/** @type {(state: State, scenario: Scenario, tokens: number[], position: number, served?: string[]) => State} */
+export function openedVariant(state, scenario, tokens, position, served = []) {
   const form = formOf(state.boot, scenario);
+  if (served.length)
+    return openedAsOwn(state, form, {
+      tokens,
+      position,
+      served,
+      rounds: inRounds(state, scenario) ? tokens.length : 0,
+    });
   if (!inRounds(state, scenario)) return openedAsOwn(state, form, { tokens, position });
   // Only sampling has a tree for each token.
   const sampled = { ...form, typed: { ...form.typed, strategy: state.boot.blank.strategy.kind } };

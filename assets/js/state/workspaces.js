@@ -134,7 +134,25 @@ export const shownBranches = ({ boot }, branches) => branches.slice(-boot.limits
 /** @type {(state: State) => Explored} */
 export function freshReply(state) {
   const root = typedRoot(state);
-  return { ...blankReply(root), unmasked: isUnmasked(state), branches: branchesWith(state, replyTo(state, root)) };
+  const before = replyTo(state, root);
+  return {
+    ...blankReply(root),
+    unmasked: isUnmasked(state),
+    branches: branchesWith(state, before),
+    ...servedIn(before),
+  };
+}
+
+/** @type {(root: {model?: unknown}) => boolean} */
+export const isAtEndpoint = ({ model }) => String(model).startsWith("endpoint:");
+
+/**
+ * What an endpoint reported of these replies and their branches.
+ * @type {(...holders: ({served?: string[]} | undefined)[]) => {served?: string[]}}
+ */
+export function servedIn(...holders) {
+  const served = [...new Set(holders.flatMap((holder) => holder?.served ?? []))];
+  return served.length ? { served } : {};
 }
 
 /** @type {(state: State) => "nothing" | "later" | "this"} */
@@ -143,12 +161,13 @@ export function hidden({ inputs: { look, typed } }) {
 }
 
 /** @type {(state: State, reply: Explored) => View} */
-export function viewOf(state, { root, round_starts, ...exploration }) {
+export function viewOf(state, { root, round_starts, served, ...exploration }) {
   const { form } = workspaceOf(state);
   // A reply from before a change of model is still drawn with its own model's token ids.
   const biases = root.model === form.typed.model ? form.biases : (form.earlierBiases?.[root.model]?.biases ?? {});
   return {
     ...exploration,
+    ...servedIn({ served }),
     branches: shownBranches(state, exploration.branches),
     scenario: { version: 1, ...root, ...tuningOf(state.boot, { ...form, biases }) },
   };
@@ -158,10 +177,11 @@ export function viewOf(state, { root, round_starts, ...exploration }) {
  * A view for requests that do not depend on the samplers, so that moving a slider does not repeat them.
  * @type {(state: State, reply: Explored, length?: number) => View}
  */
-export const viewWithoutSampling = (state, { root, tokens, unmasked }, length = tokens.length) => ({
+export const viewWithoutSampling = (state, { root, tokens, unmasked, served }, length = tokens.length) => ({
   scenario: { ...state.boot.blank, ...root, max_tokens: state.boot.limits.tokens, path: [] },
   tokens: tokens.slice(0, length),
   unmasked,
+  ...servedIn({ served }),
 });
 
 /** @type {(state: State) => Explored} */

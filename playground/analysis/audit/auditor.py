@@ -9,7 +9,7 @@ from statistics import fmean
 from propcache import cached_property
 
 from playground.analysis.audit.answers import FieldColumn, field_names, whole_records
-from playground.analysis.audit.endpoint_jobs import going_on
+from playground.analysis.audit.endpoint_jobs import going_on, plain_requests
 from playground.analysis.audit.findings import run_findings, yardstick_findings
 from playground.analysis.audit.recommendation import best_of, change, conclusion, judged
 from playground.analysis.audit.report import DEFAULT_MAX_ERROR, Audit, AuditedCase, FieldReport, Share, TriedFix, Wanted
@@ -218,7 +218,9 @@ class Auditor:
         if all(one.error for one in seen):
             raise InputError(str(seen[0].error))
         before, after = self._columns(self.seen), self._columns(seen, targets := Targets(whole.constraint))
-        server, request = next(iter(requests_for(whole.to_dict()).items()), (None, None))
+        remote = self._endpoint_for(whole)
+        requests = plain_requests(remote, whole) if remote else requests_for(whole.to_dict())
+        server, request = next(iter(requests.items()), (None, None))
         is_edited, records = targets.constraint != self._targets.constraint, whole_records(after)
         validity = [
             (old.is_usable, new.is_usable and bool(new.valid)) for old, new in zip(self.seen, seen, strict=True)

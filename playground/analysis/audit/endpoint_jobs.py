@@ -9,8 +9,12 @@ from playground.analysis.cases.reading import Table
 from playground.analysis.cases.replies import ObservedReply
 from playground.analysis.cases.targets import Targets
 from playground.analysis.fixes.registry import CONTENT_FREE, Fix
+from playground.formats.scenario import Scenario
+from playground.interop.endpoint.bodies import UnsupportedError, request_for
 from playground.interop.endpoint.client import Client, EndpointError
 from playground.interop.endpoint.probe import EndpointModel
+from playground.interop.requests.builder import Body
+from playground.interop.requests.servers import OLLAMA
 
 _TO_FINISH = 2  # requests for the rest of a reply, once lookahead has changed an option
 _unfinished = LRUCache[Client, dict[bytes, ObservedReply]](4)
@@ -28,6 +32,17 @@ def requests_note(table: Table, targets: Targets, fixes: Sequence[Fix], variants
         most += (count + len(CONTENT_FREE)) * scoring * any(one.scores_options == "all" for one in fixes)
     about = f"about {least:,}" if least == most else f"from {least:,} to about {most:,}"
     return f"This audit sends the server {about} requests" + (", by how many fixes apply." if least < most else ".")
+
+
+def plain_requests(model: EndpointModel, scenario: Scenario) -> dict[str, Body]:
+    """The very request that is sent, by the server whose form it has. Empty if one is not enough."""
+    if scenario.examples or scenario.strategy.corrects_mask:
+        return {}
+    try:
+        body, form = request_for(scenario, model.api().server)
+    except UnsupportedError:
+        return {}
+    return {form.name: {"model": model.name, **body} | ({"stream": False} if form is OLLAMA else {})}
 
 
 @contextmanager

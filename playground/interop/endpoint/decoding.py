@@ -137,11 +137,8 @@ class Decoding:
 
     def _go_on(self, marker: Marker, steps: ReportedSteps) -> tuple[ReportedSteps, Finish]:
         language, chunk = marker.language, _FIRST_CHUNK
-        while not (steps and steps[-1].token.role != "text"):
+        while not _is_whole(marker, steps):
             before, room = marker.text(steps), self._scenario.max_tokens - len(steps)
-            following, is_complete = language.next_bytes(before) if language else ([0], True)
-            if is_complete and not set(following) - set(_SPACES):
-                break
             if room <= 0:
                 return steps, "length"
             if language and language.answer(before) is None and len(steps) >= language.compiled.free_tokens:
@@ -154,7 +151,7 @@ class Decoding:
                 raise InputError("The server gave no usable log-probabilities for the rest of the reply.")
             steps, refused = _accepted(marker, steps, response.steps)
             is_cut_off = response.reply.cut_off and response.steps
-            if not refused and is_cut_off:
+            if _is_whole(marker, steps) or (not refused and is_cut_off):
                 chunk *= 2
             elif not refused and (not language or language.next_bytes(marker.text(steps))[1]):
                 break
@@ -213,19 +210,28 @@ class Decoding:
     def _decide(self, scorer: OptionScorer) -> int:
         strategy, closed, sampling = self._lookahead or Lookahead(), scorer.closed, self._scenario.sampling
         offsets, start = strategy.offsets(closed), len(scorer.before)
-        logprobs, scored = scorer.scores(offsets, everything=not sampling.greedy_stage())
+        logprobs, kinds = scorer.scores(offsets, everything=not sampling.greedy_stage())
+        scored = [kind != "at_most" for kind in kinds]
         scores = (logprobs - offsets) * (strategy.scales or {}).get(closed.field, 1)
         left = np.where(scored, scores, -np.inf)
         chosen = chain_on(left, sampling.only(applies_to_options), np.array(scored), self._free.seed, start).draw()
         options = [
-            ScoredOption(text=name, logprob=logprob, scored=was_scored, offset=offset, after=after)
-            for name, logprob, was_scored, offset, after in zip(
-                closed.names, logprobs, scored, offsets, softmax(scores), strict=True
+            ScoredOption(text=name, logprob=logprob, kind=kind, offset=offset, after=after)
+            for name, logprob, kind, offset, after in zip(
+                closed.names, logprobs, kinds, offsets, softmax(scores), strict=True
             )
         ]
         decision = EndpointDecision(start=start, field=closed.field, options=options, chosen=chosen)
         self._decisions = [*(earlier for earlier in self._decisions if earlier.start < start), decision]
         return chosen
+
+
+def _is_whole(marker: Marker, steps: ReportedSteps) -> bool:
+    """It has ended, or only whitespace could follow."""
+    if steps and steps[-1].token.role != "text":
+        return True
+    following, is_complete = marker.language.next_bytes(marker.text(steps)) if marker.language else ([], False)
+    return is_complete and set(following) <= set(_SPACES)
 
 
 def _accepted(marker: Marker, steps: ReportedSteps, fresh: ReportedSteps) -> tuple[ReportedSteps, ReportedStep | None]:

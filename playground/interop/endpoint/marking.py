@@ -95,8 +95,8 @@ def shows_forbidden(marker: Marker, steps: ReportedSteps) -> bool:
     return False
 
 
-def explained(scenario: Scenario, reply: EndpointReply) -> EndpointTrace:
-    marker = marker_for(scenario, reply.steps, reply.text)
+def explained(scenario: Scenario, reply: EndpointReply, marker: Marker | None = None) -> EndpointTrace:
+    marker = marker or marker_for(scenario, reply.steps, reply.text)
     steps = [_step(marker, *pair) for pair in zip(reply.steps, marker.befores(reply.steps), strict=True)]
     valid, objection = None, None
     if constraint := scenario.constraint:

@@ -12,7 +12,7 @@ import numpy as np
 
 from playground.constraints.closed_fields import WORD_BYTES, Closed, entered
 from playground.engine.scores import Scores
-from playground.formats.endpoint_reply import ReportedStep, ReportedSteps, ReportedToken
+from playground.formats.endpoint_reply import ReportedStep, ReportedSteps, ReportedToken, ScoreKind
 from playground.formats.scenario import Scenario
 from playground.interop.endpoint.apis import Api, Forced, UnscorableError
 from playground.interop.endpoint.marking import Marker
@@ -43,6 +43,7 @@ class OptionScorer:
     closed: Closed
     own: ReportedSteps  # the reply's own steps from here
     _tops: dict[Path, tuple[ReportedToken, ...]] = field(default_factory=dict)
+    _kinds: dict[int, ScoreKind] = field(default_factory=dict)
     _forced: dict[int, ReportedSteps] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -52,17 +53,17 @@ class OptionScorer:
         if all(step.figures == "before_mask" for step in self.own):
             self._learn(self.own)
 
-    def scores(self, offsets: Scores, everything: bool) -> tuple[Scores, list[bool]]:
-        """The log-probabilities, and whether each was scored. Of the others, they are upper bounds."""
-        exact: dict[int, float] = {}
+    def scores(self, offsets: Scores, everything: bool) -> tuple[Scores, list[ScoreKind]]:
+        """The log-probabilities, and what each is. One that was not scored has its upper bound."""
+        scored: dict[int, float] = {}
         while True:
-            found = np.array([exact[n] if n in exact else _log(self._bound((), n)) for n in range(len(self.rests))])
-            best = max((exact[n] - offsets[n] for n in exact), default=-math.inf)
-            waiting = [n for n in range(len(found)) if n not in exact and (everything or found[n] - offsets[n] > best)]
+            found = np.array([scored[n] if n in scored else _log(self._bound((), n)) for n in range(len(self.rests))])
+            best = max((scored[n] - offsets[n] for n in scored), default=-math.inf)
+            waiting = [n for n in range(len(found)) if n not in scored and (everything or found[n] - offsets[n] > best)]
             if not waiting:
-                return found, [n in exact for n in range(len(found))]
+                return found, [self._kinds.get(n, "at_most") for n in range(len(found))]
             option = max(waiting, key=lambda n: found[n] - offsets[n])
-            exact[option] = self._score(option)
+            scored[option] = self._score(option)
 
     def taken(self) -> tuple[int, int] | None:
         """The option that the reply itself has, and the number of steps that write it."""
@@ -92,6 +93,7 @@ class OptionScorer:
         is_json = self.closed.pointer is not None and language
         forced = Forced(self.rests[option], text, language.answer(self._lead + text) if language and is_json else None)
         steps = () if self.api.forces_usual_tokens else self._walk(option)
+        self._kinds[option] = "exact" if steps or self.api.forces_usual_tokens else "at_least"
         steps = self._forced[option] = steps or self.api.force(self.free, self.before, forced)
         self._learn(steps)
         reached, closed, left = 1.0, 0.0, self.rests[option]

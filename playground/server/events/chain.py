@@ -108,8 +108,10 @@ class Matched(Reply):
 def match_tokens(models: Models, data: Any) -> Matched:
     """For each token of one model, the other model's token with the same bytes and the same role."""
     request = MatchRequest.read(data)
-    other = models.vocabulary(request.other)
     matches, unmatched = dict[int, int](), {token: f"#{token}" for token in request.ids}
+    if models.is_at_endpoint(request.other):  # its tokens are not known
+        return Matched(matches=matches, unmatched=unmatched)
+    other = models.vocabulary(request.other)
     try:
         own = models.vocabulary(request.model)
     except InputError:  # a model that this server lacks must not hold the visitor to it

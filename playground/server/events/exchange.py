@@ -13,19 +13,21 @@ from playground.base.errors import InputError
 from playground.base.json_text import parse_json
 from playground.base.validation import Format
 from playground.constraints.in_request import ToolNeeded
+from playground.formats.endpoint_trace import EndpointTrace
 from playground.formats.scenario import Scenario
 from playground.formats.trace import Trace
 from playground.interop.requests.reading import document_in, read_input
 from playground.model.registry import Models, full_name
 from playground.server.events.editor import uploaded
 from playground.server.events.explore import Text, run_for
-from playground.server.explore import sampling_screen
+from playground.server.explore import sampling_screen, served
 from playground.server.explore.exported import trace_of
 from playground.server.explore.view import Branch, View
 from playground.server.replies import Reply
+from playground.views.endpoint.captions import main_step
 from playground.views.explore.chart import chart_picture
 from playground.views.explore.position_facts import after_name, main_trap
-from playground.views.explore.replay import replay_page, steps_csv
+from playground.views.traces import replay_page, steps_csv
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +54,8 @@ def open_file(models: Models, data: Any) -> Opened:
         except ToolNeeded as choice:
             return Opened(view={}, tools=choice.tools)
         return Opened(view={"scenario": scenario.with_models(models.resolve).to_dict()}, notes=notes)
-    trace = Trace.read(document)
+    if isinstance(trace := Trace.read(document), EndpointTrace):
+        return _opened_from_a_server(models, trace)
     view = {
         "scenario": trace.scenario.with_models(full_name).to_dict(),
         "tokens": [step.token_id for step in trace.steps],
@@ -61,6 +64,13 @@ def open_file(models: Models, data: Any) -> Opened:
     }
     replay = _exported(trace, "html")
     return Opened(view=view | {"position": main_trap(trace.steps) or 0}, replay=replay)
+
+
+def _opened_from_a_server(models: Models, trace: EndpointTrace) -> Opened:
+    scenario = trace.scenario.replace(model=models.endpoint_name(trace.scenario.model))
+    shown = {"scenario": scenario.to_dict(), "position": main_step(trace.steps)}
+    rounds = 0 if scenario.strategy.stepwise else len(trace.steps)
+    return Opened(view=shown | {"tokens": trace.reply.keys, "served": [trace.reply.packed()], "rounds": rounds})
 
 
 class LinkedView(View):
@@ -90,6 +100,10 @@ def export(models: Models, data: Any) -> Text:
     request = ExportRequest.read(data)
     if not (view := request.view):
         return Text(text=_exported(Trace.read(parse_json(uploaded(request.file))), request.format))
+    if models.is_at_endpoint(view.scenario.model):
+        if request.format == "chart" or not (shown := served.served(view)).steps:
+            raise InputError("A server's reply can be exported as JSON, CSV or a replay, once there is one.")
+        return Text(text=_exported(served.trace_of(view, shown), request.format))
     run, stepwise = run_for(models, view), view.scenario.strategy.stepwise
     if request.format != "chart" or not stepwise:  # a strategy that works in rounds is run to its end
         trace = trace_of(view, run) if stepwise else service.run(models, view.active_scenario())

@@ -24,10 +24,11 @@ from playground.formats.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Width
-from playground.server.explore import rounds_screen, sampling_screen
+from playground.server.explore import endpoint_screen, rounds_screen, sampling_screen
 from playground.server.explore.recorded import paint_recorded, recorded_trace
 from playground.server.explore.records import refiltered
 from playground.server.explore.screen import Screen
+from playground.server.explore.served import served
 from playground.server.explore.view import View
 from playground.server.explore.whole_reply import segments
 from playground.server.jobs import JobRequest
@@ -70,6 +71,8 @@ def settled(models: Models, view: View) -> tuple[View, Decoder]:
 
 def paint(models: Models, data: Any) -> Screen:
     request = Request.read(data)
+    if models.is_at_endpoint(request.view.scenario.model):
+        return endpoint_screen.paint(models, request.view, request.generate)
     asked, run = request.view, run_for(models, request.view)
     decoder, seconds = run.decoder, {"none": None, "step": 0}.get(request.generate, jobs.SLICE_SECONDS)
     if not asked.scenario.strategy.stepwise:
@@ -116,6 +119,8 @@ class Text(Reply):
 
 def reply_text(models: Models, data: Any) -> Text:
     view = View.read(data)
+    if models.is_at_endpoint(view.scenario.model):
+        return Text(text=served(view).reply.text)
     decoder = decoder_for(models, view)
     decoder.check_tokens(view.tokens)
     return Text(text=decoder.text(view.tokens))
@@ -202,7 +207,9 @@ def time_speculation(models: Models, data: Any) -> Reply:
 
 
 def show_generate_call(models: Models, data: Any) -> Reply:
-    decoder = decoder_for(models, View.read(data))
+    if models.is_at_endpoint((view := View.read(data)).scenario.model):
+        return Reply(panels={"call": small_panels.source_code(run_script(view.active_scenario(), at_endpoint=True))})
+    decoder = decoder_for(models, view)
     try:
         call = small_panels.source_code(generate_call(decoder))
     except InputError as reason:

@@ -18,12 +18,16 @@ from playground.constraints.language import answer_in, language_of
 from playground.constraints.source import Constraint
 from playground.engine.decoder import Decoder
 from playground.formats.scenario import Scenario
+from playground.interop.endpoint.decoding import as_reply
+from playground.interop.endpoint.marking import explained
+from playground.interop.endpoint.responses import Response, read_response
 from playground.interop.requests.responses import ServerReply, reply_in
 from playground.model.registry import Models
 from playground.server.events.explore import Text, decoder_for
 from playground.server.explore.sampling_screen import position_to_show
 from playground.server.explore.view import View
 from playground.server.replies import Reply
+from playground.views.endpoint.captions import main_step
 from playground.views.explore.constraint import acceptance
 from playground.views.markup import NOTHING, Caption, button, paragraph, say
 
@@ -42,11 +46,28 @@ class Scored(Reply):
     remark: Markup
     unmasked: bool = False  # it is valid but the mask would not write it, so it is shown without
     reordered: str = ""  # the schema with its keys in the reply's order, if that mask would write it
+    served: tuple[str, ...] = ()  # a response with log-probabilities of its own, packed
+    model: str = ""  # which wrote that
+
+
+def _as_served(models: Models, view: View, response: Response) -> Scored:
+    """It needs no model, and no server is asked."""
+    scenario = view.active_scenario()
+    reply = as_reply(scenario, response)
+    is_own = models.is_at_endpoint(scenario.model) and not response.model
+    model = scenario.model if is_own else models.endpoint_name(response.model[:200] or "pasted")
+    position = main_step(explained(scenario, reply).steps)
+    fields: dict[str, Any] = {"served": (reply.packed(),), "model": model, "remark": NOTHING}
+    return Scored(tokens=reply.keys, position=position, open_end=False, length=len(reply.steps), **fields)
 
 
 def read_reply(models: Models, data: Any) -> Scored:
     """A reply from elsewhere in this model's tokens, as far as the constraint lets it go."""
     pasted = PastedReply.read(data)
+    response = read_response(pasted.text) if "logprob" in pasted.text.lower() else None
+    if (response and response.steps) or models.is_at_endpoint(pasted.view.scenario.model):
+        bare = Response(ServerReply(plain_lines(pasted.text)), ())
+        return _as_served(models, pasted.view, response or read_response(pasted.text) or bare)
     view = pasted.view.replace(scenario=pasted.view.scenario.replace(path=(), max_tokens=limits.MAX_TOKENS))
     decoder = decoder_for(models, view)
     scenario, sent = decoder.scenario, _server_reply(plain_lines(pasted.text), decoder)
@@ -61,6 +82,8 @@ def read_reply(models: Models, data: Any) -> Scored:
         return _without_the_mask(models, view, whole, scenario.prefill + text)
     tokens = whole[: min(decoder.valid_length(whole), decoder.max_steps)]
     remarks = ["Its thinking is left out, since there is no marker."] if sent.thinking not in text else []
+    if response and response.unreal:
+        remarks.append(f"Its own log-probabilities are not real, and are left out: {response.unreal}.")
     if len(tokens) == decoder.max_steps < len(whole):
         remarks.append(say("Only its first {count:,} tokens fit.", count=len(tokens)))
     elif len(tokens) < len(whole) and scenario.constraint:

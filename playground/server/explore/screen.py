@@ -31,6 +31,8 @@ class Screen(Reply):
     timeable: bool
     passes: int
     round_starts: list[int] | None = None  # the token at which each round begins, for the Trap lab to measure from
+    served: tuple[str, ...] | None = None  # an endpoint's replies, if they have changed
+    hints: dict[str, str] | None = None  # for an endpoint, in place of the tree's and the chart's own
 
     @classmethod
     def of(cls, asked: View, shown: View, run: Run, panels: dict[str, Markup], **fields: Any) -> Self:

@@ -28,6 +28,10 @@ class View(Branch):
     position: Index = 0  # a token of the reply; under beam search, a round
     open_end: bool = False  # the position after the last token is shown too, as at a dead end
     rounds: Index = 0  # of beam search, run so far
+    # An endpoint's replies, packed. Its tokens are named by their keys.
+    served: tuple[Annotated[str, text_up_to(limits.FILE_BYTES)], ...] = Field(
+        default=(), max_length=2 * limits.BRANCHES
+    )
     branches: tuple[Branch, ...] = Field(default=(), max_length=limits.BRANCHES)
     expanded: tuple[Path, ...] = Field(default=(), max_length=limits.TREE_EXPANSIONS)
     grown: tuple[Path, ...] = Field(default=(), max_length=limits.TREE_NODES)  # each from the position shown on

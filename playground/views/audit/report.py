@@ -39,7 +39,9 @@ def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
     hint = paragraph(
         audit_size(audit, total),
         "“Mask keeps” is the share of the model's own probability that the constraint allowed.",
-        None if audit.requests is None else "A server's top tokens give only bounds on that, and only before its mask.",
+        None
+        if audit.requests is None
+        else "A server's top tokens give only bounds on that, and a lower bound on a confidence.",
     )
     notes = [*audit.notes, *audit.findings] if chosen is None else audit.findings  # the page has the notes above
     listed = table(headings, rows, "verdicts") + block(hint, "hint")
@@ -84,6 +86,9 @@ def field_panel(audit: Audit, name: str) -> Markup:
         name=name,
         answers=answers,
         about=about,
+        how_wanted="whole values, written on with no mask"
+        if audit.requests is None
+        else "as far as its first forbidden token",
         wanted=table(["wanted, but forbidden", "cases"], wanted, "wrap")
         if wanted
         else block(nothing if field.kept_mass is not None or field.kept_mass_bounds else unknown, "hint"),

@@ -11,14 +11,14 @@ from playground.views.markup import macro, say
 from playground.views.text import can_strike, label, percent
 
 _table, _picture = macro("chart.html", "chart"), macro("chart.html", "picture")
-_SIZES = {10: 4, 7: 3, 5: 2}  # rows, and how many of them are the model's top tokens; the page shows what fits
+SIZES = {10: 4, 7: 3, 5: 2}  # rows, and how many of them are the model's top tokens; the page shows what fits
 
 
 def chart_rows(position: Position, size: int = 10) -> list[Candidate]:
     """Survivors are picked apart from the model's top tokens, or they would vanish in just the case that matters."""
     survivors = sorted((c for c in position.candidates if c.after > 0), key=lambda c: -c.after)
     wanted = [position.chosen] if isinstance(position, Step) else []
-    wanted += position.candidates[: _SIZES[size]] + survivors[: size - _SIZES[size]]
+    wanted += position.candidates[: SIZES[size]] + survivors[: size - SIZES[size]]
     wanted += sorted(position.candidates, key=lambda candidate: not candidate.allowed)
     return sorted(list({c.rank: c for c in wanted}.values())[:size], key=lambda candidate: candidate.rank)
 
@@ -57,7 +57,7 @@ def _about(token: Candidate, remover: str) -> Markup:
 
 def token_chart(position: Position, after_name: str, at: int | None = None, selected: Tokens | None = None) -> Markup:
     """With `at`, its place in the reply, its rows can be clicked."""
-    listed = {size: chart_rows(position, size) for size in _SIZES}
+    listed = {size: chart_rows(position, size) for size in SIZES}
     others = {size: position.others(tokens) for size, tokens in listed.items()}
     picked = selected[-1] if selected and len(selected) - 1 == at else None
     return _table(_rows(position, listed), others, after_name, at, picked)

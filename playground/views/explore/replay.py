@@ -15,10 +15,8 @@ from playground.views.explore.lookahead import decision_caption, decision_panel
 from playground.views.explore.position_facts import after_name, cut_by, main_trap
 from playground.views.explore.reply import Strip, reply_strip
 from playground.views.explore.tree import Node, NodeKind, Tree, draw_tree
-from playground.views.markup import code, macro, render
+from playground.views.markup import code, render
 from playground.views.text import label, spreadsheet_text, visible
-
-_frame = macro("parts.html", "frame")
 
 
 def _positions(trace: Trace) -> list[Position]:
@@ -67,15 +65,11 @@ def replay_page(trace: Trace) -> str:
         reply=reply_strip(Strip(trace.prefill_tokens, list(enumerate(trace.steps)), 0, masked, slot)),
         start=main_trap(trace.steps) or 0,
         frames=frames,
+        whose="the model's own probabilities",
         closing=endings.of_trace(trace),
         ranked=[[code(one.text), f"{one.total:.2f}", f"{one.score:.2f}"] for one in trace.beams or trace.samples],
     )
     return str(page)  # as plain text, for whatever embeds it to escape
-
-
-def replay_frame(trace: Trace) -> str:
-    """How a notebook shows a trace: the replay, in a frame of its own."""
-    return str(_frame(replay_page(trace)))
 
 
 def steps_csv(trace: Trace) -> str:

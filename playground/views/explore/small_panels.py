@@ -10,8 +10,10 @@ from playground.views.explore.tree import Node
 from playground.views.markup import NOTHING, code, macro, paragraph, say
 from playground.views.text import percent
 
-source_code, text_so_far = (macro("explore.html", name) for name in ("source_code", "text_so_far"))
-_tried, _selection, _coverage = (macro("explore.html", name) for name in ("tried", "selection", "coverage"))
+source_code, text_so_far, selected = (
+    macro("explore.html", name) for name in ("source_code", "text_so_far", "selection")
+)
+_tried, _coverage = (macro("explore.html", name) for name in ("tried", "coverage"))
 
 _DEPTHS = (1, 2, 3, 5, 10)
 _ENDINGS = {"eos": "finished", "stop": "ended by a stop text", "length": "cut off", "dead_end": "dead end"}
@@ -50,7 +52,7 @@ def selection(node: Node, offset: int, why_masked: Markup, can_take: bool, can_f
         about = paragraph(
             about, say("Under the chain, the whole way to it has a chance of {chance}.", chance=percent(node.chance))
         )
-    return _selection(node, offset, about, bool(why_masked), can_take, can_fold)
+    return selected(node, offset, about, bool(why_masked), can_take, can_fold)
 
 
 def coverage(by_depth: Sequence[float], nodes: int, greedy: bool) -> Markup:

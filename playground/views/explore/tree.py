@@ -38,6 +38,7 @@ class Node:
     tried: bool = False
     leads_to: bytes = b""  # the text that it commits to
     chance: float | None = None  # of the whole path under the chain, in a grown tree
+    has_figure: bool = True  # a server may not have reported its probability
 
     def descendants(self) -> Iterator[Node]:
         yield self
@@ -90,7 +91,8 @@ class _Box:
         if not (token := self.node.candidate):
             return say("The next token is hidden")
         fate = _FATES.get(self.node.kind) or f"removed by {_remover(token)}"
-        return say("{token}: {own}, {fate}", token=label(token), own=percent(token.probability), fate=fate)
+        own = percent(token.probability) if self.node.has_figure else "no figure"
+        return say("{token}: {own}, {fate}", token=label(token), own=own, fate=fate)
 
 
 def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> Markup:
@@ -179,7 +181,7 @@ def _box_width(text: str) -> float:
 
 
 def _share(node: Node) -> str:
-    if not node.candidate or node.chance == 0:
+    if not node.candidate or node.chance == 0 or not node.has_figure:
         return ""
     return percent(node.candidate.probability if node.chance is None else node.candidate.after)
 

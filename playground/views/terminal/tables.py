@@ -7,11 +7,14 @@ from markupsafe import Markup
 
 from playground.algorithms.corrections.common.registry import method_names
 from playground.analysis.bias.report import BiasReport
+from playground.formats.endpoint_trace import EndpointTrace
 from playground.formats.trace import Trace
 from playground.views.bias.closed_fields import biased_field, sway_sentence
 from playground.views.bias.race import METHOD_COLUMNS, method_row
 from playground.views.bias.report import figure, summary
 from playground.views.digits import apart
+from playground.views.endpoint import captions as endpoint_captions
+from playground.views.endpoint.exports import step_rows
 from playground.views.explore import endings
 from playground.views.explore.captions import explain
 from playground.views.explore.lookahead import decision_caption
@@ -46,7 +49,22 @@ def noted(notes: Sequence[str]) -> list[str]:
     return [printable(f"Note: {note}") for note in notes]
 
 
+def _endpoint_table(trace: EndpointTrace) -> str:
+    lines = [*aligned(step_rows(trace)), ""]
+    lines += dict.fromkeys(endpoint_captions.WHOSE[step.figures] for step in trace.steps if step.favourite)
+    if any(step.mask_mass_bounds for step in trace.steps):
+        lines.append("What the mask keeps is known only between bounds, since the server reports only its top tokens.")
+    traps = [(n, step) for n, step in enumerate(trace.steps) if step.may_be_trap or step.chosen.allowed is False]
+    lines += [f"Step {n}: {sentence(endpoint_captions.explain(step, True))}" for n, step in traps]
+    lines += [f"Step {one.start}: {sentence(endpoint_captions.decision_caption(one))}" for one in trace.decisions]
+    lines += map(sentence, filter(None, [endpoint_captions.ending(trace)]))
+    heading = f"Reply ({trace.finish}; {count(trace.model_calls, 'request')}):"
+    return "\n".join([*lines, *noted(trace.notes), heading, printable(trace.text)])
+
+
 def trace_table(trace: Trace) -> str:
+    if isinstance(trace, EndpointTrace):
+        return _endpoint_table(trace)
     settings = trace.scenario.chain()
     headings = ["step", "token", "by", "model gave", "mask kept", "drawn from"]
     rows = [[*headings, "model's favourite", ""]]
