@@ -14,8 +14,8 @@ from playground.base.errors import InputError
 
 Value = TypeVar("Value")
 
-SHARES = {"kv_cache": 0.45, "logits": 0.25, "jobs": 0.11, "masks": 0.07, "languages": 0.05, "records": 0.03}
-SHARES |= {"sampler_memory": 0.01, "lists": 0.01, "served": 0.02}
+SHARES = {"kv_cache": 0.45, "logits": 0.25, "jobs": 0.13, "masks": 0.06, "languages": 0.05, "records": 0.03}
+SHARES |= {"sampler_memory": 0.01, "lists": 0.01, "served": 0.01}
 
 
 @dataclass

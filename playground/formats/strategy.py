@@ -10,6 +10,7 @@ from pydantic import ValidationInfo, field_validator
 
 from playground.base.errors import InputError
 from playground.base.validation import Format, brief
+from playground.constraints.closed_fields import Closed
 from playground.formats.examples import Priors
 from playground.formats.sampler_registry import Sampler
 from playground.formats.sampling import Sampling
@@ -32,6 +33,7 @@ class Strategy(Format):
     draws: ClassVar[bool] = True  # the seed matters
     rounds_are_tokens: ClassVar[bool] = False  # round n is about token n of the reply
     corrects_mask: ClassVar[bool] = False  # it changes how often each valid reply is sampled: see `weighted_plans`
+    chooses_options: ClassVar[bool] = False  # at a closed field, among the whole options; an endpoint can do that too
     unused: ClassVar[str] = ""  # why `uses` leaves stages out; it ends the sentence "Top-k has no effect …"
 
     kind: str
@@ -63,6 +65,10 @@ class Strategy(Format):
     def jumps(self) -> bool:
         """Whether it appends forced text without asking the model."""
         return False
+
+    def calibration_of(self, closed: Closed) -> tuple[list[float], float]:
+        """What to subtract from each option's log-probability, and what then multiplies them all."""
+        return [0.0] * len(closed.names), 1
 
     def with_priors(self, priors: Priors) -> Self:
         """For a strategy that chooses among whole options."""

@@ -14,7 +14,7 @@ from playground.model.registry import DEFAULT_MODEL
 
 def test_the_defaults_are_the_documented_ones():
     assert playground.Scenario(prompt="x", constraint=constraint("lark", "s")).to_dict() == {
-        "examples": None,
+        "examples": None, "request_fields": None,
         "version": 1, "model": DEFAULT_MODEL, "prompt": "x", "chat": False, "prefill": "", "path": [],
         "constraint": {"kind": "lark", "source": "s"},
         "sampling": {

@@ -43,6 +43,7 @@ class Lookahead(Strategy):
     label = "Lookahead"
     rank = 4
     corrects_mask = True
+    chooses_options = True
     batches = True
 
     kind: Literal["lookahead"] = "lookahead"
@@ -56,9 +57,9 @@ class Lookahead(Strategy):
         description="By field, what then multiplies the scores, so that an option's share is how often it is right.",
     )
 
-    def offsets(self, closed: Closed) -> Scores:
+    def calibration_of(self, closed: Closed) -> tuple[list[float], float]:
         known = (self.calibration or {}).get(closed.field, {})
-        return np.array([known.get(name, 0.0) for name in closed.names])
+        return [known.get(name, 0.0) for name in closed.names], (self.scales or {}).get(closed.field, 1)
 
     def with_priors(self, priors: Priors) -> Self:
         """Offsets that add each prior to its option's score."""
@@ -111,11 +112,11 @@ def score_options(strategy: Lookahead, run: Run, path: Tokens, logits: Scores) -
     log_probabilities = tree.log_probabilities(partial(run.logits, decoder))
     if examples := decoder.scenario.examples:
         strategy = strategy.with_priors(examples.priors(decoder.scenario.prompt))
-    offsets = strategy.offsets(tree.closed)
-    scores = (_penalised(tree, log_probabilities) - offsets) * (strategy.scales or {}).get(tree.closed.field, 1)
+    offsets, scale = strategy.calibration_of(tree.closed)
+    scores = (_penalised(tree, log_probabilities) - offsets) * scale
     if is_dead(scores):  # all are banned; token by token, another spelling may get round the bans
         return None
-    return ScoredOptions(tree, log_probabilities, offsets, scores)
+    return ScoredOptions(tree, log_probabilities, np.array(offsets), scores)
 
 
 def choose_option(run: Run, options: ScoredOptions) -> int:

@@ -36,7 +36,7 @@ def requests_note(table: Table, targets: Targets, fixes: Sequence[Fix], variants
 
 def plain_requests(model: EndpointModel, scenario: Scenario) -> dict[str, Body]:
     """The very request that is sent, by the server whose form it has. Empty if one is not enough."""
-    if scenario.examples or scenario.strategy.corrects_mask:
+    if scenario.examples or scenario.strategy.chooses_options:
         return {}
     try:
         body, form = request_for(scenario, model.api().server)

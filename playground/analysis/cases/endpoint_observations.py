@@ -35,7 +35,7 @@ def observe_at(
         except InputError as error:
             return failed_reply(str(error), scenario.constraint)
 
-    return in_order(model, observed, scenarios, scores_options or scenarios[0].strategy.corrects_mask)
+    return in_order(model, observed, scenarios, scores_options or scenarios[0].strategy.chooses_options)
 
 
 def _observe(decoding: Decoding, scenario: Scenario, scores_options: bool) -> ObservedReply:

@@ -53,7 +53,7 @@ def run_many_at(model: EndpointModel, scenarios: Sequence[Scenario], memo: Memo)
         return Result(reply.text, tokens, explained(scenario, reply).valid, total, None)
 
     results: list[Result] = []
-    for done in in_order(model, result, scenarios, scenarios[0].strategy.corrects_mask):
+    for done in in_order(model, result, scenarios, scenarios[0].strategy.chooses_options):
         results += [done] if done else []
         yield len(results)
     return results

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from playground.algorithms.strategies.lookahead import Lookahead, applies_to_options
+from playground.algorithms.strategies.lookahead import applies_to_options
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.constraints.closed_fields import Closed, closed_field_at
@@ -77,10 +77,9 @@ class Decoding:
 
     def __init__(self, model: EndpointModel, scenario: Scenario, memo: Memo | None = None) -> None:
         scenario = scenario.with_examples_written()
-        self._lookahead = (
-            scenario.strategy if isinstance(scenario.strategy, Lookahead) and scenario.constraint else None
-        )
-        if not isinstance(scenario.strategy, Lookahead) and scenario.strategy != _PLAIN:
+        self._strategy = scenario.strategy
+        self._lookahead = scenario.strategy.chooses_options and bool(scenario.constraint)
+        if not scenario.strategy.chooses_options and scenario.strategy != _PLAIN:
             raise InputError("A server's model can be sampled, or run with lookahead. Choose one of those.", "strategy")
         if scenario.path or (scenario.corrector and scenario.constraint):
             raise InputError("Forced tokens and a corrector belong to a local model. Remove them.", "path")
@@ -208,11 +207,11 @@ class Decoding:
         return reply
 
     def _decide(self, scorer: OptionScorer) -> int:
-        strategy, closed, sampling = self._lookahead or Lookahead(), scorer.closed, self._scenario.sampling
-        offsets, start = strategy.offsets(closed), len(scorer.before)
-        logprobs, kinds = scorer.scores(offsets, everything=not sampling.greedy_stage())
+        closed, sampling, start = scorer.closed, self._scenario.sampling, len(scorer.before)
+        offsets, scale = self._strategy.calibration_of(closed)
+        logprobs, kinds = scorer.scores(np.array(offsets), everything=not sampling.greedy_stage())
         scored = [kind != "at_most" for kind in kinds]
-        scores = (logprobs - offsets) * (strategy.scales or {}).get(closed.field, 1)
+        scores = (logprobs - offsets) * scale
         left = np.where(scored, scores, -np.inf)
         chosen = chain_on(left, sampling.only(applies_to_options), np.array(scored), self._free.seed, start).draw()
         options = [

@@ -127,7 +127,7 @@ def columns_table(columns: Sequence[Column], questions: Questions | None = None)
 
 
 def requests_hint(at_endpoint: Sequence[Scenario], runs: int) -> Markup:
-    more = ", and more for lookahead's options" if any(one.strategy.corrects_mask for one in at_endpoint) else ""
+    more = ", and more for lookahead's options" if any(one.strategy.chooses_options for one in at_endpoint) else ""
     return block(f"This comparison sends the server at least {count(runs, 'request')}{more}.", "warn")
 
 
