@@ -66,7 +66,7 @@ class ScoredOption(Record):
     logprob: float  # the model's own
     kind: ScoreKind
     offset: float
-    after: float  # its share after calibration, with each bound counted as if it were exact
+    after: float  # its share after calibration. Among bounds, only the chosen one's has a meaning: its confidence.
 
 
 class EndpointDecision(Record):

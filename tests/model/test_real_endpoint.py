@@ -66,6 +66,19 @@ def test_whole_options_agree_with_the_local_ones(server, smol):
     assert greedy.valid and greedy.decisions[0].chosen == max(range(3), key=lambda n: ours.options[n].share)
 
 
+def test_an_option_whose_tokens_are_parts_of_characters(server, smol):
+    schema = SCHEMA | {"properties": {"colour": {"enum": ["red", "緑"]}}}
+    scenario = SCENARIO | {
+        "prefill": '{"colour": "',
+        "constraint": {"source": schema},
+        "strategy": {"kind": "lookahead"},
+    }
+    theirs, ours = (trace.decisions[0].options[1] for trace in (run(server, scenario), playground.run(scenario)))
+    assert theirs.logprob == pytest.approx(ours.logprob, abs=0.1) or (
+        theirs.kind == "at_least" and theirs.logprob < ours.logprob
+    )
+
+
 def test_a_prompt_beyond_the_context_is_named(server):
     with pytest.raises(playground.InputError, match="do not fit the server's context"):
         run(server, {"prompt": "a b " * 9000, "chat": True, "max_tokens": 1})

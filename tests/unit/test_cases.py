@@ -92,6 +92,7 @@ def test_each_form_gives_the_clean_cases(form):
         ("input,intent\n", "no cases"),
         ("input,intnet,note\na,refnud,x", "'intnet' may hold the labels of intent"),
         ("input,topic,sent\na,refund,May", "'topic' may hold the labels of intent"),
+        ("text,intent,answer\na,refund,pay_bill", "could each be intent"),
         ("input,intent\nPay it, now,pay_bill", "Row 2 has more cells"),
         ('input,intent\na,refund\n"b,refund\nc,refund', "Row 3 has a quote that is not closed"),
         ("input,intent,Intent\na,refund,refund", "Two columns"),
@@ -143,6 +144,7 @@ def test_a_table_with_no_header_or_no_labels():
         "| input | kind |\n|---|:--:|\n| How? | question |\n| Bad | complaint |",
         "Ticket,Category\nHow?,question\nBad,complaint\nMeh,neutral",
         "How?,question\nBad,complaint",
+        "Customer message,Assigned kind\nHow?,question\nBad,complaint",
         "Comment,Kind\nHow?,question\nBad,complaint",
     ],
 )
@@ -250,6 +252,11 @@ def test_nothing_is_dropped_silently():
     for given in others:
         assert [(case.input, case.expected) for case in read(given).cases] == [("a", {"intent": "refund"})]
     assert read("| input | intent |\n|--|--|\n| a \\| b | refund |").cases[0].input == "a | b"
+    assert "Row 1 is taken for the header." in read("refund,biling\ncrash,refund").notes
+    with pytest.raises(InputError, match="If the first row is a case"):
+        read("France,Paris\nItaly,Rome", Targets(None))
+    any_object = Targets(Constraint(source={"type": "object"}))
+    assert read("text,city,id\nin Rome,Rome,1", any_object).cases[0].expected == {"city": "Rome"}
     assert [case.input for case in read("Q,A\na,refund").cases] == ["a"]
 
 

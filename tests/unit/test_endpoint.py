@@ -127,7 +127,7 @@ def test_a_fix_is_found_shipped_and_gives_the_audits_answers(tmp_path, monkeypat
         playground.run(LOOKAHEAD, endpoint=mock.url)  # for the probes
         before = len(mock.requests)
         audit = playground.audit(REQUEST, CASES, ["lookahead", "calibrate_on_labels"], endpoint=mock.url)
-        assert audit.requests == len(mock.requests) - before - 1  # and the list of models
+        assert audit.requests == len(mock.requests) - before
         least, most = (int(word) for word in capsys.readouterr().err.split() if word.isdigit())
         assert least == 20 and least < audit.requests <= most
         fix = audit.fix(audit.recommended)
@@ -147,7 +147,7 @@ def test_a_plain_audit_is_one_request_a_case_and_a_few_at_a_time():
         playground.run(REQUEST, endpoint=mock.url)
         before, mock.pause = len(mock.requests), 0.02
         assert playground.audit(REQUEST, CASES, [], endpoint=mock.url).requests == 20
-    assert len(mock.requests) - before == 21 and 1 < mock.most_at_once <= 4
+    assert len(mock.requests) - before == 20 and 1 < mock.most_at_once <= 4
 
 
 def test_the_command(tmp_path, capsys):
@@ -244,11 +244,12 @@ def test_bytes_that_a_server_lost_or_held_back_are_put_right():
 def test_reasoning_and_a_fence_before_the_reply_do_not_stop_the_marks():
     scenario = playground.Scenario.read(SCENARIO)
     for lead in (["<think>", "hm", "</think>"], ["```", "json", "\n"]):
-        pieces = [*lead, '{"sky": "', "icy", '"}']
+        pieces = [*lead, '{"sky": "', "icy", '"}', "\n\n"]
         top = (ReportedToken(b"storm", -0.1),)
         steps = tuple(ReportedStep(ReportedToken(one.encode(), -3), top, "before_mask") for one in pieces)
         trace = explained(scenario, EndpointReply(text='{"sky": "icy"}', finish="eos", steps=steps))
         assert trace.valid and trace.steps[4].trap and trace.steps[4].field == "sky"
+        assert trace.steps[-1].chosen.allowed is not False and list(trace.confidence) == ["sky"]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -299,3 +300,23 @@ def test_compare_sets_the_endpoint_beside_a_local_model():
     assert [cell.split()[0] for cell in right[1:]] == ["50%", "0%"]
     view = {"served": reply.replies[0].served, "tokens": reply.replies[0].tokens, "position": 4}
     assert "Grammar trap" in Explorer(models, view, **reply.replies[0].scenario).paint().panels["caption"]
+
+
+def test_tools_and_their_earlier_calls_go_on_as_they_are_even_once_a_sampler_is_changed():
+    call = {"id": "1", "type": "function", "function": {"name": "sky", "arguments": "{}"}}
+    messages = [*REQUEST["messages"], {"role": "assistant", "content": None, "tool_calls": [call]}]
+    messages += [{"role": "tool", "tool_call_id": "1", "content": "Rain"}]
+    tools = {"tools": [{"type": "function", "function": {"name": "sky", "parameters": SKY}}], "tool_choice": "required"}
+    with serving() as mock:
+        trace = playground.run({"model": "toy", "messages": messages, "max_tokens": 9, **tools}, endpoint=mock.url)
+        playground.run(trace.scenario.to_dict() | {"sampling": {"top_p": 0.5}}, endpoint=mock.url)
+    sent = mock.requests[-1][1]
+    assert sent.items() >= {"messages": messages, "top_p": 0.5, **tools}.items() and "response_format" not in sent
+    assert not any("Ignored" in note or "plain text" in note for note in trace.notes)
+
+
+def test_a_prefill_that_the_server_answers_with_a_new_turn_is_no_part_of_the_reply():
+    messages = [*REQUEST["messages"], {"role": "assistant", "content": '{"sky": "c'}]
+    with serving() as mock:
+        trace = playground.run(REQUEST | {"messages": messages}, endpoint=mock.url)
+    assert trace.text == '{"sky": "sunny"}' and trace.valid and sky_step(trace).trap and "new turn" in str(trace.notes)

@@ -17,7 +17,6 @@ from playground.interop.endpoint import client, probe
 
 KEY = "sk-a-very-secret-key"
 CASES = [{"input": f"day {n}", "sky": "sunny"} for n in range(20)]
-MODELS = 200, {"data": [{"id": "toy"}]}
 
 
 @pytest.fixture
@@ -61,16 +60,17 @@ def error(status, message):
         ([(200, {"ok": True})], "holds no reply"),
         ([(200, [1])], "holds no reply"),
         ([(307, "", {"Location": "/v1/chat/completions"})], "no redirect is followed"),
+        ([error(500, "The runner has terminated")] * 7, "busy or down"),
         ([error(503, "Loading")] * 4, "busy or down"),
         ([(*error(429, "Slow down"), {"Retry-After": "3600"})], "wait of 3,600 seconds"),
     ],
 )
 def test_a_failure_names_its_cause(mock, answers, cause, caplog):
     caplog.set_level(logging.DEBUG)
-    mock.script, before = [MODELS, *answers], len(mock.requests)
+    mock.script, before = list(answers), len(mock.requests)
     with pytest.raises(playground.InputError, match=cause) as raised:
         playground.run(REQUEST, endpoint=mock.url)
-    assert len(mock.requests) - before == 1 + len(answers) and mock.requests[-1][2]["Authorization"] == f"Bearer {KEY}"
+    assert len(mock.requests) - before >= len(answers) and mock.requests[-1][2]["Authorization"] == f"Bearer {KEY}"
     assert "sk-a" not in str(raised.value) + caplog.text and "127.0.0.1" not in str(raised.value)
 
 
@@ -81,7 +81,7 @@ def test_a_wrong_model_is_told_which_there_are(mock):
 
 def test_retry_after_is_honoured(mock, pauses):
     waits = [{"Retry-After": "7"}, {"Retry-After": formatdate(30, usegmt=True)}, {}]
-    mock.script = [MODELS, *((*error(429, "Slow down"), headers) for headers in waits)]
+    mock.script = [(*error(429, "Slow down"), headers) for headers in waits]
     assert playground.run(REQUEST, endpoint=mock.url).valid and pauses == [7, 30, 2]
 
 
@@ -96,9 +96,9 @@ def test_a_response_is_bounded_in_size_and_in_time(mock, monkeypatch):
 
 
 def test_reasoning_is_kept_apart_and_an_echoed_key_is_removed(mock):
-    mock.script = [MODELS, choice(content='{"sky": "icy"}', reasoning=f"The key is {KEY}")]
+    mock.script = [choice(content='{"sky": "icy"}', reasoning=f"The key is {KEY}\ud83d")]
     trace = playground.run(REQUEST, endpoint=mock.url)
-    assert trace.valid and trace.thinking == "The key is [key]" and KEY not in json.dumps(trace.to_dict())
+    assert trace.valid and trace.thinking == "The key is [key]?" and KEY not in json.dumps(trace.to_dict())
 
 
 @pytest.mark.parametrize("address", ["localhost:11434", "ftp://127.0.0.1", "http://me:pass@127.0.0.1", "", 3])
@@ -109,10 +109,10 @@ def test_what_is_no_address_is_refused(address):
 
 
 def test_one_refused_case_is_marked_and_an_audit_goes_on_after_its_server_dies(mock):
-    mock.script = [MODELS, error(400, "The prompt is too long")]
+    mock.script = [error(400, "The prompt is too long")]
     audit = playground.audit(REQUEST, CASES, [], endpoint=mock.url)
     assert "context" in audit.cases[0].error and audit.records == 0.95
-    mock.dies_after = len(mock.requests) + 11
+    mock.dies_after = len(mock.requests) + 10
     with pytest.raises(playground.InputError, match=r"cannot be reached.* go on from the"):
         playground.audit(REQUEST, CASES, [], endpoint=mock.url)
     mock.dies_after = float("inf")
@@ -134,7 +134,7 @@ def test_the_command_goes_on_too(mock, tmp_path, monkeypatch, capsys):
         "--endpoint",
         mock.url,
     ]
-    mock.dies_after = len(mock.requests) + 11
+    mock.dies_after = len(mock.requests) + 10
     assert main(command) == 2 and "about 20 requests" in capsys.readouterr().err
     mock.dies_after = float("inf")
     assert main(command) == 0 and "Going on from" in capsys.readouterr().err

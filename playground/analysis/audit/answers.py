@@ -194,7 +194,7 @@ class FieldColumn:
 
     def probabilities(self, index: int) -> dict[str, float] | None:
         observed = self.observed_fields[index]
-        if not observed or not observed.closed or observed.log_probabilities is None:
+        if not observed or not observed.closed or observed.log_probabilities is None or observed.are_bounds:
             return None
         shares = dict(zip(observed.closed.names, softmax(observed.log_probabilities).tolist(), strict=True))
         return dict.fromkeys(self.options[: limits.SCORED_OPTIONS], 0.0) | shares

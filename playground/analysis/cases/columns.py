@@ -66,8 +66,6 @@ def field_named(column: str, targets: Targets) -> str | None:
     """`team`, `expected_team` and `outputs.team` all name the field `team`."""
     bare = re.sub(r"(?i)^(expected|true|gold)[\s_.:-]+|[\s_-]+\(?expected\)?$", "", column)
     group, _, rest = column.partition(".")
-    if not column or (targets.takes_any_key and _ROW_NUMBERS.fullmatch(plain_name(column))):
-        return None
     names = [bare, column] if targets.takes_any_key else [column, bare]
     names += [rest] if plain_name(group).removesuffix("s") in LABEL_NAMES else []
     return next(filter(None, map(targets.field_for, names)), None)
@@ -90,6 +88,9 @@ def match_columns(rows: Rows, placeholders: Sequence[str], targets: Targets, cho
     for name in dict.fromkeys(name for name in meant.values() if name and name not in chosen):
         columns.offer(columns.labels, name, [column for column in meant if meant[column] == name])
 
+    if meant and not any(meant.values()) and not any(columns.labels.values()) and not chosen & columns.labels.keys():
+        columns.doubts[next(iter(columns.labels), REPLY)] = f"The column {brief(next(iter(meant)))} names no field."
+
     spare = [one for one in columns.unused() if one not in meant and not _ROW_NUMBERS.fullmatch(plain_name(one))]
     for name in [name for name in placeholders if name not in chosen]:
         found = [column for column in spare if _last_step(column) == plain_name(name)]
@@ -102,7 +103,7 @@ def match_columns(rows: Rows, placeholders: Sequence[str], targets: Targets, cho
     for name, column in columns.labels.items():
         if column and column in (*columns.inputs.values(), columns.replies):
             columns.doubts[name] = f"The column {brief(column)} cannot be both the label of {name} and what is tested."
-        elif name not in chosen and not field_named(column, targets) and not columns.labels.get(REPLY):
+        elif name not in chosen and not (column and field_named(column, targets)) and not columns.labels.get(REPLY):
             for rival in [one for one in columns.unused() if _may_label(name, one, samples[one], targets)][:1]:
                 columns.doubts.setdefault(name, f"The column {brief(rival)} may hold the labels of {name}.")
     return columns
@@ -113,14 +114,16 @@ def _fields_meant(columns: Columns, samples: dict[str, list[object]], targets: T
     # Where any name could be a key, these are not.
     no_keys = (*INPUT_NAMES, *LABEL_NAMES, *map(plain_name, columns.inputs)) if targets.takes_any_key else (INPUT,)
     candidates = [one for one in columns.unused() if _last_step(one) not in no_keys]
+    candidates = [one for one in candidates if not (targets.takes_any_key and _ROW_NUMBERS.fullmatch(plain_name(one)))]
     meant = {one: name for one in candidates if (name := field_named(one, targets))}
     labelled, general = {*meant.values(), *(name for name in columns.labels if columns.labels[name])}, {}
     for column in [one for one in columns.unused() if _last_step(one) in LABEL_NAMES and samples[one]]:
         if labelled:  # one of the two may hold an earlier model's answers
-            general[column] = targets.sole if targets.sole in labelled else None
+            is_rival = targets.sole in labelled and any(fitting(targets, targets.sole or REPLY, samples[column]))
+            general[column] = targets.sole if is_rival else None
         else:
             are_replies = targets.is_json and all(as_object(cell) is not None for cell in samples[column])
-            general[column] = REPLY if are_replies else targets.sole or REPLY
+            general[column] = REPLY if are_replies else targets.sole
     return general | meant
 
 
@@ -128,7 +131,9 @@ def _second_of_a_pair(columns: Columns, samples: dict[str, list[object]], target
     """A table of two columns is an input and its label, if the second could be that."""
     if not len(columns.unused()) == len(columns.names) == 2 or not targets.sole:
         return {}
-    second = columns.names[1]
+    first, second = columns.names
+    if not targets.options(targets.sole) and _last_step(first) not in INPUT_NAMES:  # its header could be a case
+        return {}
     is_input = _last_step(second) in (*INPUT_NAMES, *map(plain_name, columns.inputs))
     return {second: targets.sole} if not is_input and _may_label(targets.sole, second, samples[second], targets) else {}
 

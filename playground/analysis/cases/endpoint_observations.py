@@ -16,7 +16,7 @@ from playground.formats.endpoint_trace import EndpointStep
 from playground.formats.scenario import Scenario
 from playground.interop.endpoint.apis import Memo, UnscorableError
 from playground.interop.endpoint.decoding import Decoding
-from playground.interop.endpoint.marking import Marker, explained, marker_for
+from playground.interop.endpoint.marking import Marker, as_the_server_read, explained, marker_for
 from playground.interop.endpoint.options import closed_fields
 from playground.interop.endpoint.pool import in_order
 from playground.interop.endpoint.probe import EndpointModel
@@ -41,9 +41,9 @@ def observe_at(
 def _observe(decoding: Decoding, scenario: Scenario, scores_options: bool) -> ObservedReply:
     reply = decoding.reply()
     trace, marker = explained(scenario, reply), marker_for(scenario, reply.steps, reply.text)
-    text, offsets = marker.text(reply.steps), marker.offsets(reply.steps)[:-1]
+    text, offsets = marker.trimmed(reply.steps), marker.offsets(reply.steps)[:-1]
     seen = replace(
-        logged_reply(reply.text, scenario.constraint),
+        logged_reply(reply.text, as_the_server_read(scenario, reply.steps, reply.text).constraint),
         valid=trace.valid,
         objection=trace.objection,
         finished=reply.finish == "eos" or bool(trace.valid),
@@ -100,6 +100,7 @@ def _score(decoding: Decoding, marker: Marker, steps: ReportedSteps, seen: Obser
     for index, closed in closed_fields(marker, steps):
         if observed := seen.observed_fields.get(closed.field):
             with suppress(UnscorableError):  # the reply itself still counts
-                scores, _ = decoding.scorer(marker, steps, index, closed).scores(np.zeros(len(closed.texts)), True)
+                scores, kinds = decoding.scorer(marker, steps, index, closed).scores(np.zeros(len(closed.texts)), True)
                 observed.closed, observed.log_probabilities = closed, scores
+                observed.are_bounds = set(kinds) != {"exact"}
                 observed.ruled_out_at = [observed.position] * len(scores)

@@ -81,6 +81,8 @@ class RecordReader:
             self.notes.append(f"There is no header, so row {number} is the first case.")
             free = iter([INPUT, EXPECTED])
             names, rows = [next(free, "") if cell else "" for cell in names], sheet.rows[place:]
+        elif not known:
+            self.notes.append(f"Row {number} is taken for the header.")
         if repeated := [name for name, count in Counter(map(plain_name, filter(None, names))).items() if count > 1]:
             raise InputError(f"Two columns are called {brief(repeated[0])}.", "cases")
         if any(cell and not name for _, cells in rows for name, cell in zip(names, cells, strict=False)):
@@ -98,8 +100,8 @@ class RecordReader:
     def _is_a_case(self, cells: list[str]) -> bool:
         """An input, alone or with its label. Any other row is a header, and unknown columns are asked about."""
         options = self.targets.options(self.targets.sole) if self.targets.sole else []
-        if len(cells) == 2 and option_for(cells[1], options):
-            return True
+        if len(cells) == 2 and options:
+            return bool(option_for(cells[1], options))
         names = [cell for cell in cells if self._is_known(cell) and len(cell) > 1]  # Q and A come together
         return not names and (len(cells) == 1 or (len(cells) == 2 and not all(map(_WORD.fullmatch, cells))))
 

@@ -25,6 +25,7 @@ class ObservedField:
     taken: int | None = None  # the option that the reply has
     ruled_out_at: list[int] = field(default_factory=list)  # for each other option, the position of the token that did
     log_probabilities: Scores | None = None  # of the whole options
+    are_bounds: bool = False  # some of those are only lower bounds, so they give no shares
     kept_bounds: tuple[float, float] | None = None  # at an endpoint, where `kept` is the lower, or else 0
 
 

@@ -16,13 +16,13 @@ from playground.base import limits
 from playground.base.errors import InputError
 from playground.formats.endpoint_reply import ReportedStep, ReportedSteps, ReportedToken, data_of
 from playground.formats.scenario import Scenario
-from playground.interop.endpoint.bodies import request_for, written
-from playground.interop.endpoint.client import Client
+from playground.interop.endpoint.bodies import context_size, request_for, written
+from playground.interop.endpoint.client import Client, RefusedError
 from playground.interop.endpoint.responses import Response, reported, response_of
 from playground.interop.requests.builder import Body, Server
-from playground.interop.requests.sent_fields import sent_fields
 from playground.interop.requests.servers import LLAMA_CPP, OLLAMA, OPENAI, VLLM
 
+_LONG_LIST = 500
 _CHAT = "/v1/chat/completions"
 
 
@@ -72,7 +72,10 @@ class Api:
 
     def ask(self, route: str, body: Body, read: Any = response_of) -> Any:
         body = {"model": self.model, **body}
-        answer = self.memo.answer(route + json.dumps(body), lambda: read(self.client.send(route, body)))
+        try:
+            answer = self.memo.answer(route + json.dumps(body), lambda: read(self.client.send(route, body)))
+        except (LookupError, TypeError, AttributeError):
+            raise RefusedError("The server's response is not in the form that it had before.") from None
         self.requests, self.positions = self.requests + 1, self.positions + getattr(answer, "positions", 0)
         return answer
 
@@ -146,26 +149,47 @@ class Vllm(Api):
 class LlamaCpp(Api):
     server = LLAMA_CPP
 
-    def go_on(self, free: Scenario, steps: ReportedSteps, grammar: str = "") -> Response:
+    def go_on(self, free: Scenario, steps: ReportedSteps) -> Response:
+        return self._response("/completion", self._going_on(free, steps))
+
+    def _going_on(self, free: Scenario, steps: ReportedSteps) -> Body:
         """The prompt holds the reply's own token ids, so the server does not split its text anew."""
         body = written(free.replace(prefill=""), self.server)
-        chat: Body = {key: body.pop(key) for key in ("messages", "chat_template_kwargs") if key in body}
+        chat: Body = {key: body.pop(key) for key in ("messages", "tools", "chat_template_kwargs") if key in body}
         start = self.ask("/apply-template", chat, lambda document: document["prompt"]) if chat else free.prompt
-        tail = [one.token.id if one.token.id is not None else self._ids(one.token.data) for one in steps]
-        ids = [token for part in tail for token in (part if isinstance(part, list) else [part])]
-        body |= {"prompt": [start + free.prefill, *ids], "n_probs": self.top} | (
-            {"grammar": grammar} if grammar else {}
-        )
-        return self._response("/completion", body)
+        known = ([one.token] if one.token.id is not None else self._split(one.token.data) for one in steps)
+        return body | {
+            "prompt": [start + free.prefill, *(token.id for part in known for token in part)],
+            "n_probs": self.top,
+        }
 
     def force(self, free: Scenario, steps: ReportedSteps, forced: Forced) -> ReportedSteps:
         """A grammar holds it to the tokens that its tokenizer would split the text into."""
-        ids = self._ids(forced.rest)
-        grammar = f"root ::= {' '.join(f'<[{token}]>' for token in ids)} [^\\x00]*"
-        needs_more = not forced.rest.endswith(b'"')
-        return self.go_on(free.replace(max_tokens=len(ids) + needs_more), steps, grammar).steps
+        tokens, needs_more = self._split(forced.rest), not forced.rest.endswith(b'"')
+        if all(token.data.decode(errors="ignore").encode() == token.data for token in tokens):
+            grammar = f"root ::= {' '.join(f'<[{token.id}]>' for token in tokens)} [^\\x00]*"
+            body = self._going_on(free.replace(max_tokens=len(tokens) + needs_more), steps)
+            return self._response("/completion", body | {"grammar": grammar}).steps
+        own = ReportedSteps()  # a grammar that names a part of a character crashes the server
+        for token in tokens:
+            own += (self._looked_up(free, steps + own, token),)
+        return own + (self.go_on(free.replace(max_tokens=1), steps + own).steps if needs_more else ())
 
-    def _ids(self, data: bytes) -> list[int]:
+    def _looked_up(self, free: Scenario, steps: ReportedSteps, token: ReportedToken) -> ReportedStep:
+        """In a long list of top tokens. The server is made to write a letter, since it holds a part of one back."""
+
+        def read(document: Any) -> ReportedStep | None:
+            top = tuple(map(reported, document["completion_probabilities"][0]["top_logprobs"]))
+            return next((ReportedStep(one, top[: self.top]) for one in top if one.id == token.id), None)
+
+        body = self._going_on(free.replace(max_tokens=1), steps) | {"logit_bias": [[self._split(b"a")[0].id, 1e4]]}
+        for count in (_LONG_LIST, limits.VOCABULARY):
+            found: ReportedStep | None = self.ask("/completion", body | {"n_probs": count, "seed": token.id}, read)
+            if found:  # the seed above tells apart the answers that are remembered for each token
+                return found
+        raise UnscorableError("The server gave no probability for a part of an option.")
+
+    def _split(self, data: bytes) -> list[ReportedToken]:
         """After a line break, since some tokenizers put a space at the start of a text."""
 
         def read(document: Any) -> list[tuple[int, bytes]]:
@@ -177,7 +201,7 @@ class LlamaCpp(Api):
             tokens = self.ask("/tokenize", body, read)
             for count, tail in enumerate(accumulate((piece for _, piece in reversed(tokens)), lambda a, b: b + a), 1):
                 if tail == data:
-                    return [token for token, _ in tokens[-count:]]
+                    return [ReportedToken(piece, id=token) for token, piece in tokens[-count:]]
         raise UnscorableError("The server's tokenizer cannot spell that text by itself.")
 
 
@@ -188,8 +212,8 @@ class Ollama(Api):
 
     def reply(self, scenario: Scenario) -> Response:
         body, form = request_for(scenario, self.server)
-        if form is OLLAMA:
-            return self._native(body)
+        if form is OLLAMA or "prompt" in body:
+            return self._native(body) if form is OLLAMA else self._completion(body)
         response, size = self._completion(body), len(json.dumps(body["messages"], ensure_ascii=False).encode())
         # On that route, it cuts a long prompt short in silence. Its own route says so.
         if response.prompt_tokens > 2000 or size > 5 * response.prompt_tokens + 500:
@@ -200,15 +224,11 @@ class Ollama(Api):
         whole = body | self._logprobs() | {"stream": False, "truncate": False, "shift": False}
         return self._response("/api/generate" if "prompt" in body else "/api/chat", whole)
 
-    def _written(self, scenario: Scenario) -> Body:
-        body = written(scenario.replace(prefill=""), self.server)
-        return body | {"options": body["options"] | _context_size(scenario)}
-
     def go_on(self, free: Scenario, steps: ReportedSteps) -> Response:
         """As raw text after its own template, which could otherwise end the turn after a prefill."""
-        body, start = self._written(free), free.prompt
+        body, start = written(free.replace(prefill=""), self.server), free.prompt
         if free.chat:
-            asked = body | {"_debug_render_only": True, "options": _context_size(free)}
+            asked = body | {"_debug_render_only": True, "options": context_size(free)}
             start = self.ask("/api/chat", asked, lambda document: document["_debug_info"]["rendered_template"])
         return self._native({"prompt": start + _text(free, steps), "raw": True, "options": body["options"]})
 
@@ -218,13 +238,10 @@ class Ollama(Api):
             raise UnscorableError("Ollama can score only the options of a JSON field.")
         schema = _only(from_json(forced.json + b" ", allow_partial=True))
         limit = min(limits.MAX_TOKENS, len(forced.json) + 4 * limits.BOUNDED_WHITESPACE)
-        return _tail(self._native(self._written(free.replace(max_tokens=limit)) | {"format": schema}).steps, forced)
-
-
-def _context_size(scenario: Scenario) -> Body:
-    """The request's own, or Ollama would load the model anew."""
-    options = sent_fields(scenario.request_fields or {}).get("options", {})
-    return {name: size for name, size in options.items() if name == "num_ctx"}
+        return _tail(
+            self._native(written(free.replace(prefill="", max_tokens=limit), self.server) | {"format": schema}).steps,
+            forced,
+        )
 
 
 def _tail(steps: ReportedSteps, forced: Forced) -> ReportedSteps:

@@ -76,8 +76,7 @@ class Client:
             except httpx.HTTPError as error:
                 failure = f"The server cannot be reached, or stopped partway: {self._scrubbed(str(error))}"
             else:
-                # Some servers answer 500 to a bad schema, and others when their model has crashed.
-                is_crash = response.status_code == 500 and attempt == 0
+                is_crash = response.status_code == 500 and (attempt == 0 or self._fails_at_anything(body))
                 if response.status_code not in _PASSING and not is_crash:
                     return self._document(response.status_code, data)
                 failure = f"The server is busy or down (HTTP {response.status_code}): {self._message(data)}"
@@ -86,6 +85,17 @@ class Client:
                 raise UnreachableError(f"{failure} It asks for a wait of {pause:,.0f} seconds.")
             time.sleep(pause if attempt < limits.ENDPOINT_RETRIES else 0)
         raise UnreachableError(failure)
+
+    def _fails_at_anything(self, body: dict[str, Any] | None) -> bool:
+        """Some servers answer 500 to a bad schema, and the same when their model has crashed."""
+        simplest = {"messages": [{"role": "user", "content": "a"}], "max_tokens": 1}
+        try:
+            return (
+                not body
+                or self._exchange("/v1/chat/completions", simplest | {"model": body["model"]})[0].is_server_error
+            )
+        except httpx.HTTPError:
+            return True
 
     def _exchange(self, route: str, body: dict[str, Any] | None) -> tuple[httpx.Response, bytes]:
         with self._slots, self._http.stream("POST" if body else "GET", route, json=body) as response:

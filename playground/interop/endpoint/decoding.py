@@ -5,12 +5,14 @@ server does not take needs more: the server goes on from the text so far, and ou
 """
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
 from playground.algorithms.strategies.lookahead import applies_to_options
 from playground.base import limits
 from playground.base.errors import InputError
+from playground.base.validation import brief
 from playground.constraints.closed_fields import Closed, closed_field_at
 from playground.engine.scores import softmax
 from playground.formats.endpoint_reply import (
@@ -26,7 +28,7 @@ from playground.formats.endpoint_reply import (
 from playground.formats.sampling import Sampling
 from playground.formats.scenario import Scenario
 from playground.formats.trace import Finish
-from playground.interop.endpoint.apis import Memo
+from playground.interop.endpoint.apis import Memo, UnscorableError
 from playground.interop.endpoint.bodies import UnsupportedError
 from playground.interop.endpoint.marking import Marker, marker_for, shows_forbidden
 from playground.interop.endpoint.options import OptionScorer, closed_fields
@@ -114,9 +116,15 @@ class Decoding:
         figures, ignores_schemas = self._model.mask if self._scenario.constraint else ("before_mask", False)
         if ignores_schemas:
             self._notes.append("This server applies no mask for a schema.")
-        if self._model.why_no_figures:
-            self._notes.append(f"The server's reply has only its text. {self._model.why_no_figures}")
-        reply = as_reply(self._scenario, response, figures)
+        if not response.steps and not response.unreal:
+            self._notes.append(f"The server's reply has only its text. {self._model.why_no_figures}".strip())
+        scenario, own = self._scenario, self._scenario.request_fields or {}
+        if scenario.chat and scenario.prefill and not self._model.continues_a_turn(own):
+            self._notes.append("This server does not go on from a prefill. It answered with a new turn.")
+            scenario = scenario.replace(prefill="")
+        reply = as_reply(scenario, response, figures)
+        if "tools" in own and scenario.constraint and not reply.text.lstrip().startswith("{"):
+            self._notes.append("The model answered with text, where a tool's arguments were expected.")
         self._notes += reply.notes
         return reply
 
@@ -157,8 +165,9 @@ class Decoding:
             elif mended := self._in_place_of(marker, steps, refused):
                 steps, chunk = steps + mended, _FIRST_CHUNK
             else:
-                self._notes.append("The constraint allows none of the top tokens that the server reported last.")
-                return steps, "dead_end"
+                so_far = brief(marker.text(steps).decode(errors="replace")[-60:])
+                stuck = f"None of the server's top tokens fits the constraint after {so_far}, so our mask cannot go on."
+                raise InputError(" ".join([*self._notes, stuck, "Say in the prompt what form the reply takes."]))
         return steps, "eos"
 
     def _in_place_of(self, marker: Marker, steps: ReportedSteps, refused: ReportedStep | None) -> ReportedSteps:
@@ -178,7 +187,8 @@ class Decoding:
             return (ReportedStep(ReportedToken(text), top, "before_mask", "mask"),)
         if (closed := closed_field_at(marker.constraint, before)) and not self._model.why_no_scoring:
             scorer = self.scorer(marker, steps, len(steps), closed)
-            return scorer.steps(self._decide(scorer))
+            with suppress(UnscorableError):
+                return scorer.steps(self._decide(scorer))
         if marker.language.next_bytes(before)[1]:
             return (ReportedStep(ReportedToken(b"end", role="end"), top, "before_mask", "mask"),)
         return ()
@@ -194,6 +204,8 @@ class Decoding:
 
     def _with_lookahead(self, reply: EndpointReply, checked: int) -> EndpointReply:
         marker = marker_for(self._scenario, reply.steps, reply.text)
+        if not any(step.top for step in reply.steps):
+            raise InputError(" ".join(["Lookahead needs the reply's top tokens, and it came with none.", *reply.notes]))
         if reply.thinking and reply.thinking.strip().encode() not in data_of(reply.steps):
             raise InputError("The server does not give the reasoning's tokens, so nothing after them can be scored.")
         while found := next(closed_fields(marker, reply.steps, checked), None):
@@ -214,11 +226,18 @@ class Decoding:
         scores = (logprobs - offsets) * scale
         left = np.where(scored, scores, -np.inf)
         chosen = chain_on(left, sampling.only(applies_to_options), np.array(scored), self._free.seed, start).draw()
+        shares = softmax(scores)
+        if not any(offsets):  # a calibration is fitted to the scores as they are
+            if kinds[chosen] == "at_least" and (taken := scorer.taken()):
+                chosen = taken[0]  # lower bounds do not show that another is better than the server's own
+            ceilings = np.array(
+                [scorer.upper_bound(n) if kind == "at_least" else logprobs[n] for n, kind in enumerate(kinds)]
+            )
+            ceilings[chosen] = logprobs[chosen] if scored[chosen] else -np.inf
+            shares[chosen] = softmax(ceilings * scale)[chosen]
         options = [
             ScoredOption(text=name, logprob=logprob, kind=kind, offset=offset, after=after)
-            for name, logprob, kind, offset, after in zip(
-                closed.names, logprobs, kinds, offsets, softmax(scores), strict=True
-            )
+            for name, logprob, kind, offset, after in zip(closed.names, logprobs, kinds, offsets, shares, strict=True)
         ]
         decision = EndpointDecision(start=start, field=closed.field, options=options, chosen=chosen)
         self._decisions = [*(earlier for earlier in self._decisions if earlier.start < start), decision]

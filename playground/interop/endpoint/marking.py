@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from playground.base.errors import InputError
 from playground.constraints.language import Language, language_of, last_word
@@ -14,6 +14,7 @@ from playground.formats.endpoint_reply import EndpointReply, ReportedStep, Repor
 from playground.formats.endpoint_trace import EndpointCandidate, EndpointStep, EndpointTrace
 from playground.formats.scenario import Scenario
 
+_TRAILING = b" \t\r\n`"
 _NEGLIGIBLE = -20  # a log-probability
 
 
@@ -36,9 +37,18 @@ class Marker:
 
     def befores(self, steps: ReportedSteps) -> list[bytes | None]:
         """For each step, the reply before it. None where the grammar has no say: outside the reply, or past a fault."""
-        text = self.text(steps)
+        text, offsets = self.trimmed(steps), self.offsets(steps)
         valid = self.language.valid_length(text) if self.language else len(text)
-        return [text[:at] if len(self.prefill) <= at <= valid else None for at in self.offsets(steps)[:-1]]
+        return [
+            text[:at] if len(self.prefill) <= at <= valid and end <= len(text) else None
+            for at, end in pairwise(offsets)
+        ]
+
+    def trimmed(self, steps: ReportedSteps) -> bytes:
+        """The text, less any spaces or fence after a JSON value that only the server's grammar allows."""
+        text, language = self.text(steps), self.language
+        valid = language.valid_length(text) if language and language.compiled.is_json else len(text)
+        return text if text[valid:].strip(_TRAILING) else text[:valid]
 
     def allows(self, before: bytes, tokens: list[ReportedToken]) -> list[bool | None]:
         """None for a special token that may be the end, or whose bytes the server did not give."""
@@ -57,8 +67,20 @@ class Marker:
         return list(map(allowed, tokens))
 
 
+def as_the_server_read(scenario: Scenario, steps: ReportedSteps, text: str) -> Scenario:
+    """A server may answer a prefill with a new turn, or count it as the start of its grammar."""
+    if not scenario.prefill or not text:
+        return scenario
+    constraint, is_new_turn = scenario.constraint, text.strip().encode() in data_of(steps)
+    if constraint and constraint.after and not constraint.free_tokens and scenario.prefill.endswith(constraint.after):
+        bare, data = constraint.replace(after=None), text.rstrip().encode()
+        constraint = bare if is_new_turn or language_of(bare).valid_length(data) == len(data) else constraint
+    return scenario.replace(constraint=constraint, prefill="" if is_new_turn else scenario.prefill)
+
+
 def marker_for(scenario: Scenario, steps: ReportedSteps, text: str = "") -> Marker:
     """Servers differ in the layout and the order of keys that they allow, so take the reading that gets furthest."""
+    scenario = as_the_server_read(scenario, steps, text)
     data, prefill = data_of(steps), scenario.prefill.encode()
     starts = dict.fromkeys([0, max(0, data.rfind(text.removeprefix(scenario.prefill).encode()) if text else 0)])
     if not scenario.constraint:
@@ -70,7 +92,7 @@ def marker_for(scenario: Scenario, steps: ReportedSteps, text: str = "") -> Mark
                 reached = start + language_of(constraint).valid_length(prefill + data[start:]) - len(prefill)
                 if reached > furthest:
                     best, furthest = Marker(constraint, prefill, start), reached
-            if furthest >= len(data.rstrip()):
+            if furthest >= len(data.rstrip(_TRAILING)) and reached:
                 return best
     return best
 
@@ -99,7 +121,7 @@ def explained(scenario: Scenario, reply: EndpointReply, marker: Marker | None = 
     marker = marker or marker_for(scenario, reply.steps, reply.text)
     steps = [_step(marker, *pair) for pair in zip(reply.steps, marker.befores(reply.steps), strict=True)]
     valid, objection = None, None
-    if constraint := scenario.constraint:
+    if constraint := as_the_server_read(scenario, reply.steps, reply.text).constraint:
         language, data = language_of(constraint), reply.text.encode()
         if review := language.judged(data):
             is_fenced = not constraint.fence and data.lstrip().startswith(b"```")
@@ -177,7 +199,7 @@ def _confidences(marker: Marker, reply: EndpointReply, steps: list[EndpointStep]
 
     if all(step.logprob is None for step in steps):
         return {}
-    text, offsets = marker.text(reply.steps), marker.offsets(reply.steps)[:-1]
+    text, offsets = marker.trimmed(reply.steps), marker.offsets(reply.steps)[:-1]
     choices = {one.field: (one.start, one.options[one.chosen].after) for one in reply.decisions}
     found = field_confidences(places_of(marker.constraint, text), text, offsets, list(map(shares, steps)), choices)
     return dict.fromkeys(found, 0.0) if is_invalid else found

@@ -57,13 +57,16 @@ class OptionScorer:
         """The log-probabilities, and what each is. One that was not scored has its upper bound."""
         scored: dict[int, float] = {}
         while True:
-            found = np.array([scored[n] if n in scored else _log(self._bound((), n)) for n in range(len(self.rests))])
+            found = np.array([scored[n] if n in scored else self.upper_bound(n) for n in range(len(self.rests))])
             best = max((scored[n] - offsets[n] for n in scored), default=-math.inf)
             waiting = [n for n in range(len(found)) if n not in scored and (everything or found[n] - offsets[n] > best)]
             if not waiting:
                 return found, [self._kinds.get(n, "at_most") for n in range(len(found))]
             option = max(waiting, key=lambda n: found[n] - offsets[n])
             scored[option] = self._score(option)
+
+    def upper_bound(self, option: int) -> float:
+        return _log(self._bound((), option))
 
     def taken(self) -> tuple[int, int] | None:
         """The option that the reply itself has, and the number of steps that write it."""

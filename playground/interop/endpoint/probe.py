@@ -137,17 +137,33 @@ class EndpointModel:
             return "before_mask", False
         return "after_mask" if "xj" in text and steps else "unknown", False
 
-    @cached_property
-    def why_no_continuing(self) -> str:
-        def goes_on_alike() -> bool:
+    def _goes_on(self, api: Api) -> bool:
+        """Whether the first two tokens of a reply, given back to it, lead to the same third."""
+
+        def alike() -> bool:
             whole = self.api().reply(self._greedy).steps
-            one, other = (
-                whole[2].top[0],
-                self.api().go_on(self._greedy.replace(max_tokens=2), whole[:2]).steps[0].top[0],
-            )
+            one, other = whole[2].top[0], api.go_on(self._greedy.replace(max_tokens=2), whole[:2]).steps[0].top[0]
             return one.data == other.data and abs((one.logprob or 0) - (other.logprob or 0)) < _ALIKE
 
-        return self.why_no_figures or ("" if _tried(goes_on_alike) else "It cannot go on from the middle of a reply.")
+        return bool(_tried(alike))
+
+    @cached_property
+    def why_no_continuing(self) -> str:
+        return self.why_no_figures or (
+            "" if self._goes_on(self.api()) else "It cannot go on from the middle of a reply."
+        )
+
+    def continues_a_turn(self, request_fields: dict[str, Any]) -> bool:
+        """Whether a last message from the assistant is a prefill. vLLM has a switch for it, which a scenario sets."""
+        return (
+            request_fields.get("continue_final_message", not request_fields)
+            if isinstance(self._api, Vllm)
+            else self._takes_a_prefill
+        )
+
+    @cached_property
+    def _takes_a_prefill(self) -> bool:
+        return self._goes_on(Api(self.client, self.name, self._api.top, self._api.limit_name))
 
     @cached_property
     def why_no_scoring(self) -> str:
@@ -183,6 +199,7 @@ def model_at(client: Client, name: str) -> EndpointModel:
     return EndpointModel(client, name)
 
 
+@cached(TTLCache(16, _REMEMBERED_SECONDS), lock=threading.Lock())
 def model_names(client: Client) -> list[str]:
     """Empty if the server has no list of them."""
     with suppress(RefusedError, LookupError, TypeError):

@@ -31,6 +31,7 @@ def read_response(text: str) -> Response | None:
     """None if the text is no response. It may be a stream's chunks."""
     if (reply := reply_in(text)) is None:
         return None
+    reply = ServerReply(_whole(reply.text), _whole(reply.thinking), reply.cut_off)
     documents = [one for one in documents_in(text) if isinstance(one, dict)]
     try:
         steps = _aligned([step for document in documents for step in _steps_in(document)], reply)
@@ -42,7 +43,7 @@ def read_response(text: str) -> Response | None:
     read = _count(usage, "prompt_tokens", "prompt_eval_count", "tokens_evaluated")
     written = _count(usage, "completion_tokens", "eval_count", "tokens_predicted")
     model = next((name for one in documents if isinstance(name := one.get("model", one.get("modelVersion")), str)), "")
-    return Response(reply, () if unreal else tuple(steps), model, read + written, read, unreal)
+    return Response(reply, () if unreal else tuple(steps), _whole(model), read + written, read, unreal)
 
 
 def response_of(document: Any) -> Response:
@@ -55,6 +56,11 @@ def response_of(document: Any) -> Response:
     if not (response := read_response(json.dumps(document))):
         raise InputError("The server's response holds no reply.")
     return response
+
+
+def _whole(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which is no character."""
+    return text.encode(errors="replace").decode()
 
 
 def _count(usage: dict[str, Any], *names: str) -> int:

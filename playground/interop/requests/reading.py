@@ -19,7 +19,7 @@ from playground.formats.sampler_registry import owner_of
 from playground.interop.requests import curl, settings
 from playground.interop.requests.builder import Server
 from playground.interop.requests.messages import conversation
-from playground.interop.requests.sent_fields import ONLY_FOR_A_SERVER, sent_fields
+from playground.interop.requests.sent_fields import is_among, sent_fields
 from playground.interop.requests.servers import SERVERS
 from playground.model.registry import Models
 
@@ -105,7 +105,7 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     elif model != own and model != named:
         fields.notes.append(f"The model {brief(named)} was replaced by {model}.")
 
-    wraps_prompt = bool(body.keys() & _OLLAMA_KEYS) and not fields.take("raw")[1]
+    on_model, wraps_prompt = len(fields.notes), bool(body.keys() & _OLLAMA_KEYS) and not fields.take("raw")[1]
     scenario = {"model": model, **conversation(fields, wraps_prompt)}
     on_conversation = len(fields.notes)
     try:
@@ -126,9 +126,8 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     if models.endpoint:
         scenario["request_fields"] = sent_fields(body)
     if is_sent := models.is_at_endpoint(model):  # so there is nothing to say on how a local run stands in for it
-        del fields.notes[on_conversation:]
-        for name in (*ONLY_FOR_A_SERVER, "logprobs", "top_logprobs"):
-            fields.take(name)
+        sent = scenario.get("request_fields", {})
+        del fields.notes[on_model if "messages" in sent else on_conversation :]
     scenario |= {
         "constraint": constraint,
         "sampling": sampling,
@@ -141,7 +140,10 @@ def _request(body: dict[str, Any], models: Models, tool: str | None, override: s
     scenario |= {key: fields.take(key)[1] for key in ("strategy", "path") if body.get(key) is not None}
     if constraint and scenario["stop"] and not is_sent:
         fields.notes.append(STOP_HAS_NO_EFFECT)
-    if ignored := fields.ignored():
+    ignored = fields.ignored()
+    if is_sent:
+        ignored = [path for path in ignored if not is_among(path, sent) and "logprobs" not in path]
+    if ignored:
         more = f" and {len(ignored) - _MOST_LISTED:,} more" if len(ignored) > _MOST_LISTED else ""
         fields.notes.append(f"Ignored: {', '.join(path[:80] for path in ignored[:_MOST_LISTED])}{more}.")
     if not settings.GREEDY.items() <= scenario["sampling"].items() and not is_sent:

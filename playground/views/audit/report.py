@@ -41,7 +41,7 @@ def summary(audit: Audit, chosen: str | None, total: int) -> Markup:
         "“Mask keeps” is the share of the model's own probability that the constraint allowed.",
         None
         if audit.requests is None
-        else "A server's top tokens give only bounds on that, and a lower bound on a confidence.",
+        else "A server's top tokens give only bounds on that, and a lower bound on an uncalibrated confidence.",
     )
     notes = [*audit.notes, *audit.findings] if chosen is None else audit.findings  # the page has the notes above
     listed = table(headings, rows, "verdicts") + block(hint, "hint")
