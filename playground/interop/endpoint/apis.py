@@ -67,16 +67,27 @@ class Api:
     top: int = 0  # how many top tokens to ask for
     limit_name: str = "max_tokens"
     memo: Memo = field(default_factory=Memo)
-    requests: int = field(default=0, init=False)
-    positions: int = field(default=0, init=False)
+    splits: Memo = field(default_factory=Memo)  # of texts into tokens, which all the model's replies share
+    _positions: dict[str, int] = field(default_factory=dict, init=False)  # by request
 
-    def ask(self, route: str, body: Body, read: Any = response_of) -> Any:
+    @property
+    def requests(self) -> int:
+        """What the reply would cost by itself, whatever its job has remembered."""
+        return len(self._positions)
+
+    @property
+    def positions(self) -> int:
+        return sum(self._positions.values())
+
+    def ask(self, route: str, body: Body, read: Any = response_of, memo: Memo | None = None) -> Any:
         body = {"model": self.model, **body}
         try:
-            answer = self.memo.answer(route + json.dumps(body), lambda: read(self.client.send(route, body)))
+            answer = (memo or self.memo).answer(
+                request := route + json.dumps(body), lambda: read(self.client.send(route, body))
+            )
         except (LookupError, TypeError, AttributeError):
             raise RefusedError("The server's response is not in the form that it had before.") from None
-        self.requests, self.positions = self.requests + 1, self.positions + getattr(answer, "positions", 0)
+        self._positions |= {} if memo else {request: getattr(answer, "positions", 0)}
         return answer
 
     def reply(self, scenario: Scenario) -> Response:
@@ -198,7 +209,7 @@ class LlamaCpp(Api):
 
         for lead in ("", "\n"):
             body = {"content": lead + data.decode(errors="replace"), "with_pieces": True, "parse_special": False}
-            tokens = self.ask("/tokenize", body, read)
+            tokens = self.ask("/tokenize", body, read, self.splits)
             for count, tail in enumerate(accumulate((piece for _, piece in reversed(tokens)), lambda a, b: b + a), 1):
                 if tail == data:
                     return [ReportedToken(piece, id=token) for token, piece in tokens[-count:]]

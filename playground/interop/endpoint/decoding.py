@@ -18,7 +18,6 @@ from playground.engine.scores import softmax
 from playground.formats.endpoint_reply import (
     EndpointDecision,
     EndpointReply,
-    Figures,
     ReportedStep,
     ReportedSteps,
     ReportedToken,
@@ -30,48 +29,16 @@ from playground.formats.scenario import Scenario
 from playground.formats.trace import Finish
 from playground.interop.endpoint.apis import Memo, UnscorableError
 from playground.interop.endpoint.bodies import UnsupportedError
-from playground.interop.endpoint.marking import Marker, marker_for, shows_forbidden
+from playground.interop.endpoint.marking import Marker, marker_for
 from playground.interop.endpoint.options import OptionScorer, closed_fields
 from playground.interop.endpoint.probe import EndpointModel
-from playground.interop.endpoint.responses import Response
+from playground.interop.endpoint.replies import as_reply
 from playground.interop.endpoint.top_chain import chain_on
 
 _FIRST_CHUNK = 8  # tokens to ask for at once; those after a forbidden one are wasted
 _SPACES = b" \t\r\n"
 _GREEDY = Sampling.read({"temperature": 0})
 _PLAIN = Scenario(prompt="").strategy
-
-
-def as_reply(scenario: Scenario, response: Response, figures: Figures = "unknown") -> EndpointReply:
-    """Of a response to the whole scenario, whether it was asked for here or pasted."""
-    sent, notes = response.reply, list[str]()
-    if not sent.text.strip():
-        if sent.thinking and sent.cut_off:
-            raise InputError("The model spent all its tokens on reasoning, and wrote no reply. Raise max_tokens.")
-        raise InputError("The server's reply is empty" + (", but for its reasoning." if sent.thinking else "."))
-    steps = response.steps
-    is_echo = not data_of(steps).startswith(scenario.prefill.encode())  # llama.cpp gives a prefill back
-    own = sent.text.removeprefix(scenario.prefill) if is_echo else sent.text
-    if sent.thinking:
-        notes.append("The server sent the model's reasoning apart from the reply. It is no part of the text.")
-    if response.unreal:
-        notes.append(f"The server's log-probabilities are not real, and are left out: {response.unreal}.")
-    elif steps and own.strip().encode(errors="replace") not in data_of(steps):
-        notes.append("The server's log-probabilities are of other text than its reply, and are left out.")
-        steps = ()
-    steps, text = steps or (ReportedStep(ReportedToken(own.encode(errors="replace"))),), scenario.prefill + own
-    if len(steps) > limits.MAX_TOKENS:
-        raise InputError(f"The reply has {len(steps):,} tokens; the limit is {limits.MAX_TOKENS:,}.")
-    if figures == "unknown" and shows_forbidden(marker_for(scenario, steps, text), steps):
-        figures = "before_mask"
-    return EndpointReply(
-        text=text,
-        finish="length" if sent.cut_off else "eos",
-        steps=tuple(step._replace(figures=figures) for step in steps),
-        thinking=sent.thinking,
-        notes=tuple(notes),
-        positions=response.positions,
-    )
 
 
 class Decoding:

@@ -18,8 +18,8 @@ from playground.constraints.language import answer_in, language_of
 from playground.constraints.source import Constraint
 from playground.engine.decoder import Decoder
 from playground.formats.scenario import Scenario
-from playground.interop.endpoint.decoding import as_reply
 from playground.interop.endpoint.marking import explained
+from playground.interop.endpoint.replies import as_reply
 from playground.interop.endpoint.responses import Response, read_response
 from playground.interop.requests.responses import ServerReply, reply_in
 from playground.model.registry import Models
