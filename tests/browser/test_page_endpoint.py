@@ -56,6 +56,7 @@ def test_a_pasted_response_opens_with_no_endpoint(toy_page):
     response = Mock().completion(REQUEST | {"logprobs": True, "top_logprobs": 20})
     page = paste(toy_page, REQUEST, json.dumps(response))
     assert reply(page) == '{"sky": "sunny"}' and "Grammar trap in sky" in page.inner_text("#caption")
+    assert "was replaced by" not in page.text_content("#import-notes")
     assert "<b>" in page.inner_text("#chart") and page.locator("#chart th b").count() == 0
     assert "breaks the grammar" in click(page, "#chart .chart-row.removed").inner_text("#selection")
     assert "not connected here" in click(page, "#run").inner_text("#dp")

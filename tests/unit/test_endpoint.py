@@ -8,7 +8,7 @@ import runpy
 
 import numpy as np
 import pytest
-from mock_endpoint import PIECES, REQUEST, SKY, probabilities, serving
+from mock_endpoint import END, PIECES, REQUEST, SKY, WORDS, probabilities, serving
 from openai.types.chat import ChatCompletion
 from toy_audit import TextModel
 from toy_page import Explorer, Toys, ask, rows
@@ -300,6 +300,19 @@ def test_compare_sets_the_endpoint_beside_a_local_model():
     assert [cell.split()[0] for cell in right[1:]] == ["50%", "0%"]
     view = {"served": reply.replies[0].served, "tokens": reply.replies[0].tokens, "position": 4}
     assert "Grammar trap" in Explorer(models, view, **reply.replies[0].scenario).paint().panels["caption"]
+
+
+def test_the_same_reply_from_a_server_and_a_local_model_differs_nowhere():
+    def likes(text):
+        return {piece.replace(END, "<end>"): p for piece, p in probabilities("", text[1:]).items() if p > 0.07}
+
+    with serving() as mock:
+        models = service.add_endpoint(Toys(TextModel(WORDS, likes)), mock.url, has_all=False)
+        local = {"prompt": "?", "constraint": SCENARIO["constraint"], "sampling": {"temperature": 0}}
+        experiment = {"variants": [local | {"model": "endpoint:toy", "chat": True}, local]}
+        while not (reply := ask(models, "compare", {"job": "a-1", "experiment": experiment})).done:
+            pass
+    assert "no token differs" in reply.panels["compare-table"]
 
 
 def test_tools_and_their_earlier_calls_go_on_as_they_are_even_once_a_sampler_is_changed():

@@ -43,6 +43,16 @@ export function requestOpened(state, command, notes) {
     : withLook(next, { pasting: false });
 }
 
+/**
+ * The reply has its own model's figures, so the note on a stand-in for that model no longer holds.
+ * @type {(state: State, model: string) => State}
+ */
+function withOwnModel(state, model) {
+  const { form, notes = [] } = workspaceOf(state);
+  const kept = notes.filter((note) => !note.includes(String(form.typed.model)));
+  return withWorkspace(edited(state, "model", model), { notes: kept });
+}
+
 /** @type {(state: State, command: Action, reply: Reply) => State} */
 function replyPasted(
   state,
@@ -50,7 +60,7 @@ function replyPasted(
   { tokens, position, open_end, length, remark, unmasked, reordered, served, model },
 ) {
   let next = withPlainStrategy(withInputs(state, { tab: "explore", trace: null }));
-  if (model) next = edited(next, "model", model);
+  if (model) next = withOwnModel(next, model);
   if (Number(workspaceOf(next).form.typed.max_tokens) < length) next = edited(next, "max_tokens", String(length));
   const reply = {
     ...freshReply(next),

@@ -71,6 +71,12 @@ def written(metric: str, estimate: Estimate) -> Markup:
     return paragraph(bold(write(estimate.value)), styled(say("({low} to {high})", low=low, high=high), "hint"))
 
 
+def _spelling(trace: Trace) -> list[bytes | None]:
+    """Each token's bytes, and None for the end. Models differ in their ids, and a server may hide its end token."""
+    pieces = [step.chosen.data for step in trace.steps if step.chosen.role != "end"]
+    return [*pieces, None] if trace.finish == "eos" else [*pieces]
+
+
 def _strip(column: int, trace: Trace, fork: int | None) -> Markup:
     dead_end = styled("✕ dead end", "bad") if trace.finish == "dead_end" else NOTHING
     return _tokens(trace.steps, column, fork, "Open Explore at this token") + dead_end
@@ -113,7 +119,7 @@ def columns_table(columns: Sequence[Column], questions: Questions | None = None)
         rows = [[heading, *row[1:]] if row[0] == "prompt" else row for row in rows]
     traces = [column.trace for column in columns if column.trace]
     if len(traces) == len(columns):
-        paths = [[step.chosen.data for step in trace.steps] for trace in traces]
+        paths = list(map(_spelling, traces))
         fork = shared_length(*paths) if any(path != paths[0] for path in paths) else None
         where = say("no token differs") if fork is None else say("first differs at token {number}", number=fork + 1)
         rows.append([with_hint("one reply", where), *(_strip(n, trace, fork) for n, trace in enumerate(traces))])
