@@ -71,7 +71,7 @@ def main(arguments: argparse.Namespace) -> int:
     auditor, checkpoint = service.start_audit(models, plan), Checkpoint(arguments, model_names)
     if replies := checkpoint.load():
         auditor.known = replies
-        _tell(f"Going on from {len(replies):,} replies of an interrupted run.")
+        _tell(f"Going on from {len(replies):,} {'reply' if len(replies) == 1 else 'replies'} of an interrupted run.")
     try:
         with showing_progress() as show:
             report = service.finish_audit(auditor, show)

@@ -52,6 +52,18 @@ def test_from_a_request_to_a_branch_and_an_audit(visit, served, toy_server):
     assert reply(click(page, "#audit-cases button:has-text('grey')")) == SUNNY
 
 
+def test_text_that_was_replaced_is_gone_from_an_export(visit, served):
+    messages = [{"role": "developer", "content": "First secret"}, {"role": "user", "content": "Second secret"}]
+    page = paste(visit(served[1].url), REQUEST | {"messages": messages})
+    page.fill("#prompt", "Hello")
+    click(page, "#run")
+    assert served[0].requests[-1][1]["messages"] == [messages[0], {"role": "user", "content": "Hello"}]
+    assert "Second" not in json.dumps(exported(page))
+    page.locator("#conversation").evaluate("box => box.open = true")
+    page.fill("#system", "Be brief")
+    assert "secret" not in json.dumps(exported(page))
+
+
 def test_a_pasted_response_opens_with_no_endpoint(toy_page):
     response = Mock().completion(REQUEST | {"logprobs": True, "top_logprobs": 20})
     page = paste(toy_page, REQUEST, json.dumps(response))

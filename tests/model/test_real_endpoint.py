@@ -26,7 +26,7 @@ def server(tmp_path_factory):
     write_gguf(file := tmp_path_factory.mktemp("server") / "model.gguf", "F32")
     is_ollama = program("OLLAMA", "ollama")
     with (
-        ollama_serving(file, "num_thread 1")
+        ollama_serving(file, "num_thread 1", "num_ctx 1024")
         if is_ollama
         else llama_cpp_serving(file, "-t", "1", "-c", "1024") as client
     ):
@@ -79,6 +79,17 @@ def test_an_option_whose_tokens_are_parts_of_characters(server, smol):
     )
 
 
-def test_a_prompt_beyond_the_context_is_named(server):
+LONG = "It was a fine day. " * 180  # a little over the context
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"prompt": LONG, "chat": True},
+        {"messages": [{"role": "user", "content": LONG}]},
+        {"prompt": LONG, "stream": False},
+    ],
+)
+def test_a_prompt_beyond_the_context_is_named(server, given):
     with pytest.raises(playground.InputError, match="do not fit the server's context"):
-        run(server, {"prompt": "a b " * 9000, "chat": True, "max_tokens": 1})
+        run(server, given | {"max_tokens": 1})

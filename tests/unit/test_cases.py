@@ -153,6 +153,14 @@ def test_headers_that_are_hard_to_tell_from_cases(text):
     assert [(case.input, case.expected["kind"]) for case in cases[:2]] == [("How?", "question"), ("Bad", "complaint")]
 
 
+def test_whole_replies_beside_a_fields_own_column_are_asked_about():
+    rows = [{"input": "a", "intent": "refund", "expected": '{"intent": "pay_bill"}'}]
+    with pytest.raises(InputError, match="holds whole replies"):
+        read(rows)
+    for column, label in (("intent", "refund"), ("", "pay_bill")):
+        assert read_cases(rows, TARGETS, 100, choice=Choice({"intent": column})).cases[0].expected["intent"] == label
+
+
 def test_the_page_takes_the_sheet_that_names_the_fields_and_says_so():
     book = workbook(
         [["Question", "Answer"], ["What is this?", "A test"]], [["input", "intent", "note"], ["a", "refund"]]
@@ -255,6 +263,13 @@ def test_nothing_is_dropped_silently():
     assert "Row 1 is taken for the header." in read("refund,biling\ncrash,refund").notes
     with pytest.raises(InputError, match="If the first row is a case"):
         read("France,Paris\nItaly,Rome", Targets(None))
+    with pytest.raises(InputError, match="If the first row is a case"):
+        read("I was charged twice,no such intent\ncrash,refund")
+    assert [case.input for case in read("Not yet labelled,\na,refund\nb,refund").cases] == [
+        "Not yet labelled",
+        "a",
+        "b",
+    ]
     any_object = Targets(Constraint(source={"type": "object"}))
     assert read("text,city,id\nin Rome,Rome,1", any_object).cases[0].expected == {"city": "Rome"}
     assert [case.input for case in read("Q,A\na,refund").cases] == ["a"]

@@ -328,6 +328,19 @@ def test_tools_and_their_earlier_calls_go_on_as_they_are_even_once_a_sampler_is_
     assert not any("Ignored" in note or "plain text" in note for note in trace.notes)
 
 
+@pytest.mark.parametrize("limit", ["max_output_tokens", "n_predict", "max_new_tokens", "max_completion_tokens"])
+def test_a_limit_holds_by_any_name(limit):
+    with serving() as mock:
+        assert len(playground.run(REQUEST | {limit: 2}, endpoint=mock.url).steps) == 2
+
+
+def test_a_constraint_that_the_server_ignores_is_named():
+    request = {"model": "toy", "messages": REQUEST["messages"], "guided_choice": ["sunny", "icy"]}
+    with serving() as mock:
+        trace = playground.run(request, endpoint=mock.url)
+    assert trace.valid is False and "did not hold this reply to the constraint" in str(trace.notes)
+
+
 def test_a_prefill_that_the_server_answers_with_a_new_turn_is_no_part_of_the_reply():
     messages = [*REQUEST["messages"], {"role": "assistant", "content": '{"sky": "c'}]
     with serving() as mock:

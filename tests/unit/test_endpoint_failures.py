@@ -52,6 +52,7 @@ def error(status, message):
         ([error(400, "This model's maximum context length is 8 tokens")], "do not fit the server's context"),
         ([error(404, "The model `toy` does not exist")], "no such model"),
         ([error(400, f"Bad header: Bearer {KEY}")], r"Bearer \[key\]"),
+        ([error(402, "No credit")], "asks for payment"),
         ([choice(refusal="I cannot help")], "refused to answer: I cannot help"),
         ([choice("content_filter")], "content filter"),
         ([choice(content="")], "reply is empty"),
@@ -74,7 +75,18 @@ def test_a_failure_names_its_cause(mock, answers, cause, caplog):
     assert "sk-a" not in str(raised.value) + caplog.text and "127.0.0.1" not in str(raised.value)
 
 
+@pytest.mark.parametrize("status", [200, 400])
+def test_an_error_that_quotes_the_address_and_an_escaped_key(mock, monkeypatch, status):
+    monkeypatch.setenv(client.KEY_VARIABLE, key := "sk-secret/abcdef123456")
+    mock.script = [(status, json.dumps({"error": {"message": f"Bad {key} at {mock.url}"}}).replace("/", r"\/"))]
+    with pytest.raises(playground.InputError, match=r"Bad \[key\] at http://\[address\]"):
+        probe.client_at(mock.url).send("/v1/chat/completions", REQUEST)
+
+
 def test_a_wrong_model_is_told_which_there_are(mock):
+    with pytest.raises(playground.InputError, match="no such model"):
+        playground.audit(REQUEST, CASES, [], variants={"other": REQUEST | {"model": "other"}}, endpoint=mock.url)
+    assert "day" not in str(mock.requests)
     with pytest.raises(playground.InputError, match=r"no such model.* It has toy"):
         playground.run(REQUEST | {"model": "other"}, endpoint=mock.url)
 

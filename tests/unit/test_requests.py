@@ -14,6 +14,7 @@ from toy_page import Toys, ask, send
 from playground import InputError, Scenario, service
 from playground.engine.recording.recorder import run_scenario
 from playground.interop.requests import curl
+from playground.interop.requests.curl import body_of
 from playground.interop.requests.reading import document_in, read_input
 from playground.model.registry import DEFAULT_MODEL, Models
 
@@ -77,6 +78,8 @@ def test_a_completion_request_is_told_from_a_scenario_with_a_misplaced_key():
     generate = Scenario.read({"model": "llama3", "prompt": "A", "system": "S", "options": {"repeat_penalty": 1.1}})
     assert (generate.chat, generate.history[0].content, generate.sampling.repeat_last_n) == (True, "S", 64)
     assert Scenario.read("""curl a.example/api/generate -d '{"prompt": "A"}'|jq""").chat
+    for route, fields in (("api/chat", {"raw": False}), ("api/chat/completions", {})):
+        assert body_of(f"curl a.example/{route} -d '{{}}'") == fields
     assert not Scenario.read("""curl a.example/v1/completions -d '{"prompt": "Try /api/generate"}'""").chat
     assert Scenario.read({"model": "davinci", "prompt": "A", "temperature": 0}).sampling.temperature == 0
     with pytest.raises(InputError, match="unknown key 'temperature'"):

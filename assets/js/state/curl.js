@@ -74,11 +74,12 @@ export function bodyOf(text) {
       "This curl command's body ends too soon. An apostrophe inside '…' ends it: write that as '\\''.",
     );
 
-  // What the command itself says: Gemini's model, Ollama's template, and that a bare prompt is no scenario.
+  // What the command itself says: Gemini's model, Ollama's route, and that a bare prompt is no scenario.
   const address = words.filter((word) => !word.includes('"')).join(" "); // leaves out the JSON body
   const model = /\/models\/([\w.-]+):/.exec(address)?.[1];
   const isBare = !/"(messages|contents|input)"\s*:/.test(data);
-  const said = { model, raw: address.includes("/api/generate") ? false : undefined, stream: isBare ? null : undefined };
+  const isOllamas = /\/api\/(generate|chat)(?![\w/])/.test(address);
+  const said = { model, raw: isOllamas ? false : undefined, stream: isBare ? null : undefined };
   const added = Object.entries(said).filter(([key, value]) => value !== undefined && !hasKey(data, key));
   return data.replace(/\{(?=\s*")/, `{${added.map(([key, value]) => `"${key}": ${JSON.stringify(value)}, `).join("")}`);
 }

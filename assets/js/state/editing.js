@@ -37,11 +37,22 @@ function shapeOfRounds(state) {
 }
 
 /**
+ * A request's own messages repeat its earlier turns. Once those are edited, the old text must not go into a link.
+ * @type {(form: Form, change: Partial<Form>) => Partial<Form>}
+ */
+function withoutOldTurns({ request_fields, typed, turns }, change) {
+  const isEdited = !same([typed.system, turns], [(change.typed ?? typed).system, change.turns ?? turns]);
+  if (!isEdited || !request_fields) return change;
+  const kept = Object.entries(request_fields).filter(([name]) => name !== "messages");
+  return { request_fields: Object.fromEntries(kept), ...change };
+}
+
+/**
  * Apply an edit. A sampled reply is only filtered again, but a strategy that works in rounds must run again.
  * @type {(state: State, change: Partial<Form>) => State}
  */
 export function changed(state, change) {
-  const next = withInputs(withForm(state, change), { trace: null });
+  const next = withInputs(withForm(state, withoutOldTurns(workspaceOf(state).form, change)), { trace: null });
   if (!same(typedRoot(state), typedRoot(next))) return stopped(next);
   const reply = currentReply(next);
   if (!reply || !inRounds(next, reply.root) || same(shapeOfRounds(state), shapeOfRounds(next))) return next;

@@ -92,6 +92,8 @@ class Auditor:
                 self.progress = f"Scoring the replies: {len(self.seen):,} of {len(self.cases):,} cases"
                 yield None
         else:
+            for remote in filter(None, map(self._endpoint_for, self.plan.variants.values())):
+                remote.api()  # so that a wrong name stops the audit now, and not at its end
             with going_on(self._endpoint, self.known):
                 yield from self._observe([scenario] * len(self.cases), self.cases, "Running your scenario", self.seen)
                 if all(seen.error for seen in self.seen):

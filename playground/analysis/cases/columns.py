@@ -24,6 +24,8 @@ LABEL_NAMES = (
 _ROW_NUMBERS = re.compile(r"|#|id|no\.?|n|row|index|case|(case|row)_id|unnamed.*")
 _SAMPLE = 50  # rows, to see whether a column holds a field's values
 
+Samples = dict[str, list[object]]  # by column
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -84,7 +86,7 @@ def match_columns(rows: Rows, placeholders: Sequence[str], targets: Targets, cho
     chosen = _apply(choice, columns, targets)
 
     # Labels come first, so that a column that may hold them fills a placeholder only by the user's choice.
-    meant = _fields_meant(columns, samples, targets) or _second_of_a_pair(columns, samples, targets)
+    meant = _fields_meant(columns, samples, targets, chosen) or _second_of_a_pair(columns, samples, targets)
     for name in dict.fromkeys(name for name in meant.values() if name and name not in chosen):
         columns.offer(columns.labels, name, [column for column in meant if meant[column] == name])
 
@@ -109,30 +111,34 @@ def match_columns(rows: Rows, placeholders: Sequence[str], targets: Targets, cho
     return columns
 
 
-def _fields_meant(columns: Columns, samples: dict[str, list[object]], targets: Targets) -> dict[str, str | None]:
+def _fields_meant(columns: Columns, samples: Samples, targets: Targets, chosen: set[str]) -> dict[str, str | None]:
     """For each column that is named like labels, its field, if it has one."""
     # Where any name could be a key, these are not.
     no_keys = (*INPUT_NAMES, *LABEL_NAMES, *map(plain_name, columns.inputs)) if targets.takes_any_key else (INPUT,)
     candidates = [one for one in columns.unused() if _last_step(one) not in no_keys]
     candidates = [one for one in candidates if not (targets.takes_any_key and _ROW_NUMBERS.fullmatch(plain_name(one)))]
     meant = {one: name for one in candidates if (name := field_named(one, targets))}
-    labelled, general = {*meant.values(), *(name for name in columns.labels if columns.labels[name])}, {}
+    by_name, general = {*meant.values()} - chosen, {}
+    labelled = by_name | {name for name in columns.labels if columns.labels[name]}
     for column in [one for one in columns.unused() if _last_step(one) in LABEL_NAMES and samples[one]]:
+        are_replies = targets.is_json and all(as_object(cell) is not None for cell in samples[column])
         if labelled:  # one of the two may hold an earlier model's answers
+            for name in sorted(by_name) if are_replies else ():
+                columns.doubts[name] = f"The column {brief(column)} holds whole replies. To use them, give {name} none."
             is_rival = targets.sole in labelled and any(fitting(targets, targets.sole or REPLY, samples[column]))
             general[column] = targets.sole if is_rival else None
         else:
-            are_replies = targets.is_json and all(as_object(cell) is not None for cell in samples[column])
             general[column] = REPLY if are_replies else targets.sole
     return general | meant
 
 
-def _second_of_a_pair(columns: Columns, samples: dict[str, list[object]], targets: Targets) -> dict[str, str | None]:
+def _second_of_a_pair(columns: Columns, samples: Samples, targets: Targets) -> dict[str, str | None]:
     """A table of two columns is an input and its label, if the second could be that."""
     if not len(columns.unused()) == len(columns.names) == 2 or not targets.sole:
         return {}
     first, second = columns.names
-    if not targets.options(targets.sole) and _last_step(first) not in INPUT_NAMES:  # its header could be a case
+    could_be_a_case = len(first.split()) > 2 if targets.options(targets.sole) else _last_step(first) not in INPUT_NAMES
+    if could_be_a_case:
         return {}
     is_input = _last_step(second) in (*INPUT_NAMES, *map(plain_name, columns.inputs))
     return {second: targets.sole} if not is_input and _may_label(targets.sole, second, samples[second], targets) else {}

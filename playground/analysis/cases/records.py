@@ -75,12 +75,12 @@ class RecordReader:
             return []
         known, place = self._header(sheet)
         (number, names), rows = sheet.rows[place], sheet.rows[place + 1 :]
-        if place:
-            self.notes.append(f"What stands above row {number} is left out.")
         if known < 2 and self._is_a_case(list(filter(None, names))):
-            self.notes.append(f"There is no header, so row {number} is the first case.")
+            self.notes.append(f"There is no header, so row {sheet.rows[0][0]} is the first case.")
             free = iter([INPUT, EXPECTED])
-            names, rows = [next(free, "") if cell else "" for cell in names], sheet.rows[place:]
+            names, rows = [next(free, "") if cell else "" for cell in names], sheet.rows
+        elif place:
+            self.notes.append(f"What stands above row {number} is left out.")
         elif not known:
             self.notes.append(f"Row {number} is taken for the header.")
         if repeated := [name for name, count in Counter(map(plain_name, filter(None, names))).items() if count > 1]:

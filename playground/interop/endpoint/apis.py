@@ -67,7 +67,7 @@ class Api:
     top: int = 0  # how many top tokens to ask for
     limit_name: str = "max_tokens"
     memo: Memo = field(default_factory=Memo)
-    splits: Memo = field(default_factory=Memo)  # of texts into tokens, which all the model's replies share
+    shared: Memo = field(default_factory=Memo)  # by all the model's replies, such as a text's tokens
     _positions: dict[str, int] = field(default_factory=dict, init=False)  # by request
 
     @property
@@ -209,7 +209,7 @@ class LlamaCpp(Api):
 
         for lead in ("", "\n"):
             body = {"content": lead + data.decode(errors="replace"), "with_pieces": True, "parse_special": False}
-            tokens = self.ask("/tokenize", body, read, self.splits)
+            tokens = self.ask("/tokenize", body, read, self.shared)
             for count, tail in enumerate(accumulate((piece for _, piece in reversed(tokens)), lambda a, b: b + a), 1):
                 if tail == data:
                     return [ReportedToken(piece, id=token) for token, piece in tokens[-count:]]
@@ -223,13 +223,27 @@ class Ollama(Api):
 
     def reply(self, scenario: Scenario) -> Response:
         body, form = request_for(scenario, self.server)
-        if form is OLLAMA or "prompt" in body:
-            return self._native(body) if form is OLLAMA else self._completion(body)
-        response, size = self._completion(body), len(json.dumps(body["messages"], ensure_ascii=False).encode())
-        # On that route, it cuts a long prompt short in silence. Its own route says so.
-        if response.prompt_tokens > 2000 or size > 5 * response.prompt_tokens + 500:
-            self._native({"messages": body["messages"], "options": {"num_predict": 1}})
+        if form is OLLAMA:
+            return self._native(body)
+        response = self._completion(body)
+        self._check_fit({key: body[key] for key in ("messages", "prompt", "tools") if key in body}, response)
         return response
+
+    def _check_fit(self, prompt: Body, response: Response) -> None:
+        """On OpenAI's routes, it cuts a long prompt short in silence. Its own routes say so."""
+
+        def least_context() -> int:
+            with suppress(RefusedError, LookupError, TypeError, ValueError):
+                return int(min(model["context_length"] for model in self.client.send("/api/ps")["models"]))
+            return 0
+
+        most_cut = len(json.dumps(prompt, ensure_ascii=False).encode())  # a token has a byte or more
+        if response.prompt_tokens + most_cut >= self.shared.answer("/api/ps", least_context):
+            try:
+                self._native(prompt | {"options": {"num_predict": 1}})
+            except RefusedError as refusal:
+                if refusal.field == "prompt":
+                    raise
 
     def _native(self, body: Body) -> Response:
         whole = body | self._logprobs() | {"stream": False, "truncate": False, "shift": False}

@@ -49,10 +49,11 @@ def request_for(scenario: Scenario, server: Server) -> tuple[Body, Server]:
         own |= {key: one for key, one in changed.items() if key in CONSTRAINT_FIELDS}
     if form is OLLAMA:
         own = own | {"options": dict(own.get("options", {})), "raw": not scenario.chat}
+    # There is always a limit, under a name that the route takes.
+    limit = "max_completion_tokens" if "max_completion_tokens" in own and scenario.chat else "max_tokens"
+    own = {key: one for key, one in own.items() if key not in LIMITS}
     settings = own["options"] if form is OLLAMA else own
-    # There is always a limit, under the name that the request has for it.
-    limit = next((name for name in LIMITS if name in settings), "num_predict" if form is OLLAMA else "max_tokens")
-    settings[limit] = scenario.max_tokens
+    settings["num_predict" if form is OLLAMA else limit] = scenario.max_tokens
     builder = RequestBuilder(scenario.to_dict(), form)
     if scenario.seed != original.seed:
         settings["seed"] = builder.seed

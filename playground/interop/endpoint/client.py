@@ -107,20 +107,27 @@ class Client:
                 if time.monotonic() > deadline:
                     raise httpx.ReadTimeout("")
         # A short key, such as "ollama", is no secret, and could be a word of the reply.
-        return response, bytes(data).replace(self._key.encode(), b"[key]") if len(self._key) > 11 else bytes(data)
+        for spelling in (self._key, self._key.replace("/", r"\/")) if len(self._key) > 11 else ():
+            data = data.replace(spelling.encode(), b"[key]")
+        return response, bytes(data)
 
     def _document(self, status: int, data: bytes) -> Any:
         if status in (401, 403):  # its own words may quote a part of the key
             advice = "Check" if self._key else "Set"
             raise EndpointError(f"The server refused the key (HTTP {status}). {advice} {KEY_VARIABLE}.")
+        if status == 402:
+            raise EndpointError(f"The server asks for payment (HTTP 402). It says: {self._message(data)}")
         if 300 <= status < 400:
             raise EndpointError("The server redirects, and no redirect is followed. Give its final address.")
         if status >= 400:
             raise _refusal(status, self._message(data))
         try:
-            return json.loads(data)
+            document = json.loads(data)
         except (ValueError, RecursionError):
             raise EndpointError("The server's response is not JSON. Is this the address of its API?") from None
+        if isinstance(document, dict) and "choices" not in document and error_in(document):
+            raise _refusal(status, self._message(data))
+        return document
 
     def _message(self, data: bytes) -> str:
         text = data.decode(errors="replace")

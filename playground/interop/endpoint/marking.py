@@ -120,13 +120,16 @@ def shows_forbidden(marker: Marker, steps: ReportedSteps) -> bool:
 def explained(scenario: Scenario, reply: EndpointReply, marker: Marker | None = None) -> EndpointTrace:
     marker = marker or marker_for(scenario, reply.steps, reply.text)
     steps = [_step(marker, *pair) for pair in zip(reply.steps, marker.befores(reply.steps), strict=True)]
-    valid, objection = None, None
+    valid, objection, notes = None, None, list(reply.notes)
     if constraint := as_the_server_read(scenario, reply.steps, reply.text).constraint:
         language, data = language_of(constraint), reply.text.encode()
         if review := language.judged(data):
             is_fenced = not constraint.fence and data.lstrip().startswith(b"```")
             objection = review.objection or ("It is in a Markdown fence." if is_fenced else None)
         valid = not objection if review else language.is_valid(data)
+        whole = reply.text.rstrip("\ufffd").encode()  # a reply may be cut off inside a character
+        if valid is False and language.valid_length(whole) < len(whole):
+            notes.append("The server did not hold this reply to the constraint. It may ignore that field of a request.")
     return EndpointTrace(
         scenario=scenario,
         text=reply.text,
@@ -135,7 +138,7 @@ def explained(scenario: Scenario, reply: EndpointReply, marker: Marker | None = 
         steps=steps,
         decisions=list(reply.decisions),
         confidence=_confidences(marker, reply, steps, valid is False),
-        notes=list(reply.notes),
+        notes=list(dict.fromkeys(notes)),
         model_calls=reply.requests,
         positions=reply.positions,
         valid=valid,

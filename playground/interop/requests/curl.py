@@ -71,10 +71,11 @@ def body_of(command: str) -> Any:
             "" if data.rstrip().endswith("}") else " An apostrophe inside '…' ends the body early: write it as '\\''."
         )
         raise InputError(f"The body of this curl command cannot be read. {error}{hint}") from None
-    # Gemini's address names the model, and Ollama's says that the prompt goes through the chat template.
+    # Gemini's address names the model, and Ollama's says whose request it is, and that its template is used.
     address = " ".join(word for word in words if '"' not in word)  # leaves out the JSON body
     model = re.search(r"/models/([\w.-]+):", address)
-    return ({"model": model[1]} if model else {}) | ({"raw": False} if "/api/generate" in address else {}) | body
+    is_ollamas = re.search(r"/api/(generate|chat)(?![\w/])", address)
+    return ({"model": model[1]} if model else {}) | ({"raw": False} if is_ollamas else {}) | body
 
 
 def _words(command: str) -> Iterator[str]:

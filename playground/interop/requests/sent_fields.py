@@ -48,4 +48,6 @@ def _messages(given: Any) -> dict[str, Any]:
     is_plain = all(
         one.keys() == {"role", "content"} and one["role"] in ("system", "user", "assistant") for one in messages
     )
-    return {"messages": messages} if is_text and not is_plain and messages[-1].get("role") in ("user", "tool") else {}
+    if not is_text or is_plain or messages[-1].get("role") not in ("user", "tool"):
+        return {}
+    return {"messages": [*messages[:-1], messages[-1] | {"content": ""}]}  # that text is the prompt, which may change

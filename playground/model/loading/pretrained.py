@@ -187,7 +187,7 @@ def _with_clear_errors(name: str) -> Iterator[None]:
             message = (
                 f"Could not download or open the model {name}: {_first_line(error)}. Check the name, the "
                 "connection and the free disk space, then try again. A gated model needs HF_TOKEN; "
-                "offline, name a folder that holds the model."
+                "offline, name a folder that holds the model. A server's model needs --endpoint."
             )
         raise InputError(message, field="model") from None
 
