@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from starlette.requests import Request
 
@@ -16,8 +17,14 @@ from playground.base import limits
 _STREAM_PATH = re.compile(r"/gradio_api/(?:queue/data|call/.+/(\w+))$")
 _RECONNECT_SECONDS = 1
 
-# A call and its stream are matched by a key, which is the call's event id or its client's session hash.
-_streams: dict[object, tuple[str, float]] = {}  # the key, and when it opened
+
+@dataclass
+class _Stream:
+    key: str  # matches it to a call: the call's event id, or its client's session hash
+    waiting_since: float
+
+
+_streams: dict[object, _Stream] = {}
 _running: dict[str, set[str]] = {}  # each call's keys, by its id
 
 
@@ -26,7 +33,7 @@ def answer_stream(request: Request) -> Iterator[None]:
     """Around every request. It notes those that wait for an answer."""
     handle = object()
     if request.method == "GET" and (match := _STREAM_PATH.search(request.scope["path"])):
-        _streams[handle] = match[1] or request.query_params.get("session_hash", ""), time.monotonic()
+        _streams[handle] = _Stream(match[1] or request.query_params.get("session_hash", ""), time.monotonic())
     try:
         yield
     finally:
@@ -41,7 +48,7 @@ def running(event_id: str, session: str | None) -> Iterator[Callable[[], bool]]:
 
     def has_left() -> bool:
         nonlocal had_stream, heard_at
-        if any(key in keys for key, _ in list(_streams.values())):
+        if any(stream.key in keys for stream in list(_streams.values())):
             had_stream, heard_at = True, time.monotonic()
         silence = time.monotonic() - heard_at
         if had_stream:
@@ -51,11 +58,15 @@ def running(event_id: str, session: str | None) -> Iterator[Callable[[], bool]]:
     try:
         yield has_left
     finally:
+        # Its stream stays open while the answer is sent, and must not look like a caller who has long been queued.
+        for stream in list(_streams.values()):
+            if stream.key in keys:
+                stream.waiting_since = time.monotonic()
         del _running[event_id]
 
 
 def _is_someone_queued() -> bool:
-    """Whether a stream has been open for a while, and its call is not running."""
+    """Whether a stream has waited for a while, and its call is not running."""
     served = set().union(*list(_running.values()))
     since = time.monotonic() - _RECONNECT_SECONDS
-    return any(key not in served and opened < since for key, opened in list(_streams.values()))
+    return any(stream.key not in served and stream.waiting_since < since for stream in list(_streams.values()))
