@@ -79,6 +79,7 @@ def test_the_visitor_says_where_the_input_goes_which_columns_to_use_and_what_to_
     page.fill("#prompt", "Name it.")
     page.fill("#cases", "input,answer,truth\none,a mat,a sea\ntwo,a sea,a sea")
     expect(page.locator("#cases-table")).to_contain_text("could each be reply")
+    assert "If the first row is a case" in page.inner_text("#cases-table")
     page.select_option("[data-column=reply]", "truth")
     click(settle(page), "text=After the prompt")
     assert page.input_value("#prompt") == "Name it.\n\n{input}" and "Read 2 cases" in page.inner_text("#cases-table")

@@ -128,7 +128,6 @@ def test_values_that_cannot_come_are_flagged():
 
 def test_a_table_with_no_header_or_no_labels():
     assert [c.expected["intent"] for c in read("a\trefund\nb\tpay_bill").cases] == ["refund", "pay_bill"]
-    assert [case.input for case in read("Frage;Antwort\na;refund\nb;pay_bill").cases] == ["a", "b"]
     assert [case.input for case in read("input\nHello, you\nWell; no").cases] == ["Hello, you", "Well; no"]
     assert [case.input for case in read('"Hi" he said\nOne, two\nThree\nFour').cases][:2] == [
         '"Hi" he said',
@@ -142,15 +141,28 @@ def test_a_table_with_no_header_or_no_labels():
     [
         "Text\nTicket,kind\nHow?,question\nBad,complaint",
         "| input | kind |\n|---|:--:|\n| How? | question |\n| Bad | complaint |",
-        "Ticket,Category\nHow?,question\nBad,complaint\nMeh,neutral",
+        "Text,Category\nHow?,question\nBad,complaint\nMeh,neutral",
         "How?,question\nBad,complaint",
-        "Customer message,Assigned kind\nHow?,question\nBad,complaint",
+        "Message,Assigned kind\nHow?,question\nBad,complaint",
         "Comment,Kind\nHow?,question\nBad,complaint",
     ],
 )
 def test_headers_that_are_hard_to_tell_from_cases(text):
     cases = read(text, Targets(Constraint(source={"properties": {"kind": {"enum": ["question", "complaint"]}}}))).cases
     assert [(case.input, case.expected["kind"]) for case in cases[:2]] == [("How?", "question"), ("Bad", "complaint")]
+
+
+@pytest.mark.parametrize(
+    "first_row", ["refund,biling", "no,biling", "Frage,Antwort", "Ticket,Category", "Customer message,Assigned kind"]
+)
+def test_a_first_row_of_unknown_words_may_be_a_case_so_the_user_is_asked(first_row):
+    text = f"{first_row}\na,refund\nb,pay_bill"
+    with pytest.raises(InputError, match="If the first row is a case"):
+        read(text)
+    choice = Choice(dict(zip(["input", "intent"], first_row.split(","), strict=True)))
+    cases = read_cases(text, TARGETS, 100, choice=choice).cases
+    assert [(case.input, case.expected["intent"]) for case in cases] == [("a", "refund"), ("b", "pay_bill")]
+    assert [case.impossible for case in read(f"input,intent\n{text}").cases] == [{"intent"}, set(), set()]
 
 
 def test_whole_replies_beside_a_fields_own_column_are_asked_about():
@@ -260,7 +272,6 @@ def test_nothing_is_dropped_silently():
     for given in others:
         assert [(case.input, case.expected) for case in read(given).cases] == [("a", {"intent": "refund"})]
     assert read("| input | intent |\n|--|--|\n| a \\| b | refund |").cases[0].input == "a | b"
-    assert "Row 1 is taken for the header." in read("refund,biling\ncrash,refund").notes
     with pytest.raises(InputError, match="If the first row is a case"):
         read("France,Paris\nItaly,Rome", Targets(None))
     with pytest.raises(InputError, match="If the first row is a case"):

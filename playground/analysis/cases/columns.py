@@ -21,6 +21,7 @@ LABEL_NAMES = (
     "expected", "expected_answer", "expected_output", "label", "answer", "a", "output", "target", "gold", "ideal",
     "ground_truth", "truth", "reference", "completion",
 )  # fmt: skip
+ADD_A_HEADER = "If the first row is a case, put a header above it."
 _ROW_NUMBERS = re.compile(r"|#|id|no\.?|n|row|index|case|(case|row)_id|unnamed.*")
 _SAMPLE = 50  # rows, to see whether a column holds a field's values
 
@@ -94,10 +95,12 @@ def match_columns(rows: Rows, placeholders: Sequence[str], targets: Targets, cho
         columns.doubts[next(iter(columns.labels), REPLY)] = f"The column {brief(next(iter(meant)))} names no field."
 
     spare = [one for one in columns.unused() if one not in meant and not _ROW_NUMBERS.fullmatch(plain_name(one))]
+    # The one column left is the input, unless no other name shows that row 1 is a header.
+    only_left = spare if len(spare) == 1 and (meant or chosen or spare == names) else []
     for name in [name for name in placeholders if name not in chosen]:
         found = [column for column in spare if _last_step(column) == plain_name(name)]
         if not found and (name == INPUT or len(placeholders) == 1):
-            found = [one for one in spare if _last_step(one) in INPUT_NAMES] or (spare if len(spare) == 1 else [])
+            found = [one for one in spare if _last_step(one) in INPUT_NAMES] or only_left
         columns.offer(columns.inputs, name, found)
         if not columns.inputs[name] and not columns.replies and (name == INPUT or INPUT not in placeholders):
             columns.doubts.setdefault(name, f"No column is called {name}, labels aside.")
@@ -133,15 +136,14 @@ def _fields_meant(columns: Columns, samples: Samples, targets: Targets, chosen: 
 
 
 def _second_of_a_pair(columns: Columns, samples: Samples, targets: Targets) -> dict[str, str | None]:
-    """A table of two columns is an input and its label, if the second could be that."""
+    """Of two columns, the second may be the label. The first must be named as an input, or row 1 could be a case."""
     if not len(columns.unused()) == len(columns.names) == 2 or not targets.sole:
         return {}
     first, second = columns.names
-    could_be_a_case = len(first.split()) > 2 if targets.options(targets.sole) else _last_step(first) not in INPUT_NAMES
-    if could_be_a_case:
+    input_names = (*INPUT_NAMES, *map(plain_name, columns.inputs))
+    if _last_step(first) not in input_names or _last_step(second) in input_names:
         return {}
-    is_input = _last_step(second) in (*INPUT_NAMES, *map(plain_name, columns.inputs))
-    return {second: targets.sole} if not is_input and _may_label(targets.sole, second, samples[second], targets) else {}
+    return {second: targets.sole} if _may_label(targets.sole, second, samples[second], targets) else {}
 
 
 def _may_label(name: str, column: str, sample: list[object], targets: Targets) -> bool:
@@ -190,5 +192,5 @@ def ask_about(columns: Columns) -> str:
     return (
         f"{' '.join(columns.doubts.values())} The columns are: {_listed(columns.names)}. Choose with "
         f'--column {name}=COLUMN, or in Python with columns={{"{name}": "COLUMN"}}. An empty name means none. '
-        "If the first row is a case, put a header above it."
+        f"{ADD_A_HEADER}"
     )

@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from playground.analysis.cases.columns import Columns
+from playground.analysis.cases.columns import ADD_A_HEADER, Columns
 from playground.analysis.cases.reading import Case, ColumnsError, Table
 from playground.analysis.cases.scoring import as_text
 from playground.base import limits
@@ -48,7 +48,7 @@ def column_menus(columns: Columns | None) -> Markup:
 
 def fault_in_table(error: ColumnsError) -> Markup:
     doubts = error.columns.doubts.values()
-    return block(" ".join([*doubts, "Choose below."]) if doubts else str(error), "warn fault")
+    return block(" ".join([*doubts, "Choose below.", ADD_A_HEADER]) if doubts else str(error), "warn fault")
 
 
 def placement_question() -> Markup:
