@@ -12,6 +12,8 @@ from playground.analysis.bias.report import BiasReport
 from playground.base import files as _files
 from playground.base import limits as _limits
 from playground.base.errors import InputError
+from playground.engine.user_code import register_scorer as _register_scorer
+from playground.formats.detection import Detection as _Detection
 from playground.formats.endpoint_trace import EndpointTrace as _EndpointTrace
 from playground.formats.sampler_registry import Function as _Function
 from playground.formats.sampler_registry import register as _register
@@ -30,10 +32,12 @@ __all__ = [
     "Trace",
     "accepts",
     "audit",
+    "detect_watermark",
     "logits_processor",
     "measure_bias",
     "run",
     "sampler",
+    "scorer",
 ]
 
 
@@ -44,6 +48,14 @@ def sampler(function: _Function) -> _Function:
     their defaults. docs/samplers.md has the rest.
     """
     return _register(function, is_random=True)
+
+
+def scorer(function: _Function) -> _Function:
+    """Make a function a reward for best of N: a prompt and a reply in, a number out, and higher is better.
+
+    A scenario names it: `{"kind": "best_of_n", "score": "its_name"}`.
+    """
+    return _register_scorer(function)
 
 
 def run(scenario: Scenario | dict[str, Any] | str, *, endpoint: str | None = None) -> Trace:
@@ -67,6 +79,16 @@ def accepts(constraint: dict[str, Any], text: str, model: str = _DEFAULT_MODEL) 
     from playground import service
 
     return service.check(service.ANY_MODEL, constraint, text, model).accepted
+
+
+def detect_watermark(text: str, scenario: Scenario | dict[str, Any] | str) -> _Detection:
+    """Count a text's green tokens, under the scenario's tokenizer, `watermark_key` and `watermark_ratio`.
+
+    The result has `green` of `scored` tokens, their `z`, and `p_value`, the chance of as many in an unmarked text.
+    """
+    from playground import service
+
+    return service.detect_watermark(service.ANY_MODEL, text, scenario)
 
 
 def measure_bias(
@@ -129,9 +151,10 @@ def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, toke
 
     The prompts are those that `generate` is given, padded on the left. docs/audit.md has an example.
     """
+    from playground import service
     from playground.interop.logits_processor import ProcessorList, ScenarioProcessor
 
-    return ProcessorList([ScenarioProcessor(Scenario.read(scenario), model, tokenizer)])
+    return ProcessorList([ScenarioProcessor(Scenario.read(scenario), model, tokenizer, service.ANY_MODEL)])
 
 
 def _in_a_notebook(trace: Trace) -> str:

@@ -29,8 +29,10 @@ from playground.constraints.compiled import Compiled
 from playground.constraints.language import Verdict, language_of
 from playground.constraints.masks import masks_for
 from playground.constraints.source import Constraint
+from playground.engine.detection import detection
 from playground.engine.ineffective import ineffective_settings
 from playground.engine.recording.recorder import run_scenario
+from playground.formats.detection import Detection
 from playground.formats.scenario import Scenario
 from playground.formats.trace import Trace
 from playground.interop.endpoint.decoding import Decoding
@@ -70,7 +72,7 @@ def model_for(models: Models, scenario: Scenario) -> Model:
 
 
 def models_for(models: Models, scenario: Scenario) -> list[Model]:
-    """The scenario's model, then any that its strategy needs."""
+    """The scenario's model, then any that its strategy or its samplers need."""
     if scenario.constraint:
         language_of(scenario.constraint)  # report a bad grammar before waiting for a model
     return list(models.load_all(scenario.model_names()))
@@ -145,6 +147,18 @@ def check(models: Models, constraint: Any, text: Any, model: Any) -> Answer:
     if not (review := language.judged(data)) or (review.unchecked and not review.objection):
         return answer
     return replace(answer, valid=not review.objection, objection=review.objection)
+
+
+class MarkedText(Format):
+    text: Text
+
+
+def detect_watermark(models: Models, text: Any, given: Any) -> Detection:
+    """It needs no weights."""
+    scenario, data = read(models, given)[0], MarkedText(text=text).text.encode()
+    found = detection(scenario.sampling, models.vocabulary(scenario.model), data, when_off=True)
+    assert found
+    return found
 
 
 def measure_bias(models: Models, fields: dict[str, Any], progress: Callable[[str], None] | None = None) -> BiasReport:

@@ -8,6 +8,7 @@ from places import CASES
 
 from playground import service
 from playground.formats.sampler_registry import SAMPLERS
+from playground.formats.scorer_registry import SCORERS
 from playground.model.registry import DEFAULT_MODEL
 
 
@@ -35,11 +36,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def _forget_own_samplers():
-    built_in = dict(SAMPLERS)
+def _forget_users_code():
+    built_in = dict(SAMPLERS), dict(SCORERS)
     yield
-    SAMPLERS.clear()
-    SAMPLERS.update(built_in)
+    for registry, entries in zip((SAMPLERS, SCORERS), built_in, strict=True):
+        registry.clear()
+        registry.update(entries)
 
 
 @pytest.fixture(autouse=True)

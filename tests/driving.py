@@ -159,6 +159,11 @@ def add_stage(page, stage):
     return settle(page)
 
 
+def use_strategy(page, kind):
+    page.select_option("#strategy", kind)
+    return settle(page)
+
+
 def slide(page, name, value):
     page.locator(f"#{name}").fill(str(value))
     return settle(page)

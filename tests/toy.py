@@ -98,3 +98,15 @@ def near(stored, tolerance):
     if isinstance(stored, list):
         return [near(value, tolerance) for value in stored]
     return pytest.approx(stored, rel=tolerance, abs=tolerance / 10) if isinstance(stored, float) else stored
+
+
+def every_reply(model, most, allows=lambda text: True, path=(), total=0.0):
+    """Each reply that ends or reaches `most` tokens, with its log-probability. `allows` is given its text so far."""
+    if len(path) == most or path[-1:] == (model.end,):
+        return {path: total}
+    found = {}
+    for token, chance in enumerate(model.table(path)):
+        text = model.vocabulary.text((*path, token)) + ("$" if token == model.end else "")
+        if chance and allows(text):
+            found |= every_reply(model, most, allows, (*path, token), total + float(np.log(chance)))
+    return found

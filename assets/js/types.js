@@ -12,7 +12,7 @@
  * What a reply belongs to. The rest of a scenario can change under a reply, which is then filtered again.
  * @typedef {{model: string, prompt: string, chat: boolean, prefill: string, path: Tokens,
  *   constraint: Constraint | null, strategy: Strategy, history?: Turn[], chat_template_kwargs?: unknown,
- *   stop?: string[], corrector?: object, examples?: Examples, request_fields?: object}} Root
+ *   token_healing?: boolean, stop?: string[], corrector?: object, examples?: Examples, request_fields?: object}} Root
  * @typedef {{sampling: Sampling, max_tokens: number | string, seed: number | string}} Tuning
  * @typedef {Root & Tuning & {version: number, constraint_off?: Constraint}} Scenario
  *

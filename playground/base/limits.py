@@ -8,6 +8,7 @@ TEXT_CHARS = 100_000  # a prompt, a prefill, or a text to check
 MAX_TOKENS = 4096
 BEAM_WIDTH = 16
 BEST_OF = 64
+SEARCH_BUDGET = MAX_TOKENS  # prefixes; each is a round, and the page counts rounds as it does tokens
 DRAFT_TOKENS = 16
 BIASED_TOKENS = 1024
 TURNS = 200

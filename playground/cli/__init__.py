@@ -12,7 +12,7 @@ from typing import NoReturn
 from playground.base.errors import InputError
 from playground.cli import audit, bias, check, course, run, serve, train
 from playground.cli.common import check_output_paths, endpoint_flag, model_flags, offer_flags
-from playground.engine.user_samplers import load_samplers
+from playground.engine.user_code import load_user_code
 from playground.views.terminal.tables import printable
 
 _INTERRUPTED = 130
@@ -43,7 +43,7 @@ def _status_of(arguments: argparse.Namespace) -> int:
     try:
         check_output_paths(arguments)
         if hasattr(arguments, "samplers") and arguments.command not in (serve.main, course.main):
-            load_samplers(arguments.samplers)
+            load_user_code(arguments.samplers)
         status = int(arguments.command(arguments))
         sys.stdout.flush()
         return status

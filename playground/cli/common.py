@@ -10,7 +10,7 @@ from playground import service
 from playground.base import caches, files, limits
 from playground.base.errors import InputError
 from playground.base.outputs import check_outputs
-from playground.engine.user_samplers import load_samplers
+from playground.engine.user_code import load_user_code
 from playground.interop.requests.reading import ParsedRequest, document_in, read_input
 from playground.model.loading.sources import local_files
 from playground.model.registry import SERVED_MODELS, Models, full_name
@@ -42,7 +42,9 @@ def model_flags() -> argparse.ArgumentParser:
     model.add_argument("--cache-mb", type=int, help=f"the cap on all caches together (default: {limits.CACHE_MB})")
     model.add_argument("--memory-mb", type=int, help="the cap on the caches and the weights together (default: none)")
     model.add_argument("--model-server", metavar="URL", help="use the models that Ray Serve has at this address")
-    model.add_argument("--samplers", type=Path, metavar="FOLDER", help="run these Python files, to load their samplers")
+    model.add_argument(
+        "--samplers", type=Path, metavar="FOLDER", help="run these Python files, to load their samplers and scorers"
+    )
     return model
 
 
@@ -131,6 +133,6 @@ def _local_models(arguments: argparse.Namespace, listed: Sequence[str] | None, s
 def models_and_lessons(arguments: argparse.Namespace, serving: bool = False) -> tuple[Models, list[Listed]]:
     """All that a process needs, to serve or to record."""
     if hasattr(arguments, "samplers"):
-        load_samplers(arguments.samplers)
+        load_user_code(arguments.samplers)
     models = models_from(arguments, getattr(arguments, "models", SERVED_MODELS), serving)
     return models, catalogue(getattr(arguments, "lessons", None), models)

@@ -19,9 +19,7 @@ def admit(items: Sequence[Item], locate: Callable[[Item], tuple[Decoder, Tokens]
     """
     located = [locate(item) for item in items]
     paths = [decoder.full_sequence(path) for decoder, path in located]
-    if not located or sum(map(len, paths)) + growth * len(paths) <= (
-        free := _SHARE * located[0][0].model.kv_capacity.tokens
-    ):
+    if not located or sum(map(len, paths)) + growth * len(paths) <= (free := _SHARE * located[0][0].kv_capacity.tokens):
         return items
     in_order: list[Tokens] = []  # sorted, so that a path's longest shared prefix is with a neighbour
     for count, path in enumerate(paths):

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from playground.base.tokens import Tokens
 from playground.engine.admission import admit
+from playground.engine.decoder import Decoder, logits_after
 from playground.engine.jump_forward import with_forced_text
 from playground.engine.run import Run, decode
 from playground.engine.steps import DecodeStep
 from playground.formats.strategy import Strategy
-from playground.model.interface import Cost
 
 
 def decode_batch(runs: Sequence[Run], instead: Strategy | None = None) -> Iterator[list[DecodeStep]]:
@@ -34,22 +34,21 @@ def decode_batch(runs: Sequence[Run], instead: Strategy | None = None) -> Iterat
         for index in batch:
             calls = runs[index].usage.calls
             latest[index] = next(loops[index])
-            took_its_own_pass = runs[index].usage.calls > calls + 1  # reading the prefetched logits is one call
+            took_its_own_pass = runs[index].usage.calls > calls + runs[index].decoder.calls_per_token
             if took_its_own_pass or index == batch[-1]:
                 yield latest
 
 
 def prefetch(strategy: Strategy, replies: Sequence[tuple[Run, Tokens]]) -> None:
     """Fetch the logits for each reply's next draw, in one pass."""
-    wanted, skipped = list[tuple[Run, Tokens]](), list[Tokens]()
+    wanted, skipped = list[tuple[Run, Tokens]](), list[tuple[Decoder, Tokens]]()
     for run, tokens in replies:
         path = with_forced_text(run.decoder, tokens) if strategy.jumps else tokens
         if not run.decoder.is_finished(path):
             wanted.append((run, path))
             # The trace shows logits at the forced tokens too. They cost nothing more in this pass, and are cached.
-            skipped += [run.decoder.full_sequence(path[:length]) for length in range(len(tokens), len(path))]
+            skipped += [(run.decoder, path[:length]) for length in range(len(tokens), len(path))]
     if wanted:
-        sequences = [run.decoder.full_sequence(path) for run, path in wanted]
-        rows = wanted[0][0].decoder.model.logits(sequences + skipped, Cost())
+        rows = logits_after([(run.decoder, path) for run, path in wanted] + skipped)
         for (run, path), row in zip(wanted, rows, strict=False):  # the remaining rows are for `skipped`
             run.prefetched[path] = row

@@ -17,7 +17,7 @@ from playground.base.tokens import Tokens
 from playground.constraints.masks import Mask
 from playground.engine.draw import draw
 from playground.engine.scores import Scores, alive, is_dead, probabilities_or_zeros, softmax
-from playground.engine.user_samplers import apply, guarded
+from playground.engine.user_code import apply, guarded
 from playground.formats.sampler_registry import SAMPLERS, Sampler
 from playground.formats.sampling import Sampling
 from playground.model.vocabulary import Vocabulary
@@ -39,6 +39,7 @@ class DecodeState:
     sample: int = 0
     memory: Callable[[], Memory] = dict  # a function, since most chains never ask
     correction: Scores | None = None  # a corrector's, added to the logits ahead of the first stage
+    second_logits: Callable[[str], Scores] | None = None  # by stage
 
 
 class Context:
@@ -54,6 +55,11 @@ class Context:
         """Of the prompt and the reply together. As in llama.cpp, -1 is all of them."""
         tokens = self.prompt + self.reply
         return tokens if count < 0 else tokens[max(0, len(tokens) - count) :]
+
+    def second_logits(self) -> Scores:
+        """After the same reply, the logits of the other prompt or model that this stage names as its `second`."""
+        assert self._chain.state.second_logits
+        return self._chain.state.second_logits(self._stage.name)
 
     @cached_property
     def rng(self) -> np.random.Generator:

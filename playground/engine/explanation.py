@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from playground.constraints.masks import Mask
 from playground.engine.chain import StageResult
 from playground.engine.scores import Scores
 from playground.formats.sampler_registry import SAMPLERS
@@ -35,6 +36,7 @@ class Bars:
     """Whole distributions side by side, at their likeliest tokens."""
 
     distributions: Mapping[str, Scores]
+    green: Mask | None = None  # colours the last distribution: these tokens green, and the rest red
 
 
 Picture = Dots | Moved | Bars | None  # None draws the distribution before and after the stage
@@ -49,7 +51,7 @@ class MemoryPlot:
 
 
 class Explanation:
-    """`formula` is a format string. Beside Python's own, it has the specs `token`, `text`, `percent` and `tokens`."""
+    """`formula` is a format string. views/explore/formula.py has its own specs, such as `token` and `percent`."""
 
     def __init__(self, formula: str, picture: Picture = None, memory: MemoryPlot | None = None, **values: Any) -> None:
         self.formula, self.picture, self.memory, self.values = formula, picture, memory or MemoryPlot(), values

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from playground.base.phrases import listing
-from playground.formats.sampler_registry import Sampler, sampler_named
+from playground.formats.sampler_registry import SAMPLERS, Sampler, sampler_named
 from playground.formats.sampling import Sampling
 from playground.formats.scenario import Scenario
 
@@ -20,6 +20,7 @@ def ineffective_settings(scenario: Scenario, says_stop: bool = True) -> list[str
         sentences.append(f"{listing([first.label, *(stage.short_name for stage in rest)])} {verb} no effect {reason}.")
     if masked and scenario.stop and says_stop:
         sentences.append(STOP_HAS_NO_EFFECT)
+    sentences += filter(None, (stage.remark(scenario) for stage in SAMPLERS.values() if strategy.uses(stage)))
     return sentences + _after_greedy_notes(chain) + strategy.remarks(chain, masked)
 
 

@@ -14,7 +14,7 @@ def with_forced_text(decoder: Decoder, path: Tokens) -> Tokens:
 
 def forced_token(decoder: Decoder, path: Tokens) -> int | None:
     """The first of the tokenizer's own tokens for the forced text. None where the next token needs a draw."""
-    if not decoder.masks:
+    if not decoder.masks or (decoder.healing and not path):
         return None
     language, text = decoder.masks.language, decoder.data(path)
     forced = decoder.pending_marker(path) or language.forced(text)

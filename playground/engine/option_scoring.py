@@ -41,11 +41,14 @@ class OptionTree:
     @classmethod
     def at(cls, decoder: Decoder, path: Tokens, token: int) -> OptionTree | None:
         """The tree, if `token` would enter a closed field whose options can all be tokenised and fit the context."""
-        constraint, reply, piece = decoder.scenario.constraint, decoder.data(path), decoder.vocabulary.data([token])
+        constraint, reply, piece = decoder.scenario.constraint, decoder.data(path), decoder.piece(path, token)
         if not constraint or not (closed := entered(constraint, reply, piece)):
             return None
         rests = [((reply + piece)[: closed.start] + text)[len(reply) :] for text in closed.texts]
-        tokenisations = [_tokenise(decoder.vocabulary, rest) for rest in rests]
+        if decoder.healing and not path:  # their first token writes the healed text again
+            tokenisations, rests = list(map(decoder.encode, rests)), [decoder.healing.text + rest for rest in rests]
+        else:
+            tokenisations = [_tokenise(decoder.vocabulary, rest) for rest in rests]
         usable = [
             tokens for tokens in tokenisations if tokens is not None and len(path + tokens) < decoder.context_left
         ]

@@ -26,15 +26,19 @@ class Run:
     decoder: Decoder
     start: Tokens  # the path to go on from
     usage: Usage
-    other_models: tuple[Model, ...] = ()  # named by the strategy's settings, such as a draft model
     sample: int = 0  # sample index; part of the random seed
     prefetched: dict[Tokens, Logits] = field(default_factory=dict)  # filled by batching.py
 
     @classmethod
     def of(cls, scenario: Scenario, model: Model, *other_models: Model) -> Run:
         usage = Usage()
-        decoder = Decoder(scenario, usage.metered(model))
-        return cls(decoder, scenario.path[: decoder.max_steps], usage, tuple(map(usage.metered, other_models)))
+        decoder = Decoder(scenario, *map(usage.metered, (model, *other_models)))
+        return cls(decoder, scenario.path[: decoder.max_steps], usage)
+
+    def under(self, scenario: Scenario) -> Run:
+        """A run of another scenario on the same models, with a count of its own."""
+        others = (self.decoder.other_models[name] for name in scenario.model_names()[1:])
+        return Run.of(scenario, self.decoder.model, *others)
 
     def resumed(self, start: Tokens) -> Run:
         return replace(self, start=start)
@@ -47,7 +51,7 @@ class Run:
         """Return the model's logits for the token after `path`, and count the call."""
         if path not in self.prefetched:
             return self.logits(self.decoder, [path])[0]
-        self.usage.count_call(positions=1)
+        self.usage.count_call(self.decoder, 1)
         return self.prefetched.pop(path).astype(np.float64)
 
     def logits(self, decoder: Decoder, paths: Sequence[Tokens]) -> list[Scores]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from playground.base.tokens import Tokens
-from playground.engine.decoder import Decoder
+from playground.engine.decoder import Decoder, logits_after
 from playground.engine.scores import Scores
 from playground.model.interface import Cost, Logits, Model
 
@@ -18,13 +18,14 @@ class Usage:
     positions: int = 0  # rows of logits asked for, cached or not
     cost: Cost = field(default_factory=Cost)
 
-    def count_call(self, positions: int) -> None:
-        self.calls += 1
-        self.positions += positions
+    def count_call(self, decoder: Decoder, paths: int) -> None:
+        """With what its stages ask of other prompts and models."""
+        self.calls += decoder.calls_per_token
+        self.positions += paths * (1 + len(decoder.seconds))
 
     def metered(self, model: Model) -> Model:
         """The same model, with every pass that it makes counted here, including those made for the trace."""
-        return _Metered(model, self.cost)
+        return _Metered(model.model if isinstance(model, _Metered) else model, self.cost)
 
 
 @dataclass(unsafe_hash=True)
@@ -45,9 +46,6 @@ class _Metered:
 
 def batched_logits(requests: Sequence[tuple[Usage, Decoder, Tokens]]) -> list[Scores]:
     """Return the logits after each path, from one call. Each `Usage` counts what its own paths would cost alone."""
-    if not requests:
-        return []
-    for usage, count in Counter(usage for usage, _, _ in requests).items():
-        usage.count_call(positions=count)
-    sequences = [decoder.full_sequence(path) for _, decoder, path in requests]
-    return [row.astype(np.float64) for row in requests[0][1].model.logits(sequences, Cost())]
+    for (usage, decoder), count in Counter(request[:2] for request in requests).items():
+        usage.count_call(decoder, count)
+    return [row.astype(np.float64) for row in logits_after([request[1:] for request in requests])]

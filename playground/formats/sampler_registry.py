@@ -17,6 +17,7 @@ from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
 from playground.base.errors import InputError
+from playground.formats.detection import Detection
 from playground.formats.settings import Setting, describe_setting, meaning_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,6 +25,7 @@ Role = Literal[
     "constraint",  # removes what the constraint forbids
     "ban",  # may remove some tokens, whatever the scores are
     "penalty",  # moves some tokens' scores, each by itself
+    "steer",  # moves every token's score, by something that the scores do not hold
     "scale",  # sharpens or flattens, and keeps the ranks
     "tail",  # cuts the tail, and never the best token
     "cut",  # may cut the best token
@@ -59,7 +61,11 @@ class Sampler:
     # From its `StageResult`, the next stage's `Context.candidate_count`.
     candidate_count: Callable[[Any], int] = lambda result: result.candidate_count
     processor: str = ""  # the name of transformers' logits processor for it
-    processor_arguments: Callable[[Any], str] | None = None  # that class's arguments, if not the first setting
+    processor_arguments: Callable[[Any], str] | None = None  # from the `Decoder`, if not just the first setting
+    # From the `Decoder`, one with another prompt or model. Its logits come with each pass: see `Context.second_logits`.
+    second: Callable[[Any], Any] | None = None
+    detect: Callable[..., Detection] | None = None  # from tokens, the vocabulary and the `Sampling`, its mark on a text
+    remark: Callable[[Any], str] = lambda _scenario: ""  # on a setting of its own that cannot do what was meant
     explain: Callable[[Any], Any] | None = None  # see `explains`
     explains_when_off: bool = False
 

@@ -14,7 +14,7 @@ from playground.base.validation import Format, brief, unknown_key
 from playground.formats.sampler_registry import DEFAULT_ORDER, SAMPLERS, Sampler, owner_of, sampler_named, with_stages
 
 _ORDER = TypeAdapter(dict[str, tuple[str, ...]])  # under its key, so that an error names it
-_HOW_TO_LOAD = "Load its file with --samplers FOLDER, or import it in Python"
+HOW_TO_LOAD = "Load its file with --samplers FOLDER, or import it in Python"
 
 
 class Sampling(Format):
@@ -65,6 +65,11 @@ class Sampling(Format):
     def values_for(self, sampler: Sampler) -> dict[str, Any]:
         listed = self.model_extra or {}
         return {key: listed.get(key, setting.default) for key, setting in sampler.settings.items()}
+
+    def models(self) -> dict[str, str]:
+        """The other models that its stages name, by setting."""
+        settings = (one for name in self.order for one in sampler_named(name).settings.values() if one.kind == "model")
+        return {one.name: name for one in settings if (name := getattr(self, one.name))}
 
     def is_on(self, stage: str) -> bool:
         """Whether its settings turn it on. A stage with no settings, such as the mask, is always on."""
@@ -120,8 +125,8 @@ def _check_loaded(order: Sequence[str], values: dict[str, Any], defaults: dict[s
         if name not in SAMPLERS:
             close = difflib.get_close_matches(name, SAMPLERS, n=1, cutoff=0.75)
             hint = f"Did you mean {close[0]!r}? " if close else ""
-            raise ValueError(f"needs the sampler {brief(name)}, which is not loaded here. {hint}{_HOW_TO_LOAD}")
+            raise ValueError(f"needs the sampler {brief(name)}, which is not loaded here. {hint}{HOW_TO_LOAD}")
     for key in values:
         if key not in defaults:
             cause = unknown_key(key, [*defaults, "order"])
-            raise ValueError(f"{cause}{'' if cause.endswith('?') else '.'} Is it a sampler's own? {_HOW_TO_LOAD}")
+            raise ValueError(f"{cause}{'' if cause.endswith('?') else '.'} Is it a sampler's own? {HOW_TO_LOAD}")

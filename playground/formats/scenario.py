@@ -6,7 +6,16 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SerializeAsAny, StrictBool, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    SerializeAsAny,
+    StrictBool,
+    ValidationInfo,
+    model_validator,
+)
 
 from playground.base import limits
 from playground.base.errors import InputError
@@ -44,6 +53,10 @@ def _frozen_request_fields(given: dict[str, JsonValue] | None) -> Frozen | None:
     return None if given is None else Frozen(given)
 
 
+def _read_strategy(given: Any, info: ValidationInfo) -> Any:
+    return read_strategy(given, info.context)
+
+
 StopText = Annotated[str, Field(min_length=1), text_up_to(limits.MARKER_CHARS)]
 
 
@@ -64,12 +77,13 @@ class Scenario(Format):
     )
     examples: Examples | None = None
     prefill: Text = ""
+    token_healing: StrictBool = False
     path: tuple[TokenId, ...] = Field(default=(), max_length=limits.MAX_TOKENS)
     constraint: Constraint | None = None
     constraint_off: Constraint | None = None  # kept so that the page can switch it on again; never applied
     corrector: Annotated[SerializeAsAny[CorrectorBase] | None, BeforeValidator(read_corrector)] = None
     sampling: Sampling = Field(default_factory=lambda: Sampling.read({}))
-    strategy: Annotated[SerializeAsAny[Strategy], BeforeValidator(read_strategy)] = Field(
+    strategy: Annotated[SerializeAsAny[Strategy], BeforeValidator(_read_strategy)] = Field(
         default_factory=lambda: read_strategy({"kind": DEFAULT_STRATEGY})
     )
     stop: Annotated[tuple[StopText, ...], BeforeValidator(lambda s: [s] if isinstance(s, str) else s or ())] = Field(
@@ -138,13 +152,15 @@ class Scenario(Format):
         return self.chat and any(re.search(TEMPLATE_MARK, text) for text in texts)
 
     def model_names(self) -> list[str]:
-        """Its own model, then any that its strategy needs."""
-        return [self.model, *self.strategy.values_of("model").values()]
+        """Its own model, then any that its strategy needs, then any that its samplers need."""
+        return [self.model, *self.strategy.values_of("model").values(), *self.chain().models().values()]
 
     def with_models(self, rename: Callable[[str], str]) -> Self:
         """With each of `model_names` replaced."""
         others = {key: rename(name) for key, name in self.strategy.values_of("model").items()}
-        return self.replace(model=rename(self.model), strategy=self.strategy.replace(**others))
+        renamed = self.replace(model=rename(self.model), strategy=self.strategy.replace(**others))
+        named = {key: rename(name) for key, name in self.sampling.models().items()}
+        return renamed.replace(sampling=self.sampling.replace(**named)) if named else renamed
 
     def is_deterministic(self) -> bool:
         return not self.strategy.draws or self.sampling.is_deterministic()

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -27,10 +27,11 @@ class Slider:
 
 @dataclass(frozen=True)
 class Control:
-    """For a setting that is not a number: the control that its type does not imply, and its value when added."""
+    """For a setting with no slider: the control that its type does not imply, and its value when added."""
 
     kind: Kind
     start: Any = None
+    choices: Callable[[], Iterable[Any]] | None = None  # for a choice among what is loaded
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,13 @@ class Setting:
     kind: Kind
     default: Any
     start: Any  # the value when its stage is added on the page
-    choices: tuple[Any, ...]
+    list_choices: Callable[[], Iterable[Any]]
     bounds: dict[str, Any]  # a number's, as `check_range` takes them
     slider: Slider | None
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return tuple(self.list_choices())
 
     def check(self, value: Any) -> Any:
         """pydantic would take "1" or true for a number, and its message would give only one end of the range."""
@@ -82,6 +87,7 @@ def describe_setting(name: str, info: FieldInfo) -> Setting:
     else:
         raise TypeError("must be a float, an int, a bool, a str or a Literal")
     bounds = _bounds(info, whole=types == {int}) if kind == "number" else {}
+    implied = _slider_over(info.default, **bounds) if bounds and not given else None
     return Setting(
         name=name,
         label=info.title or name.replace("_", " ").capitalize(),
@@ -89,9 +95,9 @@ def describe_setting(name: str, info: FieldInfo) -> Setting:
         kind=kind,
         default=info.default,
         start=given.start if given and given.start is not None else info.default,
-        choices=choices,
+        list_choices=given.choices if isinstance(given, Control) and given.choices else lambda: choices,
         bounds=bounds,
-        slider=given if isinstance(given, Slider) else _slider_over(info.default, **bounds) if bounds else None,
+        slider=given if isinstance(given, Slider) else implied,
     )
 
 

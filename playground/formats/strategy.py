@@ -27,10 +27,15 @@ class Strategy(Format):
     """
 
     label: ClassVar[str]
+    group: ClassVar[str] = "Others"  # its heading in the page's menu
+    purpose: ClassVar[str] = ""  # its line there
     rank: ClassVar[int] = 99  # where it is listed
     stepwise: ClassVar[bool] = False  # it never takes a token back and can go on from any path, so it has a tree
     batches: ClassVar[bool] = False  # each round starts with `Run.next_logits`, so many runs can share a pass
     draws: ClassVar[bool] = True  # the seed matters
+    drafts: ClassVar[bool] = (
+        False  # it aims at plain sampling's replies in fewer calls, so it can be timed against that
+    )
     rounds_are_tokens: ClassVar[bool] = False  # round n is about token n of the reply
     corrects_mask: ClassVar[bool] = False  # it changes how often each valid reply is sampled: see `weighted_plans`
     chooses_options: ClassVar[bool] = False  # at a closed field, among the whole options; an endpoint can do that too
@@ -87,11 +92,11 @@ def strategies() -> dict[str, type[Strategy]]:
     return dict(sorted(STRATEGIES.items(), key=lambda entry: entry[1].rank))
 
 
-def read_strategy(given: Any) -> Any:
+def read_strategy(given: Any, context: Any = None) -> Any:
     if not isinstance(given, Mapping):
         return given  # a strategy already, or else its field gives the message
     if "kind" not in given:
         raise ValueError("needs a 'kind'")
     if not isinstance(given["kind"], str) or given["kind"] not in STRATEGIES:
         raise ValueError(f"has the kind {brief(given['kind'])}; it must be one of {', '.join(map(repr, strategies()))}")
-    return STRATEGIES[given["kind"]].model_validate(given)
+    return STRATEGIES[given["kind"]].model_validate(given, context=context)

@@ -11,6 +11,7 @@ from pydantic import Field, computed_field
 from playground.base.tokens import Token
 from playground.base.validation import Record, Version
 from playground.constraints.runaway import Runaway
+from playground.formats.detection import Detection
 from playground.formats.scenario import Scenario
 
 Finish = Literal["eos", "stop", "length", "dead_end"]
@@ -102,7 +103,15 @@ class BeamCandidate(Token):
     step_score: float
     total: float
     fate: Literal["kept", "pruned", "finished"]
-    duplicate: bool  # a better candidate of this round spells the same text with other tokens
+    duplicate: bool  # a better candidate of this round spells the same text
+    offset: float = 0.0  # added to the total when they are ranked: noise, or less the diversity penalties so far
+    group: int | None = None  # of diverse beams, from 0
+    penalty: float = 0.0  # the diversity penalty of this token
+    pushed_out: bool = False  # but for that penalty, it would be among its group's best
+
+    @property
+    def score(self) -> float:
+        return self.total + self.offset
 
 
 class Hypothesis(Record):
@@ -113,14 +122,29 @@ class Hypothesis(Record):
     total: float  # its log-probability
     token_ids: list[int]
     finish: Finish
-    duplicate: bool = False  # a better beam has the same text, in other tokens
+    duplicate: bool = False  # a better beam has the same text
     passed: bool | None = None  # by best-of-N's validator
+    answer: str | None = None  # what it voted for, or what MBR compared
+    utilities: list[float] | None = None  # MBR's, against each sample in turn
+    group: int | None = None  # of diverse beams, from 0
+
+
+class OpenedPrefix(Record):
+    parent: int | None  # its index among those opened; None for the start
+    token_id: int | None  # its last token
+    total: float
+
+
+class BestFirstSearch(Record):
+    opened: list[OpenedPrefix]  # in order
+    proved: bool  # the reply is the likeliest of all
+    bound: float | None  # the total of the likeliest prefix left, which no reply that was not met can beat
 
 
 class Drafted(Token):
     q: float  # the draft's probability, after the chain
-    p: float  # the target's
-    draw: float | None  # accepted if below p / q; None after the first rejection
+    p: float | None  # the target's; under prompt lookup, None after the first rejection
+    draw: float | None  # accepted if below p / q; None after the first rejection, and under prompt lookup
     accepted: bool
 
 
@@ -130,6 +154,16 @@ class Residual(Token):
     share: float  # of max(0, p - q)
 
 
+class Lookup(Record):
+    """Where prompt lookup found its draft."""
+
+    ngram: list[Token]  # the last tokens of the text, which it looked for
+    source: int | None  # the place just after their match, in the prompt and reply together; None if there was none
+    in_prompt: bool
+    before: list[Token]  # a few tokens ahead of the match
+    after: list[Token]  # and a few after the draft
+
+
 class SpeculativeRound(Record):
     start: int  # the steps before it
     token_ids: list[int]  # what it added
@@ -137,6 +171,7 @@ class SpeculativeRound(Record):
     residual: list[Residual]  # the top of the distribution that `extra` was drawn from
     extra: int | None  # the replacement for a rejected token, or the bonus token
     dead_end: bool
+    lookup: Lookup | None = None
 
 
 class Speculation(Record):
@@ -150,7 +185,7 @@ class Speculation(Record):
     @classmethod
     def of(cls, rounds: Sequence[SpeculativeRound]) -> Speculation:
         drafted = [token for round_ in rounds for token in round_.drafted]
-        checked = sum(token.draw is not None for token in drafted)
+        checked = sum(min(len(one.drafted), 1 + sum(token.accepted for token in one.drafted)) for one in rounds)
         return cls(
             rounds=list(rounds),
             target_calls=len(rounds),
@@ -180,6 +215,20 @@ class Decision(Record):
     positions: int  # in the tree that scored them
 
 
+class Likely(Token):
+    probability: float
+
+
+class HealedToken(Record):
+    """What token healing did at the first position."""
+
+    token: Token  # the one that was taken back
+    extensions: int  # how many tokens start with its text
+    mass: float  # the model's probability of those, once it is taken back
+    before: list[Likely]  # the likeliest next tokens with no healing
+    after: list[Likely]  # the likeliest extensions, with their shares of `mass`
+
+
 class Ending(Record):
     valid: bool | None = None  # by the mask and, for a schema, by jsonschema too; None without a constraint
     objection: str | None = None  # jsonschema's error, if it rejects the reply
@@ -207,7 +256,10 @@ class Trace(Ending):
     beams: list[Hypothesis] = Field(default_factory=list)
     beam_rounds: list[list[BeamCandidate]] = Field(default_factory=list)
     samples: list[Hypothesis] = Field(default_factory=list)  # of best-of-N, best first
+    search: BestFirstSearch | None = None
     speculation: Speculation | None = None
+    healing: HealedToken | None = None
+    watermark: Detection | None = None
     decisions: list[Decision] = Field(default_factory=list)  # lookahead's
     confidence: dict[str, float] = Field(default_factory=dict)  # by field
     notes: list[str] = Field(default_factory=list)

@@ -19,6 +19,7 @@ from playground.engine.scores import Scores, is_dead, keep
 from playground.formats.scenario import Scenario
 from playground.interop.generate_call import GenerateCall
 from playground.model.external_model import ExternalModel
+from playground.model.registry import Models
 
 
 @dataclass
@@ -40,11 +41,19 @@ class _CallState:
 class ScenarioProcessor(LogitsProcessor):  # type: ignore[misc]
     """Rows are identified by their tokens, so beams may be reordered and one processor serves many calls."""
 
-    def __init__(self, scenario: Scenario, model: Any, tokenizer: Any) -> None:
+    def __init__(self, scenario: Scenario, model: Any, tokenizer: Any, models: Models) -> None:
+        """`models` has any other that a stage names."""
         if scenario.examples and any(example.labels for example in scenario.examples.pool):
             raise InputError("Its examples have labels, for a classifier that reads each prompt. Use playground.run.")
-        bare = {"prompt": "", "chat": False, "history": (), "max_tokens": limits.MAX_TOKENS}  # generate sets these
-        self._run = Run.of(scenario.replace(**bare), ExternalModel(model, tokenizer))
+        if scenario.token_healing:
+            raise InputError(
+                "A logits processor cannot take back a token of the prompt. Use playground.run to heal it."
+            )
+        bare = scenario.replace(prompt="", max_tokens=limits.MAX_TOKENS)  # generate sets these
+        if not any(stage.second for stage in scenario.chain().running()):  # a stage's own prompt needs the template
+            bare = bare.replace(chat=False, history=())
+        self._run = Run.of(bare, ExternalModel(model, tokenizer))
+        self._run.decoder.other_models = {name: models.model(name) for name in scenario.chain().models().values()}
         self._padding = {tokenizer.pad_token_id, model.generation_config.pad_token_id, tokenizer.eos_token_id}
         self._start_token = (
             tuple(tokenizer("a")["input_ids"][:1]) if tokenizer.bos_token_id in tokenizer("a")["input_ids"] else ()
@@ -135,14 +144,16 @@ def _needed_by(scenario: Scenario) -> dict[str, Any]:
     """The settings of `generate` that stand for the strategy, such as a number of beams."""
     try:
         arguments, difference = scenario.strategy.generate_arguments(sampling=not scenario.is_deterministic())
-    except InputError:  # transformers has no such strategy, so it is steered from here
-        return {}
+    except InputError as error:
+        if scenario.strategy.chooses_options:  # that is steered from here
+            return {}
+        arguments, difference = {}, str(error)
     if difference:
         raise InputError(
             f"A logits processor cannot run {scenario.strategy.label}: {difference} "
             'Pass a scenario whose strategy is "sample", or use playground.run.'
         )
-    return {name: value for name, value in arguments.items() if name != "assistant_model"}
+    return {} if scenario.strategy.drafts else arguments  # drafting changes only the cost
 
 
 def _force(token: int, size: int) -> Scores:

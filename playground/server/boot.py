@@ -21,6 +21,7 @@ _INPUTS = {
     "guess": False,
     "follow": "",
     "try-text": "",
+    "marked-text": "",
     "bias-query": "",
     "lesson-answer": "",
     "questions": "",
@@ -72,7 +73,7 @@ def boot_data(models: Sequence[str], lesson_outlines: Sequence[dict[str, Any]]) 
             "orders": {name: one.about_rules for name, one in ENGINES.items()},
             "tasks": {name: reason for name, (_, reason) in TASKS.items()},
         },
-        "stages": {name: _stage_specs(stage) for name, stage in SAMPLERS.items()},
+        "stages": {name: _stage_specs(stage, models) for name, stage in SAMPLERS.items()},
         "strategies": {kind: _strategy_spec(strategy, models) for kind, strategy in strategies().items()},
         "sweeps": {key: _sweep(one) for settings in sweepable().values() for key, one in settings.items()},
         "methods": method_names(),
@@ -104,8 +105,12 @@ def _setting_spec(setting: Setting, is_switch: bool = False) -> dict[str, Any]:
     }
 
 
-def _stage_specs(stage: Sampler) -> dict[str, Any]:
-    return {key: _setting_spec(one, key in (stage.switches or stage.settings)) for key, one in stage.settings.items()}
+def _stage_specs(stage: Sampler, models: Sequence[str]) -> dict[str, Any]:
+    return {
+        key: _setting_spec(one, key in (stage.switches or stage.settings))
+        | ({"start": models[0]} if one.kind == "model" and one.start not in models else {})
+        for key, one in stage.settings.items()
+    }
 
 
 def _strategy_spec(strategy: type[Strategy], models: Sequence[str]) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class JobRequest(Format):
 def advance(
     key: Key,
     start: Callable[[], Iterator[Item]],
-    item_bytes: int,
+    item_bytes: int | Callable[[Item], int],
     at_least: int = 0,
     seconds: float = 0,
     polling: bool = False,
@@ -60,7 +60,7 @@ def advance(
     """
     with QUEUE.pinned(key, ANYONE, 0, polling) as job, _locked(job) as has_moved:
         _run_slice(job, start, at_least, 0 if has_moved else seconds)
-        job.size = item_bytes * len(job.items)
+        job.size = sum(map(item_bytes, job.items)) if callable(item_bytes) else item_bytes * len(job.items)
         return list(job.items), job.done
 
 

@@ -14,7 +14,7 @@ from playground.analysis.fixes.registry import fixes
 from playground.base import limits
 from playground.formats.sampler_registry import DEFAULT_ORDER, SAMPLERS
 from playground.formats.settings import meaning_of
-from playground.formats.strategy import strategies
+from playground.formats.strategy import Strategy, strategies
 from playground.interop.requests.servers import SERVERS
 from playground.model.registry import AT_ENDPOINT
 from playground.views.markup import render
@@ -30,12 +30,16 @@ _STAGE_GROUPS = {
     "On this server": ("user",),
     "Against repeats and chosen tokens": ("penalty", "ban"),
     "Cutting and reshaping": ("tail", "cut", "scale"),
+    "Steering and marking": ("steer",),
     "With a grammar": ("constraint",),
 }
 
 
 def page_markup(models: Sequence[str], boot: dict[str, Any]) -> Markup:
     spare = [stage for stage in SAMPLERS.values() if stage.name not in DEFAULT_ORDER]
+    menu: dict[str, dict[str, type[Strategy]]] = {}
+    for kind, strategy in strategies().items():
+        menu.setdefault(strategy.group, {})[kind] = strategy
     return render(
         "page/page.html",
         boot=json.dumps(boot, separators=(",", ":")),
@@ -54,6 +58,7 @@ def page_markup(models: Sequence[str], boot: dict[str, Any]) -> Markup:
         corrections=corrections(),
         fixes=fixes().values(),
         strategies=strategies(),
+        strategy_menu=menu,
         meaning_of=meaning_of,
         constraint_kinds=_CONSTRAINT_KINDS,
         servers=SERVERS.values(),

@@ -7,7 +7,7 @@ import json
 import openpyxl
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from driving import choose, click, reply, settle, tab
+from driving import choose, click, reply, settle, tab, use_strategy
 from gradio_client import Client
 from playwright.sync_api import expect
 
@@ -96,7 +96,7 @@ def test_the_visitor_says_where_the_input_goes_which_columns_to_use_and_what_to_
 
 
 def test_lookahead_is_stepped_and_calibrated(page):
-    click(tab(page, "explore"), "#strategy label:has-text('Lookahead')")
+    use_strategy(tab(page, "explore"), "lookahead")
     assert page.locator("#round tbody tr").count() == 4 and "✓ chosen" in page.inner_text("#round")
     click(page, "summary:has-text('Calibration')").fill("#calibration", '{"reply": {" a sea": -50}}')
     assert reply(click(page, "#run")).startswith(" a sea") and "-50.00" in page.inner_text("#round")

@@ -5,7 +5,7 @@ import io
 import json
 
 import httpx
-from driving import choose, chromium_only, click, enter, exported, link, reply, settle, slide, tab
+from driving import choose, chromium_only, click, enter, exported, link, reply, settle, slide, tab, use_strategy
 from playwright.sync_api import expect
 
 
@@ -47,7 +47,7 @@ def test_explore_on_a_row_keeps_the_validator_and_does_not_say_you_picked(toy_pa
     click(click(page, "#run"), "#round button:text-is('Explore')")
     assert page.locator("#reply .visitor").count() == 0 < page.locator("#reply .earlier").count()
     assert "You picked" not in page.inner_text("#caption")
-    assert click(page, "[name=strategy][value=best_of_n]").input_value("#validator") == "( [a-z]+)+"
+    assert use_strategy(page, "best_of_n").input_value("#validator") == "( [a-z]+)+"
 
 
 def test_pasted_questions_outlast_a_ready_comparison_and_variants_follow_an_example(toy_page):

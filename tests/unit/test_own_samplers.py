@@ -19,7 +19,7 @@ from playground.cli import main
 from playground.engine.decoder import Decoder
 from playground.engine.ineffective import ineffective_settings
 from playground.engine.recording.recorder import run_scenario
-from playground.engine.user_samplers import load_samplers
+from playground.engine.user_code import load_user_code
 from playground.formats.sampler_registry import DEFAULT_ORDER, SAMPLERS
 from playground.formats.scenario import Scenario
 from playground.views.explore.captions import explain
@@ -31,7 +31,7 @@ FIXED = ToyModel("abc", lambda reply: [0.6, 0.3, 0.08, 0.02])
 
 @pytest.fixture
 def top_a():
-    load_samplers(CASES / "samplers")
+    load_user_code(CASES / "samplers")
 
 
 def test_it_is_a_stage_that_goes_last_and_only_when_it_is_on(top_a):
@@ -133,7 +133,7 @@ def test_a_file_can_import_one_beside_it(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     shutil.copy(CASES / "samplers" / "top_a.py", tmp_path / "z_shared.py")
     (tmp_path / "a.py").write_text("from z_shared import top_a")
-    load_samplers(tmp_path)
+    load_user_code(tmp_path)
     assert "top_a" in SAMPLERS
 
 

@@ -14,6 +14,12 @@ PIECES = ["a", "b", "ab", "ba", "aa", "c"]
 RECORDS = [json.loads(line) for line in (CASES / "toy-runs.jsonl").read_text(encoding="utf-8").splitlines()]
 
 
+def only_keys_of(stored, found):
+    if isinstance(stored, list) and len(stored) == len(found):
+        return list(map(only_keys_of, stored, found))
+    return {key: only_keys_of(stored[key], found[key]) for key in stored} if isinstance(stored, dict) else found
+
+
 def recorded(kind):
     return [pytest.param(record, id=record["name"]) for record in RECORDS if kind in record]
 
@@ -25,7 +31,7 @@ def test_a_strategy_writes_the_same_reply_at_the_same_cost(record):
     trace = run_scenario(scenario, *models).to_dict()
     steps = [[step[key] for key in ("token_id", "by", "jumped", "logprob", "mask_mass")] for step in trace["steps"]]
     assert steps == near(record["steps"], 1e-5)
-    assert {key: trace[key] for key in record["trace"]} == near(record["trace"], 1e-5)
+    assert only_keys_of(record["trace"], trace) == near(record["trace"], 1e-5)
 
 
 @pytest.mark.parametrize("record", recorded("outcomes"))

@@ -14,7 +14,7 @@ from playground.model.registry import DEFAULT_MODEL
 
 def test_the_defaults_are_the_documented_ones():
     assert playground.Scenario(prompt="x", constraint=constraint("lark", "s")).to_dict() == {
-        "examples": None, "request_fields": None,
+        "examples": None, "request_fields": None, "token_healing": False,
         "version": 1, "model": DEFAULT_MODEL, "prompt": "x", "chat": False, "prefill": "", "path": [],
         "constraint": {"kind": "lark", "source": "s"},
         "sampling": {
@@ -37,7 +37,7 @@ def test_the_defaults_are_the_documented_ones():
         ({"sampling": {"top_k": True}}, "whole number"),
         ({"sampling": {"order": ["mask", "mask"]}}, "names 'mask' more than once"),
         ({"strategy": {"kind": "beam", "width": 0}}, "width must be a whole number from 1 to 16"),
-        ({"strategy": {"kind": "luck"}}, "'luck'.*'sample', 'beam'"),
+        ({"strategy": {"kind": "luck"}}, "'luck'.*'sample', .*'beam'"),
         ({"constraint": {"kind": "peg", "source": ""}}, "constraint.kind.*'lark'"),
         ({"constraint": "start"}, "constraint must be a JSON object"),
         ({"version": 2}, "reads version 1"),

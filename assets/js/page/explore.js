@@ -83,6 +83,7 @@ export function explorePart(page) {
     set("funnel-card", { hidden: !panels.funnel });
     set("beam-panels", { hidden: !panels.lattice });
     set("round", { hidden: !panels.round });
+    set("watermark-card", { hidden: !panels.watermark || state.inputs.tab !== "explore" });
     set("timing-card", { hidden: !screen?.timeable });
     set("chart-hint", { hidden: hide === "this", textContent: screen?.hints?.chart ?? chartHint });
     for (const id of ["options-into-prompt", "constraint-into-prompt"]) set(id, { hidden: Boolean(screen?.hints) });
@@ -128,6 +129,8 @@ export function explorePart(page) {
       if (hadFocus) current?.focus({ preventScroll: true });
     }
     if (changed.includes("lattice")) reveal($("lattice"), $("lattice").querySelector(".current"), 0);
+    if (changed.includes("round"))
+      for (const tree of all("#round .search")) reveal(tree, tree.querySelector(".current"), 170);
     drawTree(state, changed);
     const { stage } = state.inputs.look;
     if (before && stage !== before.inputs.look.stage)

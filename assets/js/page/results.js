@@ -16,6 +16,7 @@ const PLAIN_SLOTS = [
   "map",
   "parse",
   "jump",
+  "detect",
   "call",
   "promptTokens",
   "validate",
@@ -28,6 +29,7 @@ const PLAIN_SLOTS = [
 /** @type {Record<string, string>} Where a failure is said in place of the result. */
 const OWN_ERRORS = {
   tryText: "try-result",
+  detect: "detected",
   differences: "compare-differences",
   call: "call",
   promptTokens: "prompt-tokens",

@@ -52,7 +52,10 @@ export function sidebarPart({ dispatch, state }) {
     if (isNew($("reset"), form)) set("reset", { hidden: !example || same(form, formOf(state.boot, example.scenario)) });
     for (const panel of panels) set(panel, { hidden: panel.dataset.strategy !== root.strategy.kind });
     for (const button of sheets) set(button, { ariaPressed: String(button.getAttribute("value") === look.sheet) });
-    set("prompt-space", { hidden: !(root.prefill || (root.chat ? "" : root.prompt)).endsWith(" ") });
+    set("prompt-space", {
+      hidden: root.token_healing || !(root.prefill || (root.chat ? "" : root.prompt)).endsWith(" "),
+    });
+    if (isNew($("prefill-box"), root.token_healing) && root.token_healing) set("prefill-box", { open: true });
     set("prompt-nbsp", { hidden: !(root.prompt + root.prefill).includes("\u00a0") });
     set("corrector-note", { hidden: !root.corrector });
     const { pool = [], nearest = null } = root.examples ?? {};

@@ -20,7 +20,7 @@ import {
 
 /** @import {Constraint, Form, Handlers, State, Typed} from "../types.js" */
 
-const SCENARIO_TEXT = /^(model|prompt|chat|system|chat_template_kwargs|stop|prefill|constraint)\b/;
+const SCENARIO_TEXT = /^(model|prompt|chat|system|chat_template_kwargs|stop|prefill|token_healing|constraint)\b/;
 
 /**
  * Text typed over an example makes it the visitor's own, so that both stay in the menu.

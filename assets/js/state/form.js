@@ -133,6 +133,7 @@ export function formOf(boot, given) {
     model,
     prompt,
     prefill,
+    token_healing: Boolean(scenario.token_healing),
     chat: scenario.chat ? "chat" : "",
     system,
     chat_template_kwargs: Object.keys(switches ?? {}).length ? JSON.stringify(switches) : "",
@@ -173,6 +174,7 @@ export function rootOf(boot, form, number = numberOrText) {
     path: path.model === typed.model ? path.tokens : [],
     constraint: constraintOf(typed, "constraint"),
     strategy: { kind, ...Object.fromEntries(options.filter(([, value]) => value !== null)) },
+    ...(typed.token_healing ? { token_healing: true } : {}),
     ...conversationOf(form),
     ...fittedParts(form),
   };

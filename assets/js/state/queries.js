@@ -84,6 +84,12 @@ const QUERIES = {
     const { scenario, tokens, forced, borrowed } = viewOf(state, reply);
     return { event: "compare_jump", data: { scenario, tokens, forced, borrowed }, polls: true };
   },
+  detect(state) {
+    const [reply, text] = [explored(state), state.inputs.typed["marked-text"]];
+    if (!reply || !text || state.activity || !state.results.screen?.reply?.panels.watermark) return null;
+    const { scenario, tokens, unmasked } = viewOf(state, reply);
+    return { event: "detect", data: { view: { scenario, tokens, unmasked }, text }, delay: 100 };
+  },
   call(state) {
     if (!state.inputs.look.call) return null;
     const { form } = workspaceOf(state);
@@ -97,7 +103,9 @@ const QUERIES = {
   },
   promptTokens(state) {
     const { model, prompt, chat, history, chat_template_kwargs, examples } = typedRoot(state);
-    const data = { model, prompt, chat, history, chat_template_kwargs, examples };
+    const { token_healing, prefill } = typedRoot(state);
+    const healed = token_healing && !prefill && { token_healing };
+    const data = { model, prompt, chat, history, chat_template_kwargs, examples, ...healed };
     return state.inputs.look.promptTokens && { event: "prompt_tokens", data };
   },
   validate(state) {

@@ -21,6 +21,7 @@ import {
 } from "./jobs.js";
 import { answerTyped, LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
 import { answered } from "./requests.js";
+import { withNewSettings } from "./stored.js";
 import { SWITCHING } from "./switching.js";
 import { attempt, InputError } from "./values.js";
 import { exampleWorkspace, opened, shownReply, withInputs, withLook, withTyped } from "./workspaces.js";
@@ -91,6 +92,7 @@ export function initialState(boot, visit, saved) {
     visit,
     started: 0,
   };
+  state.inputs = withNewSettings(boot, state.inputs);
   const [[first, { scenario }]] = Object.entries(boot.examples);
   if (!state.inputs.open) state = opened(state, first, exampleWorkspace(state, scenario));
   if (!lessonOf(state)) state = withInputs(state, { lesson: null });

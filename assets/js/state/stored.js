@@ -1,9 +1,10 @@
 // What is stored of a state, in parts: a large file or a result is not written again for each key that is typed.
 
+import { formOf } from "./form.js";
 import { JOBS } from "./jobs.js";
 import { isOwn, workspaceOf } from "./workspaces.js";
 
-/** @import {Inputs, Job, State, Stored} from "../types.js" */
+/** @import {Boot, Explored, Inputs, Job, State, Stored} from "../types.js" */
 
 /** @type {Record<string, string>} The results worth naming in a list. */
 const RESULTS = { audit: "an audit", compare: "a comparison", sweep: "a sweep", measure: "a Trap lab result" };
@@ -39,6 +40,26 @@ export function migrated({ works, ...inputs }) {
   };
   const workspaces = Object.fromEntries(Object.entries(works).map(([name, one]) => [name, renamed(one)]));
   return { ...inputs, workspaces, visiting: renamed(inputs.visiting), tools: renamed(inputs.tools) };
+}
+
+/**
+ * Stored inputs, with the defaults of any settings that have been added since.
+ * @type {(boot: Boot, inputs: Inputs) => Inputs}
+ */
+export function withNewSettings(boot, inputs) {
+  const { typed } = formOf(boot, {});
+  /** @type {(reply: Explored) => Explored} */
+  const completed = (reply) => {
+    const { kind, ...own } = reply.root.strategy;
+    const settings = Object.entries(boot.strategies[kind]?.settings ?? {});
+    const values = settings.map(([key, spec]) => [key, own[key] ?? spec.default]).filter(([, value]) => value !== null);
+    return { ...reply, root: { ...reply.root, strategy: { kind, ...Object.fromEntries(values) } } };
+  };
+  const workspaces = Object.entries(inputs.workspaces).map(([name, { form, explored, ...rest }]) => [
+    name,
+    { form: { ...form, typed: { ...typed, ...form.typed } }, explored: explored.map(completed), ...rest },
+  ]);
+  return { ...inputs, workspaces: Object.fromEntries(workspaces) };
 }
 
 /**

@@ -40,8 +40,8 @@ def _read(given: Any) -> Biases:
     return dict(sorted(biases.items()))
 
 
-def _as_sequence_bias(scenario: Any) -> str:
-    biases = scenario.sampling.logit_bias.items()
+def _as_sequence_bias(decoder: Any) -> str:
+    biases = decoder.settings.logit_bias.items()
     return "{" + ", ".join(f"({token},): {'-torch.inf' if bias is False else bias}" for token, bias in biases) + "}"
 
 

@@ -21,8 +21,9 @@ Length = Annotated[int, Field(ge=0, le=limits.MAX_TOKENS), Slider(0, 100, 1, sta
     engine="vLLM",
     before="penalties",
     processor="MinNewTokensLengthLogitsProcessor",
-    processor_arguments=lambda scenario: (
-        f"ids.shape[1] - {len(scenario.path)}, {scenario.sampling.min_tokens}, model.generation_config.eos_token_id"
+    processor_arguments=lambda decoder: (
+        f"ids.shape[1] - {len(decoder.scenario.path)}, {decoder.settings.min_tokens}, "
+        "model.generation_config.eos_token_id"
     ),
 )
 def min_tokens(scores: Scores, context: Context, min_tokens: Length = 0) -> Scores:

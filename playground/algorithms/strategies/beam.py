@@ -12,7 +12,7 @@ from pydantic import Field
 
 from playground.base import limits
 from playground.engine.run import Run, decode
-from playground.engine.scores import best, is_dead, log_softmax
+from playground.engine.scores import Scores, best, is_dead, log_softmax
 from playground.engine.steps import BeamStep, DecodeStep, Extension, ScoredReply
 from playground.formats.sampler_registry import MASK, Sampler
 from playground.formats.settings import Slider
@@ -23,10 +23,12 @@ class Beam(Strategy):
     """Keeps the few most likely replies going at once."""
 
     label = "Beam"
-    rank = 1
+    group = "Search for a likely reply"
+    purpose = "a few at once, plain or diverse"
+    rank = 2
     draws = False
     rounds_are_tokens = True
-    unused = "under beam search, which draws nothing and uses only penalties, bans and the mask"
+    unused = "under beam search, which draws nothing and neither scales nor cuts the scores"
 
     kind: Literal["beam"] = "beam"
     width: int = Field(default=4, ge=1, le=limits.BEAM_WIDTH, description="How many replies are kept going at once.")
@@ -40,7 +42,7 @@ class Beam(Strategy):
 
     @classmethod
     def uses(cls, stage: Sampler) -> bool:
-        return stage.role in ("penalty", "ban") or stage.name == MASK
+        return stage.role in ("penalty", "ban", "steer") or stage.name == MASK
 
     def generate_arguments(self, sampling: bool) -> tuple[dict[str, Any], str]:
         arguments = {"num_beams": self.width, "length_penalty": self.length_penalty, "early_stopping": False}
@@ -69,15 +71,23 @@ def beam_search(strategy: Beam, run: Run) -> Iterator[DecodeStep]:
 
 def _best_extensions(run: Run, running: list[Extension], strategy: Beam) -> list[Extension]:
     """Extend each beam by one token, and return the best results, best first."""
-    decoder, extensions = run.decoder, []
     # Each beam could use up one candidate for each end token; this many always leaves `width` running.
-    count = strategy.width * (1 + len(decoder.vocabulary.end_tokens))
-    for parent, logits in enumerate(run.logits(decoder, [beam.tokens for beam in running])):
+    count = strategy.width * (1 + len(run.decoder.vocabulary.end_tokens))
+    extensions = []
+    for parent, scores in enumerate(step_scores(run, running, strategy)):
         path, total = running[parent].tokens, running[parent].total
-        # The chain works on log-probabilities here, and by default they are not renormalised after the mask.
-        scores = decoder.filter(path, log_softmax(logits)).scores
-        if strategy.renormalise and not is_dead(scores):
-            scores = log_softmax(scores)  # then a beam pays nothing for what the mask removed
         for token in best(scores, count):
             extensions.append(Extension((*path, token), total + float(scores[token]), parent, float(scores[token])))
     return sorted(extensions, key=lambda extension: -extension.total)[:count]
+
+
+def step_scores(run: Run, running: list[Extension], strategy: Beam) -> list[Scores]:
+    """For each beam, what each token would add to its total."""
+    rows = []
+    for beam, logits in zip(running, run.logits(run.decoder, [beam.tokens for beam in running]), strict=True):
+        # The chain works on log-probabilities here, and by default they are not renormalised after the mask.
+        scores = run.decoder.filter(beam.tokens, log_softmax(logits)).scores
+        if strategy.renormalise and not is_dead(scores):
+            scores = log_softmax(scores)  # then a beam pays nothing for what the mask removed
+        rows.append(scores)
+    return rows

@@ -1,44 +1,68 @@
-"""Best of N: sample N replies as one batch, and keep the one that scores highest.
+"""Best of N: sample N replies as one batch, and keep the one that scores highest. scorers/ has the ways to score.
 
 Also called sample-and-rank: Adiwardana et al., 2020, "Towards a Human-like Open-Domain Chatbot".
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from playground.algorithms.strategies.sample import Sample
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.constraints.language import Language, language_of
+from playground.base.validation import brief, text_up_to
+from playground.constraints.grouping import UNGROUPED, Grouping
+from playground.constraints.language import Language, answer_in, language_of
 from playground.constraints.source import Constraint
 from playground.engine.batching import decode_batch
 from playground.engine.run import Run, decode
 from playground.engine.steps import DecodeStep, RankingStep, ScoredReply
-from playground.formats.sampling import Sampling
+from playground.formats.sampling import HOW_TO_LOAD, Sampling
+from playground.formats.scorer_registry import SCORERS, Samples, Scorer
 from playground.formats.settings import Control
 from playground.formats.strategy import Strategy
 
+_DEFAULT_SCORE = "mean"
+
 
 class BestOfN(Strategy):
-    """Samples N replies as one batch, and keeps the one with the best log-probability."""
+    """Samples N replies as one batch, and keeps the best: by log-probability, a vote, MBR or your own scorer."""
 
     label = "Best of N"
-    rank = 2
+    group = "Choose among samples"
+    purpose = "score, vote or MBR"
+    rank = 4
 
     kind: Literal["best_of_n"] = "best_of_n"
     n: int = Field(default=8, ge=1, le=limits.BEST_OF, title="N", description="How many replies are sampled.")
-    score: Literal["mean", "total"] = Field(
-        default="mean", title="Log-probability", description="The total favours short replies; the mean does not."
+    score: Annotated[str, text_up_to(1000), Control("choice", choices=SCORERS.keys)] = Field(
+        default=_DEFAULT_SCORE,
+        description="Log-probability, the commonest answer, the most typical one, or a scorer of your own.",
+    )
+    answer: Annotated[str, text_up_to(1000)] = Field(
+        default="", description="For a vote or MBR: a JSON field or a /regex/. If empty, the whole reply."
     )
     validator: Annotated[Constraint | None, Control("constraint")] = Field(
         default=None, description="Checks the finished replies. Those that pass rank first."
     )
 
+    @field_validator("score")
+    @classmethod
+    def _is_loaded(cls, name: str, info: ValidationInfo) -> str:
+        if name not in SCORERS and not getattr((info.context or {}).get("reading"), "holds_a_past_run", False):
+            known = ", ".join(map(repr, SCORERS))
+            raise ValueError(f"must be one of {known}, not {brief(name)}. Is it a scorer of your own? {HOW_TO_LOAD}")
+        return name
+
     def remarks(self, settings: Sampling, masked: bool) -> list[str]:
-        same = "At temperature 0 all N samples are the same. Raise the temperature."
-        return [same] if settings.is_deterministic() else []
+        sentences = []
+        if settings.is_deterministic():
+            sentences.append("At temperature 0 all N samples are the same. Raise the temperature.")
+        if self.answer and self.score in SCORERS and not SCORERS[self.score].reads_answers:
+            sentences.append(f"The answer to vote on has no effect under the score {self.score}. Choose vote or mbr.")
+        return sentences
 
     def generate_arguments(self, sampling: bool) -> tuple[dict[str, Any], str]:
         return ({"num_return_sequences": self.n}, "generate returns the samples unranked.") if sampling else ({}, "")
@@ -46,34 +70,76 @@ class BestOfN(Strategy):
 
 @decode.register
 def best_of_n(strategy: BestOfN, run: Run) -> Iterator[DecodeStep]:
-    validator = _validator(strategy)
+    scorer, validator, grouping = _prepared(strategy, run)
     for steps in decode_batch([run.as_sample(index) for index in range(strategy.n)], Sample()):
         last = all(step.last for step in steps)
-        replies = [_score(run, step, strategy, validator if last else None) for step in steps]
-        order = sorted(range(strategy.n), key=lambda index: _rank(replies[index]))
-        ranking = [replies[index] for index in order]
+        replies = [_checked(run, step, validator if last else None) for step in steps]
+        if last and scorer.reads_answers:
+            replies = _with_answers(run, replies, grouping)
+        used = scorer if last or scorer.scores_prefixes else SCORERS[_DEFAULT_SCORE]
+        order, ranking = _ranked(run, replies, used)
         # The batch costs one call for each token of its longest reply.
-        run.usage.calls = max(len(reply.tokens) + reply.stuck for reply in replies) - len(run.start)
-        winner, by = ranking[0], f"{strategy.score} log-probability"
-        yield RankingStep(winner.tokens, last, ranking, by, sample=order[0], total=winner.total)
+        longest = max(len(reply.tokens) + reply.stuck for reply in replies) - len(run.start)
+        run.usage.calls = longest * run.decoder.calls_per_token
+        winner, note = ranking[0], _note(ranking, used)
+        yield RankingStep(winner.tokens, last, ranking, used.measure, sample=order[0], total=winner.total, note=note)
 
 
-def _score(run: Run, step: DecodeStep, strategy: BestOfN, validator: Language | None) -> ScoredReply:
-    total, length = step.total or 0.0, max(1, len(step.tokens) - len(run.start))
-    score = total / length if strategy.score == "mean" else total
+def _ranked(run: Run, replies: Sequence[ScoredReply], scorer: Scorer) -> tuple[list[int], list[ScoredReply]]:
+    """The best score first, and the likelier on a tie. One that failed the validator or met a dead end comes last."""
+    scoring = scorer.score(
+        Samples(
+            prompt=run.decoder.scenario.prompt,
+            texts=[run.decoder.text(reply.tokens) for reply in replies],
+            totals=[reply.total for reply in replies],
+            lengths=[len(reply.tokens) - len(run.start) for reply in replies],
+            answers=[reply.answer for reply in replies],
+        )
+    )
+    scores, utilities = scoring.scores, scoring.utilities
+    keys = [(one.passed is False, one.stuck, -score, -one.total) for one, score in zip(replies, scores, strict=True)]
+    order = sorted(range(len(replies)), key=keys.__getitem__)
+    rows = [[utilities[row][column] for column in order] if utilities else None for row in order]
+    return order, [replace(replies[n], score=scores[n], utilities=row) for n, row in zip(order, rows, strict=True)]
+
+
+def _checked(run: Run, step: DecodeStep, validator: Language | None) -> ScoredReply:
     stuck = step.last and not run.decoder.is_finished(step.tokens)
     # Unlike a mask, a validator only looks at the finished text. It cannot steer.
     passed = validator.is_valid(run.decoder.reply_bytes(step.tokens)) if validator else None
-    return ScoredReply(step.tokens, total, score, stuck, passed)
+    return ScoredReply(step.tokens, step.total or 0.0, 0.0, stuck, passed)
 
 
-def _rank(reply: ScoredReply) -> tuple[bool, bool, float]:
-    """The best score first, but a reply that failed the validator or met a dead end comes after all others."""
-    return reply.passed is False, reply.stuck, -reply.score
+def _with_answers(run: Run, replies: Sequence[ScoredReply], grouping: Grouping | None) -> list[ScoredReply]:
+    """A reply that is not valid has no say."""
+    decoder, answered = run.decoder, []
+    texts = [decoder.text(reply.tokens) for reply in replies]
+    if grouping:
+        grouping.learn(texts)
+    for reply, text in zip(replies, texts, strict=True):
+        answer = grouping(text) if grouping else answer_in(text, decoder.masks.language if decoder.masks else None)
+        is_out = reply.stuck or reply.passed is False or decoder.is_valid(reply.tokens) is False or answer in UNGROUPED
+        answered.append(reply if is_out else replace(reply, answer=answer.strip()))
+    return answered
 
 
-def _validator(strategy: BestOfN) -> Language | None:
+def _note(ranking: Sequence[ScoredReply], scorer: Scorer) -> str:
+    if ranking[0].passed is False:
+        return f"None of the {len(ranking)} samples passed the validator; the reply is only the best scoring."
+    if scorer.reads_answers and all(reply.answer is None for reply in ranking):
+        return f"None of the {len(ranking)} samples is valid and has an answer; the reply is only the likeliest."
+    return ""
+
+
+def _prepared(strategy: BestOfN, run: Run) -> tuple[Scorer, Language | None, Grouping | None]:
+    """A mistake in any of these is reported before the sampling, not after it."""
+    BestOfN.read(dict(strategy))  # one from a stored trace may name a scorer that is not loaded
     try:
-        return language_of(strategy.validator) if strategy.validator else None
+        validator = language_of(strategy.validator) if strategy.validator else None
     except InputError as error:
         raise InputError(f"In the validator: {error}", "strategy.validator", error.line, error.column) from None
+    try:
+        language = run.decoder.masks.language if run.decoder.masks else None
+        return SCORERS[strategy.score], validator, Grouping(strategy.answer, language) if strategy.answer else None
+    except InputError as error:
+        raise InputError(f"In the answer to vote on: {error}", "strategy.answer") from None

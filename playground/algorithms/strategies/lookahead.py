@@ -41,7 +41,9 @@ class Lookahead(Strategy):
     """At an enum, a boolean or choices, scores the whole options in one pass, and then chooses."""
 
     label = "Lookahead"
-    rank = 4
+    group = "Avoid a grammar's trap"
+    purpose = "score the whole options"
+    rank = 7
     corrects_mask = True
     chooses_options = True
     batches = True
@@ -73,7 +75,9 @@ class Lookahead(Strategy):
         if not masked:
             return ["Lookahead has no effect without a constraint."]
         running, sentences = settings.running(), []
-        skipped = [stage.label for stage in running if stage.role in ("user", "constraint") and stage.name != MASK]
+        skipped = [
+            stage.label for stage in running if stage.role in ("user", "steer", "constraint") and stage.name != MASK
+        ]
         if skipped:
             sentences.append(f"Lookahead does not apply {listing(skipped)} inside a closed field.")
         from_first = dropwhile(lambda stage: not applies_to_options(stage), running)

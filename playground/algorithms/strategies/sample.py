@@ -54,6 +54,8 @@ class Sample(Strategy):
     """Draws one token at a time."""
 
     label = "Sample"
+    group = "Draw at random"
+    purpose = "one token at a time"
     rank = 0
     stepwise = True
     batches = True

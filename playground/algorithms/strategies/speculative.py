@@ -33,7 +33,10 @@ class Speculative(Strategy):
     """A small model drafts k tokens, and the chosen model checks them all in one call."""
 
     label = "Speculative"
-    rank = 3
+    group = "Save model calls"
+    purpose = "a small model drafts"
+    rank = 5
+    drafts = True
 
     kind: Literal["speculative"] = "speculative"
     draft_model: Annotated[str, text_up_to(1000), Control("model")] = Field(
@@ -49,7 +52,7 @@ class Speculative(Strategy):
 
 @decode.register
 def speculate(strategy: Speculative, run: Run) -> Iterator[DecodeStep]:
-    target, draft = run.decoder, run.decoder.with_draft_model(*run.other_models)
+    target, draft = run.decoder, run.decoder.as_draft(strategy.draft_model, "strategy.draft_model")
     path, seed, last = run.start, target.scenario.seed, False
     while not last:
         start = len(path)

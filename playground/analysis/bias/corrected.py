@@ -11,12 +11,12 @@ import numpy as np
 
 from playground.algorithms.corrections.common.masked_model import AllowedTokens, MaskedModel
 from playground.algorithms.corrections.common.rollout import Rollout
-from playground.analysis.bias.grouping import Grouping
 from playground.analysis.bias.race import leaf_of
 from playground.analysis.bias.report import ClosedField, Corrected, Outcome
 from playground.analysis.bias.search import Leaf
 from playground.analysis.bias.truth import Truth, divergences
 from playground.base.tokens import Tokens
+from playground.constraints.grouping import Grouping
 from playground.engine.decoder import Decoder
 from playground.engine.option_scoring import OptionTree, TokenPlan
 from playground.engine.recording.decisions import masked_shares

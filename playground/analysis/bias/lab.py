@@ -12,7 +12,6 @@ from playground.analysis.bias.by_field import measure_closed_fields, sway
 from playground.analysis.bias.corrected import CorrectedShares, remedies_of
 from playground.analysis.bias.deciding_position import explain_choice
 from playground.analysis.bias.estimate import importance_sample
-from playground.analysis.bias.grouping import UNGROUPED, Grouping
 from playground.analysis.bias.probes import as_probes
 from playground.analysis.bias.race import Runner
 from playground.analysis.bias.report import BiasReport, ClosedField, Deciding, Outcome, Sway
@@ -23,6 +22,7 @@ from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import Format, between, text_up_to
 from playground.constraints.closed_fields import REPLY
+from playground.constraints.grouping import UNGROUPED, Grouping
 from playground.engine.decoder import Decoder
 from playground.formats.scenario import Scenario
 from playground.model.interface import Model

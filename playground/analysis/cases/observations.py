@@ -105,11 +105,11 @@ def _inspect(
     paths = [path[:place] for place in range(len(run.start), len(path))]
     for before, logits in zip(paths, decoder.iter_logits(paths), strict=True):
         place, allowed, token = len(before), decoder.allowed(before), path[len(before)]
-        reply, piece, kept = decoder.data(before), decoder.vocabulary.data([token]), float(softmax(logits) @ allowed)
+        reply, piece, kept = decoder.data(before), decoder.piece(before, token), float(softmax(logits) @ allowed)
         rivals.append(rivals_in(keep(logits, allowed), token))
         if not constraint or (answer := language_of(constraint).answer(reply)) is None:
             continue
-        seen.wants_a_space |= not answer and decoder.vocabulary.data([int(logits.argmax())]).startswith(b" ")
+        seen.wants_a_space |= not answer and decoder.piece(before, int(logits.argmax())).startswith(b" ")
         if place >= closed_until and (option_tree := _option_tree(run, before, logits, token)):
             observed, closed_until = _closed_field(option_tree, path, kept)
             if option_tree.closed.field:
@@ -128,9 +128,7 @@ def _inspect(
             if (name := _open_field(constraint, reply, piece)) is None:
                 continue
             observed = seen.observed_fields.setdefault(name, ObservedField(place, kept))
-            if observed.closed or _close_alike(
-                constraint, reply, piece, decoder.vocabulary.data([int(logits.argmax())])
-            ):
+            if observed.closed or _close_alike(constraint, reply, piece, decoder.piece(before, int(logits.argmax()))):
                 continue
             observed.position, observed.kept = (
                 (place, kept) if kept < observed.kept else (observed.position, observed.kept)

@@ -106,7 +106,7 @@ def first_wanted(run: Run, path: Tokens, logits: Scores, closed: Closed | None) 
     for token in best(logits, 1 if cursor else _RIVALS):
         if allowed[token] or not decoder.vocabulary.is_text[token] or (cursor and cursor.value is None):
             return None
-        piece = decoder.vocabulary.pieces[token].decode(errors="ignore")
+        piece = decoder.piece(path, token).decode(errors="ignore")
         is_filler = start == len(reply) and (piece.strip().lower() in _FILLER or not re.match(r" ?\w", piece))
         if cursor or not is_filler:
             return FreeContinuation(run, (*path, token), start, closed, bool(cursor))

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from playground.analysis.bias.grouping import UNGROUPED, Grouping
 from playground.analysis.compare.answers import check_scorable, read_questions
 from playground.analysis.compare.metrics import Batch, Estimate
 from playground.analysis.compare.runs import Result, run_many, run_many_at
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import Format, Text, between, brief, check_range, text_up_to
+from playground.constraints.grouping import UNGROUPED, Grouping
 from playground.constraints.language import answer_in, language_of
 from playground.engine.ineffective import ineffective_stages
 from playground.engine.recording.recorder import record_run
@@ -79,7 +79,7 @@ def sweepable() -> dict[str, dict[str, Setting]]:
     groups = {stage.label: stage.settings for stage in map(SAMPLERS.__getitem__, with_stages(DEFAULT_ORDER, SAMPLERS))}
     for kind, strategy in strategies().items():
         groups[strategy.label] = {f"{kind}.{key}": setting for key, setting in strategy.settings().items()}
-    numbers = {label: {k: s for k, s in settings.items() if s.kind == "number"} for label, settings in groups.items()}
+    numbers = {label: {k: s for k, s in settings.items() if s.slider} for label, settings in groups.items()}
     return {label: settings for label, settings in numbers.items() if settings}
 
 

@@ -24,15 +24,16 @@ def ids(tokens: Sequence[Token]) -> Tokens:
 
 
 def greedy_rival(decoder: Decoder) -> Scenario:
-    """Greedy decoding under the penalties, the bans and the mask that the beams have."""
+    """Greedy decoding under the stages that the beams have."""
     order = sorted(decoder.settings.order, key=lambda name: sampler_named(name).role == "scale")  # it picks last
     sampling = decoder.settings.replace(temperature=0, order=tuple(order))
     return decoder.scenario.replace(sampling=sampling, strategy=Sample(), seed=0)
 
 
-def greedy_steps(decoder: Decoder, beam: Beam) -> Iterator[tuple[Token, float]]:
+def greedy_steps(beams: Run, beam: Beam) -> Iterator[tuple[Token, float]]:
     """Each token that greedy writes, with the total that a beam of the same tokens would have by then."""
-    run, total = Run.of(greedy_rival(decoder), decoder.model), 0.0
+    decoder, total = beams.decoder, 0.0
+    run = beams.under(greedy_rival(decoder))
     path = run.start
     for step in run.steps():
         for token in step.tokens[len(path) :]:
@@ -59,12 +60,13 @@ class PassedOver:
 
 
 @dataclass(frozen=True)
-class Search:
-    beam: Beam
+class Beams:
+    """The rounds of any kind of beam search."""
+
     opening: bytes  # the prefill and the forced path
+    given: int  # the tokens of that path
     rounds: Sequence[Sequence[BeamCandidate]]
     finished: Sequence[Hypothesis]
-    greedy: Greedy
     leader: Tokens  # what the rounds added to the best running beam or, once they are done, to the winner
     done: bool
     has_ended: Callable[[Tokens], bool]  # by an end token or a stop text, given what the rounds added
@@ -87,6 +89,14 @@ class Search:
     def text(self, tokens: Sequence[Token]) -> str:
         data = self.opening + b"".join(token.data for token in tokens if token.role != "end")
         return data.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Search(Beams):
+    """A plain beam search, beside greedy decoding."""
+
+    beam: Beam
+    greedy: Greedy
 
     def score(self, total: float, length: int) -> float:
         return float(total / length**self.beam.length_penalty)

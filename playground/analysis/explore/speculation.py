@@ -10,7 +10,7 @@ _JITTER = 1.05  # one timing cannot tell a smaller ratio from none
 
 
 def acceptance_chance(drafted: Drafted) -> float:
-    return min(1.0, drafted.p / drafted.q)
+    return min(1.0, (drafted.p or 0) / drafted.q)
 
 
 @dataclass(frozen=True)

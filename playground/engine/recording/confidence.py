@@ -50,7 +50,11 @@ class Place:
 
 def confidences(decoder: Decoder, path: Tokens, rivals: Sequence[Rivals], choices: Choices) -> dict[str, float]:
     """By field, with those that an object leaves out. An invalid reply is wrong in every field."""
-    pieces = [[(decoder.vocabulary.data([token]), share) for token, share in own.items()] for own in rivals]
+    before = (path[:n] for n in range(len(rivals)))
+    pieces = [
+        [(decoder.piece(at, token), share) for token, share in own.items()]
+        for at, own in zip(before, rivals, strict=True)
+    ]
     offsets = token_offsets(decoder, path)
     found = field_confidences(places_in(decoder, path), decoder.data(path), offsets, pieces, choices)
     return dict.fromkeys(found, 0.0) if decoder.is_valid(path) is False else found
@@ -74,7 +78,7 @@ def field_confidences(
 
 
 def token_offsets(decoder: Decoder, path: Tokens) -> list[int]:
-    lengths = (len(decoder.vocabulary.data([token])) for token in path)
+    lengths = (len(decoder.piece(path[:n], token)) for n, token in enumerate(path))
     return list(accumulate(lengths, initial=len(decoder.data(()))))[:-1]
 
 

@@ -48,10 +48,11 @@ def record_step(
     jumped: bool = False,
     also: Tokens = (),
 ) -> Step:
-    before, settles, field = decoder.vocabulary.data(filtered.state.reply), "", None
-    had_choice, real_choice = decoder.offers_choice(filtered.state.reply[len(decoder.prefill) :], token)
+    path = filtered.state.reply[len(decoder.prefill) :]
+    before, settles, field = decoder.data(path), "", None
+    had_choice, real_choice = decoder.offers_choice(path, token)
     if decoder.masks:
-        language, piece = decoder.masks.language, decoder.vocabulary.data([token])
+        language, piece = decoder.masks.language, decoder.piece(path, token)
         settles, field = language.settled_word(before + piece) if piece else "", language.field(before, piece)
     return Step(
         **dict(record_position(decoder, filtered, also=(token, *also))),
@@ -60,7 +61,7 @@ def record_step(
         by="visitor" if by_visitor else "sampler" if had_choice else "grammar",
         jumped=jumped,
         real_choice=real_choice,
-        begun=last_word(before),
+        begun=last_word(decoder.vocabulary.data(filtered.state.reply[-60:])),
         settles=settles,
         field=field,
     )

@@ -17,10 +17,12 @@ def prompt_warnings(decoder: Decoder) -> Iterator[str]:
             f"A chat turn holds {listing(typed[:_MAX_NAMED])}, which the model reads as a special token and not as "
             "text. That can end the turn early, or start another."
         )
-    if ending := _ends_in_a_space(decoder):
+    if scenario.token_healing and not decoder.healing:
+        yield "Token healing has no effect: the prompt ends in a special token, or is only one token long."
+    if not decoder.healing and (ending := _ends_in_a_space(decoder)):
         yield (
             f"The {ending} ends in a space. Most tokens begin with their own space, so the model now expects a digit, "
-            "a symbol or part of a word. Remove the space unless you mean that."
+            "a symbol or part of a word. Remove the space, or turn on token healing, unless you mean that."
         )
     if unused := [name for name in scenario.chat_template_kwargs if name not in decoder.vocabulary.chat_template]:
         yield f"This model's chat template has no switch {', '.join(unused)}, so that has no effect."
@@ -28,7 +30,7 @@ def prompt_warnings(decoder: Decoder) -> Iterator[str]:
         yield "The corrector reweighs the allowed tokens before the chain. The model's own figures leave that out."
     if decoder.max_steps < (steps := min(scenario.max_tokens, decoder.context_left)):
         wanted = len(decoder.full_sequence(())) + steps
-        cause = f"with the prompt it could take {wanted:,}, but {decoder.model.kv_capacity.shortage(wanted)}"
+        cause = f"with the prompt it could take {wanted:,}, but {decoder.kv_capacity.shortage(wanted)}"
         yield f"The reply stops at {decoder.max_steps:,} tokens at the most: {cause}"
 
 

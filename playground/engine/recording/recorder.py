@@ -5,12 +5,14 @@ from typing import Any
 
 from playground.constraints.language import UNCHECKED
 from playground.engine.decoder import Decoder
+from playground.engine.detection import detection
 from playground.engine.ineffective import ineffective_settings
 from playground.engine.recording.confidence import confidences, rivals_of
 from playground.engine.recording.endings import judge_ending
+from playground.engine.recording.healing import record_healing
 from playground.engine.recording.positions import record_position, replay
 from playground.engine.recording.prompt_notes import prompt_warnings
-from playground.engine.recording.rounds import Round, record_round
+from playground.engine.recording.rounds import Round, record_round, search_record
 from playground.engine.run import Run
 from playground.engine.steps import DecodeStep
 from playground.engine.usage import Usage
@@ -49,6 +51,8 @@ def record_run(run: Run) -> Iterator[Trace | None]:
         beams=rounds[-1].beams if rounds else [],
         beam_rounds=[round_.candidates for round_ in rounds if round_.candidates is not None],
         samples=rounds[-1].samples if rounds else [],
+        search=search_record(rounds),
+        note=decoded.note,
         speculation=Speculation.of(drafts) if drafts else None,
         decisions=[round_.decision for round_ in rounds if round_.decision],
     )
@@ -76,8 +80,7 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         notes.append(f"The reply reached the end of the model's context window ({decoder.model.context_window:,}).")
     if "\u00a0" in decoder.scenario.prompt + decoder.scenario.prefill:
         notes.append("The prompt or prefill holds a non-breaking space, which is not the token of a plain one.")
-    if (samples := extra.get("samples")) and samples[0].passed is False:
-        notes.append(f"None of the {len(samples)} samples passed the validator; the reply is only the best scoring.")
+    notes += filter(None, [extra.pop("note", "")])
     choices = {one.field: (one.start, one.options[one.chosen].after) for one in extra.get("decisions", ())}
     return Trace(
         scenario=decoder.scenario,
@@ -89,6 +92,8 @@ def build_trace(decoder: Decoder, steps: list[Step], dead_end: Position | None, 
         dead_end=dead_end.stages if dead_end else None,
         dead_end_position=dead_end,
         confidence=confidences(decoder, path, list(map(rivals_of, steps)), choices),
+        healing=record_healing(decoder),
+        watermark=detection(decoder.settings, decoder.vocabulary, decoder.reply_bytes(path)),
         notes=notes,
         model_calls=usage.calls,
         positions=usage.positions,

@@ -52,6 +52,9 @@ class Decoding:
             raise InputError("A server's model can be sampled, or run with lookahead. Choose one of those.", "strategy")
         if scenario.path or (scenario.corrector and scenario.constraint):
             raise InputError("Forced tokens and a corrector belong to a local model. Remove them.", "path")
+        steering = [stage.label for stage in scenario.sampling.running() if stage.role == "steer"]
+        if local := ["Token healing"] if scenario.token_healing else steering:
+            raise InputError(f"{local[0]} needs a local model, since it works on the whole vocabulary. Turn it off.")
         self._model, self.api = model, model.api(memo)
         self._scenario = scenario.replace(strategy=_PLAIN, corrector=None)
         self._free = self._scenario.replace(constraint=None, stop=() if scenario.constraint else scenario.stop)

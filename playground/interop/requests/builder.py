@@ -52,6 +52,7 @@ class RequestBuilder:
             scenario["strategy"] != read_strategy({"kind": DEFAULT_STRATEGY}).to_dict(),
             "any strategy but plain sampling",
         )
+        self.refuse_if(scenario["token_healing"], "token healing")
         self.refuse_if(scenario["path"], "forced tokens")
         self.refuse_if(scenario["examples"], "examples that are chosen for each prompt")
         self.refuse_if(scenario["corrector"] and self.constraint, "a corrector")

@@ -11,20 +11,23 @@ from playground.algorithms.strategies.sample import Sample
 from playground.analysis.explore import tree_growth
 from playground.analysis.fixes.describe_schema import described
 from playground.analysis.fixes.list_options import options_line
-from playground.base import limits
+from playground.base import limits, validation
 from playground.base.errors import InputError
 from playground.base.render_lock import RenderLock
 from playground.base.tokens import Tokens
 from playground.base.validation import Format
 from playground.constraints.closed_fields import next_closed_field
 from playground.engine.decoder import Decoder
+from playground.engine.detection import detection
 from playground.engine.recording.recorder import recorded_steps
 from playground.engine.run import Run
+from playground.engine.token_healing import Healing
 from playground.formats.scenario import Scenario
 from playground.model.registry import Models
 from playground.server import jobs
 from playground.server.events.dispatch import Width
 from playground.server.explore import endpoint_screen, rounds_screen, sampling_screen
+from playground.server.explore.method_cards import reply_detection
 from playground.server.explore.recorded import paint_recorded, recorded_trace
 from playground.server.explore.records import refiltered
 from playground.server.explore.screen import Screen
@@ -37,11 +40,13 @@ from playground.views.explore import captions, small_panels
 from playground.views.explore.generate_call import generate_call
 from playground.views.explore.reply import prompt_tokens
 from playground.views.explore.reply_map import draw_map
+from playground.views.explore.watermark import watermark_panel
 from playground.views.inline import block
 from playground.views.markup import button, say
 from playground.views.script import run_script
 
 _GROWTH = 30  # nodes for each press of Grow
+_DETECTED_TOKENS = 1000  # that are listed; all of them count
 RENDER_LOCK = RenderLock(seconds=0.08)  # a screen that takes longer is a large one, which the rest should not wait for
 _STEP_HEAD_START = 2  # seconds. A step has waited for the model already, and a slider's late values are skipped.
 
@@ -59,8 +64,7 @@ def run_for(models: Models, view: View) -> Run:
 
 
 def decoder_for(models: Models, view: View) -> Decoder:
-    scenario = view.active_scenario()
-    return Decoder(scenario, service.model_for(models, scenario))
+    return run_for(models, view).decoder
 
 
 def settled(models: Models, view: View) -> tuple[View, Decoder]:
@@ -129,7 +133,9 @@ def reply_text(models: Models, data: Any) -> Text:
 def tokenised_prompt(models: Models, data: Any) -> Reply:
     scenario = Scenario.read(data)
     vocabulary = models.vocabulary(scenario.model)
-    tokens = [vocabulary.token(token) for token in scenario.prompt_tokens(vocabulary)]
+    given = scenario.prompt_tokens(vocabulary)
+    is_healed = scenario.token_healing and Healing.of(given, vocabulary)
+    tokens = [vocabulary.token(token) for token in (given[:-1] if is_healed else given)]
     return Reply(panels={"prompt-tokens": prompt_tokens(tokens)})
 
 
@@ -138,11 +144,26 @@ def compare_jump(models: Models, data: Any) -> Reply:
     view, decoder = settled(models, View.read(data))
     start = view.tokens[: max(view.borrowed, max(view.forced, default=-1) + 1)]
     plain = decoder.scenario.replace(strategy=Sample())
-    start_run = partial(recorded_steps, Run.of(plain, decoder.model).resumed(start))
+    start_run = partial(recorded_steps, run_for(models, view).under(plain).resumed(start))
     key = jobs.Key("plain", (decoder.model, plain, start))
     steps, done = jobs.advance(key, start_run, 30_000, seconds=jobs.SLICE_SECONDS, polling=True)
     jumped = sampling_screen.steps_of(view, decoder)[len(start) :]
     return Reply(done=done, panels={"jump-report": captions.jump_report(jumped, steps if done else None).html()})
+
+
+class DetectRequest(Format):
+    view: View
+    text: validation.Text
+
+
+def detect_in_text(models: Models, data: Any) -> Reply:
+    """The watermark's detector on a visitor's text, beside the reply's line."""
+    request = DetectRequest.read(data)
+    view, decoder = settled(models, request.view)
+    if not (found := detection(decoder.settings, decoder.vocabulary, request.text.encode())):
+        return Reply()
+    listed = range(min(len(found.tokens), _DETECTED_TOKENS))
+    return Reply(panels={"detected": watermark_panel(found, listed, earlier=reply_detection(decoder, view.tokens))})
 
 
 class PromptRequest(Format):
@@ -174,7 +195,7 @@ def into_prompt(models: Models, data: Any) -> Prompted:
         prompt = described(scenario.constraint) + scenario.prompt
     if scenario.prompt.startswith(prompt.removesuffix(scenario.prompt)):
         raise InputError("The prompt already says that.")
-    after = Decoder(scenario.replace(prompt=prompt), before.model)
+    after = run_for(models, view).under(scenario.replace(prompt=prompt)).decoder
     if after.context_left <= len(path):
         raise InputError("With that in the prompt, the reply no longer fits the model's context window.")
     old, new = (refiltered(decoder, path, None)[0].mask_mass for decoder in (before, after))
@@ -195,8 +216,8 @@ class ViewJobRequest(JobRequest):
 def time_speculation(models: Models, data: Any) -> Reply:
     request = ViewJobRequest.read(data)
     scenario = request.view.active_scenario()
-    if len(scenario.model_names()) < 2:
-        raise InputError("Only a strategy with a draft model is timed here.")
+    if not scenario.strategy.drafts:
+        raise InputError("Only a strategy that drafts tokens is timed here.")
     timing = partial(rounds_screen.time_against_sampling, scenario, service.models_for(models, scenario))
 
     def draw(report: Markup, done: bool) -> Reply:

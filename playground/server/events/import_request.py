@@ -76,7 +76,7 @@ def read_reply(models: Models, data: Any) -> Scored:
     if len(text) > limits.TEXT_CHARS:
         raise InputError(f"The reply has {len(text):,} characters; the limit is {limits.TEXT_CHARS:,}.")
 
-    spelt = decoder.vocabulary.encode(text.encode())
+    spelt = decoder.encode(text.encode()) or decoder.vocabulary.encode(text.encode())  # which says what it lacks
     whole = spelt if sent.cut_off else spelt + decoder.vocabulary.end_tokens[:1]
     if decoder.valid_length(whole) < len(whole) and _is_valid(scenario.prefill + text, decoder):
         return _without_the_mask(models, view, whole, scenario.prefill + text)

@@ -26,6 +26,7 @@ def every_event() -> dict[str, Handler]:
         "reply_text": explore.reply_text,
         "prompt_tokens": explore.tokenised_prompt,
         "compare_jump": explore.compare_jump,
+        "detect": explore.detect_in_text,
         "into_prompt": explore.into_prompt,
         "time_speculation": explore.time_speculation,
         "generate_call": explore.show_generate_call,

@@ -1,24 +1,37 @@
-"""The panels for rounds that search: the beams, beside greedy's path."""
+"""The panels for rounds of beams: plain ones beside greedy's path, diverse ones and stochastic ones."""
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import cast
 
 from markupsafe import Markup
 
 from playground.algorithms.strategies.beam import Beam
-from playground.analysis.explore.beams import Greedy, Search, greedy_rival, greedy_steps, ids
+from playground.analysis.explore.beams import Beams, Greedy, Search, greedy_rival, greedy_steps, ids
 from playground.base.tokens import Tokens
 from playground.engine.recording.rounds import Round
 from playground.engine.run import Run
-from playground.formats.sampling import Sampling
-from playground.formats.trace import Finish, Step
+from playground.formats.trace import Finish
 from playground.server import jobs
-from playground.views.explore import beams, captions
+from playground.server.explore.records import reply_steps
+from playground.views.explore import beams as plain_beams
+from playground.views.explore import captions
 from playground.views.explore.lattice import lattice
 from playground.views.markup import joined
 
 # Greedy may loop for thousands of tokens after the beams have ended. One request follows it this far.
 _FURTHER_TOKENS, _FURTHER_SECONDS = 256, 1
+
+
+def beams_of(run: Run, rounds: Sequence[Round]) -> Beams:
+    decoder, latest, given = run.decoder, rounds[-1], len(run.start)
+
+    def has_ended(added: Tokens) -> bool:
+        return decoder.has_ended(run.start + added)
+
+    candidates, healed = [round_.candidates or [] for round_ in rounds], decoder.healing and not run.start
+    opening = decoder.vocabulary.data(decoder.prefill) if healed else decoder.data(run.start)
+    return Beams(opening, given, candidates, latest.beams, latest.tokens[given:], latest.last, has_ended)
 
 
 def search_of(run: Run, rounds: Sequence[Round]) -> Search:
@@ -27,7 +40,7 @@ def search_of(run: Run, rounds: Sequence[Round]) -> Search:
     beam = cast(Beam, decoder.scenario.strategy)
     steps, over = jobs.advance(
         jobs.Key("greedy", (decoder.model, greedy_rival(decoder), beam.renormalise)),
-        lambda: greedy_steps(decoder, beam),
+        lambda: greedy_steps(run, beam),
         1000,
         len(rounds) + (_FURTHER_TOKENS if latest.last else 1),  # one more, to learn of a dead end
         _FURTHER_SECONDS if latest.last else 0,
@@ -38,21 +51,29 @@ def search_of(run: Run, rounds: Sequence[Round]) -> Search:
     finish: Finish | None = "dead_end" if over and len(shown) == len(steps) else None
     if decoder.is_finished(path):
         finish = decoder.finish(path)
-    candidates, leader = [round_.candidates or [] for round_ in rounds], latest.tokens[len(run.start) :]
-    greedy = Greedy(tokens, totals, finish)
-
-    def has_ended(added: Tokens) -> bool:
-        return decoder.has_ended(run.start + added)
-
-    return Search(beam, decoder.data(run.start), candidates, latest.beams, greedy, leader, latest.last, has_ended)
+    return Search(**vars(beams_of(run, rounds)), beam=beam, greedy=Greedy(tokens, totals, finish))
 
 
-def panels(search: Search, current: int, steps: Sequence[Step], settings: Sampling) -> dict[str, Markup]:
-    traps = [captions.explain(step, settings, beam=True) for step in steps[current:][:1] if step.trap]
-    shown = [beams.beam_caption(search, current), beams.winner_caption(search), *traps]
-    return {
-        "caption": joined(caption.html() for caption in shown if caption),
-        "lattice": lattice(search, current),
-        "beam-candidates": beams.candidates_table(search, current),
-        "beam-results": beams.results_table(search),
+def beside_greedy(run: Run, rounds: Sequence[Round], current: int) -> dict[str, Markup]:
+    return _panels(plain_beams, search_of(run, rounds), run, current)
+
+
+def by_themselves(views: ModuleType, run: Run, rounds: Sequence[Round], current: int) -> dict[str, Markup]:
+    return _panels(views, beams_of(run, rounds), run, current)
+
+
+def _panels(views: ModuleType, beams: Beams, run: Run, current: int) -> dict[str, Markup]:
+    """`views` has `captions`, `candidates_table`, `results_table` and `HINTS`."""
+    place = len(run.start) + current
+    steps = (
+        reply_steps(run.decoder, (run.start + beams.leader)[: place + 1], (), place)
+        if current < len(beams.leader)
+        else []
+    )
+    traps = [captions.explain(step, run.decoder.settings, beam=True) for step in steps if step.trap]
+    return {name: Markup(hint) for name, hint in views.HINTS.items()} | {
+        "caption": joined(caption.html() for caption in (*views.captions(beams, current), *traps)),
+        "lattice": lattice(beams, current),
+        "beam-candidates": views.candidates_table(beams, current),
+        "beam-results": views.results_table(beams),
     }

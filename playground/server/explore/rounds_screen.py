@@ -1,7 +1,6 @@
 """Explore under a strategy that works in rounds: run some, and draw one of them."""
 
 import time
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
@@ -11,9 +10,10 @@ from playground.engine.recording.rounds import Round, record_round
 from playground.engine.run import Run
 from playground.formats.scenario import Scenario
 from playground.formats.trace import Finish
-from playground.model.interface import Model
+from playground.model.interface import Cost, Model
 from playground.server import jobs
-from playground.server.explore import round_panels
+from playground.server.explore.method_cards import method_cards
+from playground.server.explore.round_panels import screen_for
 from playground.server.explore.screen import Screen
 from playground.server.explore.strip import ending, go_on, strip_panels
 from playground.server.explore.tried import tried_panel
@@ -22,8 +22,6 @@ from playground.views.explore import captions, small_panels
 from playground.views.explore import rounds as views
 from playground.views.markup import NOTHING, paragraph
 
-_ROUND_BYTES = 80_000
-
 
 def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     """`seconds` is None to add no round, and 0 to add one."""
@@ -31,14 +29,16 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     made = _rounds(run, max(1, asked.rounds + (seconds is not None)), seconds or 0)
     current = min(asked.position, len(made) - 1) if seconds is None else len(made) - 1
     if seconds and made[-1].last:
-        current = round_panels.round_to_show(run, made)
+        current = screen_for(made[-1]).round_to_show(run, made)
     whole = asked.replace(tokens=made[-1].tokens, rounds=len(made), position=current)
 
     # A class that is guessing sees the search as it stood at that round, or just before it.
     rounds = made if asked.hide == "nothing" else made[: current + (asked.hide == "later")]
     view = whole.replace(tokens=rounds[-1].tokens if rounds else run.start, forced=(), borrowed=0)
-    leads_to = _round_of_each_token(run, rounds)
-    panels = round_panels.panels(run, rounds, min(current, len(rounds) - 1)) if rounds else {}
+    leads_to = screen_for(rounds[-1]).rounds_of_tokens(run, rounds) if rounds else [-1] * len(run.start)
+    shown = min(current, len(rounds) - 1)
+    panels = screen_for(rounds[shown]).panels(run, rounds, shown) if rounds else {}
+    panels |= method_cards(decoder, view.tokens, None, hides_first=not rounds)
     more = NOTHING
     if asked.hide == "this":
         panels["caption"] = captions.guess().html()
@@ -59,12 +59,9 @@ def paint(asked: View, run: Run, seconds: float | None) -> Screen:
     return Screen.of(asked, whole, run, panels, positions=len(made), done=made[-1].last, round_starts=starts)
 
 
-def _round_of_each_token(run: Run, rounds: Sequence[Round]) -> Sequence[int]:
-    """Below 0 for those that were given. Beams and samples grow a token a round, whichever of them leads."""
-    start, ends = len(run.start), [len(round_.tokens) for round_ in rounds]
-    if rounds and (rounds[-1].samples or rounds[-1].candidates is not None):
-        return range(-start, ends[-1] - start)
-    return [-1] * start + [bisect_right(ends, place) for place in range(start, ends[-1] if ends else start)]
+def _round_bytes(round_: Round) -> int:
+    """A search has thousands of rounds, and each is small."""
+    return 8000 + 150 * len(round_.tokens) if round_.search else 80_000
 
 
 def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:
@@ -76,16 +73,18 @@ def _rounds(run: Run, wanted: int, seconds: float) -> list[Round]:
         return (record_round(run.decoder, step) for step in run.steps())
 
     key = jobs.Key("rounds", (run.decoder.model, relevant))
-    made, _ = jobs.advance(key, start, _ROUND_BYTES, wanted, seconds, polling=bool(seconds))
+    made, _ = jobs.advance(key, start, _round_bytes, wanted, seconds, polling=bool(seconds))
     return made if seconds else made[:wanted]
 
 
 def time_against_sampling(scenario: Scenario, models: Sequence[Model]) -> Iterator[Markup]:
     """Time the run, and plain sampling from its first model, past the cache of logits. The last item is the report."""
-    own, plain = Run.of(scenario, *models), Run.of(scenario.replace(strategy=Sample()), models[0])
+    own = Run.of(scenario, *models)
+    plain = own.under(scenario.replace(strategy=Sample()))
     own.usage.cost.uncached = plain.usage.cost.uncached = True
-    for model in (own.decoder.model, *own.other_models):  # neither side pays for the prompt
-        own.decoder.with_draft_model(model).logits([own.start])
+    for model in models:  # neither side pays for the prompt
+        model.logits([own.decoder.full_sequence(own.start)], Cost(uncached=True))
+    plain.decoder.logits([own.start])
     measured = []
     for run in (own, plain):
         seconds, tokens, began = 0.0, 0, time.perf_counter()

@@ -13,6 +13,7 @@ from playground.formats.trace import Finish, Position, Step
 from playground.model.gpu_lease import long_work, slice_is_over
 from playground.server.explore.branches import TreeBuilder
 from playground.server.explore.inspector import inspect
+from playground.server.explore.method_cards import method_cards
 from playground.server.explore.records import cached_for_path, refiltered, reply_steps
 from playground.server.explore.screen import Screen
 from playground.server.explore.strip import ending, go_on, strip_panels
@@ -87,6 +88,7 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
     slot = "hidden" if view.hide == "this" else "" if not view.open_end else "dead_end" if stuck else "next"
     panels = strip_panels(view, decoder, range(len(view.tokens)), slot)
     panels["tried"] = tried_panel(view, decoder)
+    panels |= method_cards(decoder, view.tokens, view.position, hides_first=view.hide == "this" and not view.tokens)
     panels["status"] = small_panels.status(
         "token", view.position, positions, finish if view.hide == "nothing" else None
     )
@@ -107,7 +109,7 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
         "coverage": small_panels.coverage(builder.coverage(tree), len(view.grown), bool(settings.greedy_stage())),
         "selection": _selection(view, decoder, tree),
         "chart": token_chart(here, after_name(settings, masked), view.position, view.selected),
-        "funnel": funnel(here, settings, masked, view.stage),
+        "funnel": funnel(here, settings, masked, view.stage, bool(decoder.healing) and not view.position),
     }
     return Screen.of(asked, whole, run, panels, figures=figures, positions=positions, done=done)
 

@@ -49,7 +49,7 @@ class Screen(Reply):
             rounds=shown.rounds,
             panels=panels | {"idle": idle},
             model=decoder.model.description,
-            timeable=bool(run.other_models),
+            timeable=decoder.scenario.strategy.drafts,
             passes=run.usage.cost.passes,
             **fields,
         )

@@ -28,7 +28,7 @@ def record_lesson(recorder: Recorder, listed: Listed) -> None:
 def record_sidebar(recorder: Recorder, scenario: Scenario) -> None:
     fields = scenario.to_dict()
     prompt = {key: fields[key] for key in ("model", "prompt", "chat", "history", "chat_template_kwargs")}
-    recorder.record("prompt_tokens", prompt)
+    recorder.record("prompt_tokens", prompt | {"token_healing": scenario.token_healing and not scenario.prefill})
     if scenario.constraint:
         recorder.record("validate", fields["constraint"])
 

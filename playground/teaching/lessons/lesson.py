@@ -21,7 +21,20 @@ from playground.teaching.lessons.measures import MEASURES, OF_AUDIT, OF_BIAS, PE
 
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 Panel = Literal[
-    "reply", "caption", "tree", "chart", "funnel", "beams", "round", "bias", "race", "compare", "audit", "fixes"
+    "reply",
+    "caption",
+    "tree",
+    "chart",
+    "funnel",
+    "beams",
+    "round",
+    "watermark",
+    "healing",
+    "bias",
+    "race",
+    "compare",
+    "audit",
+    "fixes",
 ]
 
 
@@ -55,8 +68,8 @@ class LessonPart(Format):
                 raise InputError(f"the measure {name!r} needs a constraint.")
             if name == "passed" and not any(strategy.values_of("constraint").values()):
                 raise InputError("the measure 'passed' needs a strategy with a validator.")
-            if name == "acceptance" and not strategy.values_of("model"):
-                raise InputError("the measure 'acceptance' needs a strategy with a draft model.")
+            if name == "acceptance" and not strategy.drafts:
+                raise InputError("the measure 'acceptance' needs a strategy with a draft model, or prompt lookup.")
 
 
 class Card(LessonPart):
@@ -92,6 +105,10 @@ class Card(LessonPart):
             raise InputError(f"it names the comparison {self.comparison!r}; there are {', '.join(comparisons())}.")
         if self.look in ("bias", "race") and not scenario.constraint:
             raise InputError(f"look = {self.look!r} needs a constraint.")
+        if self.look == "watermark" and not any(stage.detect for stage in scenario.chain().running()):
+            raise InputError("look = 'watermark' needs a watermark_bias under sampling.")
+        if self.look == "healing" and not scenario.token_healing:
+            raise InputError("look = 'healing' needs token_healing = true.")
         own = (
             ("tree", "chart", "funnel")
             if strategy.stepwise
@@ -162,8 +179,11 @@ class Lesson(Format):
 
     def models_named(self, part: LessonPart) -> list[str]:
         """Those that the lesson itself asks for, not a default or an example."""
-        fields, strategy = ({} if part.example else self.scenario) | part.set, self.scenario_of(part).strategy
-        others = [name for key, name in strategy.values_of("model").items() if key in fields.get("strategy", {})]
+        fields, scenario = ({} if part.example else self.scenario) | part.set, self.scenario_of(part)
+        others = [
+            name for key, name in scenario.strategy.values_of("model").items() if key in fields.get("strategy", {})
+        ]
+        others += scenario.sampling.models().values()
         return [fields["model"], *others] if "model" in fields else others
 
     def scenario_of(self, part: LessonPart) -> Scenario:

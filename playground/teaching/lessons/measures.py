@@ -1,6 +1,7 @@
 """The figures that a lesson can quote, expect or ask for, each measured on a scenario when first needed."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 from propcache import cached_property
 
@@ -12,12 +13,14 @@ from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.tokens import Token
 from playground.base.validation import brief
+from playground.formats.detection import Detection
 from playground.formats.scenario import Scenario
-from playground.formats.trace import Position, Trace
+from playground.formats.trace import Candidate, Hypothesis, Position, Step, Trace
 from playground.model.registry import Models
 from playground.views.text import label
 
 Value = str | float
+Figure = TypeVar("Figure")
 
 
 class Subject:
@@ -39,6 +42,12 @@ class Subject:
         if self._position >= len(positions):
             raise InputError(f"The lesson asks about token {self._position + 1}, but the reply has {len(positions)}.")
         return positions[self._position]
+
+    @property
+    def chosen(self) -> Candidate:
+        if not isinstance(here := self.here, Step):
+            raise InputError("The lesson asks which token was chosen at a dead end.")
+        return here.chosen
 
     @cached_property
     def bias(self) -> BiasReport:
@@ -70,6 +79,26 @@ def _percent(share: float | None, needs: str) -> float:
     return 100 * share
 
 
+def _given(value: Figure | None, needs: str) -> Figure:
+    if not value:
+        raise InputError(f"The lesson asks for a figure that needs {needs}.")
+    return value
+
+
+def _replies(subject: Subject) -> list[Hypothesis]:
+    return _given(subject.trace.beams or subject.trace.samples, "beams or samples")
+
+
+def _votes(subject: Subject) -> list[str]:
+    """The answers of the samples that agree with the winner."""
+    answers = [sample.answer for sample in subject.trace.samples if sample.answer is not None]
+    return [answer for answer in _given(answers, "a vote with an answer") if answer == answers[0]]
+
+
+def _watermark(subject: Subject) -> Detection:
+    return _given(subject.trace.watermark, "a watermark")
+
+
 def _word(token: Token) -> str:
     """Without the space that starts it, unless it is nothing but spaces."""
     return label(token.replace(hex=(token.data.strip(b" ") or token.data).hex()))
@@ -84,6 +113,19 @@ MEASURES: dict[str, Callable[[Subject], Value]] = {
     "deepest_rank": lambda s: max((step.chosen.rank for step in s.trace.steps), default=0),
     "passed": lambda s: sum(bool(sample.passed) for sample in s.trace.samples),
     "acceptance": lambda s: 100 * s.trace.speculation.acceptance_rate if s.trace.speculation else 0,
+    "calls": lambda s: s.trace.model_calls,
+    "different": lambda s: len({reply.text for reply in _replies(s)}),
+    "openings": lambda s: len({tuple(reply.token_ids[: len(s.trace.scenario.path) + 1]) for reply in _replies(s)}),
+    "likeliest": lambda s: max(_replies(s), key=lambda reply: reply.total).text,
+    "answer": lambda s: _votes(s)[0],
+    "votes": lambda s: len(_votes(s)),
+    "opened": lambda s: len(_given(s.trace.search, "best-first search").opened),
+    "proved": lambda s: int(_given(s.trace.search, "best-first search").proved),
+    "z": lambda s: _watermark(s).z,
+    "green_percent": lambda s: 100 * _watermark(s).green / _given(_watermark(s).scored, "two tokens or more"),
+    "healed_tokens": lambda s: _given(s.trace.healing, "token healing").extensions,
+    "chosen": lambda s: _word(s.chosen),
+    "chosen_percent": lambda s: 100 * s.chosen.probability,
     "favourite": lambda s: _word(s.here.candidates[0]),
     "favourite_percent": lambda s: 100 * s.here.candidates[0].probability,
     "favourite_after": lambda s: 100 * s.here.candidates[0].after,
@@ -97,7 +139,7 @@ MEASURES: dict[str, Callable[[Subject], Value]] = {
     "right_percent": lambda s: _percent(s.audited[0].accuracy, "expected answers in its first field"),
     "one_valid_in": lambda s: 1 / s.bias.valid_mass,
 }
-TEXTS = ("text", "finish", "favourite")  # the others are numbers
+TEXTS = ("text", "finish", "likeliest", "answer", "chosen", "favourite")  # the others are numbers
 OF_BIAS = ("true_percent", "masked_percent", "one_valid_in")
 OF_AUDIT = ("valid_percent", "kept_percent", "right_percent")
 PERCENTAGES = ("repetition", "acceptance", "favourite_after", *(name for name in MEASURES if name.endswith("_percent")))

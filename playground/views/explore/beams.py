@@ -4,78 +4,98 @@ from collections.abc import Callable, Sequence
 
 from markupsafe import Markup
 
-from playground.analysis.explore.beams import Search, ids
+from playground.analysis.explore.beams import Beams, Lineage, Search, ids
 from playground.base.tokens import Token
+from playground.formats.trace import Hypothesis
 from playground.views.digits import apart
 from playground.views.inline import block, styled
 from playground.views.markup import NOTHING, Caption, button, code, paragraph, say, say_counted, table
 from playground.views.text import shorten
 
 Style = Callable[[float], str]
+FINISHES = {"eos": NOTHING, "stop": "(stop text)", "length": "(cut off)", "dead_end": "(dead end)", None: "(so far)"}
+HINTS = {
+    "beam-legend": "solid: on the way to the reply shown · outlined: kept · struck out: pruned · ✓ finished · "
+    "… cut off · = same text as a better one · ◆ greedy's path · numbers: total log-probability",
+    "beam-candidates-hint": "step and total are log-probabilities",
+    "beam-results-hint": "score = total ÷ length<sup>length penalty</sup>",
+}
+_FATES = {"kept": "● kept", "pruned": "✕ pruned", "finished": "✓ finished", "cut_off": "… cut off"}
 
 
-def totals_style(search: Search, index: int) -> Style:
+def totals_style(search: Beams, index: int) -> Style:
     """With enough digits to show why one round's candidates stand in that order."""
-    return apart(candidate.total for candidate in search.rounds[index])
+    return apart(candidate.score for candidate in search.rounds[index])
 
 
 def _scores_style(search: Search) -> Style:
     return apart([*(one.score for one in search.finished), *filter(None, [search.greedy_score])])
 
 
-def _quoted(text: str, most: int = 40) -> Markup:
+def quoted(text: str, most: int = 40) -> Markup:
     return code(shorten(text, most, keep_end=True)) if text else say("(empty)")
 
 
-def _reply(search: Search, tokens: Sequence[Token]) -> Markup:
-    return _quoted(search.text(tokens)) if search.text(tokens) else code(tokens[-1])
+def reply_text(search: Beams, tokens: Sequence[Token]) -> Markup:
+    return quoted(search.text(tokens)) if search.text(tokens) else code(tokens[-1])
 
 
 def _duplicate(is_one: bool) -> Markup:
-    return styled("= duplicate", "warn", "A better one has the same text, in other tokens.") if is_one else NOTHING
+    return styled("= duplicate", "warn", "A better one has the same text.") if is_one else NOTHING
+
+
+def parent_cell(search: Beams, lineage: Lineage, most: int) -> Markup:
+    return quoted(search.text(lineage[:-1]), most) if lineage[:-1] or search.opening else say("the prompt")
+
+
+def fate_cell(search: Beams, lineage: Lineage) -> Markup:
+    fate = search.fate(lineage)
+    return paragraph(styled(_FATES[fate], f"fate {fate}"), _duplicate(lineage[-1].duplicate))
 
 
 def candidates_table(search: Search, current: int) -> Markup:
-    fates = {"kept": "● kept", "pruned": "✕ pruned", "finished": "✓ finished", "cut_off": "… cut off"}
     write = totals_style(search, current)
     rows = [
         [
-            _quoted(search.text(before), 22) if before or search.opening else "the prompt",
-            code(last),
-            f"{last.step_score:.2f}",
-            write(last.total),
-            paragraph(styled(fates[fate], f"fate {fate}"), _duplicate(last.duplicate)),
+            parent_cell(search, one, 22),
+            code(one[-1]),
+            f"{one[-1].step_score:.2f}",
+            write(one[-1].total),
+            fate_cell(search, one),
         ]
-        for (*before, last), fate in ((lineage, search.fate(lineage)) for lineage in search.lineages[current])
+        for one in search.lineages[current]
     ]
     return table(["parent", "token", "step", "total", "fate"], rows)
 
 
-def results_table(search: Search) -> Markup:
-    write, greedy = _scores_style(search), search.greedy
-    finishes = {
-        "eos": NOTHING,
-        "stop": "(stop text)",
-        "length": "(cut off)",
-        "dead_end": "(dead end)",
-        None: "(so far)",
-    }
+def replies_table(
+    search: Beams, write: Style, mark: Callable[[Hypothesis], Markup] | None = None, more: Sequence[list[str]] = ()
+) -> Markup:
     rows = [
         [
-            paragraph(code(one.text), finishes[one.finish], _duplicate(one.duplicate)),
+            paragraph(mark(one) if mark else None, code(one.text), FINISHES[one.finish], _duplicate(one.duplicate)),
             write(one.total),
             write(one.score),
             button("Explore", "adopt", "small", tokens=one.token_ids),
         ]
         for one in search.finished
     ]
+    waiting = NOTHING if search.finished else block("No beam has finished yet.", "hint")
+    return waiting + table(["reply", "total", "score", "open"], [*rows, *more], "wrap")
+
+
+def results_table(search: Search) -> Markup:
+    write, greedy, rows = _scores_style(search), search.greedy, []
     if greedy.tokens:
         twin = None if search.greedy_twin is None else styled("(in other tokens)", "hint")
-        text = paragraph(say("◆ greedy: {text}", text=code(search.text(greedy.tokens))), finishes[greedy.finish], twin)
+        text = paragraph(say("◆ greedy: {text}", text=code(search.text(greedy.tokens))), FINISHES[greedy.finish], twin)
         score = search.greedy_score
         rows.append([text, write(greedy.totals[-1]), "–" if score is None else write(score), NOTHING])
-    waiting = NOTHING if search.finished else block("No beam has finished yet.", "hint")
-    return waiting + table(["reply", "total", "score", "open"], rows, "wrap")
+    return replies_table(search, write, more=rows)
+
+
+def captions(search: Search, current: int) -> list[Caption]:
+    return [beam_caption(search, current), *filter(None, [winner_caption(search)])]
 
 
 def beam_caption(search: Search, current: int) -> Caption:
@@ -96,7 +116,7 @@ def beam_caption(search: Search, current: int) -> Caption:
         )
     first = say(
         "The best total in this round is {total}, for {text}.",
-        text=_reply(search, lineages[0]),
+        text=reply_text(search, lineages[0]),
         total=write(lineages[0][-1].total),
     )
     body = paragraph(counted, first, _greedy_in_round(search, current, write), _pruned_though_complete(search, current))
@@ -118,7 +138,7 @@ def _pruned_though_complete(search: Search, current: int) -> Markup:
         if lineage[-1].role == "end" and lineage[-1].fate == "pruned":
             return say(
                 "{text} is complete, but only number {place}: a reply that ends counts only among the best {width}.",
-                text=_reply(search, lineage),
+                text=reply_text(search, lineage),
                 place=place,
                 width=search.beam.width,
             )
@@ -132,7 +152,7 @@ def winner_caption(search: Search) -> Caption | None:
     (winner, *others), write = search.finished, _scores_style(search)
     won = say(
         "{text} has the best score: total ÷ length^penalty = {total} ÷ {length}^{penalty:g} = {score}.",
-        text=_quoted(winner.text),
+        text=quoted(winner.text),
         total=write(winner.total),
         length=len(search.leader),
         penalty=search.beam.length_penalty,
@@ -145,7 +165,7 @@ def winner_caption(search: Search) -> Caption | None:
         )
     elif others:
         second = say(
-            "The runner-up, {text}, scores {score}.", text=_quoted(others[0].text), score=write(others[0].score)
+            "The runner-up, {text}, scores {score}.", text=quoted(others[0].text), score=write(others[0].score)
         )
     body = paragraph(won, second, _against_greedy(search, write), _passed_over(search))
     return Caption("plain", "Why the winner won.", body)
@@ -180,7 +200,7 @@ def _passed_over(search: Search) -> Markup:
     if not (better := search.passed_over):
         return NOTHING
     last, winner = better.lineage[-1], search.finished[0]
-    values = {"text": _reply(search, better.lineage), "total": apart([last.total, winner.total])(last.total)}
+    values = {"text": reply_text(search, better.lineage), "total": apart([last.total, winner.total])(last.total)}
     if last.fate == "pruned":
         return say(
             "{text} was complete with a better total, {total}, but was only number {place} at token {length}: a "

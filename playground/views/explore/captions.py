@@ -100,7 +100,7 @@ def _chosen(step: Step, settings: Sampling, beam: bool, lender: str | None) -> C
         earlier = say("It was chosen under other settings than these, or by another strategy.")
         return Caption("plain", "Chosen earlier.", paragraph(own, earlier, masked))
     if beam:
-        return Caption("plain", "On the best beam.", paragraph(own, masked))
+        return Caption("plain", "Chosen by the strategy.", paragraph(own, masked))
     if settings.greedy_stage():
         rule = say("Temperature 0 takes the best token left.")
         return Caption("plain", "Greedy.", paragraph(own, rule, masked, _near_tie(step)))

@@ -40,6 +40,8 @@ def _written(value: Any, spec: str, rivals: Sequence[Any], vocabulary: Vocabular
             return percent(min(1.0, float(value)))
         case "close_percent":
             return chances_apart(rivals)(value)
+        case "operand":  # after a sign, so a negative one goes in brackets
+            return f"({value:.2f})" if value < 0 else f"{value:.2f}"
         case "factor":
             return round_number(min(value, 1e300)) if value >= 1000 else significant(value, 3)
         case "g":

@@ -22,7 +22,8 @@ class _Box:
     left: Stage | None = None
 
 
-def funnel(position: Position, settings: Sampling, masked: bool, selected: str | None) -> Markup:
+def funnel(position: Position, settings: Sampling, masked: bool, selected: str | None, healed: bool = False) -> Markup:
+    """`healed` says that token healing has chosen the tokens that may come here."""
     replaced = settings.replaced()
 
     def why_idle(stage: Stage) -> Markup:
@@ -40,7 +41,11 @@ def funnel(position: Position, settings: Sampling, masked: bool, selected: str |
         for stage in stages:
             known = sampler_named(stage.name)
             masks = known.role == "constraint"
-            title = say("Ids with no token") if masks and not masked else _titled(known, settings)
+            title = _titled(known, settings)
+            if masks and healed:
+                title = say("Token healing, and the mask") if masked else say("Token healing")
+            elif masks and not masked:
+                title = say("Ids with no token")
             if stage.kept > entering:
                 title = say("{stage}: a second draw brings tokens back", stage=title)
             style = "dead" if stage.kept == 0 < entering else "mask" if masks else "on"

@@ -16,6 +16,8 @@ def generate_call(decoder: Decoder) -> str:
     scenario, settings, vocabulary = decoder.scenario, decoder.settings, decoder.vocabulary
     if scenario.constraint:
         raise InputError("generate has no argument for a grammar, though it takes playground.logits_processor.")
+    if decoder.healing:
+        raise InputError("generate's own token healing strips the prompt's spaces, and favours the token taken back.")
     greedy = settings.greedy_stage()
     sampling = scenario.strategy.draws and not greedy
     on = list(takewhile(lambda stage: stage.name != greedy, settings.running(masked=False)))  # then one token is left
@@ -35,11 +37,13 @@ def generate_call(decoder: Decoder) -> str:
     if on == sorted(by_keyword, key=lambda stage: its_order.index(stage.name)):
         arguments |= dict(values.values())
     else:
-        codes = [s.processor_arguments(scenario) if s.processor_arguments else repr(values[s][1]) for s in on]
+        codes = [s.processor_arguments(decoder) if s.processor_arguments else repr(values[s][1]) for s in on]
         listed = "".join(f"\n        transformers.{s.processor}({code})," for s, code in zip(on, codes, strict=True))
         arguments["logits_processor"] = f"[{listed}\n    ]"
 
     own, comment = scenario.strategy.generate_arguments(sampling)
+    if own and decoder.seconds:
+        raise InputError("generate's guidance follows one plain reply, and no other strategy.")
     arguments |= own | _stop_arguments(decoder)
     remarks = ["The same tokens are kept at each step. The random draws are torch's own." if sampling else "", comment]
     forced = list(decoder.prefill + scenario.path)
@@ -119,11 +123,11 @@ def _printing(scenario: Scenario) -> list[str]:
 
 
 def _first_setting(stage: Sampler, settings: Sampling) -> tuple[str, Any]:
-    """The stage's first setting, which is all that a transformers processor takes."""
+    """The stage's first setting, which is all that most of transformers' processors take."""
     if not stage.processor:
         raise InputError(f"transformers has no {stage.short_name}.")
     first, *rest = settings.values_for(stage).items()
-    for key, value in rest:
+    for key, value in () if stage.processor_arguments else rest:
         if value != stage.settings[key].default:
             raise InputError(f"transformers has nothing like {key}.")
     return first

@@ -7,15 +7,18 @@ from markupsafe import Markup
 
 from playground.base.resources import styles
 from playground.formats.trace import Position, Step, Trace
-from playground.views.explore import endings
+from playground.views.explore import consensus, endings
 from playground.views.explore.captions import explain
 from playground.views.explore.chart import token_chart
 from playground.views.explore.funnel import funnel
+from playground.views.explore.healing import healing_caption, healing_panel
 from playground.views.explore.lookahead import decision_caption, decision_panel
 from playground.views.explore.position_facts import after_name, cut_by, main_trap
 from playground.views.explore.reply import Strip, reply_strip
+from playground.views.explore.rounds import totals_card
 from playground.views.explore.tree import Node, NodeKind, Tree, draw_tree
-from playground.views.markup import code, render
+from playground.views.explore.watermark import watermark_caption, watermark_panel
+from playground.views.markup import NOTHING, Caption, card, code, joined, render, say_counted
 from playground.views.text import label, spreadsheet_text, visible
 
 
@@ -53,7 +56,7 @@ def replay_page(trace: Trace) -> str:
             else explain(position, settings, beam).html(),
             "tree": recorded_tree(trace, index),
             "chart": token_chart(position, after_name(settings, masked)),
-            "funnel": funnel(position, settings, masked, None),
+            "funnel": funnel(position, settings, masked, None, healed=bool(trace.healing) and not index),
         }
         for index, position in enumerate(_positions(trace))
     )
@@ -67,9 +70,45 @@ def replay_page(trace: Trace) -> str:
         frames=frames,
         whose="the model's own probabilities",
         closing=endings.of_trace(trace),
+        methods=_methods(trace),
         ranked=[[code(one.text), f"{one.total:.2f}", f"{one.score:.2f}"] for one in trace.beams or trace.samples],
     )
     return str(page)  # as plain text, for whatever embeds it to escape
+
+
+def method_captions(trace: Trace) -> list[Caption]:
+    """What a method has to say of the whole reply."""
+    captions = [healing_caption(trace.healing)] if trace.healing else []
+    if trace.search and trace.search.proved:
+        proof = say_counted(
+            "The search opened one prefix.", "The search opened {count:,} prefixes.", len(trace.search.opened)
+        )
+        captions.append(
+            Caption("plain", "Proved the likeliest.", proof + " None that is left can lead to a likelier reply.")
+        )
+    if consensus.has_consensus(trace.samples):
+        captions.append(consensus.consensus_caption(trace.samples))
+    return [*captions, watermark_caption(trace.watermark)] if trace.watermark else captions
+
+
+def _methods(trace: Trace) -> Markup:
+    cards = [Caption("warning", NOTHING, note).html() for note in trace.notes]
+    cards += [caption.html() for caption in method_captions(trace.replace(healing=None, watermark=None))]
+    if trace.healing:
+        cards.append(healing_panel(trace.healing, [*trace.prompt_tokens, *trace.prefill_tokens]))
+    if consensus.has_consensus(trace.samples):
+        cards.append(consensus.consensus_panel(trace.samples))
+    if trace.speculation:
+        cards.append(totals_card(trace.speculation.rounds))
+    if found := trace.watermark:
+        cards.append(
+            card(
+                "Watermark",
+                "red tokens are underlined; faded ones do not count",
+                watermark_panel(found, range(len(found.tokens))),
+            )
+        )
+    return joined(cards)
 
 
 def steps_csv(trace: Trace) -> str:

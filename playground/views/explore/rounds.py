@@ -58,7 +58,7 @@ def ranking_panel(
             ]
         )
     headings = ["reply", "tokens", "total", "score", *(["validator"] if judged else [])]
-    hint = say("score: the model's own {measure}", measure=by)
+    hint = say("score: the {measure} · total: the model's own log-probability", measure=by)
     return card("The samples, ranked", hint, table([*headings, "open"], rows, "wrap"))
 
 
@@ -79,7 +79,7 @@ def round_caption(round_: SpeculativeRound, number: int) -> Caption:
 
 
 def _test_row(drafted: Drafted) -> list[str]:
-    chance, shares = acceptance_chance(drafted), [code(drafted), percent(drafted.q), percent(drafted.p)]
+    chance, shares = acceptance_chance(drafted), [code(drafted), percent(drafted.q), percent(drafted.p or 0)]
     if drafted.draw is None:
         return [*shares, percent(chance), "–", styled("dropped", "hint")]
     write = chances_apart([chance, drafted.draw])
@@ -112,6 +112,10 @@ def round_panel(rounds: Sequence[SpeculativeRound], current: int) -> Markup:
         "accepted if the draw is below p ÷ q; both are after the chain",
         table(headings, list(map(_test_row, rounds[current].drafted))),
     )
+    return pair(tests, _further_token(rounds[current])) + totals_card(rounds)
+
+
+def totals_card(rounds: Sequence[SpeculativeRound]) -> Markup:
     totals = Speculation.of(rounds)
     summary = paragraph(
         say_counted("There was {count:,} round.", "There were {count:,} rounds.", totals.target_calls),
@@ -124,7 +128,7 @@ def round_panel(rounds: Sequence[SpeculativeRound], current: int) -> Markup:
             gain=totals.tokens_per_target_call,
         ),
     )
-    return pair(tests, _further_token(rounds[current])) + card("All the rounds together", "", block(summary))
+    return card("All the rounds together", "", block(summary))
 
 
 def timing(speculative: tuple[float, int], alone: tuple[float, int], description: str) -> Markup:

@@ -1,6 +1,5 @@
 """One stage of the chain, over the whole vocabulary: its formula with this step's numbers, and its picture."""
 
-import itertools
 import math
 from collections.abc import Mapping
 from numbers import Real
@@ -134,10 +133,27 @@ def _bars(result: StageResult, picture: Bars, width: int) -> Figure:
     tokens = best(from_weights(peak), 8 if width > 500 else 4)
     names = [plotly_text(label(result.context.vocabulary.token(token), 9)) for token in tokens]
     looks = (HATCHED, {"color": "var(--kept-soft)"}, {"color": "var(--kept)"})
-    bars = [
-        {"type": "bar", "name": name, "x": list(range(len(tokens))), "y": shares[tokens].tolist(), "marker": look}
-        for (name, shares), look in zip(picture.distributions.items(), itertools.cycle(looks))
+    bars: list[dict[str, Any]] = [
+        {
+            "type": "bar",
+            "name": name,
+            "offsetgroup": name,
+            "x": list(range(len(tokens))),
+            "y": shares[tokens].tolist(),
+            "marker": look,
+        }
+        for (name, shares), look in zip(
+            picture.distributions.items(), looks[-len(picture.distributions) :], strict=True
+        )
     ]
+    if picture.green is not None:
+        last = bars.pop()
+        for name, colour, wanted in (("green", "var(--good)", picture.green), ("red", "var(--masked)", ~picture.green)):
+            places = [place for place, token in enumerate(tokens) if wanted[token]]
+            own = {"name": f"{last['name']}: {name}", "x": places, "y": [last["y"][place] for place in places]}
+            bars.append(
+                last | own | {"marker": {"color": colour}, "text": name, "textposition": "outside", "cliponaxis": False}
+            )
     x_axis = axis(tickvals=list(range(len(tokens))), ticktext=names, tickfont={"family": "var(--mono)"})
     return make_figure(
         bars, 300, width=width, showlegend=True, xaxis=x_axis, yaxis=axis("probability", tickformat=".0%")

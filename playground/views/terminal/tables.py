@@ -18,6 +18,7 @@ from playground.views.endpoint.exports import step_rows
 from playground.views.explore import endings
 from playground.views.explore.captions import explain
 from playground.views.explore.lookahead import decision_caption
+from playground.views.explore.replay import method_captions
 from playground.views.markup import Caption, paragraph
 from playground.views.text import columns, count, label, percent, shorten, visible
 
@@ -105,6 +106,7 @@ def trace_table(trace: Trace) -> str:
         if step.trap:
             lines.append(f"Step {index}: {sentence(explain(step, settings, bool(trace.beams or trace.decisions)))}")
     lines += [f"Step {decision.start}: {sentence(decision_caption(decision))}" for decision in trace.decisions]
+    lines += map(sentence, method_captions(trace))
     if trace.dead_end_position:
         lines.append(sentence(explain(trace.dead_end_position, settings)))
     if caption := endings.of_trace(trace):

@@ -54,8 +54,15 @@ class MaskedModel:
             raise InputError("Bias is what a constraint does to the answer, so it needs one.", field="constraint")
         if decoder.has_ended(decoder.scenario.path):
             raise InputError("The path already ends the reply, so there is nothing left to measure.", field="path")
-        self.decoder, self.end_token = decoder, end_token
+        if decoder.healing and not decoder.scenario.path:
+            raise InputError(
+                "Bias cannot be measured from a healed token. Measure from the next one, or turn token healing off.",
+                field="token_healing",
+            )
         self.language = decoder.masks.language
+        if decoder.seconds:  # no stage is run here, so none needs its own logits
+            decoder = decoder.with_sampling(decoder.settings.only(lambda stage: not stage.second))
+        self.decoder, self.end_token = decoder, end_token
         self.start = decoder.scenario.path
         self.longest = limits.BIAS_REPLY_TOKENS + self.language.compiled.free_tokens  # of a sampled reply
         self.positions = 0  # rows of logits asked for, cached or not: the cost in every comparison

@@ -1,0 +1,107 @@
+"""A vote's tally and MBR's matrix of utilities, and why the winner need not be the likeliest sample."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from playground.formats.trace import Hypothesis
+from playground.views.digits import apart
+from playground.views.explore.beams import quoted
+from playground.views.inline import bold, styled, weight
+from playground.views.markup import NOTHING, Caption, card, macro, paragraph, say, table
+from playground.views.text import count
+
+_matrix = macro("consensus.html", "matrix")
+_MOST_SAMPLES = 12  # in the matrix
+
+
+def has_consensus(ranking: Sequence[Hypothesis]) -> bool:
+    return any(sample.answer is not None for sample in ranking)
+
+
+def _likeliest(ranking: Sequence[Hypothesis]) -> int:
+    return max(range(len(ranking)), key=lambda place: ranking[place].total)
+
+
+def consensus_caption(ranking: Sequence[Hypothesis]) -> Caption:
+    return _vote_caption(ranking) if ranking[0].utilities is None else _mbr_caption(ranking)
+
+
+def consensus_panel(ranking: Sequence[Hypothesis]) -> Markup:
+    return _tally(ranking) if ranking[0].utilities is None else _utilities(ranking)
+
+
+def _vote_caption(ranking: Sequence[Hypothesis]) -> Caption:
+    winner, likeliest = ranking[0], ranking[_likeliest(ranking)]
+    title = say("A vote among {samples}.", samples=count(len(ranking), "sample"))
+    won = say(
+        "{answer} wins, with {votes}.", answer=quoted(winner.answer or ""), votes=count(int(winner.score), "vote")
+    )
+    if any(one.score == winner.score and one.answer != winner.answer for one in ranking):
+        won = paragraph(won, "That is a tie, which goes to the likelier sample.")
+    if likeliest.answer == winner.answer:
+        return Caption("plain", title, paragraph(won, "The likeliest single sample gives the same answer."))
+    other = say("The likeliest single sample, at {total:.2f}, has no answer that counts.", total=likeliest.total)
+    if likeliest.answer is not None:
+        other = say(
+            "The likeliest single sample, at {total:.2f}, says {answer}, which gets only {votes}: an answer that many "
+            "less likely replies share can outweigh it.",
+            total=likeliest.total,
+            answer=quoted(likeliest.answer),
+            votes=count(int(likeliest.score), "vote"),
+        )
+    return Caption("plain", title, paragraph(won, other))
+
+
+def _tally(ranking: Sequence[Hypothesis]) -> Markup:
+    voters: dict[str | None, list[Hypothesis]] = {}
+    for sample in sorted(ranking, key=lambda sample: sample.answer is None):
+        voters.setdefault(sample.answer, []).append(sample)
+    likeliest, rows = ranking[_likeliest(ranking)], []
+    for answer, own in voters.items():
+        marks = paragraph(
+            styled("✓ wins" if answer == ranking[0].answer else "", "good"),
+            styled("the likeliest sample's" if answer == likeliest.answer else "", "hint"),
+        )
+        name = say("no answer, or not valid") if answer is None else quoted(answer, 60)
+        best = max(sample.total for sample in own)
+        rows.append([paragraph(name, marks), bold(len(own)), weight(len(own) / len(ranking)), f"{best:.2f}"])
+    headings = ["answer", "votes", "share", "its likeliest sample's total"]
+    return card("The tally", "total: the model's own log-probability", table(headings, rows, "wrap"))
+
+
+def _mbr_caption(ranking: Sequence[Hypothesis]) -> Caption:
+    place, write = _likeliest(ranking), apart((one.score for one in ranking), 1)
+    won = say(
+        "Sample 1 wins because it is the most like all the samples: its mean overlap with them is {score} out of 100.",
+        score=write(ranking[0].score),
+    )
+    other = say("It is also the likeliest of them.")
+    if place:
+        other = say(
+            "Sample {number} is the likeliest ({total:.2f} against {own:.2f}), but its mean overlap is {score}.",
+            number=place + 1,
+            total=ranking[place].total,
+            own=ranking[0].total,
+            score=write(ranking[place].score),
+        )
+    return Caption("plain", say("MBR among {samples}.", samples=count(len(ranking), "sample")), paragraph(won, other))
+
+
+def _utilities(ranking: Sequence[Hypothesis]) -> Markup:
+    likeliest, write = _likeliest(ranking), apart((one.score for one in ranking), 1)
+    places = sorted({likeliest, *range(min(len(ranking), _MOST_SAMPLES - (likeliest >= _MOST_SAMPLES)))})
+    rows = [
+        {
+            "number": place + 1,
+            "text": say("(no answer)") if (answer := ranking[place].answer) is None else quoted(answer, 200),
+            "mark": styled("likeliest", "hint") if place == likeliest else NOTHING,
+            "utilities": [(ranking[place].utilities or [])[other] for other in places],
+            "mean": write(ranking[place].score),
+        }
+        for place in places
+    ]
+    hint = say("each row's overlap with each column: chrF, the shared runs of characters, from 0 to 100")
+    if len(places) < len(ranking):
+        hint += say(" · {shown} are shown; the mean is over all {count}", shown=len(places), count=len(ranking))
+    return card("The utilities", hint, _matrix(rows))
