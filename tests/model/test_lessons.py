@@ -5,7 +5,9 @@ import transformers as hf
 
 from playground import service
 from playground.analysis.compare.experiment import Comparison, Experiment
+from playground.analysis.explore.best_first import rivals
 from playground.base.resources import ASSETS, comparisons
+from playground.engine.run import Run
 from playground.teaching.lessons.lesson import read_lessons
 from playground.teaching.lessons.measures import MEASURES, Subject
 
@@ -33,7 +35,8 @@ def test_the_claims_hold(lesson):
 ANSWERS = [
     ("94.5", "26"), ("Sat", "cat"), ("56%", "26%"), ("11", "10"), ("20", "21"), ("4", "57"), ("-9.41", "9.41"),
     ("98", "90"), ("5", "2"), ("37.6", "58.4"), ("1", "20"), ("62", "38"), ("62,4", "41.6"), ("10", "16"),
-    ("62.5", "100"), ("85", "100"), ("4", "322"), ("29%", "56%"),
+    ("62.5", "100"), ("85", "100"), ("4", "322"), ("29%", "56%"), ("5", "119"), ("3", "4"), ("12", "8"),
+    ("Amazing", "exceptional"), ("2.55", "4.53"), ("3", "31,985"),
 ]  # fmt: skip
 
 
@@ -68,7 +71,15 @@ def test_those_answers_are_transformers_too(reference):
     }
 
 
-def test_the_two_claims_that_compare_runs():
+def test_the_claims_that_compare_runs():
+    for card, finds_the_mode in [(LESSONS[18].cards[1], True), (LESSONS[18].cards[4], False)]:
+        search = live(LESSONS[18], card).trace
+        greedy, beams = rivals(Run.of(search.scenario, *service.models_for(service.ANY_MODEL, search.scenario)))
+        assert (
+            search.beams[0].total > max(greedy.total, beams.total)
+            if finds_the_mode
+            else search.beams[0].total < greedy.total
+        )
     alone, drafted = (live(LESSONS[14], card).trace.text for card in LESSONS[14].cards[:2])
     assert alone == drafted
     fields = {key: value for key, value in comparisons()["reasoning"].items() if key != "title"}

@@ -36,7 +36,7 @@ def test_a_vote_can_beat_the_likeliest_sample():
     assert [(one.answer, one.score) for one in trace.samples] == [("2", twos)] * twos + [("1", 40 - twos)] * (40 - twos)
     assert [row[:2] for row in rows(panels["round"])[:2]] == [
         ["2 ✓ wins", f"{twos}"],
-        ["1 the likeliest sample's", f"{40 - twos}"],
+        ["1 has the likeliest sample", f"{40 - twos}"],
     ]
     assert f"The likeliest single sample, at -0.92, says 1, which gets only {40 - twos} votes" in words(
         panels["caption"]

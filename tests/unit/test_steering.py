@@ -96,7 +96,7 @@ def test_the_page_colours_the_reply_and_tests_an_edited_text():
     fields = {"sampling": {"watermark_bias": 5, "min_tokens": 60}, "max_tokens": 60}
     page, trace = Explorer(model, **fields), model.run(**fields)
     panel = page.run().panels["watermark"]
-    assert trace.watermark.z > 8 and f"Marked: z = {math.floor(100 * trace.watermark.z) / 100:.2f}" in words(panel)
+    assert trace.watermark.z > 8 and f"Marked: z = {trace.watermark.z:.2f}" in words(panel)
     assert panel.count("token green") == trace.watermark.green
     edited = ask(page.models, "detect", {"view": page.view, "text": trace.text[::-1]}).panels["detected"]
     assert "Not enough evidence" in edited and 'class="earlier"' in edited

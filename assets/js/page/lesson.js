@@ -24,11 +24,13 @@ function point(look) {
   const panel = target && (target.closest(".card") ?? target);
   if (!panel || !isShown(panel)) return;
   panel.classList.add("pointed");
-  // Once the card above has its height. A panel that is too tall for the room left shows its start.
-  requestAnimationFrame(() => {
+  // Once the card above has its height, and the page has measured it, which it does after a frame's callbacks.
+  // A panel that is too tall for the room left shows its start.
+  const scroll = () => {
     const fits = panel.getBoundingClientRect().height + 20 < innerHeight - $("pinned").offsetHeight;
     panel.scrollIntoView({ block: fits ? "nearest" : "start" });
-  });
+  };
+  requestAnimationFrame(() => requestAnimationFrame(scroll));
 }
 
 /** @type {Part} */

@@ -55,7 +55,8 @@ export function sidebarPart({ dispatch, state }) {
     set("prompt-space", {
       hidden: root.token_healing || !(root.prefill || (root.chat ? "" : root.prompt)).endsWith(" "),
     });
-    if (isNew($("prefill-box"), root.token_healing) && root.token_healing) set("prefill-box", { open: true });
+    if (isNew($("prefill-box"), Boolean(root.token_healing)) && !$("prefill-box").matches(":focus-within"))
+      set("prefill-box", { open: Boolean(root.token_healing || root.prefill) });
     set("prompt-nbsp", { hidden: !(root.prompt + root.prefill).includes("\u00a0") });
     set("corrector-note", { hidden: !root.corrector });
     const { pool = [], nearest = null } = root.examples ?? {};

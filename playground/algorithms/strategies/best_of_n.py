@@ -42,7 +42,9 @@ class BestOfN(Strategy):
         description="Log-probability, the commonest answer, the most typical one, or a scorer of your own.",
     )
     answer: Annotated[str, text_up_to(1000)] = Field(
-        default="", description="For a vote or MBR: a JSON field or a /regex/. If empty, the whole reply."
+        default="",
+        title="Answer: field or /regex/",
+        description="What a vote or MBR compares: a JSON field or a /regex/. If empty, the whole reply.",
     )
     validator: Annotated[Constraint | None, Control("constraint")] = Field(
         default=None, description="Checks the finished replies. Those that pass rank first."

@@ -28,7 +28,7 @@ class StochasticBeam(Strategy):
 
     label = "Stochastic beams"
     group = "Draw at random"
-    purpose = "samples that never repeat"
+    purpose = "samples, no repeats"
     rank = 1
     rounds_are_tokens = True
 

@@ -34,7 +34,7 @@ from playground.formats.trace import (
 )
 
 _RESIDUAL_TOKENS = 6
-_AROUND_A_MATCH = 8  # tokens
+_AROUND_A_MATCH = 4  # tokens
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def panels(run: Run, rounds: Sequence[Round], current: int) -> dict[str, Markup]
         captions = views.round_caption(step, current + 1, *texts, next(iter(rounds[current].beams), None)).html()
     if last.last:
         found = Found.of(decoder.scenario.strategy.label.lower(), decoder, last.tokens, last.reply.total, *last.cost)
-        captions += views.verdict(last, len(steps), found, decoder.masks is not None).html()
+        captions = captions or views.verdict(last, len(steps), found, decoder.masks is not None).html()
         scenario = decoder.scenario.replace(sampling=decoder.settings, seed=0)
         others, _ = jobs.advance(jobs.Key("rivals", (decoder.model, scenario)), partial(rivals, run), 20_000, 2)
         beside = views.comparison([found, *others])

@@ -61,13 +61,13 @@ def _tally(ranking: Sequence[Hypothesis]) -> Markup:
     for answer, own in voters.items():
         marks = paragraph(
             styled("✓ wins" if answer == ranking[0].answer else "", "good"),
-            styled("the likeliest sample's" if answer == likeliest.answer else "", "hint"),
+            styled("has the likeliest sample" if answer == likeliest.answer else "", "hint"),
         )
         name = say("no answer, or not valid") if answer is None else quoted(answer, 60)
         best = max(sample.total for sample in own)
         rows.append([paragraph(name, marks), bold(len(own)), weight(len(own) / len(ranking)), f"{best:.2f}"])
-    headings = ["answer", "votes", "share", "its likeliest sample's total"]
-    return card("The tally", "total: the model's own log-probability", table(headings, rows, "wrap"))
+    headings = ["answer", "votes", "share", "best total"]
+    return card("The tally", "best total: the log-probability of its likeliest sample", table(headings, rows, "tally"))
 
 
 def _mbr_caption(ranking: Sequence[Hypothesis]) -> Caption:

@@ -58,7 +58,8 @@ def lattice(search: Beams, current: int) -> Markup:
         for rank, lineage in enumerate(lineages):
             candidate, path = lineage[-1], ids(lineage)
             fate, is_greedy = search.fate(lineage), path == greedy_path[: len(path)]
-            style = "shown" if path == search.leader[: len(path)] else "kept" if fate == "cut_off" else fate
+            leads = fate != "pruned" and path == search.leader[: len(path)]
+            style = "shown" if leads else "kept" if fate == "cut_off" else fate
             marks = {"=": candidate.duplicate, "✓": fate == "finished", "…": fate == "cut_off", "◆": is_greedy}
             marks |= {"↓": candidate.pushed_out, group_letter(candidate.group): True}
             score = f"{''.join(mark for mark, applies in marks.items() if applies)} {write(candidate.score)}"

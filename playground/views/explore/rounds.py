@@ -41,7 +41,8 @@ def ranking_panel(
     ranking: Sequence[Hypothesis], by: str, final: bool, refused: Mapping[int, tuple[str, Verdict]]
 ) -> Markup:
     """`refused` has, by place in the ranking, each text that the validator read and failed, with its verdict."""
-    judged, write = ranking[0].passed is not None, apart(one.score for one in ranking)
+    scores = [one.score for one in ranking]
+    judged, write = ranking[0].passed is not None, apart(scores, 0 if all(s == int(s) for s in scores) else 2)
     finishes = {"dead_end": "(dead end)", "length": "(cut off)" if final else NOTHING}
     rows = []
     for place, one in enumerate(ranking):

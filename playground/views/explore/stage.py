@@ -131,7 +131,7 @@ def _before_and_after(result: StageResult, ranks: Ranks) -> Drawing:
 def _bars(result: StageResult, picture: Bars, width: int) -> Figure:
     peak = np.max(list(picture.distributions.values()), axis=0)
     tokens = best(from_weights(peak), 8 if width > 500 else 4)
-    names = [plotly_text(label(result.context.vocabulary.token(token), 9)) for token in tokens]
+    names = [plotly_text(label(result.context.vocabulary.token(token), 12 if width > 800 else 9)) for token in tokens]
     looks = (HATCHED, {"color": "var(--kept-soft)"}, {"color": "var(--kept)"})
     bars: list[dict[str, Any]] = [
         {

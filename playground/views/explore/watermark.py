@@ -5,6 +5,7 @@ import math
 from markupsafe import Markup
 
 from playground.formats.detection import THRESHOLD, Detection
+from playground.views.digits import apart
 from playground.views.markup import Caption, macro, paragraph, say
 from playground.views.text import percent
 
@@ -15,7 +16,10 @@ _MOST_POINTS = 300
 def watermark_caption(found: Detection) -> Caption:
     if not found.scored:
         return Caption("plain", "Nothing to test yet.", "The first token has none before it to set its colour.")
-    title = say("Marked: z = {z}." if found.z >= THRESHOLD else "Not enough evidence: z = {z}.", z=written_z(found.z))
+    title = say(
+        "Marked: z = {z}." if found.z >= THRESHOLD else "Not enough evidence: z = {z}.",
+        z=apart([found.z, THRESHOLD])(found.z),
+    )
     counted = say(
         "{green:,} of {scored:,} tokens are green, where chance would give {expected:.1f}.",
         green=found.green,
@@ -26,11 +30,6 @@ def watermark_caption(found: Detection) -> Caption:
         "An unmarked text has a chance of {chance} of being this green.", chance=percent(max(found.p_value, 1e-300))
     )
     return Caption("plain", title, paragraph(counted, chance))
-
-
-def written_z(z: float) -> str:
-    """Rounded down, so that one below the threshold never reads as the threshold."""
-    return f"{math.floor(100 * z + 1e-9) / 100:z.2f}"
 
 
 def watermark_panel(
