@@ -66,6 +66,7 @@ test-ray: .venv/installed-for-tests
 
 bench: .venv/installed-for-tests
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/methods.py
 	$(BIN)/python benchmarks/machine.py
 	$(BIN)/python benchmarks/cliffs.py
 	$(BIN)/python benchmarks/constraints.py

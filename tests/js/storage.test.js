@@ -5,9 +5,10 @@ import { test } from "node:test";
 import { fragmentOf, readLink } from "../../assets/js/net/links.js";
 import { exportedScenario, linkOf } from "../../assets/js/state/exchange.js";
 import { drawnReply, isCurrent } from "../../assets/js/state/jobs.js";
+import { initialState } from "../../assets/js/state/reducer.js";
 import { awaited } from "../../assets/js/state/requests.js";
 import { storedIn } from "../../assets/js/state/stored.js";
-import { hidden, sidebarScenario, workspaceOf } from "../../assets/js/state/workspaces.js";
+import { currentReply, hidden, sidebarScenario, workspaceOf } from "../../assets/js/state/workspaces.js";
 import { boot, Visitor } from "./visitor.js";
 
 const OFFLINE = { kind: "offline", message: "" };
@@ -193,4 +194,14 @@ test("bans that were set under a model that the server lacks are not called a mi
   page.serve = (event, data) =>
     event === "match_tokens" ? { matches: {}, unmatched: { 1: "#1" }, lacks_model: true } : serve(event, data);
   assert.match(workspaceOf(edit(page, "model", "other").state).notes[0], /^This server lacks/);
+});
+
+test("a reply that was stored before its strategy gained a setting is still the current one", () => {
+  const { inputs } = edit(open("flat"), "strategy", "beam").does("run").state;
+  const added = /"(beam\.)?(groups|diversity_penalty)":[^,}]+,?/g;
+  const older = JSON.parse(JSON.stringify(inputs).replace(added, "").replaceAll(",}", "}"));
+  assert.equal(older.workspaces.flat.explored.at(-1).root.strategy.groups, undefined);
+  const state = initialState(boot, "again", { inputs: older });
+  assert.equal(currentReply(state), workspaceOf(state).explored.at(-1));
+  assert.equal(workspaceOf(state).form.typed["beam.groups"], "1");
 });

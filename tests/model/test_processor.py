@@ -85,6 +85,28 @@ def test_best_of_n_is_not_run_as_one_sample(loaded):
         generate(loaded, LETTERS | {"sampling": {}, "strategy": {"kind": "best_of_n"}})
 
 
+@pytest.mark.parametrize(
+    "more",
+    [{"strategy": {"kind": "stochastic_beam"}}, {"strategy": {"kind": "best_first"}},
+     {"strategy": {"kind": "beam", "groups": 2}}, {"token_healing": True}],
+)  # fmt: skip
+def test_a_method_that_no_processor_can_run_is_refused(loaded, more):
+    with pytest.raises(InputError, match="A logits processor cannot"):
+        generate(loaded, LETTERS | more)
+
+
+def test_steering_stages_run_in_the_processor(folder, loaded, tmp_path):
+    tiny_models.save(tmp_path, "qwen3", spare_logits=200)
+    plain = run(folder, LETTERS).text
+    for sampling in [
+        {"guidance_scale": 4, "negative_prompt": "b b"},
+        {"contrast_model": str(tmp_path), "contrast_beta": 5, "contrast_alpha": 0},
+        {"watermark_bias": 9},
+    ]:
+        fields = LETTERS | {"sampling": {"temperature": 0, **sampling}}
+        assert generate(loaded, fields, repetition_penalty=1.0) == run(folder, fields).text != plain
+
+
 @pytest.mark.parametrize("mode", ["assistant_model", "prompt_lookup_num_tokens"])
 def test_assisted_generation_is_refused_by_name(folder, loaded, mode):
     value = hf.AutoModelForCausalLM.from_pretrained(folder) if mode == "assistant_model" else 3
@@ -142,6 +164,9 @@ ONLY_LETTERS = {"temperature": 0, "logit_bias": dict.fromkeys(range(260, 267), 1
         {"prefill": "abc", "stop": ["c", "b", "a", " "]},
         {"sampling": {"temperature": 0, "logit_bias": {2: 50}, "min_tokens": 0}},
         {"sampling": ONLY_LETTERS, "strategy": {"kind": "beam"}, "stop": ["bb", "bc"]},
+        {"sampling": ONLY_LETTERS, "strategy": {"kind": "prompt_lookup"}, "prompt": "c ab c ab c"},
+        {"sampling": ONLY_LETTERS | {"guidance_scale": 3, "negative_prompt": "b"}, "prefill": " a"},
+        {"sampling": ONLY_LETTERS | {"watermark_bias": 4, "watermark_ratio": 0.5}, "strategy": {"kind": "beam"}},
         {"prompt": "ab" * 55, "max_tokens": 64},
     ],
 )

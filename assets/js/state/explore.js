@@ -40,8 +40,9 @@ export const run = (state, rest) => started(state, { mode: "run", fresh: true, r
  */
 export function ensureReply(state) {
   const reply = currentReply(state);
-  if (!reply || !positionsOf(state, reply)) return run(state, state.boot.examples[state.inputs.open]?.position);
-  return withLook(stopped(state), { revealed: false });
+  if (reply && positionsOf(state, reply)) return withLook(stopped(state), { revealed: false });
+  const example = state.boot.examples[state.inputs.open]; // its position means nothing to another strategy
+  return run(state, example?.scenario.strategy.kind === typedRoot(state).strategy.kind ? example.position : undefined);
 }
 
 /** @type {(state: State, reply: Explored, position: number) => State} */
