@@ -39,7 +39,7 @@ def table(headings: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def sampler_row(stage: Sampler) -> list[str]:
-    place = f"before `{stage.before}`" if stage.before else "last"
+    place = f"before `{stage.before}`" if stage.before else "first" if stage.is_first else "last"
     if stage.after:
         rest = ["the default stages"] if set(DEFAULT_ORDER) <= set(stage.after) else []
         place = "after " + listing(

@@ -155,6 +155,8 @@ class MarkedText(Format):
 
 def detect_watermark(models: Models, text: Any, given: Any) -> Detection:
     """It needs no weights."""
+    if isinstance(given, dict) and given.keys() <= Scenario.model_fields.keys():
+        given = {"prompt": "", **given}  # it is not used
     scenario, data = read(models, given)[0], MarkedText(text=text).text.encode()
     found = detection(scenario.sampling, models.vocabulary(scenario.model), data, when_off=True)
     assert found

@@ -52,8 +52,8 @@ class Masks:
         begun = next(n for n in reversed(range(len(marker))) if data.endswith(marker[:n]))
         return b"" if marker in data else marker[begun:]
 
-    def valid_length(self, reply: Tokens, given: int = 0) -> int:
-        """How many tokens from the start of `reply` the masks allow."""
+    def valid_length(self, reply: Tokens, given: int = 0, checked: int = 0) -> int:
+        """How many tokens from the start of `reply` the masks allow. The first `checked` suit the marker."""
         not_text = self._vocabulary.not_text.intersection(reply)
         never = not_text - self._in_marker
         texts = min(map(reply.index, never), default=len(reply))
@@ -63,7 +63,7 @@ class Masks:
             spent = given + self.language.compiled.free_tokens
             special = [n for n, token in enumerate(reply) if token in self._in_marker] if not_text - never else []
             for place in sorted({*range(spent, spent + len(self._marker) + 3), *special}):
-                if place < length and not self.allowed(reply[:place], given)[reply[place]]:
+                if checked <= place < length and not self.allowed(reply[:place], given)[reply[place]]:
                     return place
         return length
 

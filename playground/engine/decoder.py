@@ -179,8 +179,16 @@ class Decoder:
     def tokens_for_prompt(self, text: str) -> Tokens:
         """Another prompt in this one's place, after the same turns and healed in the same way."""
         tokens = self.scenario.replace(prompt=text, examples=None).prompt_tokens(self.vocabulary)
-        is_healed = not self._whole_prefill and self.healing and self.healing == Healing.of(tokens, self.vocabulary)
-        return tokens[:-1] if is_healed else tokens
+        if self._whole_prefill or not self.healing:
+            return tokens
+        if self.healing != Healing.of(tokens, self.vocabulary):
+            ending = self.healing.text.decode(errors="replace")
+            raise InputError(
+                f"The reply starts by healing {ending!r}, so the negative prompt must end in that token too. "
+                "End it so, or turn token healing off.",
+                field="sampling",
+            )
+        return tokens[:-1]
 
     def with_other_model(self, name: str, field: str) -> Decoder | None:
         """The same prompt, masks and chain, on a model that `field` names. None if this decoder was not given it."""
@@ -300,7 +308,8 @@ class Decoder:
             return 0
         if self.masks:
             reply, given = self._as_reply(path)
-            return self.masks.valid_length(reply, given) - given
+            checked = given + 1 if self.healing and path else 0
+            return self.masks.valid_length(reply, given, checked) - given
         if not (stops := self._stops_in(path)):
             return len(path)
         lengths = list(accumulate(len(self.vocabulary.pieces[token]) for token in path))

@@ -31,9 +31,10 @@ class SearchTree:
         self._unfetched: list[Node] = []
         self._best_totals: list[float] = []  # of the prefixes seen, as a heap
         self._best_reply, self._opened = -np.inf, 0
+        self.cut_off: list[Node] = []  # the likeliest prefix that has reached the token limit, if any has
 
     def children(self, node: Node) -> tuple[list[Node], list[Node]]:
-        """Those that can go on, and those that are finished replies."""
+        """Those that can go on, and those that end a reply."""
         self._opened += 1
         if node.tokens not in self._fetched:
             self._fetch(node)
@@ -63,12 +64,16 @@ class SearchTree:
         decoder, prefixes, replies = self._run.decoder, list[Node](), list[Node]()
         floor = self._best_totals[0] if len(self._best_totals) == self._room else -np.inf
         count = int(np.clip(np.count_nonzero(totals > floor), _FEWEST_CHILDREN, self._room))
+        if len(node.tokens) + 1 >= decoder.max_steps:  # only an ending counts, and any token could end a stop text
+            count = max(1, int(np.count_nonzero(totals > max(floor, self._best_reply)))) if decoder.stop else 1
         ends = [token for token in decoder.vocabulary.end_tokens if alive(totals[token])]
         for token in dict.fromkeys([*best(totals, count), *ends]):
             child = Node((*node.tokens, token), float(totals[token]))
-            if decoder.is_finished(child.tokens):
+            if decoder.has_ended(child.tokens):
                 replies.append(child)
                 self._best_reply = max(self._best_reply, child.total)
+            elif decoder.is_finished(child.tokens):
+                self.cut_off = likeliest([*self.cut_off, child], 1)
             else:
                 prefixes.append(child)
                 push = heapq.heappush if len(self._best_totals) < self._room else heapq.heappushpop

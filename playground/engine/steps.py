@@ -82,7 +82,7 @@ class Node(NamedTuple):
     total: float
 
 
-SearchOutcome = Literal["searching", "proved", "best met", "finished greedily", "dead end"]
+SearchOutcome = Literal["searching", "proved", "best met", "finished greedily", "no reply"]
 
 
 @dataclass(frozen=True)

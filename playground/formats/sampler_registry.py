@@ -53,6 +53,7 @@ class Sampler:
     # Where no order names it, it follows the last of `after`, or else comes just before `before`, or else comes last.
     after: tuple[str, ...] = ()
     before: str = ""
+    is_first: bool = False  # in place of those two
     monotone: bool = False  # it needs only the scores, and more probability in the tail can only keep more tokens
     is_random: bool = False  # it uses `context.rng`
     leaves_one: Callable[[Any], bool] = lambda _settings: False
@@ -154,5 +155,6 @@ def with_stages(order: Sequence[str], names: Iterable[str]) -> tuple[str, ...]:
     result, missing = list(order), set(names) - set(order)
     for new in (known for known in SAMPLERS.values() if known.name in missing):
         followed = [result.index(name) + 1 for name in new.after if name in result]
-        result.insert(max(followed) if followed else result.index(new.before) if new.before else len(result), new.name)
+        place = max(followed) if followed else result.index(new.before) if new.before else len(result)
+        result.insert(0 if new.is_first else place, new.name)
     return tuple(result)

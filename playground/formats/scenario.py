@@ -120,9 +120,15 @@ class Scenario(Format):
         return list(dict.fromkeys(_ANY_PLACEHOLDER.findall(self.prompt)))
 
     def with_inputs(self, inputs: Mapping[str, str]) -> Self:
-        """With those placeholders filled in. Braces inside an input stay as they are."""
-        prompt = _ANY_PLACEHOLDER.sub(lambda found: inputs.get(found[1], found[0]), self.prompt)
-        return self.read({**dict(self), "prompt": prompt})
+        """With those placeholders filled in, in a stage's own prompt too. Braces inside an input stay as they are."""
+
+        def filled(text: str) -> str:
+            return _ANY_PLACEHOLDER.sub(lambda found: inputs.get(found[1], found[0]), text)
+
+        settings = (one for stage in self.sampling.running() if stage.second for one in stage.settings.values())
+        prompts = {one.name: filled(getattr(self.sampling, one.name)) for one in settings if one.kind == "text"}
+        sampling = self.sampling.replace(**prompts) if prompts else self.sampling
+        return self.read({**dict(self), "prompt": filled(self.prompt), "sampling": sampling})
 
     def with_examples_written(self) -> Self:
         """The same, with the examples for its prompt as earlier turns or, in raw text, ahead of the prompt."""

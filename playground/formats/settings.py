@@ -23,6 +23,7 @@ class Slider:
     step: float
     start: float | None = None  # the value when its stage is added on the page
     words: Mapping[float | None, str] = field(default_factory=dict, hash=False)  # shown in place of these values
+    sweep: tuple[float, ...] = ()  # the values to suggest for a sweep, if an even spread will not do
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class Hypothesis(Record):
 
     text: str
     score: float  # what it is ranked by
-    total: float  # its log-probability
+    total: float  # its log-probability; a beam's is after the stages that it went through
     token_ids: list[int]
     finish: Finish
     duplicate: bool = False  # a better beam has the same text

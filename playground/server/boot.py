@@ -131,5 +131,6 @@ def _sweep(setting: Setting) -> dict[str, Any]:
     """Four values over its slider's range, to start from."""
     assert setting.slider
     low, high, step = setting.slider.low, setting.slider.high, setting.slider.step
-    values = dict.fromkeys(f"{low + round((high - low) * n / 3 / step) * step:g}" for n in range(4))
+    spread = (low + round((high - low) * n / 3 / step) * step for n in range(4))
+    values = dict.fromkeys(f"{value:g}" for value in setting.slider.sweep or spread)
     return {"values": ", ".join(values), "whole": setting.bounds["whole"]}

@@ -26,7 +26,7 @@ def test_each_strategy_draws_its_picture_and_a_watermark_survives_a_link(toy_pag
     )
 
     page.fill("#prompt", "the cat ")
-    click(click(page, "#heal"), "#run")
+    click(page, "#heal")
     assert (
         reply(page).startswith(" ") and page.is_visible("#healing table >> nth=1") and page.is_hidden("#prompt-space")
     )

@@ -78,7 +78,7 @@ def test_the_claims_that_compare_runs():
         assert (
             search.beams[0].total > max(greedy.total, beams.total)
             if finds_the_mode
-            else search.beams[0].total < greedy.total
+            else search.beams[0].total < beams.total
         )
     alone, drafted = (live(LESSONS[14], card).trace.text for card in LESSONS[14].cards[:2])
     assert alone == drafted

@@ -97,7 +97,15 @@ def test_healing_with_stop_texts_lookahead_and_jump_forward():
     assert (jumped.text, jumped.steps[0].jumped, jumped.steps[1].jumped) == ("cabab", False, True)
 
 
+@pytest.mark.parametrize("given", [{"prompt": "ccb"}, {"prompt": "cc", "prefill": "b"}])
+def test_a_healed_token_that_adds_nothing_may_come_before_a_forced_marker(given):
+    marked = constraint("regex", "c", after="a", free_tokens=0)
+    assert MODEL.run(**given, token_healing=True, constraint=marked, path=[1]).text.endswith("ac")
+
+
 def test_what_healing_cannot_do_is_said():
+    with pytest.raises(playground.InputError, match="negative prompt must end in that token"):
+        MODEL.run(prompt="ccb", token_healing=True, sampling={"guidance_scale": 2, "negative_prompt": "cca"})
     assert "no effect" in MODEL.run(prompt="a", token_healing=True, max_tokens=1).notes[0]
     scenario = Scenario(prompt="ccb", token_healing=True, constraint=constraint("regex", "a|c"))
     with pytest.raises(playground.InputError, match="does not start with the text"):
@@ -113,7 +121,7 @@ METHODS = {
     "a vote": {"strategy": {"kind": "best_of_n", "score": "vote"}},
     "MBR": {"strategy": {"kind": "best_of_n", "score": "mbr"}},
     "prompt lookup": {"strategy": {"kind": "prompt_lookup", "ngram": 1}},
-    "guidance": {"sampling": {"guidance_scale": 2, "negative_prompt": "ba"}},
+    "guidance": {"sampling": {"guidance_scale": 2, "negative_prompt": "accb"}},
     "contrast": {"sampling": {"contrast_model": "small"}},
     "a watermark": {"sampling": {"watermark_bias": 2}},
     "healing": {"token_healing": True},

@@ -49,7 +49,7 @@ def test_a_sample_with_no_answer_has_no_vote():
     assert SUMS.run(strategy=best_of(40, "vote", answer="/q/")).text == "q2"
     assert SUMS.run(strategy=best_of(40, "vote", validator=constraint("regex", "p."))).text == "p2"
     nobody = SUMS.run(strategy=best_of(8, "vote", answer="total"))
-    assert "None of the 8 samples is valid and has an answer" in nobody.notes[-1]
+    assert "None of the 8 samples has the answer that was named" in nobody.notes[-1]
     with pytest.raises(playground.InputError, match=r"In the answer to vote on: .* not a valid regex"):
         SUMS.run(strategy=best_of(8, "vote", answer="/(/"))
     assert "no effect under the score mean" in SUMS.run(strategy=best_of(8, "mean", answer="/q/")).notes[-1]
@@ -78,8 +78,10 @@ def test_mbr_takes_the_sample_with_the_greatest_utility():
     assert [sample.utilities for sample in trace.samples] == [pytest.approx(row) for row in matrix]
     assert trace.text == texts[0] and fmean(matrix[0]) == max(map(fmean, matrix))
     shown = Explorer(model, **fields).run().panels["round"]
-    assert "12 are shown; the mean is over all 14" in shown
-    assert rows(shown)[0][1:4] == [f"{utility:.0f}" for utility in matrix[0][:3]]
+    assert f"{len(set(texts))} are shown; the mean is over all 14" in shown and f"× {texts.count('')}" in shown
+    assert rows(shown)[0][1:4] == [
+        f"{utility:.0f}" for utility in [matrix[0][texts.index(text)] for text in dict.fromkeys(texts)][:3]
+    ]
 
 
 def test_a_scorer_of_ones_own_is_loaded_offered_and_used(tmp_path):
@@ -125,3 +127,15 @@ def test_a_scorer_needs_a_free_name_and_two_arguments():
     for function, message in [(vote, "built-in"), (lonely, "two arguments"), (lambda a, b: 0, "made with def")]:
         with pytest.raises(playground.InputError, match=message):
             playground.scorer(function)
+
+
+def test_under_a_schema_a_vote_ignores_layout_prefers_a_valid_reply_and_knows_the_fields():
+    model = ToyModel(['{"s":', "1", "2", " ", "}"], lambda reply: [0.01, 0.03, 0.03, 0.88, 0.03, 0.02])
+    schema = {"properties": {"s": {"enum": [1, 2]}}, "type": "object", "required": ["s"], "additionalProperties": False}
+    fields = {"constraint": constraint("json_schema", schema, whitespace="free"), "max_tokens": 60}
+    samples = model.run(strategy=best_of(24, "vote"), **fields).samples
+    assert {sample.answer for sample in samples} == {'{"s": 1}', '{"s": 2}', None}
+    assert model.run(strategy=best_of(24, "vote", answer="/nowhere/"), **fields).valid
+    for answer, message in [("typo", "has no field 'typo'. It has s"), ("/1/i", "must end with a slash")]:
+        with pytest.raises(playground.InputError, match=message):
+            model.run(strategy=best_of(2, "vote", answer=answer), **fields)

@@ -46,7 +46,7 @@ def test_the_page_shows_the_penalty_that_pushed_a_token_out():
 
 
 def test_groups_must_divide_the_width():
-    with pytest.raises(playground.InputError, match="width of 4 into 3 equal groups"):
+    with pytest.raises(playground.InputError, match="groups must divide the width, 4"):
         Scenario(prompt="", strategy={"kind": "beam", "groups": 3})
 
 
@@ -85,7 +85,7 @@ def test_stochastic_beams_stop_when_the_grammar_has_no_more_replies():
     page = Explorer(STEADY, strategy={"kind": "stochastic_beam", "width": 8}, constraint=constraint("regex", "a|bc"))
     panels = page.run().panels
     assert sorted(row[0] for row in rows(panels["beam-results"])) == ["a", "bc"]
-    assert "2 samples, and none comes twice. Together they hold 100% of" in words(panels["caption"])
+    assert "2 samples, and none comes twice. Plain sampling has a chance of 100% of" in words(panels["caption"])
     for _, total, noise, score, _ in rows(panels["beam-candidates"]):
         assert float(total) + float(noise) == pytest.approx(float(score), abs=0.011)
 
@@ -97,9 +97,10 @@ def test_best_first_search_proves_the_likeliest_reply(seed):
     totals = every_reply(
         model, 5, lambda text: not is_masked or (len(text) in (4, 5) if "$" in text else len(text) < 5)
     )
-    mode = max(totals, key=totals.get)
+    mode = max((path for path in totals if path[-1] == model.end), key=totals.get)
     trace = model.run(strategy={"kind": "best_first"}, max_tokens=5, **grammar)
-    assert (tuple(trace.beams[0].token_ids), trace.search.proved, trace.notes) == (mode, True, [])
+    assert (tuple(trace.beams[0].token_ids), trace.search.proved) == (mode, True)
+    assert bool(trace.notes) == (max(totals.values()) > totals[mode])  # a longer reply could be likelier
     assert trace.beams[0].total == pytest.approx(totals[mode], abs=1e-5) == sum(step.logprob for step in trace.steps)
 
     # It opens just the prefixes that are likelier than the mode, and in order, however they were batched.
@@ -119,6 +120,15 @@ def test_best_first_search_batches_its_passes_and_says_when_the_budget_ends():
     assert (met.text, met.search.proved) == ("", False) and "only the best that the search met" in met.notes[-1]
 
 
+def test_best_first_search_never_proves_a_reply_that_is_cut_off():
+    search = {"strategy": {"kind": "best_first"}, "max_tokens": 3}
+    ended = STEADY.run(**search, constraint=constraint("regex", "a+c"))
+    assert (ended.text, ended.valid, ended.search.proved) == ("ac", True, True) and "longer one" in ended.notes[-1]
+    assert STEADY.run(**search | {"max_tokens": 1}, stop=["c"]).beams[0].token_ids == [2]
+    cut = STEADY.run(**search, constraint=constraint("regex", "[ab]{5}"))
+    assert (cut.text, cut.finish, cut.beams, cut.search.proved) == ("aaa", "length", [], False)
+
+
 def test_best_first_search_obeys_a_ban_refuses_a_bonus_and_reports_a_dead_end():
     search = {"strategy": {"kind": "best_first"}}
     assert STEADY.run(**search, sampling={"min_tokens": 2, "logit_bias": {"0": False}}).text == "bb"
@@ -135,9 +145,7 @@ def test_the_page_steps_through_the_frontier_and_ends_beside_greedy_and_beams():
     assert "It opened a, the likeliest prefix left, at -0.69. Next is b, at -1.20." in words(panels["caption"])
     assert all(part in words(panels["round"]) for part in ("b #1 -1.20", "a #2 -1.39", "⟨end⟩ ✓ -3.00"))
     panels = page.run().panels
-    assert (
-        "The likeliest reply is (empty), at -3.00" in words(panels["caption"]) and "almost empty" in panels["caption"]
-    )
+    assert "The likeliest reply is (empty), at -3.00" in words(panels["caption"]) and "It is empty" in panels["caption"]
     own, greedy, beams = rows(panels["round"])
     assert own[:2] == ["best-first: (empty)", "-3.00"] and beams[1] == "-3.00"
     assert greedy[:4] == ["greedy: aaaaaa (cut off)", "-4.16", "6", "6"]

@@ -109,3 +109,10 @@ def test_a_watermark_works_under_greedy_decoding_and_beams():
         sampling = {"watermark_bias": 5, "min_tokens": 30, "temperature": 0}
         found = model.run(sampling=sampling, strategy={"kind": strategy}, max_tokens=30).watermark
         assert found.green == found.scored > 10
+
+
+def test_guidance_comes_first_in_a_saved_order_and_its_negative_prompt_takes_a_cases_input():
+    saved = playground.Scenario(prompt="+ {input}", sampling={"logit_bias": {0: 4}}).to_dict()
+    saved["sampling"] |= {"guidance_scale": 2, "negative_prompt": "- {input}"}
+    sampling = playground.Scenario.read(saved).with_inputs({"input": "x"}).sampling
+    assert (sampling.order[:2], sampling.negative_prompt) == (("guidance", "logit_bias"), "- x")

@@ -130,7 +130,9 @@ export function explorePart(page) {
     }
     if (changed.includes("lattice")) reveal($("lattice"), $("lattice").querySelector(".current"), 0);
     if (changed.includes("round"))
-      for (const tree of all("#round .search")) reveal(tree, tree.querySelector(".current"), 170);
+      for (const tree of all("#round .search")) reveal(tree, tree.querySelector(".current"), 8);
+    for (const strip of changed.includes("watermark") ? all("#watermark .strip") : [])
+      reveal(strip, strip.querySelector("[aria-current]"), 4);
     drawTree(state, changed);
     const { stage } = state.inputs.look;
     if (before && stage !== before.inputs.look.stage)

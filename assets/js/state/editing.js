@@ -119,6 +119,7 @@ export const EDITING = {
   /** A strategy's control was left, or its choice made. */
   commit: (state) => (state.activity ? state : ensureReply(state)),
   useCorrector: (state) => ensureReply(changed(madeOwn(state), { corrector: state.inputs.corrector?.corrector })),
+  heal: (state) => ensureReply(edited(state, "token_healing", true)),
   dropCorrector: (state) => changed(state, { corrector: undefined }),
   dropExamples: (state) => changed(state, { examples: undefined }),
   clearPath: (state) => changed(state, { path: { model: "", tokens: [] } }),

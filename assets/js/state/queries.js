@@ -85,8 +85,8 @@ const QUERIES = {
     return { event: "compare_jump", data: { scenario, tokens, forced, borrowed }, polls: true };
   },
   detect(state) {
-    const [reply, text] = [explored(state), state.inputs.typed["marked-text"]];
-    if (!reply || !text || state.activity || !state.results.screen?.reply?.panels.watermark) return null;
+    const [reply, text] = [wholeReply(state), state.inputs.typed["marked-text"]];
+    if (!reply || !text || !state.results.screen?.reply?.panels.watermark) return null;
     const { scenario, tokens, unmasked } = viewOf(state, reply);
     return { event: "detect", data: { view: { scenario, tokens, unmasked }, text }, delay: 100 };
   },

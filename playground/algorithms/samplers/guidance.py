@@ -51,7 +51,7 @@ def _processor_arguments(decoder: Decoder) -> str:
     "steer",
     engine="transformers",
     switches=("guidance_scale",),
-    before="penalties",
+    is_first=True,
     second=_with_negative_prompt,
     remark=_remark,
     processor="UnbatchedClassifierFreeGuidanceLogitsProcessor",

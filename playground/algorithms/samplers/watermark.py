@@ -24,9 +24,11 @@ from playground.engine.scores import Scores, softmax
 from playground.formats.detection import Detection, MarkedToken
 from playground.formats.sampler_registry import sampler
 from playground.formats.sampling import Sampling
+from playground.formats.scenario import Scenario
 from playground.formats.settings import Control, Slider
 from playground.model.vocabulary import Vocabulary
 
+_RATIO, _KEY = 0.25, 15485863  # transformers' defaults
 Bias = Annotated[
     float,
     Field(ge=0, le=100, title="Bias δ", description="What is added to a green token's score."),
@@ -79,6 +81,12 @@ def detect(tokens: Tokens, vocabulary: Vocabulary, settings: Sampling) -> Detect
     return Detection(tokens=marked, green=green, scored=scored, ratio=ratio, z=z, p_value=chance)
 
 
+def _remark(scenario: Scenario) -> str:
+    settings = scenario.sampling
+    is_idle = not settings.watermark_bias and (settings.watermark_ratio, settings.watermark_key) != (_RATIO, _KEY)
+    return "The watermark has no effect while its bias is 0." if is_idle else ""
+
+
 def _processor_arguments(decoder: Decoder) -> str:
     settings = decoder.settings
     return (
@@ -94,6 +102,7 @@ def _processor_arguments(decoder: Decoder) -> str:
     switches=("watermark_bias",),
     before="temperature",  # after it, greedy decoding would leave nothing to mark
     detect=detect,
+    remark=_remark,
     processor="WatermarkLogitsProcessor",
     processor_arguments=_processor_arguments,
 )
@@ -101,8 +110,8 @@ def watermark(
     scores: Scores,
     context: Context,
     watermark_bias: Bias = 0.0,
-    watermark_ratio: Ratio = 0.25,
-    watermark_key: Key = 15485863,
+    watermark_ratio: Ratio = _RATIO,
+    watermark_key: Key = _KEY,
 ) -> Scores:
     """Raises the scores of a secret "green" share of the tokens, so that a detector can later recognise the text."""
     [previous] = context.last_tokens(1)

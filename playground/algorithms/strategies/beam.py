@@ -38,7 +38,7 @@ class Beam(Strategy):
         le=10,
         description="0 ranks by total log-probability, which favours short replies; 1 ranks by the mean.",
     )
-    renormalise: bool = Field(default=False, description="Renormalises the probabilities after masking.")
+    renormalise: bool = Field(default=False, description="Rescales to 100% after masking.")
 
     @classmethod
     def uses(cls, stage: Sampler) -> bool:

@@ -67,14 +67,16 @@ def best_first_search(strategy: BestFirst, run: Run) -> Iterator[DecodeStep]:
         if finished and (not frontier or finished[0].total >= frontier[0].total):
             reply, outcome = finished[0], "proved"
         elif not frontier:
-            outcome = "dead end"
+            reply, outcome = next(iter(tree.cut_off), node), "no reply"
         elif opened == strategy.budget and finished:
             reply, outcome = finished[0], "best met"
         elif opened == strategy.budget:
             reply, outcome = tree.finish_greedily(frontier[0]), "finished greedily"
-            finished = [reply] if decoder.is_finished(reply.tokens) else []
+            finished = [reply] if decoder.has_ended(reply.tokens) else []
 
         last, cost, note = outcome != "searching", (run.usage.calls, run.usage.positions), _NOTES.get(outcome, "")
+        if outcome == "proved" and tree.cut_off and tree.cut_off[0].total > reply.total:
+            note = "It is the likeliest reply that ends within the token limit. A longer one could be likelier."
         yield SearchStep(reply.tokens, last, node, frontier[:_SHOWN], finished, reply, outcome, cost, note=note)
         if last:
             return

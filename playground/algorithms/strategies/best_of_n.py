@@ -3,7 +3,10 @@
 Also called sample-and-rank: Adiwardana et al., 2020, "Towards a Human-like Open-Domain Chatbot".
 """
 
+import json
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -13,10 +16,12 @@ from playground.algorithms.strategies.sample import Sample
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import brief, text_up_to
+from playground.constraints.closed_fields import schema_fields
 from playground.constraints.grouping import UNGROUPED, Grouping
 from playground.constraints.language import Language, answer_in, language_of
 from playground.constraints.source import Constraint
 from playground.engine.batching import decode_batch
+from playground.engine.decoder import Decoder
 from playground.engine.run import Run, decode
 from playground.engine.steps import DecodeStep, RankingStep, ScoredReply
 from playground.formats.sampling import HOW_TO_LOAD, Sampling
@@ -83,12 +88,12 @@ def best_of_n(strategy: BestOfN, run: Run) -> Iterator[DecodeStep]:
         # The batch costs one call for each token of its longest reply.
         longest = max(len(reply.tokens) + reply.stuck for reply in replies) - len(run.start)
         run.usage.calls = longest * run.decoder.calls_per_token
-        winner, note = ranking[0], _note(ranking, used)
+        winner, note = ranking[0], _note(run, ranking, used)
         yield RankingStep(winner.tokens, last, ranking, used.measure, sample=order[0], total=winner.total, note=note)
 
 
 def _ranked(run: Run, replies: Sequence[ScoredReply], scorer: Scorer) -> tuple[list[int], list[ScoredReply]]:
-    """The best score first, and the likelier on a tie. One that failed the validator or met a dead end comes last."""
+    """The best score first, and the likelier on a tie. One that failed the validator or is broken comes last."""
     scoring = scorer.score(
         Samples(
             prompt=run.decoder.scenario.prompt,
@@ -99,7 +104,8 @@ def _ranked(run: Run, replies: Sequence[ScoredReply], scorer: Scorer) -> tuple[l
         )
     )
     scores, utilities = scoring.scores, scoring.utilities
-    keys = [(one.passed is False, one.stuck, -score, -one.total) for one, score in zip(replies, scores, strict=True)]
+    invalid = [not scorer.scores_prefixes and run.decoder.is_valid(reply.tokens) is False for reply in replies]
+    keys = [(one.passed is False, one.stuck, invalid[n], -scores[n], -one.total) for n, one in enumerate(replies)]
     order = sorted(range(len(replies)), key=keys.__getitem__)
     rows = [[utilities[row][column] for column in order] if utilities else None for row in order]
     return order, [replace(replies[n], score=scores[n], utilities=row) for n, row in zip(order, rows, strict=True)]
@@ -119,17 +125,28 @@ def _with_answers(run: Run, replies: Sequence[ScoredReply], grouping: Grouping |
     if grouping:
         grouping.learn(texts)
     for reply, text in zip(replies, texts, strict=True):
-        answer = grouping(text) if grouping else answer_in(text, decoder.masks.language if decoder.masks else None)
+        answer = grouping(text) if grouping else _whole_answer(text, decoder)
         is_out = reply.stuck or reply.passed is False or decoder.is_valid(reply.tokens) is False or answer in UNGROUPED
         answered.append(reply if is_out else replace(reply, answer=answer.strip()))
     return answered
 
 
-def _note(ranking: Sequence[ScoredReply], scorer: Scorer) -> str:
+def _whole_answer(text: str, decoder: Decoder) -> str:
+    """Under a schema, the layout and the order of the keys are no part of it."""
+    answer = answer_in(text, decoder.masks.language if decoder.masks else None)
+    if decoder.masks and decoder.masks.language.compiled.is_json:
+        with suppress(ValueError):  # it was cut off
+            return json.dumps(json.loads(answer, strict=False), sort_keys=True, ensure_ascii=False)
+    return answer
+
+
+def _note(run: Run, ranking: Sequence[ScoredReply], scorer: Scorer) -> str:
     if ranking[0].passed is False:
         return f"None of the {len(ranking)} samples passed the validator; the reply is only the best scoring."
     if scorer.reads_answers and all(reply.answer is None for reply in ranking):
-        return f"None of the {len(ranking)} samples is valid and has an answer; the reply is only the likeliest."
+        is_valid = not ranking[0].stuck and run.decoder.is_valid(ranking[0].tokens) is not False
+        cause = "has the answer that was named" if is_valid else "is valid"
+        return f"None of the {len(ranking)} samples {cause}, so the reply is only the likeliest."
     return ""
 
 
@@ -141,7 +158,19 @@ def _prepared(strategy: BestOfN, run: Run) -> tuple[Scorer, Language | None, Gro
     except InputError as error:
         raise InputError(f"In the validator: {error}", "strategy.validator", error.line, error.column) from None
     try:
-        language = run.decoder.masks.language if run.decoder.masks else None
-        return SCORERS[strategy.score], validator, Grouping(strategy.answer, language) if strategy.answer else None
+        return SCORERS[strategy.score], validator, _grouping(strategy.answer.strip(), run.decoder)
     except InputError as error:
         raise InputError(f"In the answer to vote on: {error}", "strategy.answer") from None
+
+
+def _grouping(answer: str, decoder: Decoder) -> Grouping | None:
+    if not answer:
+        return None
+    if not re.fullmatch("/.+/", answer, re.DOTALL):
+        constraint = decoder.scenario.constraint
+        fields = {one.pointer[0] for one in schema_fields(constraint) if one.pointer} if constraint else set()
+        if answer.startswith("/"):
+            raise InputError("A regex must end with a slash too. For flags, start it as in /(?i)yes/.")
+        if fields and all(isinstance(name, str) for name in fields) and answer.partition(".")[0] not in fields:
+            raise InputError(f"The schema has no field {brief(answer)}. It has {', '.join(sorted(map(str, fields)))}.")
+    return Grouping(answer, decoder.masks.language if decoder.masks else None)

@@ -11,9 +11,9 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from playground.algorithms.strategies.beam import Beam, beam_search, step_scores
 from playground.base import limits
@@ -28,7 +28,7 @@ from playground.formats.settings import Slider
 class DiverseBeam(Beam):
     """Keeps the few most likely replies going at once. In groups, they are pushed apart."""
 
-    groups: int = Field(
+    groups: Annotated[int, Slider(1, limits.BEAM_WIDTH, 1, sweep=(1, 2, 4))] = Field(
         default=1, ge=1, le=limits.BEAM_WIDTH, description="Above 1, diverse beams. It must divide the width."
     )
     diversity_penalty: Annotated[float, Slider(0, 6, 0.5)] = Field(
@@ -39,11 +39,12 @@ class DiverseBeam(Beam):
         description="What a token costs for each earlier group's use of it.",
     )
 
-    @model_validator(mode="after")
-    def _has_equal_groups(self) -> Self:
-        if self.width % self.groups:
-            raise ValueError(f"cannot split a width of {self.width} into {self.groups} equal groups")
-        return self
+    @field_validator("groups")
+    @classmethod
+    def _divides_the_width(cls, groups: int, info: ValidationInfo) -> int:
+        if (width := info.data.get("width", groups)) % groups:
+            raise ValueError(f"must divide the width, {width}, into equal groups, which {groups} does not")
+        return groups
 
     def remarks(self, settings: Sampling, masked: bool) -> list[str]:
         if self.groups == 1 and self.diversity_penalty not in (0, 1):

@@ -24,7 +24,7 @@ from playground.formats.strategy import Strategy
 
 
 class StochasticBeam(Strategy):
-    """Samples several replies at once, with no two the same."""
+    """Samples several replies at once, and never the same tokens twice."""
 
     label = "Stochastic beams"
     group = "Draw at random"

@@ -1,5 +1,6 @@
 """The panels for rounds of beams: plain ones beside greedy's path, diverse ones and stochastic ones."""
 
+import re
 from collections.abc import Sequence
 from types import ModuleType
 from typing import cast
@@ -71,7 +72,11 @@ def _panels(views: ModuleType, beams: Beams, run: Run, current: int) -> dict[str
         else []
     )
     traps = [captions.explain(step, run.decoder.settings, beam=True) for step in steps if step.trap]
-    return {name: Markup(hint) for name, hint in views.HINTS.items()} | {
+    hints = views.HINTS
+    if not run.decoder.scenario.strategy.draws and any(one.role == "steer" for one in run.decoder.settings.running()):
+        # Beams add up the scores as the stages leave them, and those can rise above 0.
+        hints = {name: re.sub("log-probabilit(y|ies)", "after steering", hint) for name, hint in hints.items()}
+    return {name: Markup(hint) for name, hint in hints.items()} | {
         "caption": joined(caption.html() for caption in (*views.captions(beams, current), *traps)),
         "lattice": lattice(beams, current),
         "beam-candidates": views.candidates_table(beams, current),

@@ -25,7 +25,7 @@ from playground.views.explore.constraint import before_the_marker, why_masked
 from playground.views.explore.funnel import funnel
 from playground.views.explore.position_facts import after_name, cut_by, fatal_stage, main_trap
 from playground.views.explore.tree import Tree, draw_tree
-from playground.views.markup import NOTHING, button, paragraph
+from playground.views.markup import NOTHING, button, joined, paragraph
 
 _SEARCHED = 256  # a longer reply is shown at its end, since its first logits may be evicted
 
@@ -141,7 +141,9 @@ def _caption(view: View, here: Position, drawn: int | None) -> Markup:
         again = changed.html(button("Choose again from here", "resample"))
         return again + trap.html() if trap.tone == "trap" else again
     can_measure = view.active_scenario().constraint and isinstance(here, Step) and here.real_choice
-    return caption.html(button("Measure the bias →", "measure") if can_measure else NOTHING)
+    steering = [one for one in view.scenario.sampling.running() if one.role == "steer" and one.name != view.stage]
+    pictures = joined(button(f"{one.label} here →", "stage", stage=one.name) for one in steering)
+    return caption.html(pictures + (button("Measure the bias →", "measure") if can_measure else NOTHING))
 
 
 def _selection(view: View, decoder: Decoder, tree: Tree) -> Markup:

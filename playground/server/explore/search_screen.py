@@ -25,7 +25,10 @@ def panels(run: Run, rounds: Sequence[Round], current: int) -> dict[str, Markup]
         scenario = decoder.scenario.replace(sampling=decoder.settings, seed=0)
         others, _ = jobs.advance(jobs.Key("rivals", (decoder.model, scenario)), partial(rivals, run), 20_000, 2)
         beside = views.comparison([found, *others])
-    return {"caption": captions, "round": views.tree_card(drawn_tree(decoder, steps[: current + 1])) + beside}
+    return {
+        "caption": captions,
+        "round": views.tree_card(drawn_tree(decoder, steps[: current + 1]), step.last) + beside,
+    }
 
 
 def rounds_of_tokens(run: Run, rounds: Sequence[Round]) -> Sequence[int]:

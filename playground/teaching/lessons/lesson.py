@@ -105,10 +105,12 @@ class Card(LessonPart):
             raise InputError(f"it names the comparison {self.comparison!r}; there are {', '.join(comparisons())}.")
         if self.look in ("bias", "race") and not scenario.constraint:
             raise InputError(f"look = {self.look!r} needs a constraint.")
-        if self.look == "watermark" and not any(stage.detect for stage in scenario.chain().running()):
-            raise InputError("look = 'watermark' needs a watermark_bias under sampling.")
-        if self.look == "healing" and not scenario.token_healing:
-            raise InputError("look = 'healing' needs token_healing = true.")
+        lacking = {
+            "watermark": "" if any(stage.detect for stage in scenario.chain().running()) else "a watermark_bias",
+            "healing": "" if scenario.token_healing else "token_healing = true",
+        }
+        if needs := lacking.get(self.look):
+            raise InputError(f"look = {self.look!r} needs {needs}.")
         own = (
             ("tree", "chart", "funnel")
             if strategy.stepwise

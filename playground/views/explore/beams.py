@@ -73,7 +73,12 @@ def replies_table(
 ) -> Markup:
     rows = [
         [
-            paragraph(mark(one) if mark else None, code(one.text), FINISHES[one.finish], _duplicate(one.duplicate)),
+            paragraph(
+                mark(one) if mark else None,
+                quoted(one.text, len(one.text)),
+                FINISHES[one.finish],
+                _duplicate(one.duplicate),
+            ),
             write(one.total),
             write(one.score),
             button("Explore", "adopt", "small", tokens=one.token_ids),

@@ -28,18 +28,20 @@ class _Box:
     score: str
     style: str
     parent: tuple[int, int] | None
+    matters: bool  # a narrow screen scrolls to it
 
 
-def tree_card(root: Branch) -> Markup:
+def tree_card(root: Branch, is_over: bool) -> Markup:
     boxes: list[_Box] = []
 
     def place(branch: Branch, x: int, row: int, parent: tuple[int, int] | None) -> int:
         """Returns the next free row. A branch shares its row with its likeliest child."""
         word = shorten("".join(map(label, branch.tokens)), 18, keep_end=True) or "start"
         mark = {"frontier": f"#{branch.place} ", "finished": "✓ "}.get(branch.state, "")
-        score, y = f"{mark}{branch.total:.2f}", _ROW * row + _ROW // 2
+        score, y = f"{mark}{branch.total:z.2f}", _ROW * row + _ROW // 2
         width = round(26 + _CHARACTER * columns(word) + _SMALL_CHARACTER * len(score))
-        boxes.append(_Box(x, y, width, word, score, _STYLES[branch.state], parent))
+        matters = (branch.state, branch.place) == (("finished", 1) if is_over else ("current", 0))
+        boxes.append(_Box(x, y, width, word, score, _STYLES[branch.state], parent, matters))
         for child in branch.children:
             row = place(child, x + width + _GAP, row, (x + width, y))
         return row if branch.children else row + 1
@@ -75,7 +77,9 @@ def round_caption(step: SearchStep, number: int, opened: str, following: str, be
 
 def verdict(step: SearchStep, number: int, found: Found, masked: bool) -> Caption:
     """Of the search's last step."""
-    if step.outcome == "dead end":
+    if step.outcome == "no reply" and found.finish == "length":
+        return Caption("warning", "No reply can end within the token limit.", "This is the likeliest prefix that long.")
+    if step.outcome == "no reply":
         return Caption("warning", "Dead end.", "The mask, or a ban, leaves no way to finish a reply.")
     write = apart([found.total, *(node.total for node in step.frontier[:1])])
     values = {"text": quoted(found.text), "total": write(found.total), "chance": percent(min(1, math.exp(found.total)))}
@@ -97,12 +101,11 @@ def verdict(step: SearchStep, number: int, found: Found, masked: bool) -> Captio
             bound=write(step.frontier[0].total),
         )
     remark = None
-    if found.finish == "length":
-        remark = "It is cut off at the token limit, so it is only the likeliest of that length."
-    elif len(found.text.split()) <= 1 and not masked:
-        remark = "It is almost empty: every token costs probability, so stopping early is hard to beat."
+    if len(found.text.split()) <= 1 and not masked:
+        length = "almost empty" if found.text.strip() else "empty"
+        remark = f"It is {length}: every token costs probability, so stopping early is hard to beat."
     title = say_counted("Proved after one prefix.", "Proved after {count:,} prefixes.", number)
-    return Caption("plain", title, paragraph(best, why, remark))
+    return Caption("plain", title, paragraph(best, why, remark, step.note))
 
 
 def comparison(results: Sequence[Found]) -> Markup:
@@ -118,4 +121,6 @@ def comparison(results: Sequence[Found]) -> Markup:
         for one in results
     ]
     hint = "a call is one batch sent to the model; a position is one prefix in it"
+    if any(one.finish == "length" for one in results):
+        hint += "; a reply that is cut off has not paid for an ending"
     return card("Beside greedy and beams", hint, table(["reply", "total", "calls", "positions", "open"], rows, "wrap"))

@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from playground.base.phrases import listing
 from playground.formats.sampler_registry import sampler_named
 from playground.formats.sampling import Sampling
 from playground.formats.trace import Position, Step
@@ -103,6 +104,12 @@ def _chosen(step: Step, settings: Sampling, beam: bool, lender: str | None) -> C
         return Caption("plain", "Chosen by the strategy.", paragraph(own, masked))
     if settings.greedy_stage():
         rule = say("Temperature 0 takes the best token left.")
+        if steering := [stage.short_name for stage in settings.running() if stage.role == "steer"]:
+            rule = say(
+                "With {stages}, it has {after}, and temperature 0 takes the best.",
+                stages=listing(steering),
+                after=percent(chosen.after),
+            )
         return Caption("plain", "Greedy.", paragraph(own, rule, masked, _near_tie(step)))
     draw = say_counted(
         "The chain left no other token.",

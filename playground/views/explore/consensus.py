@@ -7,12 +7,12 @@ from markupsafe import Markup
 from playground.formats.trace import Hypothesis
 from playground.views.digits import apart
 from playground.views.explore.beams import quoted
-from playground.views.inline import bold, styled, weight
-from playground.views.markup import NOTHING, Caption, card, macro, paragraph, say, table
+from playground.views.inline import block, bold, styled, weight
+from playground.views.markup import Caption, card, macro, paragraph, say, table
 from playground.views.text import count
 
 _matrix = macro("consensus.html", "matrix")
-_MOST_SAMPLES = 12  # in the matrix
+_MOST_SAMPLES = 12  # in the matrix, and answers in the tally
 
 
 def has_consensus(ranking: Sequence[Hypothesis]) -> bool:
@@ -58,7 +58,9 @@ def _tally(ranking: Sequence[Hypothesis]) -> Markup:
     for sample in sorted(ranking, key=lambda sample: sample.answer is None):
         voters.setdefault(sample.answer, []).append(sample)
     likeliest, rows = ranking[_likeliest(ranking)], []
-    for answer, own in voters.items():
+    listed = [answer for n, answer in enumerate(voters) if n < _MOST_SAMPLES or answer in (None, likeliest.answer)]
+    for answer in listed:
+        own = voters[answer]
         marks = paragraph(
             styled("✓ wins" if answer == ranking[0].answer else "", "good"),
             styled("has the likeliest sample" if answer == likeliest.answer else "", "hint"),
@@ -66,8 +68,17 @@ def _tally(ranking: Sequence[Hypothesis]) -> Markup:
         name = say("no answer, or not valid") if answer is None else quoted(answer, 60)
         best = max(sample.total for sample in own)
         rows.append([paragraph(name, marks), bold(len(own)), weight(len(own) / len(ranking)), f"{best:.2f}"])
+    more = (
+        f"Not shown: {count(len(voters) - len(listed), 'answer')} with no more votes than these."
+        if len(listed) < len(voters)
+        else ""
+    )
     headings = ["answer", "votes", "share", "best total"]
-    return card("The tally", "best total: the log-probability of its likeliest sample", table(headings, rows, "tally"))
+    return card(
+        "The tally",
+        "best total: the log-probability of its likeliest sample",
+        table(headings, rows, "tally") + block(more, "hint"),
+    )
 
 
 def _mbr_caption(ranking: Sequence[Hypothesis]) -> Caption:
@@ -90,18 +101,24 @@ def _mbr_caption(ranking: Sequence[Hypothesis]) -> Caption:
 
 def _utilities(ranking: Sequence[Hypothesis]) -> Markup:
     likeliest, write = _likeliest(ranking), apart((one.score for one in ranking), 1)
-    places = sorted({likeliest, *range(min(len(ranking), _MOST_SAMPLES - (likeliest >= _MOST_SAMPLES)))})
+    answers = [sample.answer for sample in ranking]
+    firsts = [place for place, answer in enumerate(answers) if answers.index(answer) == place]  # copies share a row
+    likeliest = answers.index(answers[likeliest])
+    places = sorted({likeliest, *firsts[: _MOST_SAMPLES - (likeliest not in firsts[:_MOST_SAMPLES])]})
     rows = [
         {
             "number": place + 1,
             "text": say("(no answer)") if (answer := ranking[place].answer) is None else quoted(answer, 200),
-            "mark": styled("likeliest", "hint") if place == likeliest else NOTHING,
+            "mark": paragraph(
+                styled("likeliest" if place == likeliest else "", "hint"),
+                styled(f"× {copies}" if (copies := answers.count(answers[place])) > 1 else "", "hint"),
+            ),
             "utilities": [(ranking[place].utilities or [])[other] for other in places],
             "mean": write(ranking[place].score),
         }
         for place in places
     ]
-    hint = say("each row's overlap with each column: chrF, the shared runs of characters, from 0 to 100")
+    hint = say("each row's overlap with each column (chrF: shared runs of characters), 0 to 100; empty text has none")
     if len(places) < len(ranking):
         hint += say(" · {shown} are shown; the mean is over all {count}", shown=len(places), count=len(ranking))
     return card("The utilities", hint, _matrix(rows))

@@ -17,7 +17,7 @@ def healing_caption(healed: HealedToken) -> Caption:
     body = say_counted(
         "The last token given, {token}, was taken back. No other token starts with its text, so it comes again.",
         "The last token given, {token}, was taken back. The first token is now one of the {count:,} that start with "
-        "its text. They held {mass} of the model's probability, and its figures there are shares of that.",
+        "its text. The model gave those {mass} in all, which is scaled up to 100%.",
         healed.extensions,
         token=code(healed.token),
         mass=percent(healed.mass),

@@ -50,7 +50,9 @@ def ranking_panel(
         why = styled(refusal(*refused[place], lead=16), "note") if place in refused else NOTHING
         rows.append(
             [
-                paragraph(bold(f"{place + 1}."), code(one.text), finishes.get(one.finish), why),
+                paragraph(
+                    bold(f"{place + 1}."), code(one.text) if one.text else "(empty)", finishes.get(one.finish), why
+                ),
                 len(one.token_ids),
                 write(one.total) if one.total == one.score else f"{one.total:.2f}",
                 bold(write(one.score)),
@@ -117,7 +119,8 @@ def round_panel(rounds: Sequence[SpeculativeRound], current: int) -> Markup:
 
 
 def totals_card(rounds: Sequence[SpeculativeRound]) -> Markup:
-    totals = Speculation.of(rounds)
+    if not (totals := Speculation.of(rounds)).checked:
+        return card("All the rounds together", "", block("Nothing was drafted, so each token took a call of its own."))
     summary = paragraph(
         say_counted("There was {count:,} round.", "There were {count:,} rounds.", totals.target_calls),
         f"The draft proposed {count(totals.drafted, 'token')}.",
@@ -146,7 +149,7 @@ def timing(speculative: tuple[float, int], alone: tuple[float, int], description
         True: say("Here speculation is <b>{ratio:.2f} times as fast</b>.", ratio=pace.ratio),
         None: say("Here speculation is <b>no faster</b>."),
         False: say(
-            "Here speculation is <b>{ratio:.2f} times as slow</b>. The draft's own passes cost more than the target "
+            "Here speculation is <b>{ratio:.2f} times as slow</b>. Making and checking the drafts costs more than the "
             "calls that they save.",
             ratio=pace.ratio,
         ),

@@ -13,7 +13,7 @@ from playground.views.text import percent
 
 HINTS = {
     "beam-legend": "solid: on the way to the first sample · outlined: kept · struck out: pruned · ✓ finished · "
-    "… cut off · numbers: total log-probability + noise",
+    "… cut off · = same text as a better one · numbers: total log-probability + noise",
     "beam-candidates-hint": "total: log-probability after the chain",
     "beam-results-hint": "in the order drawn; score = total + noise",
 }
@@ -43,7 +43,8 @@ def captions(beams: Beams, current: int) -> list[Caption]:
         return [Caption("warning", "Dead end.", "The chain removed the last token of every beam.")]
     leader, likeliest = lineages[0], max(lineages, key=lambda lineage: lineage[-1].total)
     first = say(
-        "Each candidate's log-probability gets random noise, and the best sums are kept. {text} leads, with "
+        "Each candidate's log-probability gets random noise, and the best sums are kept. The noise is drawn so that "
+        "each beam's best child keeps that beam's score. {text} leads, with "
         "{total:.2f} {noise:+.2f} = {score:.2f}.",
         text=reply_text(beams, leader),
         total=leader[-1].total,
@@ -63,13 +64,15 @@ def captions(beams: Beams, current: int) -> list[Caption]:
 def _samples_caption(beams: Beams) -> Caption:
     samples = beams.finished
     title = say_counted("One sample.", "{count} samples, and none comes twice.", len(samples))
-    mass = say(
-        "Together they hold {mass} of the chain's probability.",
+    mass = say_counted(
+        "Plain sampling gives it a chance of {mass}.",
+        "Plain sampling has a chance of {mass} of drawing one of them.",
+        len(samples),
         mass=percent(min(1, sum(math.exp(one.total) for one in samples))),
     )
     likeliest = max(math.exp(one.total) for one in samples)
     repeats = None
     if likeliest * len(samples) >= 1 and len(samples) > 1:
-        repeats = say("Plain sampling would draw the likeliest of them {share} of the time.", share=percent(likeliest))
+        repeats = say("It would draw the likeliest {share} of the time.", share=percent(likeliest))
     twins = "Some spell the same text in other tokens." if any(one.duplicate for one in samples) else None
     return Caption("plain", title, paragraph(mass, repeats, twins))

@@ -57,6 +57,7 @@ def watermark_panel(
         tokens=[(index, found.tokens[index]) for index in shown],
         left_out=(shown.start, len(found.tokens) - shown.stop),
         here=here,
+        z_here=None if here is None else found.tokens[here].z,
         dot=None if here is None else (across(here), down(found.tokens[here].z)),
         lines={name: points(own) for name, own in heights.items()},
         levels={level: down(level) for level in (0, THRESHOLD, *([high] if high > 1.4 * THRESHOLD else []))},

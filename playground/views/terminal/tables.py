@@ -17,6 +17,7 @@ from playground.views.endpoint import captions as endpoint_captions
 from playground.views.endpoint.exports import step_rows
 from playground.views.explore import endings
 from playground.views.explore.captions import explain
+from playground.views.explore.lattice import group_letter
 from playground.views.explore.lookahead import decision_caption
 from playground.views.explore.replay import method_captions
 from playground.views.markup import Caption, paragraph
@@ -92,12 +93,15 @@ def trace_table(trace: Trace) -> str:
                 write(one.score),
                 f"{one.total:.2f}",
                 repr(one.text),
-                "duplicate" if one.duplicate else verdicts[one.passed],
+                f"{'' if one.group is None else 'group ' + group_letter(one.group)} "
+                f"{'duplicate' if one.duplicate else verdicts[one.passed]}".strip(),
             ]
             for one in ranked
         ]
         lines += [*aligned([["score", "total", "reply", ""], *listed]), ""]
-    if totals := trace.speculation:
+    if (totals := trace.speculation) and not totals.checked:
+        lines.append("Nothing was drafted.")
+    elif totals:
         lines.append(
             f"Accepted {percent(totals.acceptance_rate)} of {totals.checked} drafted tokens tested: "
             f"{totals.tokens_per_target_call:.2f} tokens for each target call."
