@@ -148,16 +148,24 @@ class Question(LessonPart):
         return marking.is_right(answer, value, self.within, self.measure in PERCENTAGES)
 
 
+class Paper(Format):
+    authors: Annotated[str, text_up_to(200)]
+    title: Annotated[str, text_up_to(300)]
+    year: Annotated[int, between(1600, 2999, whole=True)]
+
+
 class Lesson(Format):
     version: Version = 1
     title: str
     topic: Annotated[str, text_up_to(100)] = ""  # for the list, which must not give the claim away
+    unit: Annotated[str, text_up_to(100)] = ""  # the heading that it is listed under
     predict: str
     example: str | None = None
     scenario: dict[str, Any] = Field(default_factory=dict)
     cases: Annotated[str, text_up_to(limits.TABLE_CHARS)] = ""  # to audit; by default, the example's
     cards: tuple[Card, ...] = Field(min_length=1)
     question: Question
+    papers: tuple[Paper, ...] = ()
 
     @model_validator(mode="after")
     def _everything_resolves(self) -> Self:
