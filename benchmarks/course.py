@@ -19,7 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import chromium
 from course_wander import MISSING, wander
-from driving import choose, click, enter, file_server, settle, tab
+from driving import choose, click, enter, file_server, new_context, settle, tab
 
 
 def explore(page: Page, sliders: dict[str, list[float]]) -> Iterator[str]:
@@ -44,6 +44,11 @@ def explore(page: Page, sliders: dict[str, list[float]]) -> Iterator[str]:
 
 def everything(page: Page, boot: dict[str, Any]) -> Iterator[str]:
     sliders = boot["course"]["sliders"]
+    click(click(page, "#more-header"), "#take-tour")
+    for step in boot["tour"]:
+        yield f"the tour: {step['title']}"
+        click(page, "#tour-next")
+    click(click(page, "#lesson-close"), "#more-header")
     for name in boot["examples"]:
         choose(tab(page, "explore"), name)
         if boot["examples"][name]["scenario"]["constraint"]:
@@ -69,7 +74,7 @@ def main(folder: Path) -> None:
     sizes = [file.stat().st_size for file in folder.rglob("*") if file.is_file()]
     print(f"the site: {sum(sizes) / 1e6:.1f} MB in {len(sizes):,} files")
     with file_server(folder) as (address, sent), sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium.find(), args=chromium.FLAGS).new_page()
+        page = new_context(playwright.chromium.launch(executable_path=chromium.find(), args=chromium.FLAGS)).new_page()
         page.on("pageerror", lambda error: print(f"the page threw: {error}"))
         page.goto(address)
         boot = json.loads(settle(page).get_attribute("#dp", "data-boot"))

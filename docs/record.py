@@ -25,7 +25,7 @@ with Server() as server, sync_playwright() as playwright:
 
     keep(3500)
     for position in (6, 12, 16, 21):
-        slide(page, "scrubber", position)
+        click(page, f"#reply button >> nth={position}")
         keep(900)
     node(page, "storm").click()
     keep(3000)

@@ -29,9 +29,19 @@ _STOP_GRADIOS_ANIMATION = """{
 }"""
 
 
-def new_context(browser, **options):
+# As one who presses "More controls" on arriving.
+_UNFOLD = """new MutationObserver((_, observer) => {
+    if (!document.querySelector("#playground")?.dataset.waiting) return;
+    observer.disconnect();
+    document.querySelector(".folded #more-header")?.click();
+}).observe(document, { subtree: true, attributeFilter: ["data-waiting"] })"""
+
+
+def new_context(browser, folded=False, **options):
     context = browser.new_context(**options)
     context.add_init_script(_STOP_GRADIOS_ANIMATION)
+    if not folded:
+        context.add_init_script(_UNFOLD)
     return context
 
 

@@ -12,6 +12,8 @@ import { $ } from "./page/dom.js";
 import { earlierPart } from "./page/earlier_results.js";
 import { editorPart } from "./page/editor.js";
 import { explorePart } from "./page/explore.js";
+import { keepingFocus } from "./page/focus.js";
+import { foldingPart } from "./page/folding.js";
 import { framePart } from "./page/frame.js";
 import { importPart } from "./page/import_request.js";
 import { lessonPart } from "./page/lesson.js";
@@ -20,6 +22,7 @@ import { sharingPart } from "./page/sharing.js";
 import { sidebarPart } from "./page/sidebar.js";
 import { storagePart } from "./page/storage.js";
 import { comparePart, labPart } from "./page/tabs.js";
+import { tourPart } from "./page/tour.js";
 import { initialState, reduce as reduceLive } from "./state/reducer.js";
 import { awaited } from "./state/requests.js";
 import { InputError } from "./state/values.js";
@@ -32,6 +35,7 @@ const PARTS = [
   conversationPart,
   importPart,
   chainPart,
+  foldingPart,
   framePart,
   editorPart,
   comparePart,
@@ -41,6 +45,7 @@ const PARTS = [
   auditPart,
   explorePart,
   lessonPart,
+  tourPart,
   sharingPart,
 ];
 
@@ -103,7 +108,9 @@ export async function startPage({ boot, ask, reduce = reduceLive, more = [] }) {
     storage.note(state, action);
     isDrawing = true;
     try {
-      for (const draw of parts) draw(state, drawn);
+      keepingFocus(() => {
+        for (const draw of parts) draw(state, drawn);
+      });
     } finally {
       [drawn, isDrawing] = [state, false];
     }

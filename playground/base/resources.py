@@ -30,6 +30,16 @@ def comparisons() -> dict[str, dict[str, Any]]:
     return dict(json.loads((ASSETS / "comparisons.json").read_text(encoding="utf-8"))["comparisons"])
 
 
+def tour() -> list[dict[str, Any]]:
+    """The tour's steps: `title`, `text`, the id of the `control` that it moves, and a change of the first example."""
+    stored = json.loads((ASSETS / "tour.json").read_text(encoding="utf-8"))
+    start = next(iter(examples().values()))["scenario"] | stored["scenario"]
+    unmasked = start | {"constraint": None, "constraint_off": start["constraint"], "stop": ["\n"]}
+    for step in stored["steps"]:
+        step["scenario"] = (start if step.pop("grammar") else unmasked) | {"sampling": step.pop("sampling")}
+    return list(stored["steps"])
+
+
 def styles() -> str:
     """The page's style sheets, the base one first."""
     return "".join(sheet.read_text(encoding="utf-8") for sheet in sorted((ASSETS / "css").glob("*.css")))

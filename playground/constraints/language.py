@@ -21,6 +21,7 @@ from playground.constraints.compiled import Compiled, Review
 from playground.constraints.json_source import Cursor, dotted
 from playground.constraints.matcher import byte_table, new_matcher, raise_if_broken, too_much_work
 from playground.constraints.source import Constraint
+from playground.constraints.wrong_kind import advice
 
 UNCHECKED = "jsonschema could not check the reply: a pattern, a number or the nesting is too much for it."
 _LONGEST_FORCED = 256
@@ -247,7 +248,8 @@ def _read(constraint: Constraint) -> Language | InputError:
     except LimitError as error:
         raise LimitError(str(error), "constraint") from None
     except InputError as error:
-        return error  # the grammar's own fault, so it is remembered too
+        # It is the grammar's own fault, so it is remembered too.
+        return InputError(cure) if (cure := advice(constraint.kind, constraint.source)) else error
 
 
 def language_of(constraint: Constraint) -> Language:

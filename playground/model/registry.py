@@ -28,6 +28,7 @@ SERVED_MODELS = (
     "openai-community/gpt2",
 )
 LARGER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+FAMILIES = ((*SERVED_MODELS[:2], LARGER_MODEL), SERVED_MODELS[2:])  # each shares a vocabulary; smallest first
 AT_ENDPOINT = "endpoint:"  # where local models are on offer too, it starts the name of a server's
 _SHORT_NAMES = {"distilgpt2": "distilbert/distilgpt2", "gpt2": "openai-community/gpt2"}
 

@@ -9,12 +9,13 @@ from playground.analysis.audit.report import DEFAULT_MAX_ERROR
 from playground.analysis.compare.experiment import sweepable
 from playground.analysis.fixes.registry import default_fixes
 from playground.base import limits
-from playground.base.resources import comparisons, examples
+from playground.base.resources import comparisons, examples, tour
 from playground.formats.sampler_registry import SAMPLERS, Sampler
 from playground.formats.scenario import TEMPLATE_MARK, Scenario
 from playground.formats.settings import Setting
 from playground.formats.strategy import Strategy, strategies
 from playground.interop.requests.used_fields import used_fields
+from playground.model.registry import FAMILIES
 
 # The controls outside the scenario, by id. A link names those that differ from these, so an id is kept for good.
 _INPUTS = {
@@ -68,6 +69,8 @@ def boot_data(models: Sequence[str], lesson_outlines: Sequence[dict[str, Any]]) 
             name: {**one, "variants": list(map(filled_in, one["variants"]))} for name, one in comparisons().items()
         },
         "lessons": list(lesson_outlines),
+        "tour": [{**step, "scenario": filled_in(step["scenario"])} for step in tour()],
+        "families": [[name for name in family if name in models] for family in FAMILIES],
         "presets": {
             "engines": {name: f"{one.about_rules} {one.about_defaults}" for name, one in ENGINES.items()},
             "orders": {name: one.about_rules for name, one in ENGINES.items()},

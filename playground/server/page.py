@@ -45,6 +45,7 @@ def page_markup(models: Sequence[str], boot: dict[str, Any]) -> Markup:
         boot=json.dumps(boot, separators=(",", ":")),
         course=boot.get("course"),
         lessons=boot["lessons"],
+        has_tour=bool(boot["tour"]),
         presets=boot["presets"],
         limits=limits,
         examples=[(name, example["title"]) for name, example in boot["examples"].items()],

@@ -1,7 +1,7 @@
 // Show what a course recorded and what it did not, and keep its links to the live server current.
 
 import { fragmentOf } from "../net/links.js";
-import { $, all, button, isNew, isShown, set } from "../page/dom.js";
+import { $, all, around, button, isNew, isShown, set } from "../page/dom.js";
 import { linkOf } from "../state/exchange.js";
 import { formOf, read, specOf } from "../state/form.js";
 import { lessonOf } from "../state/lessons.js";
@@ -122,7 +122,14 @@ async function linkToLive(id, state) {
 export const coursePart = (recorded) => (page) => {
   watchSliders(page);
   for (const control of all(`[data-input]:not(${LIVE_INPUTS})`)) turnOff(control, true);
-  for (const grip of all(".grip")) set(grip, { disabled: true, draggable: false });
+  for (const grip of all(".grip")) set(grip, { disabled: true });
+  // A disabled control gets no click, and a finger shows no tooltip.
+  $("dp").addEventListener("pointerup", (event) => {
+    if (
+      around(event, `.side :is(:disabled, [readonly]), :is(${NEED_A_SERVER}, [data-input]):is(:disabled, [readonly])`)
+    )
+      page.dispatch({ name: "notRecorded" });
+  });
   let marking = 0;
 
   return (state) => {

@@ -102,13 +102,22 @@ export function recordedOutcome(recorded, state, action) {
   }
 }
 
+/** @type {(state: State) => string} */
+function whyNot(state) {
+  const lesson = lessonOf(state);
+  const isAsked = lesson && !cardOf(state) && state.boot.course?.questions[lesson.id];
+  const instead = isAsked ? "For this question, press “Set it up for me”." : "Use the controls that are not faded.";
+  return `${NOT_RECORDED} This page has no model, and only replays what was recorded. ${instead}`;
+}
+
 /** @type {(recorded: Recorded) => typeof reduce} */
 export const recordedReducer = (recorded) => (state, action) => {
   if (UNREFUSABLE.includes(action.name)) return reduce(state, action);
+  if (action.name === "notRecorded") return { ...state, notice: { text: whyNot(state), wanted: state } };
   const next = recordedOutcome(recorded, state, action);
   if (next) return next.notice ? { ...next, notice: null } : next;
   const wanted = reduce(state, action.name === "setUp" ? { name: "stop" } : action);
   // A tab opens all the same, and says what it lacks.
   if (action.name === "tab") return { ...wanted, notice: null };
-  return { ...reduce(state, { name: "stop" }), notice: { text: NOT_RECORDED, wanted } };
+  return { ...reduce(state, { name: "stop" }), notice: { text: whyNot(state), wanted } };
 };

@@ -1,6 +1,6 @@
 // The sidebar's sampler chain: its stages, their order, presets, and the tokens that are biased.
 
-import { BAN, isAtDefault } from "../state/form.js";
+import { BAN, isAtDefault, read } from "../state/form.js";
 import { currentResult, failureOf } from "../state/queries.js";
 import { same, stampOf } from "../state/values.js";
 import { typedRoot, workspaceOf } from "../state/workspaces.js";
@@ -57,20 +57,27 @@ function watchOrder({ dispatch, state }) {
     const moved = order.filter((other) => other !== name).toSpliced(Math.max(0, place), 0, name);
     if (!same(moved, order)) dispatch({ name: "reorder", order: moved });
   };
-  let dragged = "";
-  $("chain").addEventListener("dragstart", (event) => {
-    around(event, ".grip")?.focus();
-    dragged = around(event, ".grip") ? nameOf(around(event, "#chain > li")) : "";
-    event.dataTransfer?.setData("application/x-stage", dragged);
+  // Pointer events, since a touch screen sends no drag events.
+  /** @type {HTMLElement | null} */
+  let dragged = null;
+  $("chain").addEventListener("pointerdown", (event) => {
+    const grip = around(event, ".grip:enabled");
+    if (!grip) return;
+    grip.focus({ preventScroll: true });
+    grip.setPointerCapture(event.pointerId);
+    dragged = around(event, "#chain > li");
+    dragged?.classList.add("dragged");
   });
-  $("chain").addEventListener("dragend", () => {
-    dragged = "";
+  $("chain").addEventListener("lostpointercapture", () => {
+    dragged?.classList.remove("dragged");
+    dragged = null;
   });
-  $("chain").addEventListener("dragover", (event) => {
-    const row = around(event, "#chain > li");
-    if (!dragged || !row) return;
-    event.preventDefault();
-    move(dragged, rows().indexOf(row));
+  $("chain").addEventListener("pointermove", ({ clientY }) => {
+    if (!dragged) return;
+    const others = rows().filter((row) => row !== dragged);
+    const boxes = others.map((row) => row.getBoundingClientRect());
+    move(nameOf(dragged), boxes.filter(({ top, height }) => top + height / 2 < clientY).length);
+    reveal(all(".fields")[0], dragged, 8);
   });
   $("chain").addEventListener("keydown", (event) => {
     const [by, row] = [{ ArrowUp: -1, ArrowDown: 1 }[event.key], around(event, "#chain > li")];
@@ -131,6 +138,24 @@ function biasList({ dispatch }) {
   };
 }
 
+/**
+ * Whether a stage cuts the tail of a distribution from which greedy then takes the favourite.
+ * @type {(state: State) => boolean}
+ */
+function cutsInVain(state) {
+  const [{ form }, { stages, strategies }] = [workspaceOf(state), state.boot];
+  const { uses } = strategies[typedRoot(state).strategy.kind];
+  const isOn = (/** @type {string} */ name) =>
+    uses.includes(name) && Object.entries(stages[name]).some(([key, spec]) => !isAtDefault(form, key, spec));
+  const isGreedy =
+    isOn("temperature") && read(stages.temperature.temperature, form.typed["sampling.temperature"]) === 0;
+  const cuts = rows().filter((row) => ["tail", "cut"].includes(row.dataset.role ?? "") && isOn(nameOf(row)));
+  // One that may remove the favourite does matter, if it runs first.
+  const matters = (/** @type {HTMLElement} */ row) =>
+    row.dataset.role === "cut" && form.order.indexOf(nameOf(row)) < form.order.indexOf("temperature");
+  return isGreedy && cuts.length > 0 && !cuts.some(matters);
+}
+
 /** @type {Part} */
 export function chainPart(page) {
   const { dispatch } = page;
@@ -167,7 +192,12 @@ export function chainPart(page) {
       help(row.title);
       for (const part of [$("stage-help"), row]) reveal(fields, part, 4);
     }
-    set("mask-on", { checked: !form.unmasked, disabled: !typedRoot(state).constraint });
+    const { constraint } = typedRoot(state);
+    set("mask-on", { checked: !form.unmasked, disabled: !constraint });
+    set("mask-switch", { hidden: !constraint });
+    for (const id of ["mask-state", "mask-row-state"])
+      set(id, { textContent: constraint && !form.unmasked ? "on" : "off" });
+    set("greedy-offer", { hidden: !cutsInVain(state) });
     drawBiases(state);
     const earlier = before?.inputs.workspaces[state.inputs.open]?.form;
     if (earlier && Object.keys(form.biases).length > Object.keys(earlier.biases).length) reveal(fields, $("biases"), 4);

@@ -85,7 +85,8 @@ export function explorePart(page) {
     set("round", { hidden: !panels.round });
     set("watermark-card", { hidden: !panels.watermark || state.inputs.tab !== "explore" });
     set("timing-card", { hidden: !screen?.timeable });
-    set("chart-hint", { hidden: hide === "this", textContent: screen?.hints?.chart ?? chartHint });
+    const ownHint = state.inputs.look.more ? `${chartHint}, ⊘ to ban it` : chartHint;
+    set("chart-hint", { hidden: hide === "this", textContent: screen?.hints?.chart ?? ownHint });
     for (const id of ["options-into-prompt", "constraint-into-prompt"]) set(id, { hidden: Boolean(screen?.hints) });
     set("reply", { hidden: asText });
     set("reply-text", { hidden: asText });

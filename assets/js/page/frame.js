@@ -3,7 +3,7 @@
 import { JOBS } from "../state/jobs.js";
 import { failureOf, showsTrace } from "../state/queries.js";
 import { busyMessage } from "../state/requests.js";
-import { isAtEndpoint, workspaceOf } from "../state/workspaces.js";
+import { hidden, isAtEndpoint, workspaceOf } from "../state/workspaces.js";
 import { $, all, around, isNew, isShown, set } from "./dom.js";
 import { submitFormsByScript } from "./iframe.js";
 
@@ -51,11 +51,15 @@ function watchKeys({ dispatch, state }) {
     if (key === "escape") return dispatch({ name: "deselect" });
     if (event.altKey || around(event, "textarea, input[type=text]")) return;
     const isBusy = state().playing || state().activity;
+    // A slider or a panel that scrolls needs the arrows. A menu needs letters too, unless a token is hidden.
+    const isTaken = key?.startsWith("arrow")
+      ? around(event, "select, input:not([type=checkbox]), .scroll:not(#viewport)")
+      : around(event, "select") && hidden(state()) === "nothing";
     const name =
       event.ctrlKey || event.metaKey
         ? { z: event.shiftKey ? "redo" : "undo", y: "redo" }[key]
         : isShown($("reply-card")) &&
-          !around(event, "select, input:not([type=checkbox]), .scroll:not(#viewport)") &&
+          !isTaken &&
           { arrowright: "step", arrowleft: "back", p: isBusy ? "stop" : "play", r: "reveal" }[key];
     if (!name) return;
     event.preventDefault();
@@ -78,16 +82,19 @@ function watchSize({ dispatch, state }) {
   new ResizeObserver(measure).observe(all(".main")[0]);
 }
 
-/** @type {(state: State) => string} */
+/**
+ * What the page is waiting for, if anything.
+ * @type {(state: State) => string}
+ */
 function modelStatus(state) {
-  const { data, reply } = state.results.screen ?? {};
+  const { data } = state.results.screen ?? {};
   const busy = Object.keys(state.busy).find((slot) => !JOBS.includes(slot) && busyMessage(state, slot));
   if (busy) return state.busy[busy].message;
   const isLoading =
     state.activity && !showsTrace(state) && workspaceOf(state).form.typed.model !== data?.view.scenario.model;
   if (isLoading && state.boot.course) return "Loading…";
   if (isLoading && isAtEndpoint(workspaceOf(state).form.typed)) return "Asking the server…";
-  return isLoading ? "Loading the model (its first use downloads it)…" : (reply?.model ?? "");
+  return isLoading ? "Loading the model (its first use downloads it)…" : "";
 }
 
 /** @type {Part} */
@@ -96,9 +103,12 @@ export function framePart(page) {
   submitFormsByScript();
   watchSize(page);
   const places = all("[data-error]");
-  return (state) => {
+  let auditScroll = 0;
+  return (state, before) => {
     const { tab, look, trace } = state.inputs;
     if (isNew($("tabs"), tab)) {
+      if (before?.inputs.tab === "audit") auditScroll = scrollY;
+      if (tab === "audit" && before?.inputs.visiting) requestAnimationFrame(() => scrollTo(0, auditScroll));
       for (const part of all("[data-tab]"))
         part.classList.toggle("elsewhere", !part.dataset.tab?.split(" ").includes(tab));
       for (const button of all("#tabs button"))
@@ -106,11 +116,17 @@ export function framePart(page) {
       if ($("dp").getBoundingClientRect().top < 0) scrollTo(0, 0);
     }
     const hasSidebar = tab !== "lessons" && (!look.presenting || look.controls);
-    const styles = [look.presenting && "presenting", !hasSidebar && "no-sidebar", look.sheet && `sheet-${look.sheet}`];
+    const styles = [
+      look.presenting ? "presenting" : !look.more && "folded",
+      !hasSidebar && "no-sidebar",
+      look.sheet && `sheet-${look.sheet}`,
+    ];
     set("dp", { className: styles.filter(Boolean).join(" ") });
     set("undo", { disabled: !state.history.past.length });
     set("redo", { disabled: !state.history.future.length });
-    set("model-status", { textContent: modelStatus(state) });
+    const status = modelStatus(state);
+    set("model-status", { textContent: status || (state.results.screen?.reply?.model ?? "") });
+    $("model-status").classList.toggle("busy", Boolean(status));
     set("notice", { hidden: !state.notice });
     set("notice-text", { textContent: state.notice?.text ?? "" });
     set("replay", { hidden: !showsTrace(state) });

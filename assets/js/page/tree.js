@@ -8,6 +8,7 @@ import { $, all, around, isNew, isShown, reveal, set } from "./dom.js";
 /** @import {Page} from "./dom.js" */
 
 const [SMALLEST, LEGIBLE, LARGEST, STEP] = [0.15, 0.85, 2.5, 1.3];
+const GROWN = 1.25; // how far a grown tree is enlarged, where there is room
 const BODY_PIXELS = 15; // the type size that the server lays the tree out for
 const DRAG_PIXELS = 5;
 
@@ -24,6 +25,7 @@ function scaleFor(svg, zoom) {
   const type = Number.parseFloat(getComputedStyle($("viewport")).fontSize) / BODY_PIXELS;
   const [across, down] = [(offsetWidth - 2) / width, (offsetHeight - (zoom ? 2 : 14)) / height];
   if (zoom) return Math.min(type, across, down);
+  if (svg.matches(".grown svg")) return Math.min(type * GROWN, Math.max(LEGIBLE, Math.min(across, down)));
   return Math.min(type, Math.max(LEGIBLE, svg.matches(".map") ? Math.min(across, down) : down));
 }
 
@@ -170,6 +172,10 @@ export function treeView({ dispatch, state: current }) {
     set("tree-hint", { textContent: $("coverage").firstChild && !whole ? "" : (hints?.tree ?? hint) });
 
     const view = state.results.screen?.data?.view;
+    const grown = whole ? 0 : (view?.grown.length ?? 0);
+    $("token-panels").classList.toggle("grown", grown > 0);
+    $("tree-card").style.setProperty("--drawn", String(((drawing()?.viewBox.baseVal.height ?? 0) * GROWN) / BODY_PIXELS));
+    if (isNew($("token-panels"), grown) && grown) $("tree-card").scrollIntoView({ block: "nearest" });
     const size = `${whole} ${drawing()?.getAttribute("viewBox")}`;
     const [isResized, isZoomed] = [isNew(viewport, size), isNew($("zoom-fit"), zoom)];
     const spot = [whole, view?.position, view?.grown.length, view?.tokens.length, view?.hide, state.inputs.open];

@@ -117,7 +117,8 @@ export const MOVES = {
     if (!state.playing || state.activity) return state;
     return isAtEnd(state) ? stopped(state) : { ...step(state), playing: true };
   },
-  reveal: (state) => withLook(stopped(state), { revealed: true }),
+  /** A step that is on its way is not lost, and arrives revealed. */
+  reveal: (state) => withLook({ ...state, playing: false }, { revealed: true }),
   run: (state) => started(state, { mode: "run", fresh: true, asked: true }),
   select: onReply((state, reply, action) => {
     const path = pathOf(reply, action);

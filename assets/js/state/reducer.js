@@ -5,6 +5,7 @@ import { CHAIN } from "./chain.js";
 import { modelChosen } from "./change_model.js";
 import { COMPARE, followSidebar } from "./compare.js";
 import { CONVERSATION } from "./conversation.js";
+import { withSmallerDraft } from "./draft_model.js";
 import { EARLIER } from "./earlier_results.js";
 import { EDITING, edited } from "./editing.js";
 import { EXCHANGE, TABS } from "./exchange.js";
@@ -23,6 +24,7 @@ import { answerTyped, LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
 import { answered } from "./requests.js";
 import { withNewSettings } from "./stored.js";
 import { SWITCHING } from "./switching.js";
+import { TOUR } from "./tour.js";
 import { attempt, InputError } from "./values.js";
 import { exampleWorkspace, opened, shownReply, withInputs, withLook, withTyped } from "./workspaces.js";
 
@@ -32,6 +34,7 @@ const UNDO_STEPS = 100;
 
 /** @type {Look} */
 const LOOK = {
+  more: false,
   presenting: false,
   controls: false,
   revealed: false,
@@ -134,10 +137,14 @@ const CHANGES = {
   ...AUDIT,
   ...EARLIER,
   ...LESSONS,
+  ...TOUR,
   ...EXCHANGE,
   ...IMPORT,
   ...CONVERSATION,
-  edit: (state, { field, value }) => (field === "model" ? modelChosen(state, value) : edited(state, field, value)),
+  edit(state, { field, value }) {
+    const next = field === "model" ? modelChosen(state, value) : edited(state, field, value);
+    return field === "strategy" ? withSmallerDraft(next) : next;
+  },
   type(state, { field, value }) {
     if (field === "cases") return casesTyped(state, value);
     const next = withTyped(state, { [field]: value });

@@ -23,6 +23,7 @@ from playground.views.explore import captions, small_panels
 from playground.views.explore.chart import token_chart
 from playground.views.explore.constraint import before_the_marker, why_masked
 from playground.views.explore.funnel import funnel
+from playground.views.explore.grown_tree import draw_grown_tree
 from playground.views.explore.position_facts import after_name, cut_by, fatal_stage, main_trap
 from playground.views.explore.tree import Tree, draw_tree
 from playground.views.markup import NOTHING, button, joined, paragraph
@@ -116,7 +117,9 @@ def paint(asked: View, whole: View, run: Run, width: int) -> Screen:
 
 def _drawn(tree: Tree, view: View, decoder: Decoder) -> Markup:
     """Most moves of a slider leave the tree as it was, and drawing it is a third of a repaint."""
-    if view.grown or view.selected:
+    if view.grown:
+        return draw_grown_tree(tree, view.selected)
+    if view.selected:
         return draw_tree(tree, view.selected)
     nodes = tuple((n.path, n.kind, n.tried, n.leads_to, n.candidate and cut_by(n.candidate)) for n in tree.nodes())
     what = "tree", nodes, tree.here, tree.can_expand

@@ -31,6 +31,8 @@ def record_course(
     plan = Plan()
     for name, example in boot["examples"].items():
         plan.add_example(name, example)
+    for number, step in enumerate(boot["tour"], 1):
+        plan.add_tour_step(number, step)
     for listed in lessons:
         plan.add_lesson(listed)
     used = list(dict.fromkeys(name for scenario in plan.scenarios for name in scenario.model_names()))
@@ -65,6 +67,7 @@ def _chosen(
     return kept, boot | {
         "lessons": [one for one in boot["lessons"] if one["number"].lower() in wanted],
         "examples": {name: one for name, one in boot["examples"].items() if name in wanted},
+        "tour": boot["tour"] if next(iter(boot["examples"])) in wanted else [],
         "comparisons": {name: one for name, one in boot["comparisons"].items() if name in shown},
     }
 

@@ -46,6 +46,10 @@ class Plan:
             planned.worth_measuring.add(example.get("position"))
         self._add_sliders(name, scenario, title, None, dict.fromkeys(example.get("sliders", ()), ()))
 
+    def add_tour_step(self, number: int, step: Mapping[str, Any]) -> None:
+        planned = ScenarioPlan(f"the tour, step {number}", stages={None})
+        self.scenarios.setdefault(Scenario.read(step["scenario"]), planned)
+
     def add_lesson(self, listed: Listed) -> None:
         lesson, question = listed.lesson, listed.lesson.question
         audited = lesson.own_cases(), json.dumps(listed.audit_options())

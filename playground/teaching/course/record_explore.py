@@ -30,6 +30,10 @@ class ExploreRecorder:
     def __init__(self, recorder: Recorder, scenario: Scenario, planned: ScenarioPlan) -> None:
         self._recorder, self._planned = recorder, planned
         self._fresh = View(scenario=scenario, tokens=scenario.path, forced=tuple(range(len(scenario.path))))
+        if off := scenario.constraint_off:  # the page sends the constraint, and says that it is off
+            self._fresh = self._fresh.replace(
+                scenario=scenario.replace(constraint=off, constraint_off=None), unmasked=True
+            )
         self.reply, self._positions = self._completed(self._fresh, "run")
         self._forks: dict[int, int] = {}  # how many branches leave each
 

@@ -29,8 +29,8 @@ def record_sidebar(recorder: Recorder, scenario: Scenario) -> None:
     fields = scenario.to_dict()
     prompt = {key: fields[key] for key in ("model", "prompt", "chat", "history", "chat_template_kwargs")}
     recorder.record("prompt_tokens", prompt | {"token_healing": scenario.token_healing and not scenario.prefill})
-    if scenario.constraint:
-        recorder.record("validate", fields["constraint"])
+    if constraint := fields["constraint"] or fields.get("constraint_off"):
+        recorder.record("validate", constraint)
 
 
 def record_lab(recorder: Recorder, reply: View, position: int, in_full: bool) -> None:

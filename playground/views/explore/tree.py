@@ -25,7 +25,7 @@ _FATES = {
     "ghost": "beyond a masked token",
     "pruned": "beyond a token that the chain removed",
 }
-_ROW, _CURVE, _CHARACTER, _SMALL_CHARACTER, _THICKEST = 33, 30, 8.6, 7.2, 11
+ROW, _CURVE, _CHARACTER, _SMALL_CHARACTER, _THICKEST = 33, 30, 8.6, 7.2, 11
 _draw = macro("tree.html", "tree")
 
 
@@ -58,11 +58,11 @@ class Tree:
         return [node for branch in self.branches for node in branch.descendants()]
 
 
-class _Box:
+class Box:
     """A node as it is drawn. `y` counts rows until the layout is done, and then pixels."""
 
     def __init__(self, node: Node, here: Tokens) -> None:
-        self.node, self.children = node, [_Box(child, here) for child in node.children]
+        self.node, self.children = node, [Box(child, here) for child in node.children]
         self.is_here = node.path[:-1] == here
         self.text = label(node.candidate, 16) if node.candidate else "?"
         self.share, self.tail = _share(node), _tail(node)
@@ -71,7 +71,7 @@ class _Box:
         self.thickness = 1.3 + (_THICKEST - 1.3) * weight
         self.origin = self.start = self.x = self.y = self.parent_y = 0.0
 
-    def descendants(self) -> Iterator[_Box]:
+    def descendants(self) -> Iterator[Box]:
         yield self
         for child in self.children:
             yield from child.descendants()
@@ -95,16 +95,27 @@ class _Box:
         return say("{token}: {own}, {fate}", token=label(token), own=own, fate=fate)
 
 
+class Root:
+    """The box with the end of the text that its branches go on from."""
+
+    def __init__(self, context: bytes, is_start: bool = True) -> None:
+        self.text = shorten(visible(context[-40:].decode(errors="ignore")), 9 if is_start else 16, keep_end=True)
+        self.text, self.is_start = self.text or "start", is_start
+        self.width, self.x, self.y = _box_width(self.text), 2.0, 0.0
+
+    @property
+    def right(self) -> float:
+        return self.x + self.width
+
+
 def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> Markup:
-    root_text = shorten(visible(tree.context[-40:].decode(errors="ignore")), 9, keep_end=True) or "start"
-    root_width, tops = _box_width(root_text), [_Box(node, tree.here) for node in tree.branches]
-    _place_columns(tops, root_width + 2, root_width + 2)
-    root_y = 0.0
-    if tops[0].node.chance is None:
-        root_y = _place_rows(tops)
-    else:  # a grown tree is too tall to see whole, so its root and its likeliest path share the top row
-        _stack(tops, 0, centred=False)
+    root, tops = Root(tree.context), [Box(node, tree.here) for node in tree.branches]
+    _place_columns(tops, root.right, root.right)
+    root.y = _place_rows(tops)
     boxes = [box for top in tops for box in top.descendants()]
+    for y, children in [(root.y, tops), *((box.y, box.children) for box in boxes)]:
+        for child in children:
+            child.parent_y = y
     here = [box for box in boxes if box.is_here]
     more = (
         (here[0].x, max(b.y for box in here for b in box.descendants()) + 0.85)
@@ -113,36 +124,48 @@ def draw_tree(tree: Tree, selected: Tokens | None, clickable: bool = True) -> Ma
     )
     while more and any(abs(b.y - more[1]) < 0.8 and b.start < more[0] + 60 and b.right > more[0] for b in boxes):
         more = more[0], more[1] + 1
+    return draw_boxes(tree, [root], boxes, selected, ROW, more, clickable)
 
+
+def draw_boxes(
+    tree: Tree,
+    roots: list[Root],
+    boxes: list[Box],
+    selected: Tokens | None,
+    row_height: int,
+    more: tuple[float, float] | None = None,
+    clickable: bool = True,
+) -> Markup:
+    """`more` is the place of the link that shows more tokens."""
     top = min(box.y for box in boxes) - 0.75
+    for root in roots:
+        root.y = round(row_height * (root.y - top))
     for box in boxes:
-        for child in box.children:
-            child.parent_y = box.y
-    for box in tops:
-        box.parent_y = root_y
-    for box in boxes:
-        box.y, box.parent_y = round(_ROW * (box.y - top)), round(_ROW * (box.parent_y - top))
-    more = (more[0], round(_ROW * (more[1] - top))) if more else None
+        box.y, box.parent_y = round(row_height * (box.y - top)), round(row_height * (box.parent_y - top))
+    more = (more[0], round(row_height * (more[1] - top))) if more else None
     size = round(max(box.right for box in boxes) + 24), max(more[1] if more else 0, *(box.y for box in boxes)) + 20
     lit = selected[len(tree.path) :] if selected and selected[: len(tree.path)] == tree.path else ()
-    root = root_text, root_width, round(_ROW * (root_y - top))
-    return _draw(boxes, root, size, more, len(tree.path), tree.here, lit, clickable, _CURVE)
+    return _draw(boxes, roots, size, more, len(tree.path), tree.here, lit, clickable, _CURVE)
 
 
-def _place_columns(siblings: list[_Box], origin: float, start: float) -> None:
+def place_column(siblings: list[Box], origin: float, start: float) -> None:
     """Their edges leave the parent at `origin`, and part at `start`."""
     curve = _CURVE if len(siblings) > 1 else 0
     x = round(start + curve + 15 + _SMALL_CHARACTER * max(len(box.share) for box in siblings))
     for box in siblings:
         box.origin, box.start, box.x = origin, start, x
+
+
+def _place_columns(siblings: list[Box], origin: float, start: float) -> None:
+    place_column(siblings, origin, start)
     # The reply goes on past its rivals before it forks again, so that the next ones can use the same rows.
     clear = max((box.right + 4 for box in siblings if not box.children), default=0)
     for box in (box for box in siblings if box.children):
-        forks = box.node.kind == "shown" and len(box.children) > 1 and box.node.chance is None
+        forks = box.node.kind == "shown" and len(box.children) > 1
         _place_columns(box.children, box.right, round(max(clear, box.right) if forks else box.right))
 
 
-def _place_rows(siblings: list[_Box]) -> float:
+def _place_rows(siblings: list[Box]) -> float:
     """Give each box its row, and return their parent's."""
     spine = next((n for n, box in enumerate(siblings) if box.node.kind in ("shown", "hidden")), None)
     if spine is None:
@@ -165,12 +188,12 @@ def _place_rows(siblings: list[_Box]) -> float:
     return 0
 
 
-def _stack(siblings: list[_Box], row: int, centred: bool = True) -> int:
-    """Every leaf gets a row of its own, and a parent sits level with the middle of its children, or the first."""
+def _stack(siblings: list[Box], row: int) -> int:
+    """Every leaf gets a row of its own, and a parent sits level with the middle of its children."""
     for box in siblings:
         if box.children:
-            row = _stack(box.children, row, centred)
-            box.y = (box.children[0].y + box.children[-1 if centred else 0].y) / 2
+            row = _stack(box.children, row)
+            box.y = (box.children[0].y + box.children[-1].y) / 2
         else:
             box.y, row = row, row + 1
     return row
