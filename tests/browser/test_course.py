@@ -106,6 +106,8 @@ def test_branches_the_trap_lab_and_what_was_not_recorded(visit, hosted, toy_page
     assert "not in this recording" in course.inner_text("#notice") and reply(course) == before
     page.goto(course.get_attribute("#wanted-live", "href"))
     assert settle(page).locator("#reply .token.visitor").count() == 1 and reply(page) != before
+    click(course, "#notice-close").click("#min_p", force=True)
+    assert "This page has no model" in course.inner_text("#notice")
 
 
 def test_a_slider_survives_a_link_and_whatever_looks_on_works(visit, hosted):

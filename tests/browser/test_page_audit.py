@@ -59,9 +59,12 @@ def test_from_a_workbook_to_a_case_and_the_exports(page, visit, tmp_path):
     page.fill("#audit-filter", "onerror")
     expect(page.locator("#audit-cases tbody tr")).to_have_count(1)
     assert [row["input"] for row in csv.DictReader(io.StringIO(saved(page, "[data-saves=csv]")))] == ["'" + ATTACK]
+    page.locator("#audit-cases button.link").scroll_into_view_if_needed()
+    scrolled = page.evaluate("scrollY")
     click(page, "#audit-cases button.link")
     assert page.input_value("#prompt") == ATTACK and reply(page).startswith(report["cases"][-1]["text"])
     assert tab(page, "audit").get_attribute("#audit-results", "data-status") == "current"
+    assert page.evaluate("scrollY") == scrolled > 100
 
 
 def test_a_bad_table_an_edit_and_a_reload_lose_nothing(page):

@@ -174,7 +174,10 @@ export function treeView({ dispatch, state: current }) {
     const view = state.results.screen?.data?.view;
     const grown = whole ? 0 : (view?.grown.length ?? 0);
     $("token-panels").classList.toggle("grown", grown > 0);
-    $("tree-card").style.setProperty("--drawn", String(((drawing()?.viewBox.baseVal.height ?? 0) * GROWN) / BODY_PIXELS));
+    $("tree-card").style.setProperty(
+      "--drawn",
+      String(((drawing()?.viewBox.baseVal.height ?? 0) * GROWN) / BODY_PIXELS),
+    );
     if (isNew($("token-panels"), grown) && grown) $("tree-card").scrollIntoView({ block: "nearest" });
     const size = `${whole} ${drawing()?.getAttribute("viewBox")}`;
     const [isResized, isZoomed] = [isNew(viewport, size), isNew($("zoom-fit"), zoom)];
