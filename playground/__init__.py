@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from playground import algorithms as _algorithms
 from playground.analysis.audit.report import DEFAULT_MAX_ERROR as _DEFAULT_MAX_ERROR
@@ -13,6 +13,7 @@ from playground.base import files as _files
 from playground.base import limits as _limits
 from playground.base.errors import InputError
 from playground.engine.user_code import register_scorer as _register_scorer
+from playground.formats import display as _display
 from playground.formats.detection import Detection as _Detection
 from playground.formats.endpoint_trace import EndpointTrace as _EndpointTrace
 from playground.formats.sampler_registry import Function as _Function
@@ -24,6 +25,9 @@ from playground.interop.requests.writing import as_request as _as_request
 from playground.model.registry import DEFAULT_MODEL as _DEFAULT_MODEL
 from playground.model.registry import Models as _Models
 
+if TYPE_CHECKING:
+    from playground.analysis.compare.report import CompareReport
+
 __all__ = [
     "Audit",
     "BiasReport",
@@ -32,6 +36,7 @@ __all__ = [
     "Trace",
     "accepts",
     "audit",
+    "compare",
     "detect_watermark",
     "logits_processor",
     "measure_bias",
@@ -39,6 +44,7 @@ __all__ = [
     "sampler",
     "scorer",
 ]
+_Given = Scenario | dict[str, Any] | str
 
 
 def sampler(function: _Function) -> _Function:
@@ -146,6 +152,30 @@ def audit(
         return service.finish_audit(service.start_audit(models, plan), show if in_a_notebook() else None)
 
 
+def compare(
+    variants: Iterable[_Given] | Mapping[str, _Given] | _Given,
+    seeds: int = 12,
+    *,
+    questions: Iterable[Mapping[str, Any]] | str | os.PathLike[str] | None = None,
+    answer: str = "",
+    sweep: Mapping[str, Iterable[float]] | None = None,
+    endpoint: str | None = None,
+) -> "CompareReport":
+    """Run up to four scenarios or requests over many seeds, and count validity, variety, repetition and cost.
+
+    `variants` is a list, or a dict by name. `questions` fill `{input}` in each prompt and have expected answers: lines
+    of `input => answer`, rows, a DataFrame or a file's path. `answer` is the JSON field or the `/regex/` that holds
+    a reply's answer. `sweep`, such as `{"temperature": [0, 1, 2]}`, runs one variant at each value of a setting.
+    `endpoint` is as in `run`.
+    """
+    from playground import service
+    from playground.views.terminal.progress import in_a_notebook, showing_progress
+
+    options = {"seeds": seeds, "questions": questions, "answer": answer, "sweep": sweep}
+    with showing_progress() as show:
+        return service.compare(_models_at(endpoint), variants, options, show if in_a_notebook() else None)
+
+
 def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, tokenizer: Any) -> Any:
     """The scenario's mask, chain, lookahead and corrector, for `model.generate(..., logits_processor=...)`.
 
@@ -157,15 +187,22 @@ def logits_processor(scenario: Scenario | dict[str, Any] | str, model: Any, toke
     return ProcessorList([ScenarioProcessor(Scenario.read(scenario), model, tokenizer, service.ANY_MODEL)])
 
 
-def _in_a_notebook(trace: Trace) -> str:
-    from playground.views.traces import replay_frame
+def _recompute(trace: Trace, step: int, after: str | None) -> Any:
+    from playground import service
 
-    return replay_frame(trace)
+    return service.distribution(service.ANY_MODEL, trace, step, after)
+
+
+def _notebook_views() -> _display.NotebookViews:
+    from playground.views import notebook
+
+    return notebook
 
 
 # The formats may not import the layers above them, so their methods that need those are connected here.
 Scenario.read_request = lambda given: _read_input(given, _Models()).fields
 Scenario.write_request = _as_request
 Trace.of_an_endpoint = _EndpointTrace
-Trace.in_a_notebook = _in_a_notebook
+Trace.recompute = _recompute
+_display.Displayable.load_views = _notebook_views
 _algorithms.load_all()

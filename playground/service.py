@@ -20,6 +20,10 @@ from playground.analysis.cases.columns import Choice
 from playground.analysis.cases.prompts import as_template, placeholders_of
 from playground.analysis.cases.reading import read_cases
 from playground.analysis.cases.targets import Targets
+from playground.analysis.compare.arguments import named_variants, questions_from, read_sweep
+from playground.analysis.compare.experiment import Comparison, Experiment
+from playground.analysis.compare.report import CompareReport
+from playground.analysis.compare.wording import Wording
 from playground.analysis.fixes.registry import FixName, default_fixes, fixes
 from playground.base import limits
 from playground.base.cancellation import current_caller
@@ -31,8 +35,11 @@ from playground.constraints.masks import masks_for
 from playground.constraints.source import Constraint
 from playground.engine.detection import detection
 from playground.engine.ineffective import ineffective_settings
+from playground.engine.recording import distributions
 from playground.engine.recording.recorder import run_scenario
+from playground.engine.run import Run
 from playground.formats.detection import Detection
+from playground.formats.endpoint_trace import EndpointTrace
 from playground.formats.scenario import Scenario
 from playground.formats.trace import Trace
 from playground.interop.endpoint.decoding import Decoding
@@ -112,6 +119,18 @@ def run(models: Models, given: Any) -> Trace:
         with long_work(scenario.max_tokens > limits.FEW_TOKENS or not scenario.strategy.stepwise):
             trace = run_scenario(scenario, *models_for(models, scenario))
     return trace.replace(notes=list(dict.fromkeys(notes + trace.notes)))
+
+
+def distribution(models: Models, trace: Trace, step: Any, after: Any) -> distributions.Distribution:
+    if isinstance(trace, EndpointTrace):
+        raise InputError(
+            "A server reports only its top tokens, so its trace has no whole distribution. "
+            "Those tokens are in trace.steps[step].candidates."
+        )
+    index = trace.index_of(step)
+    distributions.check_stage(trace.recorded_positions()[index], after)
+    decoder = Run.of(trace.scenario, *models_for(models, trace.scenario)).decoder
+    return distributions.distribution(decoder, trace, index, after)
 
 
 def validate_constraint(constraint: Any) -> Compiled:
@@ -252,6 +271,33 @@ def audit(
 ) -> Audit:
     plan = read_audit(models, given, cases, AuditOptions.read(options), most)
     return finish_audit(start_audit(models, plan), progress)
+
+
+def compare(
+    models: Models, variants: Any, options: dict[str, Any], progress: Callable[[str], None] | None = None
+) -> CompareReport:
+    """`options` are the keywords of `playground.compare`."""
+    scenarios, notes = {}, []
+    for name, variant in named_variants(variants).items():
+        with _naming_the_variant(name):
+            scenarios[name], own = read(models, variant)
+            if constraint := scenarios[name].constraint:
+                language_of(constraint)
+        notes += [f"{name}: {note}" for note in own]
+    sweep = read_sweep(options.get("sweep"), len(scenarios))
+    experiment = Experiment.read(options | {"variants": [*scenarios.values()], "questions": "", "sweep": sweep})
+    comparison = Comparison(
+        experiment,
+        partial(models_for, models),
+        partial(endpoint_model, models),
+        questions_from(options.get("questions")),
+        Wording.for_python([brief(name) for name in scenarios]),
+    )
+    with long_work():
+        for _ in comparison.run():
+            if progress:
+                progress(comparison.progress)
+    return CompareReport.of(comparison, list(scenarios), notes)
 
 
 def train(models: Models, fields: dict[str, Any], progress: Callable[[str], None]) -> Corrector:

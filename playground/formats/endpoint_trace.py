@@ -1,13 +1,14 @@
 """The trace of a server's reply. It has a local trace's keys, with null for what the server cannot tell."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, computed_field
 
 from playground.base.tokens import Token
 from playground.base.validation import Record
+from playground.formats.display import ABRIDGED
 from playground.formats.endpoint_reply import EndpointDecision, EndpointReply, Figures, ReportedStep, ReportedToken
-from playground.formats.trace import Trace
+from playground.formats.trace import Trace, step_repr
 
 
 class EndpointCandidate(Token):
@@ -75,10 +76,15 @@ class EndpointStep(Record):
         """The mask removed the favourite, and has not been shown to keep half of the probability."""
         return self.trap is not False and bool(self.mask_mass_bounds and self.favourite)
 
+    def __repr__(self) -> str:
+        return step_repr(self.chosen, self.chosen.probability, self.by, self.trap)
+
+    __str__ = __repr__
+
 
 class EndpointTrace(Trace):
     endpoint: Literal[True] = True  # it never says which
-    steps: list[EndpointStep]  # type: ignore[assignment]
+    steps: Annotated[list[EndpointStep], ABRIDGED]  # type: ignore[assignment]
     decisions: list[EndpointDecision] = Field(default_factory=list)  # type: ignore[assignment]
     prompt_tokens: None = None  # type: ignore[assignment]
     prefill_tokens: None = None  # type: ignore[assignment]

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal
+from numbers import Integral
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, computed_field
 
+from playground.base.errors import InputError
 from playground.base.tokens import Token
-from playground.base.validation import Record, Version
+from playground.base.validation import Record, Version, brief
 from playground.constraints.runaway import Runaway
 from playground.formats.detection import Detection
+from playground.formats.display import ABRIDGED, Displayable, short_repr
 from playground.formats.scenario import Scenario
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from plotly.graph_objects import Figure
 
 Finish = Literal["eos", "stop", "length", "dead_end"]
 Chooser = Literal["sampler", "visitor", "grammar", "earlier"]  # earlier: by other settings, or another strategy
@@ -93,9 +100,23 @@ class Step(Position):
     def chosen(self) -> Candidate:
         return self.candidate(self.token_id)
 
+    @property
+    def favourite(self) -> Candidate:
+        return self.candidates[0]
+
+    def __repr__(self) -> str:
+        return step_repr(self.chosen, self.chosen.probability, self.by, self.trap)
+
+    __str__ = __repr__
+
     def lead_over(self, rival: Candidate) -> float:
         """How far the chosen token is ahead of a rival after the chain, in logits."""
         return math.log(self.chosen.after / rival.after)
+
+
+def step_repr(chosen: Token, probability: float | None, by: str, trap: bool | None) -> str:
+    text = chosen.data.decode(errors="backslashreplace")
+    return short_repr("Step", token=text, probability=probability, by=by, trap=trap or None)
 
 
 class BeamCandidate(Token):
@@ -237,11 +258,11 @@ class Ending(Record):
     invented_keys: list[str] = Field(default_factory=list)  # keys that the schema neither names nor forbids
 
 
-class Trace(Ending):
+class Trace(Displayable, Ending):
     """The result of `playground.run`. docs/api.md describes each field."""
 
     holds_a_past_run: ClassVar[bool] = True  # so it opens without the samplers that made it
-    in_a_notebook: ClassVar[Callable[[Any], str]]  # `playground/__init__.py` sets it from the views
+    recompute: ClassVar[Callable[[Any, Any, Any], Any]]  # `playground/__init__.py` sets it, since it needs a model
     of_an_endpoint: ClassVar[Any]  # and this subclass
 
     version: Version = 1
@@ -250,7 +271,7 @@ class Trace(Ending):
     prefill_tokens: list[Token]
     text: str
     finish: Finish
-    steps: list[Step]
+    steps: Annotated[list[Step], ABRIDGED]
     dead_end: list[Stage] | None = None
     dead_end_position: Position | None = None
     beams: list[Hypothesis] = Field(default_factory=list)
@@ -273,5 +294,30 @@ class Trace(Ending):
         trace: Trace = cls.of_an_endpoint.read(value) if is_endpoints else super().read(value)
         return trace
 
-    def _repr_html_(self) -> str:
-        return type(self).in_a_notebook(self)
+    def recorded_positions(self) -> list[Position]:
+        """The steps, and then any dead end."""
+        return [*self.steps, *filter(None, [self.dead_end_position])]
+
+    def index_of(self, step: Any) -> int:
+        """A step's place among `recorded_positions`. As in a list, -1 is the last step."""
+        last = len(self.recorded_positions()) - 1
+        if isinstance(step, bool) or not isinstance(step, Integral) or not -len(self.steps) <= int(step) <= last:
+            allowed = f"a whole number from 0 to {last}" if last >= 0 else "one of the trace's, which has none"
+            raise InputError(f"step must be {allowed}, not {brief(step)}.", "step")
+        return int(step) + (len(self.steps) if int(step) < 0 else 0)
+
+    def figure(self, step: int | slice | None = None, *, dark: bool = False) -> Figure:
+        """A plotly figure of the reply along its tokens, or of a slice of them; or one step's kept and masked chart."""
+        return Displayable.load_views().figure(self, step, dark)
+
+    def distribution(self, step: int, after: str | None = None) -> DataFrame:
+        """Every token of the vocabulary at one step, after the stage that is named or else the whole chain.
+
+        It runs the model again, and raises InputError if that no longer gives what the trace recorded.
+        """
+        return Displayable.load_views().frame(Trace.recompute(self, step, after), None)
+
+    def __repr__(self) -> str:
+        traps, notes = sum(bool(step.trap) for step in self.steps) or None, len(self.notes) or None
+        shown = {"steps": len(self.steps), "finish": self.finish, "valid": self.valid, "traps": traps, "notes": notes}
+        return short_repr(type(self).__name__, text=self.text, **shown)

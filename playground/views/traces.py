@@ -4,19 +4,11 @@ from playground.formats.endpoint_trace import EndpointTrace
 from playground.formats.trace import Trace
 from playground.views.endpoint import exports
 from playground.views.explore import replay
-from playground.views.markup import macro
+from playground.views.steps import steps_csv
 
-_frame = macro("parts.html", "frame")
-
-
-def replay_page(trace: Trace) -> str:
-    return exports.replay_page(trace) if isinstance(trace, EndpointTrace) else replay.replay_page(trace)
+__all__ = ["replay_page", "steps_csv"]
 
 
-def steps_csv(trace: Trace) -> str:
-    return exports.steps_csv(trace) if isinstance(trace, EndpointTrace) else replay.steps_csv(trace)
-
-
-def replay_frame(trace: Trace) -> str:
-    """How a notebook shows a trace: the replay, in a frame of its own."""
-    return str(_frame(replay_page(trace)))
+def replay_page(trace: Trace, most: int | None = None) -> str:
+    """With `most`, it is made small for a notebook: only that many steps, and compressed."""
+    return exports.replay_page(trace, most) if isinstance(trace, EndpointTrace) else replay.replay_page(trace, most)

@@ -20,7 +20,8 @@ from playground.base.cancellation import StoppedError
 from playground.base.errors import InputError
 from playground.server import jobs
 from playground.server.job_queue import JobQueue
-from playground.views.audit.report import cases_csv, report_page
+from playground.views.audit.report import report_page
+from playground.views.audit.tables import cases_csv
 from playground.views.terminal.audit import audit_table
 
 CAT_LOVER = labeller(fond_of_cats)

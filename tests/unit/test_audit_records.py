@@ -10,7 +10,8 @@ from playground import service
 from playground.base.errors import InputError
 from playground.model.registry import Models
 from playground.views.audit.cases import column_menus
-from playground.views.audit.report import cases_csv, field_panel, report_page
+from playground.views.audit.report import field_panel, report_page
+from playground.views.audit.tables import cases_csv
 
 NO_MODEL = Models(["no/such-model"])  # loading it would fail
 PROPERTIES = {

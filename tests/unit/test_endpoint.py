@@ -22,8 +22,9 @@ from playground.interop.endpoint import probe
 from playground.interop.endpoint.marking import explained
 from playground.interop.endpoint.responses import read_response
 from playground.interop.endpoint.top_chain import chain_on, fates
-from playground.views.audit.report import cases_csv, report_page
+from playground.views.audit.report import report_page
 from playground.views.audit.script import script
+from playground.views.audit.tables import cases_csv
 from playground.views.text import span
 from playground.views.traces import replay_page, steps_csv
 

@@ -12,7 +12,7 @@ from toy import ToyModel
 
 import playground
 from playground.model.registry import SERVED_MODELS
-from playground.views.explore.replay import replay_page, steps_csv
+from playground.views.traces import replay_page, steps_csv
 
 
 def only_keys_of(stored, saved):
@@ -41,7 +41,8 @@ def test_text_stays_text_in_exports_and_notebooks():
     assert [float(row["logprob"]) for row in rows] == [step.logprob for step in trace.steps]
     page = replay_page(trace)
     assert page.count("<script") == page.count("</script>") == 3 + 1  # the frames, and the code
-    assert html.unescape(re.search(r'srcdoc="([^"]*)"', trace._repr_html_())[1]) == page
+    framed = html.unescape(re.search(r'srcdoc="([^"]*)"', trace._repr_html_())[1])
+    assert framed.count("<script") == framed.count("</script>") == 2 and html.escape(pieces[1]) in framed
 
 
 def test_the_repo_is_a_space():

@@ -1,10 +1,11 @@
 """The audit's report: the result of `playground.audit`. docs/audit.md describes each field."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, JsonValue
 
 from playground.base.validation import Record, Version
+from playground.formats.display import ABRIDGED, Displayable, short_repr
 from playground.formats.scenario import Scenario
 
 Cause = Literal[
@@ -121,8 +122,14 @@ class TriedFix(Record):
     p_value: float | None = None  # that it does no better, allowing for how many fixes were tried
     supported: bool = False
 
+    def __repr__(self) -> str:
+        figures = {"valid": self.valid, "records": self.records, "cost": self.cost, "p_value": self.p_value}
+        return short_repr("TriedFix", name=self.name, **figures, supported=self.supported)
 
-class Audit(Record):
+    __str__ = __repr__
+
+
+class Audit(Displayable, Record):
     holds_a_past_run: ClassVar[bool] = True
 
     version: Version = 1
@@ -134,7 +141,7 @@ class Audit(Record):
     records_interval: tuple[float, float] | None = None
     max_error: float = DEFAULT_MAX_ERROR
     fields: dict[str, FieldReport]
-    cases: list[AuditedCase]
+    cases: Annotated[list[AuditedCase], ABRIDGED]
     fixes: list[TriedFix]
     skipped: dict[str, str]  # why each other fix does not apply
     recommended: str | None
@@ -145,3 +152,8 @@ class Audit(Record):
 
     def fix(self, name: str | None) -> TriedFix | None:
         return next((fix for fix in self.fixes if fix.name == name), None)
+
+    def __repr__(self) -> str:
+        figures = {"valid": self.valid, "records": self.records, "recommended": self.recommended}
+        notes = len(self.notes + self.findings) or None
+        return short_repr("Audit", cases=len(self.cases), fields=list(self.fields), **figures, notes=notes)

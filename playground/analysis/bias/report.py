@@ -1,12 +1,16 @@
 """The bias report: the result of `playground.measure_bias`. docs/bias.md describes each field."""
 
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from playground.base.tokens import Token
 from playground.base.validation import Record, Version
+from playground.formats.display import ABRIDGED, Displayable, short_repr
 from playground.formats.scenario import Scenario
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 Precision = Literal["exact", "bounded", "estimated"]
 
@@ -90,14 +94,14 @@ class MethodResult(Record):
     stopped: str | None  # why it fell short of the samples asked for
 
 
-class BiasReport(Record):
+class BiasReport(Displayable, Record):
     holds_a_past_run: ClassVar[bool] = True
 
     version: Version = 1
     scenario: Scenario
     exact: bool
     precision: Precision
-    outcomes: list[Outcome]
+    outcomes: Annotated[list[Outcome], ABRIDGED]
     group_by: str | None
     groups: list[Outcome]
     valid_mass: float  # the model's own probability of a valid reply
@@ -117,3 +121,12 @@ class BiasReport(Record):
     corrected: Corrected | None = None
     end_token: bool = True
     positions: int = 0  # asked for in all, whatever was cached
+
+    def figure(self, of: str = "shares", *, dark: bool = False) -> "Figure":
+        """A plotly figure of the masked and true "shares", or of the "methods" as they near the truth."""
+        return Displayable.load_views().figure(self, of, dark)
+
+    def __repr__(self) -> str:
+        sizes = {"outcomes": len(self.outcomes), "groups": len(self.groups) or None, "notes": len(self.notes) or None}
+        figures = {"kl": self.kl, "total_variation": self.total_variation, "valid_mass": self.valid_mass}
+        return short_repr("BiasReport", precision=self.precision, **figures, **sizes)

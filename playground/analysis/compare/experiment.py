@@ -10,6 +10,7 @@ from pydantic import Field
 from playground.analysis.compare.answers import check_scorable, read_questions
 from playground.analysis.compare.metrics import Batch, Estimate
 from playground.analysis.compare.runs import Result, run_many, run_many_at
+from playground.analysis.compare.wording import ON_THE_PAGE, Wording
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.base.validation import Format, Text, between, brief, check_range, text_up_to
@@ -37,15 +38,16 @@ class Sweep(Format):
     setting: Annotated[str, text_up_to(200)]  # as `sweepable` names it
     values: tuple[Any, ...]
 
-    def apply(self, scenario: Scenario) -> list[Scenario]:
+    def apply(self, scenario: Scenario, wording: Wording = ON_THE_PAGE) -> list[Scenario]:
+        name = wording.variants[0]
         kind, _, key = self.setting.rpartition(".")
         self._check_values(key)
         if kind and scenario.strategy.kind != kind:
-            raise InputError(f"To sweep {key}, variant A must use the strategy {kind}.")
+            raise InputError(f"To sweep {key}, variant {name} must use the strategy {kind}.")
         fields, part = scenario.to_dict(), "strategy" if kind else "sampling"
         swept = [Scenario.read({**fields, part: {**fields[part], key: value}}) for value in self.values]
-        if not kind and (stage := owner_of(key)) and (reason := _why_idle(stage, swept)):
-            raise InputError(f"Sweeping {key} would change nothing: in variant A, {stage.short_name} {reason}.")
+        if not kind and (stage := owner_of(key)) and (reason := _why_idle(stage, swept, wording)):
+            raise InputError(f"Sweeping {key} would change nothing: in variant {name}, {stage.short_name} {reason}.")
         return swept
 
     def _check_values(self, key: str) -> None:
@@ -63,11 +65,11 @@ class Sweep(Format):
             raise InputError(f"A sweep needs at least two different values of {key}.")
 
 
-def _why_idle(stage: Sampler, swept: Sequence[Scenario]) -> str:
+def _why_idle(stage: Sampler, swept: Sequence[Scenario], wording: Wording) -> str:
     """Why the stage cannot matter at any of the values, or "" if it can."""
     if not (on := [one for one in swept if one.sampling.is_on(stage.name)]):
         switches = " or ".join(stage.switches or stage.settings)
-        return f"is off. Set {switches} in the sidebar, and press Set on A"
+        return f"is off. Set {switches} {wording.where_to_set}"
     reasons = [ineffective_stages(one).get(stage, "") for one in on]
     # At temperature 0 the stage is itself what leaves one token, so the other values say whether another does too.
     relevant = [reason for one, reason in zip(on, reasons, strict=True) if reason or not stage.leaves_one(one.chain())]
@@ -113,14 +115,18 @@ class Comparison:
         experiment: Experiment,
         models_for: ModelsFor,
         endpoint_for: Callable[[Scenario], EndpointModel | None] = lambda _: None,
+        questions: Any = None,
+        wording: Wording = ON_THE_PAGE,
     ) -> None:
+        """`questions` are rows or a file's bytes, in place of the experiment's text."""
         self.experiment, self._models_for, self._endpoint_for = experiment, models_for, endpoint_for
         self._memo = Memo()
-        self.questions = read_questions(experiment.questions, experiment.answer, experiment.variants)
+        questions = experiment.questions if questions is None else questions
+        self.questions = read_questions(questions, experiment.answer, experiment.variants, wording)
         if experiment.answer:
             Grouping(experiment.answer, None)  # a bad regex is reported before any run
-        scenarios = experiment.sweep.apply(experiment.variants[0]) if experiment.sweep else experiment.variants
-        check_scorable(scenarios, self.questions, experiment.answer)
+        scenarios = experiment.sweep.apply(experiment.variants[0], wording) if experiment.sweep else experiment.variants
+        check_scorable(scenarios, self.questions, experiment.answer, wording)
         self.columns = [Column(scenario) for scenario in scenarios]
         self.progress = "Starting"
         self._total = sum(map(self.runs_of, scenarios))

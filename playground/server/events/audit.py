@@ -31,6 +31,7 @@ from playground.views.audit import report as views
 from playground.views.audit.cases import column_menus, fault_in_table, placement_question, table_as_read
 from playground.views.audit.fixes import fixes_panel
 from playground.views.audit.script import script
+from playground.views.audit.tables import cases_csv
 from playground.views.audit.trust import trust_panel
 from playground.views.inline import block
 
@@ -207,7 +208,7 @@ def _exported(report: Audit, total: int, request: ExportRequest) -> str:
     if request.what in ("html", "json"):
         return views.report_page(report, total) if request.what == "html" else json.dumps(report.to_dict())
     if request.what == "csv":
-        return views.cases_csv(report, _selected(report, request)[2])
+        return cases_csv(report, _selected(report, request)[2])
     if request.what == "code" and (report.fix(request.of) or not request.of):
         return script(report, report.fix(request.of))
     if not (fix := report.fix(request.of)) or (request.what == "request" and not fix.request):

@@ -1,7 +1,5 @@
-"""An audit's fields and cases: on the page, as one HTML file, and as CSV."""
+"""An audit's fields and cases: on the page, and as one HTML file."""
 
-import csv
-import io
 import json
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -18,7 +16,7 @@ from playground.views.audit.script import script
 from playground.views.audit.trust import trust_panel
 from playground.views.inline import block, bold, styled, weight, with_hint
 from playground.views.markup import NOTHING, button, code, joined, macro, paragraph, render, say, table
-from playground.views.text import count, percent, share, shorten, spreadsheet_text
+from playground.views.text import count, percent, share, shorten
 
 _matrix, _choice_button, _listed = (macro("audit.html", name) for name in ("matrix", "chooser", "listed"))
 _MATRIX_SIZE = 14
@@ -222,41 +220,3 @@ def report_page(audit: Audit, total: int) -> str:
         ],
     )
     return str(page)
-
-
-def cases_csv(audit: Audit, found: Sequence[int]) -> str:
-    def cell(value: Any, present: bool = True) -> str:
-        is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        return "" if not present else str(value) if is_number else spreadsheet_text(as_text(value))
-
-    parts = [
-        "expected",
-        "got",
-        "right",
-        "kept_mass",
-        "wanted",
-        "confidence",
-        *(f"with {fix.name}" for fix in audit.fixes),
-    ]
-    output = io.StringIO()
-    writer = csv.writer(output)
-    writer.writerow(
-        [
-            "row",
-            "input",
-            *(cell(f"{name}: {part}") for name in audit.fields for part in parts),
-            "reply",
-            "valid",
-            "error",
-        ]
-    )
-    for index in found:
-        case, cells = audit.cases[index], []
-        for name, answer in case.fields.items():
-            cells += [cell(answer.expected, answer.right is not None), cell(answer.value, answer.present)]
-            bounds = answer.kept_mass_bounds and "{:.4g} to {:.4g}".format(*answer.kept_mass_bounds)
-            figures = answer.right, bounds or answer.kept_mass, answer.wanted, answer.confidence
-            cells += [cell(value, value is not None) for value in figures]
-            cells += [cell(fix.fields[name].values[index]) for fix in audit.fixes]
-        writer.writerow([case.row, cell(case.input), *cells, cell(case.text), case.valid, cell(case.error or "")])
-    return "\ufeff" + output.getvalue()  # the BOM tells Excel that it is UTF-8

@@ -14,9 +14,10 @@ from playground.views.bias.closed_fields import biased_field, remedy_name, sway_
 from playground.views.explore.tree import Node, Tree, draw_tree
 from playground.views.figures import HATCHED, Figure, axis, make_figure, plotly_text
 from playground.views.inline import block, bold
-from playground.views.markup import NOTHING, Caption, button, code, joined, paragraph, say, table
+from playground.views.markup import NOTHING, Caption, button, code, joined, macro, paragraph, say, table
 from playground.views.text import count, percent, round_number, shorten, visible
 
+_bar = macro("inline.html", "bar")
 _SHOWN = 6
 _DOTTED = {
     "color": "var(--good)",
@@ -104,7 +105,7 @@ def short_names(report: BiasReport, most: int = 34) -> list[tuple[str, Outcome]]
     return [(cut + name or "(empty)", outcome) for name, outcome in zip(names, listed, strict=True)]
 
 
-def headline(report: BiasReport) -> Markup:
+def headline(report: BiasReport, is_live: bool = True) -> Markup:
     """The main finding. A closed field's is preferred where whole replies could only be estimated."""
     caption, field = _of_outcomes(report), biased_field(report)
     is_estimated = report.precision == "estimated" and not report.group_by
@@ -113,7 +114,7 @@ def headline(report: BiasReport) -> Markup:
     ).html()
     if not report.sway:
         return captions
-    leave_out = button("Leave it out", "leaveOutEnd") if report.sway.cause == "end_token" else NOTHING
+    leave_out = button("Leave it out", "leaveOutEnd") if is_live and report.sway.cause == "end_token" else NOTHING
     return captions + Caption("warning", NOTHING, sway_sentence(report.sway)).html(leave_out)
 
 
@@ -192,6 +193,21 @@ def paired_bars(report: BiasReport, width: int) -> Figure:
             ticklabelstandoff=6,
         ),
     )
+
+
+def shares_table(report: BiasReport) -> Markup:
+    """The paired bars, where plotly is not at hand."""
+    columns = {"masked": "under masking"}
+    if report.corrected:
+        columns[CORRECTED] = say("with {remedy}", remedy=remedy_name(report.corrected.by))
+    columns["true"] = "true: the model's own, given validity"
+    rows = [
+        [code(name), *(paragraph(_bar(outcome.probability[key]), figure(outcome, key)) for key in columns)]
+        for name, outcome in short_names(report, 60)
+    ]
+    others = len(report.groups or report.outcomes) - len(rows)
+    listed = table([report.group_by or "reply", *columns.values()], rows, "wrap options") if rows else NOTHING
+    return listed + block(f"And {others:,} more." if others else "", "hint")
 
 
 def deciding_table(deciding: Deciding | None) -> Markup:

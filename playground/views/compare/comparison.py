@@ -1,6 +1,7 @@
 """Variants in columns, a swept setting, surprisal, and how deterministic temperature 0 really is."""
 
 import json
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from playground.analysis.compare.answers import Questions
 from playground.analysis.compare.experiment import Column
 from playground.analysis.compare.metrics import METRICS, Estimate
 from playground.analysis.compare.precision import Drift, Scoring
+from playground.analysis.compare.report import CompareReport
 from playground.analysis.compare.surprisal import Surprisal
 from playground.base.sequences import shared_length
 from playground.base.tokens import Token
@@ -29,6 +31,7 @@ _ANSWERS = 3  # to one question
 _folded = macro("audit.html", "folded")
 _SHARES = ("right", "valid", "variety", "repetition")
 _tokens, _list, _scored = (macro("compare.html", name) for name in ("strip", "outcomes", "scored"))
+_still_tokens = macro("compare.html", "still_strip")
 
 
 def _row_name(key: str) -> str:
@@ -63,8 +66,12 @@ def differences(scenarios: Sequence[Scenario]) -> list[list[str]]:
     return rows
 
 
+def _writer(metric: str) -> Callable[[float], str]:
+    return share if metric in _SHARES else "{:.2f}".format if metric == "logprob" else "{:.1f}".format
+
+
 def written(metric: str, estimate: Estimate) -> Markup:
-    write = share if metric in _SHARES else "{:.2f}".format if metric == "logprob" else "{:.1f}".format
+    write = _writer(metric)
     if not estimate.interval:
         return bold(write(estimate.value))
     low, high = map(write, estimate.interval)
@@ -77,8 +84,10 @@ def _spelling(trace: Trace) -> list[bytes | None]:
     return [*pieces, None] if trace.finish == "eos" else [*pieces]
 
 
-def _strip(column: int, trace: Trace, fork: int | None) -> Markup:
+def _strip(column: int, trace: Trace, fork: int | None, is_live: bool) -> Markup:
     dead_end = styled("✕ dead end", "bad") if trace.finish == "dead_end" else NOTHING
+    if not is_live:
+        return _still_tokens(trace.steps, fork) + dead_end
     return _tokens(trace.steps, column, fork, "Open Explore at this token") + dead_end
 
 
@@ -99,14 +108,16 @@ def _outcomes(column: Column) -> Markup:
     return _list(listed) + (styled(say("and {count} more", count=others), "hint") if others else NOTHING)
 
 
-def _figure(column: Column, metric: str) -> str:
+def _figure(column: Column, metric: str, is_live: bool) -> str:
     if metric == "right" and column.lacks_answers():
-        return with_hint("no answer found", 'No reply has the field or the match set in "The answer is".')
+        where = '"The answer is"' if is_live else "answer="
+        return with_hint("no answer found", f"No reply has the field or the match set in {where}.")
     return written(metric, column.metrics[metric]) if metric in column.metrics else "–"
 
 
-def columns_table(columns: Sequence[Column], questions: Questions | None = None) -> Markup:
-    """With questions, the variants are shown as they are sent for the first."""
+def columns_table(columns: Sequence[Column], questions: Questions | None = None, names: Sequence[str] = ()) -> Markup:
+    """With questions, the variants are shown as they are sent for the first. Only a notebook's have `names`."""
+    is_live = not names
     scenarios = [column.scenario for column in columns]
     if questions and questions.cases:
         scenarios = [questions.asked(scenario, questions.cases[0]) for scenario in scenarios]
@@ -122,14 +133,20 @@ def columns_table(columns: Sequence[Column], questions: Questions | None = None)
         paths = list(map(_spelling, traces))
         fork = shared_length(*paths) if any(path != paths[0] for path in paths) else None
         where = say("no token differs") if fork is None else say("first differs at token {number}", number=fork + 1)
-        rows.append([with_hint("one reply", where), *(_strip(n, trace, fork) for n, trace in enumerate(traces))])
+        rows.append(
+            [with_hint("one reply", where), *(_strip(n, trace, fork, is_live) for n, trace in enumerate(traces))]
+        )
     if any(column.runs for column in columns):
         rows.append(["runs", *(str(column.runs or "…") for column in columns)])
         for metric, (name, meaning) in METRICS.items():
             if any(metric in column.metrics for column in columns):
-                rows.append([with_hint(name, meaning), *(_figure(column, metric) for column in columns)])
+                rows.append([with_hint(name, meaning), *(_figure(column, metric, is_live) for column in columns)])
         rows.append(["commonest outcomes", *map(_outcomes, columns)])
-    return table(["variant", *map(bold, LETTERS[: len(columns)])], rows, "columns")
+    return table(["variant", *map(bold, _headings(columns, names))], rows, "columns")
+
+
+def _headings(columns: Sequence[Column], names: Sequence[str]) -> list[str]:
+    return [shorten(name, 40) for name in names or LETTERS[: len(columns)]]
 
 
 def requests_hint(at_endpoint: Sequence[Scenario], runs: int) -> Markup:
@@ -137,7 +154,7 @@ def requests_hint(at_endpoint: Sequence[Scenario], runs: int) -> Markup:
     return block(f"This comparison sends the server at least {count(runs, 'request')}{more}.", "warn")
 
 
-def answers_table(columns: Sequence[Column], questions: Questions) -> Markup:
+def answers_table(columns: Sequence[Column], questions: Questions, names: Sequence[str] = ()) -> Markup:
     def cell(counts: Counter[tuple[str, bool]]) -> Markup:
         lines = [
             paragraph(
@@ -160,7 +177,7 @@ def answers_table(columns: Sequence[Column], questions: Questions) -> Markup:
         ]
         for index, case in enumerate(questions.cases)
     ]
-    return _folded("Each question's answers", table(["question", "expected", *LETTERS[: len(columns)]], rows, "wrap"))
+    return _folded("Each question's answers", table(["question", "expected", *_headings(columns, names)], rows, "wrap"))
 
 
 def sweep_note(columns: Sequence[Column], metric: str) -> Markup:
@@ -199,6 +216,43 @@ def sweep_chart(setting: str, values: Sequence[float], columns: Sequence[Column]
     curve = line(metric, [value for value, _ in points], [y for y, *_ in spans], 1, error_y=bars)
     y_axis = axis(METRICS[metric][0], tickformat=".0%" if metric in _SHARES else "")
     return make_figure([curve], 320, width=width, xaxis=axis(plotly_text(setting), tickvals=list(values)), yaxis=y_axis)
+
+
+def sweep_table(report: CompareReport) -> Markup:
+    assert report.sweep
+    rows = [
+        [bold(f"{value:g}"), str(column.runs), *(_figure(column, metric, False) for metric in report.metrics)]
+        for value, column in zip(report.sweep.values, report.columns, strict=True)
+    ]
+    return table([report.sweep.setting, "runs", *(METRICS[metric][0] for metric in report.metrics)], rows)
+
+
+def variants_chart(names: Sequence[str], estimates: Sequence[Estimate | None], metric: str, width: int) -> Figure:
+    """Each variant's figure is written under its name, where no whisker can cross it."""
+    write, found = _writer(metric), {place: one for place, one in enumerate(estimates) if one}
+    labels = []
+    for name, one in zip(names, estimates, strict=True):
+        interval = f" ({' to '.join(map(write, one.interval))})" if one and one.interval else ""
+        lines = [*textwrap.wrap(shorten(name, 54), 18), write(one.value) + interval if one else "not counted"]
+        labels.append("<br>".join(map(plotly_text, lines)))
+    bars = {
+        "type": "bar",
+        "name": metric,
+        "x": list(found),
+        "y": [one.value for one in found.values()],
+        "width": 0.55,
+        "hoverinfo": "y",
+        "marker": {"color": "var(--kept-soft)"},
+        "error_y": {
+            "array": [one.interval[1] - one.value if one.interval else None for one in found.values()],
+            "arrayminus": [one.value - one.interval[0] if one.interval else None for one in found.values()],
+            "color": "var(--ink)",
+        },
+    }
+    places = list(range(len(names)))
+    x_axis = axis(tickvals=places, ticktext=labels, tickangle=0, showgrid=False, range=[-0.5, len(names) - 0.5])
+    y_axis = axis(METRICS[metric][0], **({"tickformat": ".0%", "range": [0, 1.03]} if metric in _SHARES else {}))
+    return make_figure([bars], 380, width=width, xaxis=x_axis, yaxis=y_axis)
 
 
 def surprisal_chart(texts: Mapping[str, Surprisal], width: int) -> Figure:

@@ -1,7 +1,4 @@
-"""A server's trace by itself: as a page that replays it, as CSV, and for the terminal."""
-
-import csv
-import io
+"""A server's trace by itself: as a page that replays it and for the terminal."""
 
 from markupsafe import Markup
 
@@ -12,17 +9,18 @@ from playground.interop.endpoint.top_chain import Fate
 from playground.views.endpoint import captions, panels
 from playground.views.explore.tree import draw_tree
 from playground.views.markup import NOTHING, render
-from playground.views.text import label, percent, span, spreadsheet_text, visible
+from playground.views.replay_frames import frame_values
+from playground.views.text import label, percent, span
 
 _NO_FIGURE = "-"
 
 
-def replay_page(trace: EndpointTrace) -> str:
+def replay_page(trace: EndpointTrace, most: int | None = None) -> str:
     scenario, decided = trace.scenario, {decision.start: decision for decision in trace.decisions}
 
     reply = trace.reply
 
-    def frame(index: int, step: EndpointStep) -> dict[str, Markup]:
+    def frame(index: int, step: EndpointStep) -> dict[str, str]:
         fates, decision = [Fate(bounds=step.share_of(one)) for one in step.candidates], decided.get(index)
         caption = captions.explain(step, bool(scenario.constraint)).html()
         before = (scenario.prompt + scenario.prefill).encode() + data_of(reply.steps[:index])
@@ -34,34 +32,20 @@ def replay_page(trace: EndpointTrace) -> str:
             "tree": draw_tree(tree, None, clickable=False),
             "chart": panels.chart(step, fates, "after the mask", None) if step.favourite else panels.bare_text(),
             "funnel": NOTHING,
+            "whose": captions.WHOSE[trace.steps[0].figures],
         }
 
     page = render(
         "replay.html",
         styles=Markup(styles()),
         scenario=scenario,
-        reply=panels.strip(scenario.prefill, list(enumerate(trace.steps)), 0),
-        start=captions.main_step(trace.steps),
-        frames=(frame(*entry) for entry in enumerate(trace.steps)),
-        whose=captions.WHOSE[trace.steps[0].figures],
+        reply=panels.strip(scenario.prefill, list(enumerate(trace.steps[:most])), 0),
+        start=captions.main_step(trace.steps[:most]),
+        **frame_values((frame(*entry) for entry in enumerate(trace.steps[:most])), len(trace.steps), most),
         closing=captions.ending(trace),
         ranked=[],
     )
     return str(page)
-
-
-def steps_csv(trace: EndpointTrace) -> str:
-    writer = csv.writer(output := io.StringIO())
-    own = ["step", "token_id", "token", "by", "figures", "logprob", "rank", "favourite", "favourite_probability"]
-    writer.writerow([*own, "mask_mass_low", "mask_mass_high", "field", "trap"])
-    for index, step in enumerate(trace.steps):
-        top, token = step.favourite, spreadsheet_text(label(step.chosen))
-        favourite = (spreadsheet_text(label(top)), top.probability) if top else (None, None)
-        figures = step.figures, step.logprob, step.chosen.rank, *favourite, *(step.mask_mass_bounds or (None, None))
-        writer.writerow(
-            [index, step.token_id, token, step.by, *figures, spreadsheet_text(visible(step.field or "")), step.trap]
-        )
-    return output.getvalue()
 
 
 def step_rows(trace: EndpointTrace) -> list[list[str]]:

@@ -1,7 +1,6 @@
-"""A trace by itself: its steps as CSV, and one HTML file that replays it with no server or network."""
+"""A trace by itself: one HTML file that replays it with no server or network."""
 
-import csv
-import io
+import math
 
 from markupsafe import Markup
 
@@ -19,11 +18,7 @@ from playground.views.explore.rounds import totals_card
 from playground.views.explore.tree import Node, NodeKind, Tree, draw_tree
 from playground.views.explore.watermark import watermark_caption, watermark_panel
 from playground.views.markup import NOTHING, Caption, card, code, joined, render, say_counted
-from playground.views.text import label, spreadsheet_text, visible
-
-
-def _positions(trace: Trace) -> list[Position]:
-    return [*trace.steps, *filter(None, [trace.dead_end_position])]
+from playground.views.replay_frames import frame_values
 
 
 def _branches(positions: list[Position], width: int, path: tuple[int, ...] = ()) -> list[Node]:
@@ -46,7 +41,7 @@ def recorded_tree(trace: Trace, position: int) -> Markup:
     return draw_tree(Tree(context, (), _branches(ahead[:3], 2)), None, clickable=False)
 
 
-def replay_page(trace: Trace) -> str:
+def replay_page(trace: Trace, most: int | None = None) -> str:
     beam, masked = not trace.scenario.strategy.draws or bool(trace.decisions), trace.scenario.constraint is not None
     settings, decided = trace.scenario.chain(), {decision.start: decision for decision in trace.decisions}
     frames = (
@@ -54,21 +49,21 @@ def replay_page(trace: Trace) -> str:
             "caption": decision_caption(decided[index]).html() + decision_panel(decided[index])
             if index in decided
             else explain(position, settings, beam).html(),
+            "whose": "the model's own probabilities",
             "tree": recorded_tree(trace, index),
             "chart": token_chart(position, after_name(settings, masked)),
             "funnel": funnel(position, settings, masked, None, healed=bool(trace.healing) and not index),
         }
-        for index, position in enumerate(_positions(trace))
+        for index, position in enumerate(trace.recorded_positions()[:most])
     )
-    slot = "dead_end" if trace.dead_end_position else ""
+    slot = "dead_end" if trace.dead_end_position and len(trace.steps) < (most or math.inf) else ""
     page = render(
         "replay.html",
         styles=Markup(styles()),
         scenario=trace.scenario,
-        reply=reply_strip(Strip(trace.prefill_tokens, list(enumerate(trace.steps)), 0, masked, slot)),
-        start=main_trap(trace.steps) or 0,
-        frames=frames,
-        whose="the model's own probabilities",
+        reply=reply_strip(Strip(trace.prefill_tokens, list(enumerate(trace.steps[:most])), 0, masked, slot)),
+        start=main_trap(trace.steps[:most]) or 0,
+        **frame_values(frames, len(trace.steps), most),
         closing=endings.of_trace(trace),
         methods=_methods(trace),
         ranked=[[code(one.text), f"{one.total:.2f}", f"{one.score:.2f}"] for one in trace.beams or trace.samples],
@@ -109,43 +104,3 @@ def _methods(trace: Trace) -> Markup:
             )
         )
     return joined(cards)
-
-
-def steps_csv(trace: Trace) -> str:
-    output = io.StringIO()
-    writer, order = csv.writer(output), trace.scenario.chain().order
-    stage_columns = [f"{name}_{column}" for name in order for column in ("kept", "kept_mass")]
-    writer.writerow(
-        [
-            "step",
-            "token_id",
-            "token",
-            "by",
-            "logprob",
-            "rank",
-            "favourite",
-            "favourite_probability",
-            *stage_columns,
-            "field",
-            "trap",
-        ]
-    )
-    for index, step in enumerate(trace.steps):
-        top, left = step.candidates[0], [value for stage in step.stages for value in (stage.kept, stage.kept_mass)]
-        token, favourite = spreadsheet_text(label(step.chosen)), spreadsheet_text(label(top))
-        writer.writerow(
-            [
-                index,
-                step.token_id,
-                token,
-                step.by,
-                step.logprob,
-                step.chosen.rank,
-                favourite,
-                top.probability,
-                *left,
-                spreadsheet_text(visible(step.field or "")),
-                step.trap,
-            ]
-        )
-    return output.getvalue()
