@@ -171,6 +171,8 @@ def test_a_sweep_is_the_tabs(toys):
     [theirs], [ours] = reply.figures["sweep-chart"]["data"], report.figure().data
     assert (list(ours.y), list(ours.error_y.array)) == (theirs["y"], theirs["error_y"]["array"])
     assert report.to_frame().sort_values("temperature").right.tolist() == theirs["y"]
+    crowded = playground.compare(ASK, 2, sweep={"temperature": [0, 0.01, 2]})
+    assert report.figure().layout.xaxis.tickvals == (2, 0, 0.5) and not crowded.figure().layout.xaxis.tickvals
 
 
 JSON = {"prompt": "{input}", "constraint": {"source": {"type": "object", "properties": {"pet": {"type": "string"}}}}}

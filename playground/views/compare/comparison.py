@@ -4,6 +4,7 @@ import json
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from markupsafe import Markup
@@ -215,7 +216,13 @@ def sweep_chart(setting: str, values: Sequence[float], columns: Sequence[Column]
     }
     curve = line(metric, [value for value, _ in points], [y for y, *_ in spans], 1, error_y=bars)
     y_axis = axis(METRICS[metric][0], tickformat=".0%" if metric in _SHARES else "")
-    return make_figure([curve], 320, width=width, xaxis=axis(plotly_text(setting), tickvals=list(values)), yaxis=y_axis)
+    ticks = sorted(set(values))
+    labels_fit = all(
+        (high - low) * (width - 120) > (ticks[-1] - ticks[0]) * (5 * len(f"{low:g}{high:g}") + 6)
+        for low, high in pairwise(ticks)
+    )
+    x_axis = axis(plotly_text(setting), **({"tickvals": list(values)} if labels_fit else {}))
+    return make_figure([curve], 320, width=width, xaxis=x_axis, yaxis=y_axis)
 
 
 def sweep_table(report: CompareReport) -> Markup:
@@ -247,6 +254,7 @@ def variants_chart(names: Sequence[str], estimates: Sequence[Estimate | None], m
             "array": [one.interval[1] - one.value if one.interval else None for one in found.values()],
             "arrayminus": [one.value - one.interval[0] if one.interval else None for one in found.values()],
             "color": "var(--ink)",
+            "width": 0,
         },
     }
     places = list(range(len(names)))

@@ -25,7 +25,7 @@ _WIDTH = 800
 def figure(result: object, which: Any, dark: bool) -> go.Figure:
     chart = _chart(result, which)
     # Opaque, so that it can be read in a notebook of either theme.
-    own = {"paper_bgcolor": "var(--card)", "template": "none", "margin": {"l": 20, "r": 24, "t": 24, "b": 20}}
+    own = {"paper_bgcolor": "var(--card)", "template": "none", "margin": {"l": 90, "r": 24, "t": 48, "b": 64}}
     return go.Figure(_resolved(chart | {"layout": chart["layout"] | own}, _variables(dark)))
 
 
@@ -75,7 +75,16 @@ def _(report: BiasReport, of: Any) -> Figure:
         raise InputError("No correction was run. Give measure_bias some, as in methods=['rejection', 'cars'].")
     if of == "shares" and not report.outcomes:
         raise InputError("No valid reply was found, so there are no shares to draw.")
-    return race_chart(report, _WIDTH) if of == "methods" else paired_bars(report, _WIDTH)
+    if of == "shares":
+        chart = paired_bars(report, _WIDTH)
+        chart["layout"]["height"] += 70  # for the wider margins
+        return chart
+    chart = race_chart(report, _WIDTH)
+    for name in ("x", "y"):  # a short run may not reach from one power of ten to the next
+        values = [value for curve in chart["data"] for value in curve[name] if value]
+        if values and max(values) < 100 * min(values):
+            chart["layout"][f"{name}axis"] |= {"type": "linear", "dtick": None, "rangemode": "tozero"}
+    return chart
 
 
 @_chart.register

@@ -45,10 +45,16 @@ def reply_chart(trace: Trace, indices: range, width: int) -> Figure:
     if is_labelled:
         labels = [plotly_text(label(step.chosen, 16)) for step in steps.values()]
         x_axis = axis(tickvals=list(steps), ticktext=labels, tickangle=-90, tickfont=_MONO, showgrid=False)
+        x_axis["ticklabelstandoff"] = 6
         width = max(width, 110 + 17 * len(steps))
     x_axis["range"] = [min(steps) - 0.6, max(steps) + 0.6]
-    y_axis = axis(tickformat=".0%", range=[0, 1.05])
-    return make_figure(data, 420, width=width, xaxis=x_axis, yaxis=y_axis, barmode="overlay", showlegend=True)
+    y_axis = axis(tickformat=".0%", range=[0, 1.05], ticklabelstandoff=6)
+    # A trap's own bar is often too short to see.
+    band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "line": {"width": 0}}
+    band |= {"fillcolor": "var(--masked-soft)", "opacity": 0.6}
+    bands = [band | {"x0": n - 0.5, "x1": n + 0.5} for n, step in steps.items() if step.trap]
+    axes = {"xaxis": x_axis, "yaxis": y_axis}
+    return make_figure(data, 440, width=width, barmode="overlay", showlegend=True, shapes=bands, **axes)
 
 
 def _whose(step: Step | EndpointStep) -> str:
@@ -133,7 +139,7 @@ def step_chart(trace: Trace, index: int, width: int) -> Figure:
     y_axis = axis(tickvals=list(fates), ticktext=names, tickfont=_MONO, ticklabelstandoff=6, showgrid=False)
     return make_figure(
         [bars for bars in data if bars["y"]],
-        120 + 30 * len(rows),
+        130 + 30 * len(rows),
         width=width,
         xaxis=axis(before, domain=[0, 0.45], range=[0, 1.35], **scale),
         xaxis2=axis(plotly_text(after), domain=[0.5, 1], range=[0, 1.8], anchor="y", **scale),
