@@ -159,6 +159,7 @@ def compare(
     questions: Iterable[Mapping[str, Any]] | str | os.PathLike[str] | None = None,
     answer: str = "",
     sweep: Mapping[str, Iterable[float]] | None = None,
+    passage: str | None = None,
     endpoint: str | None = None,
 ) -> "CompareReport":
     """Run up to four scenarios or requests over many seeds, and count validity, variety, repetition and cost.
@@ -166,12 +167,12 @@ def compare(
     `variants` is a list, or a dict by name. `questions` fill `{input}` in each prompt and have expected answers: lines
     of `input => answer`, rows, a DataFrame or a file's path. `answer` is the JSON field or the `/regex/` that holds
     a reply's answer. `sweep`, such as `{"temperature": [0, 1, 2]}`, runs one variant at each value of a setting.
-    `endpoint` is as in `run`.
+    `passage` is a person's text, whose surprisal is set beside the variants'. `endpoint` is as in `run`.
     """
     from playground import service
     from playground.views.terminal.progress import in_a_notebook, showing_progress
 
-    options = {"seeds": seeds, "questions": questions, "answer": answer, "sweep": sweep}
+    options = {"seeds": seeds, "questions": questions, "answer": answer, "sweep": sweep, "passage": passage}
     with showing_progress() as show:
         return service.compare(_models_at(endpoint), variants, options, show if in_a_notebook() else None)
 

@@ -22,7 +22,8 @@ from playground.analysis.cases.reading import read_cases
 from playground.analysis.cases.targets import Targets
 from playground.analysis.compare.arguments import named_variants, questions_from, read_sweep
 from playground.analysis.compare.experiment import Comparison, Experiment
-from playground.analysis.compare.report import CompareReport
+from playground.analysis.compare.report import PASSAGE, CompareReport
+from playground.analysis.compare.surprisal import as_reply
 from playground.analysis.compare.wording import Wording
 from playground.analysis.fixes.registry import FixName, default_fixes, fixes
 from playground.base import limits
@@ -273,6 +274,10 @@ def audit(
     return finish_audit(start_audit(models, plan), progress)
 
 
+class _Passage(Format):
+    passage: Text
+
+
 def compare(
     models: Models, variants: Any, options: dict[str, Any], progress: Callable[[str], None] | None = None
 ) -> CompareReport:
@@ -285,7 +290,8 @@ def compare(
                 language_of(constraint)
         notes += [f"{name}: {note}" for note in own]
     sweep = read_sweep(options.get("sweep"), len(scenarios))
-    experiment = Experiment.read(options | {"variants": [*scenarios.values()], "questions": "", "sweep": sweep})
+    own_fields = {key: options[key] for key in ("seeds", "answer") if key in options}
+    experiment = Experiment.read(own_fields | {"variants": [*scenarios.values()], "sweep": sweep})
     comparison = Comparison(
         experiment,
         partial(models_for, models),
@@ -294,10 +300,24 @@ def compare(
         Wording.for_python([brief(name) for name in scenarios]),
     )
     with long_work():
+        passage = _scored_passage(models, comparison, scenarios, options.get("passage"))
         for _ in comparison.run():
             if progress:
                 progress(comparison.progress)
-    return CompareReport.of(comparison, list(scenarios), notes)
+    return CompareReport.of(comparison, list(scenarios), notes, passage)
+
+
+def _scored_passage(models: Models, comparison: Comparison, variants: dict[str, Scenario], given: Any) -> Trace | None:
+    if given is None:
+        return None
+    passage, first = _Passage(passage=given).passage, next(iter(variants.values()))
+    if comparison.experiment.sweep or comparison.questions.cases:
+        raise InputError("A passage goes on from one prompt, so it cannot be used with a sweep or with questions.")
+    if any(models.is_at_endpoint(variant.model) for variant in variants.values()):
+        raise InputError("A server cannot score a passage. That needs a local model.", "passage")
+    if PASSAGE in variants:
+        raise InputError(f"With a passage, no variant can be called {PASSAGE!r}.", "variants")
+    return as_reply(first, passage, model_for(models, first))
 
 
 def train(models: Models, fields: dict[str, Any], progress: Callable[[str], None]) -> Corrector:

@@ -175,6 +175,17 @@ def test_a_sweep_is_the_tabs(toys):
     assert report.figure().layout.xaxis.tickvals == (2, 0, 0.5) and not crowded.figure().layout.xaxis.tickvals
 
 
+def test_a_passage_is_scored_beside_the_variants(toys):
+    report = playground.compare({"greedy": GREEDY | {"prompt": ""}}, passage="fox")
+    assert report.passage.text == "fox" and "Surprisal" in report._repr_html_()  # which the constraint forbids
+    report = playground.compare({"greedy": GREEDY | {"prompt": "a dog:"}}, passage="dog")
+    frame, after_space = report.to_frame("surprisal"), toys.toy.row("a dog: ")[toys.toy.vocabulary.encode(b"dog")[0]]
+    assert frame.token.tolist() == ["␣", "dog", "cat", "⟨end⟩"]
+    assert frame.bits[1:3].tolist() == pytest.approx(-np.log2([after_space, 0.9 * 5 / 8]))
+    curves = report.figure("surprisal").data
+    assert [one.name for one in curves[:2]] == ["the passage", "greedy"] and [*curves[1].y] == frame.bits[2:].tolist()
+
+
 JSON = {"prompt": "{input}", "constraint": {"source": {"type": "object", "properties": {"pet": {"type": "string"}}}}}
 
 
@@ -196,6 +207,8 @@ JSON = {"prompt": "{input}", "constraint": {"source": {"type": "object", "proper
         ({"json": JSON}, {"questions": QUESTIONS}, "Variant 'json' replies.*With answer=, name"),
         (ASK, {"questions": [{"input": "a"}]}, 'no expected answer. Give it one under "expected"'),
         (ASK, {"questions": "missing.csv"}, "Cannot read missing.csv"),
+        (ASK, {"passage": 3}, "passage must be"),
+        (ASK, {"passage": "a", "questions": QUESTIONS}, "cannot be used with a sweep or with questions"),
         (ASK, {"questions": []}, "no cases"),
     ],
 )

@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING
 from playground.analysis.compare.answers import Questions
 from playground.analysis.compare.experiment import Column, Comparison, Sweep
 from playground.analysis.compare.metrics import METRICS, Estimate
+from playground.analysis.compare.surprisal import Surprisal
+from playground.base.errors import InputError
 from playground.formats.display import Displayable, short_repr
+from playground.formats.endpoint_trace import EndpointTrace
 from playground.formats.trace import Trace
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+PASSAGE = "the passage"
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,9 +27,10 @@ class CompareReport(Displayable):
     questions: Questions
     sweep: Sweep | None
     notes: list[str]
+    passage: Trace | None = None  # a person's text, forced as the first variant's reply
 
     @classmethod
-    def of(cls, comparison: Comparison, names: list[str], notes: list[str]) -> CompareReport:
+    def of(cls, comparison: Comparison, names: list[str], notes: list[str], passage: Trace | None) -> CompareReport:
         """From one that has run to its end. `names` are those of its variants."""
         columns, sweep, notes = comparison.columns, comparison.experiment.sweep, [*notes]
         if sweep:
@@ -36,7 +42,7 @@ class CompareReport(Displayable):
             if comparison.experiment.answer and column.lacks_answers():
                 notes.append(f"{name}: No reply has the field or the match that answer= names.")
         notes = list(dict.fromkeys(comparison.questions.table.notes + notes))
-        return cls(names, columns, comparison.questions, sweep, notes)
+        return cls(names, columns, comparison.questions, sweep, notes, passage)
 
     @property
     def traces(self) -> dict[str, Trace]:
@@ -52,8 +58,20 @@ class CompareReport(Displayable):
         """By column. Replies in which no answer was found are not scored as wrong."""
         return [None if metric == "right" and one.lacks_answers() else one.metrics.get(metric) for one in self.columns]
 
+    def surprisals(self) -> dict[str, Surprisal]:
+        """Of the passage, if there is one, and of each of `traces`."""
+        if self.sweep:
+            raise InputError("A sweep keeps no replies to score. For their surprisal, give the values as variants.")
+        traces = ({PASSAGE: self.passage} if self.passage else {}) | self.traces
+        if any(isinstance(trace, EndpointTrace) for trace in traces.values()):
+            raise InputError("Surprisal needs the model's own probability of every token, so it needs a local model.")
+        return {name: Surprisal.of(trace) for name, trace in traces.items() if trace.steps}
+
     def figure(self, metric: str | None = None, *, dark: bool = False) -> Figure:
-        """A plotly figure of one metric with its 95% intervals: a bar for each variant, or a sweep's curve."""
+        """A plotly figure of one metric with its 95% intervals: a bar for each variant, or a sweep's curve.
+
+        "surprisal" draws one reply of each variant token by token, beside any passage.
+        """
         return Displayable.load_views().figure(self, metric, dark)
 
     def __repr__(self) -> str:

@@ -12,8 +12,8 @@ from playground.analysis.compare.joining import joined
 from playground.analysis.compare.metrics import in_loop
 from playground.base import limits
 from playground.base.errors import InputError
-from playground.base.tokens import Token
-from playground.engine.recording.recorder import record_run
+from playground.base.tokens import Token, Tokens
+from playground.engine.recording.recorder import record_run, run_scenario
 from playground.engine.run import Run
 from playground.formats.sampling import Sampling
 from playground.formats.scenario import Scenario
@@ -37,12 +37,28 @@ class Surprisal:
         return cls([step.chosen for step in trace.steps], bits, loops, fmean(bits), pstdev(bits), fmean(loops))
 
 
-def continuations(scenario: Scenario, opening: str, passage: str, model: Model) -> Iterator[dict[str, Surprisal]]:
-    """The texts so far, by who wrote them. Of the scenario, only the model and the seed are used."""
-    opening, passage = joined(opening, passage)
+def _tokens_of(passage: str, model: Model) -> Tokens:
     tokens = model.vocabulary.encode(passage.encode())
     if not 0 < len(tokens) <= limits.PASSAGE_TOKENS:
         raise InputError(f"The passage has {len(tokens):,} tokens; it must have from 1 to {limits.PASSAGE_TOKENS}.")
+    return tokens
+
+
+def as_reply(scenario: Scenario, passage: str, model: Model) -> Trace:
+    """The passage, forced as the reply to the scenario's prompt, with no constraint, sampler or strategy."""
+    keys = ("model", "prompt", "chat", "history", "chat_template_kwargs", "examples", "prefill")
+    given = {key: getattr(scenario, key) for key in keys}
+    if scenario.prefill or not scenario.chat:
+        opening = "prefill" if scenario.prefill else "prompt"
+        given[opening], passage = joined(given[opening], passage)
+    tokens = _tokens_of(passage, model)
+    return run_scenario(Scenario(**given, path=tokens, max_tokens=len(tokens)), model)
+
+
+def continuations(scenario: Scenario, opening: str, passage: str, model: Model) -> Iterator[dict[str, Surprisal]]:
+    """The texts so far, by who wrote them. Of the scenario, only the model and the seed are used."""
+    opening, passage = joined(opening, passage)
+    tokens = _tokens_of(passage, model)
     plain = Scenario(model=scenario.model, prompt=opening, seed=scenario.seed, max_tokens=len(tokens))
     writers = {
         "the passage": plain.replace(path=tokens),

@@ -265,7 +265,7 @@ def variants_chart(names: Sequence[str], estimates: Sequence[Estimate | None], m
 
 def surprisal_chart(texts: Mapping[str, Surprisal], width: int) -> Figure:
     lines, looped = [], []
-    for series, (name, text) in zip((5, 1, 2, 3), texts.items(), strict=False):
+    for series, (name, text) in zip((5, 1, 2, 3, 4), texts.items(), strict=False):
         lines.append(line(name, list(range(1, len(text.bits) + 1)), text.bits, series))
         looped += [(index + 1, text.bits[index]) for index, flag in enumerate(text.loops) if flag]
     lines.append(line("in a loop", [x for x, _ in looped], [y for _, y in looped], 0, mode="markers"))

@@ -116,6 +116,15 @@ def _answers(report: CompareReport) -> Table:
     return Table(columns | {"question": str, "expected": object, "answer": str, "right": bool, "runs": int}, rows)
 
 
+def _surprisal(report: CompareReport) -> Table:
+    rows = [
+        {"variant": name, "step": step, "token": label(token), "bits": bits, "in_loop": looped}
+        for name, text in report.surprisals().items()
+        for step, (token, bits, looped) in enumerate(zip(text.tokens, text.bits, text.loops, strict=True))
+    ]
+    return Table({"variant": str, "step": int, "token": str, "bits": float, "in_loop": bool}, rows)
+
+
 _TABLES: dict[type, dict[str, Callable[[Any], Table]]] = {  # the main one first
     Trace: {"steps": steps_table},
     Distribution: {"tokens": _tokens},
@@ -125,5 +134,5 @@ _TABLES: dict[type, dict[str, Callable[[Any], Table]]] = {  # the main one first
         "methods": _methods,
     },
     Audit: {"cases": case_values, "scores": scores},
-    CompareReport: {"metrics": _metrics, "outcomes": _outcomes, "answers": _answers},
+    CompareReport: {"metrics": _metrics, "outcomes": _outcomes, "answers": _answers, "surprisal": _surprisal},
 }

@@ -92,4 +92,5 @@ def _(report: CompareReport) -> str:
         title, listed = "Variants side by side", compare_views.columns_table(columns, questions, report.names)
         listed += compare_views.answers_table(columns, questions, report.names)
     hint = f"{count(sum(column.runs for column in columns), 'run')}; ranges are 95% intervals"
-    return _report(card(title, hint, _stack(listed + _warnings(report.notes))))
+    surprisal = card("Surprisal", "", compare_views.surprisal_table(report.surprisals())) if report.passage else NOTHING
+    return _report(card(title, hint, _stack(listed + _warnings(report.notes))), surprisal)

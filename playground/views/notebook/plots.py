@@ -15,7 +15,7 @@ from playground.base.validation import brief
 from playground.formats.trace import Trace
 from playground.views.bias.race import race_chart
 from playground.views.bias.report import paired_bars
-from playground.views.compare.comparison import sweep_chart, variants_chart
+from playground.views.compare.comparison import surprisal_chart, sweep_chart, variants_chart
 from playground.views.figures import Figure
 from playground.views.notebook.trace_charts import reply_chart, step_chart
 
@@ -89,6 +89,8 @@ def _(report: BiasReport, of: Any) -> Figure:
 
 @_chart.register
 def _(report: CompareReport, metric: Any) -> Figure:
+    if metric == "surprisal":
+        return surprisal_chart(report.surprisals(), _WIDTH)
     counted = report.metrics
     if metric is None:  # the first that tells the columns apart
         varying = [name for name in counted if len({one and one.value for one in report.estimates(name)}) > 1]
