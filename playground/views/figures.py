@@ -3,6 +3,10 @@
 from html import escape
 from typing import Any
 
+from markupsafe import Markup
+
+from playground.views.markup import macro
+
 Figure = dict[str, Any]
 SERIES = ("var(--masked)", "var(--kept)", "var(--good)", "var(--visitor)", "var(--teal)", "var(--ink)", "var(--field)")
 SYMBOLS = ("x", "circle", "square", "diamond", "triangle-up", "star")  # so that colour is never the only cue
@@ -10,11 +14,16 @@ HATCHED = {
     "color": "var(--masked-soft)",
     "pattern": {"shape": "/", "size": 7, "solidity": 0.45, "fillmode": "overlay", "fgcolor": "var(--masked)"},
 }
+_lines = macro("inline.html", "lines")
 
 
 def plotly_text(text: str) -> str:
     """plotly reads a little HTML in labels, and $…$ as TeX."""
     return escape(text, quote=False).replace("$", "&#36;")
+
+
+def plotly_lines(lines: list[str]) -> str:
+    return str(_lines([Markup(plotly_text(line)) for line in lines]))
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def test_a_bias_reports_frame_and_figures():
     assert frame.true_low.isna().all() and set(frame.true_precision) == {"exact"}
     assert frame.rejection.sum() == pytest.approx(1) and report.to_frame("methods").samples.tolist() == [20, 20]
     assert [bars.x[0] for bars in report.figure().data] == pytest.approx([1 / 2, 1 / 17])
-    assert report.figure("methods").data[0].x[-1] == report.methods["rejection"].curve[-1][0]
+    assert report.figure("methods").data[-1].x[-1] == report.methods["rejection"].curve[-1][0]
     rough = lab_of(ToyModel("ab"), constraint("regex", "[ab]{1,12}"), budget=10).report()
     frame = rough.to_frame()
     assert frame[["true_low", "true_high"]].values.tolist() == [list(one.range("true")) for one in rough.outcomes]
@@ -156,6 +156,7 @@ def test_a_comparisons_tables_and_figure(toys):
     assert (answers[answers.right].groupby("variant").runs.sum() / [3, 60]).tolist() == pytest.approx(metrics.right)
     assert report.to_frame("outcomes").iloc[0].tolist() == ["A", "cat", 3, 1]
     assert np.add(bars.y, bars.error_y.array) == pytest.approx(metrics.right_high.values)
+    assert report.figure().layout.xaxis.ticktext[0].startswith("A<br>33% (")
     assert report.traces["A"].text == "cat" and "button" not in report._repr_html_().partition("&lt;body&gt;")[2]
     lost = playground.compare([GREEDY], questions=QUESTIONS, answer="/(z)/")
     assert "right" not in lost.to_frame() and "answer=" in lost.notes[-1]

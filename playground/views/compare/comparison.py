@@ -22,7 +22,7 @@ from playground.formats.sampler_registry import owner_of
 from playground.formats.scenario import Scenario
 from playground.formats.trace import Trace
 from playground.views.digits import apart, significant
-from playground.views.figures import Figure, axis, line, make_figure, plotly_text
+from playground.views.figures import Figure, axis, line, make_figure, plotly_lines, plotly_text
 from playground.views.inline import block, bold, styled, with_hint
 from playground.views.markup import NOTHING, code, macro, paragraph, say, say_counted, table
 from playground.views.text import count, label, share, shorten
@@ -241,7 +241,7 @@ def variants_chart(names: Sequence[str], estimates: Sequence[Estimate | None], m
     for name, one in zip(names, estimates, strict=True):
         interval = f" ({' to '.join(map(write, one.interval))})" if one and one.interval else ""
         lines = [*textwrap.wrap(shorten(name, 54), 18), write(one.value) + interval if one else "not counted"]
-        labels.append("<br>".join(map(plotly_text, lines)))
+        labels.append(plotly_lines(lines))
     bars = {
         "type": "bar",
         "name": metric,

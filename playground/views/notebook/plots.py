@@ -26,7 +26,8 @@ def figure(result: object, which: Any, dark: bool) -> go.Figure:
     chart = _chart(result, which)
     # Opaque, so that it can be read in a notebook of either theme.
     own = {"paper_bgcolor": "var(--card)", "template": "none", "margin": {"l": 90, "r": 24, "t": 48, "b": 64}}
-    return go.Figure(_resolved(chart | {"layout": chart["layout"] | own}, _variables(dark)))
+    drawn = go.Figure(_resolved(chart | {"layout": chart["layout"] | own}, _variables(dark)))
+    return drawn.update_xaxes(title_standoff=8).update_yaxes(title_standoff=12)
 
 
 @cache
@@ -90,7 +91,9 @@ def _(report: BiasReport, of: Any) -> Figure:
 @_chart.register
 def _(report: CompareReport, metric: Any) -> Figure:
     if metric == "surprisal":
-        return surprisal_chart(report.surprisals(), _WIDTH)
+        chart = surprisal_chart(report.surprisals(), _WIDTH)
+        chart["layout"]["height"] += 100  # the variants' names may take a line each
+        return chart
     counted = report.metrics
     if metric is None:  # the first that tells the columns apart
         varying = [name for name in counted if len({one and one.value for one in report.estimates(name)}) > 1]
