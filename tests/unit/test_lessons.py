@@ -81,6 +81,74 @@ def test_a_mistake_is_named_at_the_start_with_its_file_and_card(tmp_path, parts,
         catalogue(lesson(tmp_path, **parts), SERVED)
 
 
+def with_text(folder, place, text):
+    """A lesson with `text` as its prediction, its card or its question."""
+    path = lesson(folder) / "mine.toml"
+    old = {"predict": '"What now?"', "card": '"A card."', "question": '"Well?"'}[place]
+    path.write_text(path.read_text(encoding="utf-8").replace(old, json.dumps(text)), encoding="utf-8")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("quoted", "nearest"),
+    [
+        ("kpet", "kept"),
+        ("Mask_percent", "mask_percent"),
+        ("mask percent", "mask_percent"),
+        ("mask-percent", "mask_percent"),
+        (" kept ", "kept"),
+        ("total:.1f", "total"),
+        ("Favorite", "favourite"),
+        ("top1", r"\w+"),
+    ],
+)
+def test_a_misspelt_measure_is_refused_with_the_nearest_name(tmp_path, quoted, nearest):
+    message = rf"card 1: it quotes the measure '{quoted}', which does not exist; did you mean \{{{nearest}\}}\?"
+    with pytest.raises(InputError, match=message):
+        read_lessons(with_text(tmp_path, "card", f"It is {{{quoted}}}."))
+
+
+def test_a_misspelt_measure_is_refused_outside_the_text_too(tmp_path):
+    for parts in [{"card": "expect = { kpet = [1, 2] }"}, {"question": 'measure = "kpet"'}]:
+        with pytest.raises(InputError, match="'kpet', which does not exist; did you mean 'kept'"):
+            read_lessons(lesson(tmp_path, **parts))
+
+
+@pytest.mark.parametrize("place", ["predict", "question"])
+@pytest.mark.parametrize("quoted", ["{kept}", "{Mask percent}"])
+def test_a_measure_is_refused_where_it_would_not_be_filled_in(tmp_path, place, quoted):
+    with pytest.raises(InputError, match=f"{place}.*{re.escape(quoted)}.*only in a card's text"):
+        read_lessons(with_text(tmp_path, place, f"Is it {quoted}?"))
+
+
+LITERAL = r'{input} {"a": {"b": 1}} {answer: 5} {} [0-9]{3} x{1,80} \p{Lu} {yes, no} {Name} {x1} {{ name }}'
+
+
+@pytest.mark.parametrize(
+    ("place", "text", "shown"),
+    [
+        *((place, LITERAL, LITERAL) for place in ("predict", "card", "question")),
+        *((place, "{{kept}} `{{top1}}`", "{kept} {top1}") for place in ("predict", "card", "question")),
+        ("card", '`{input}` {{ticket}} {kept} {"n": {kept}}', '{input} {ticket} 3 {"n": 3}'),
+        ("predict", "Ticket: {ticket}", "Ticket: {ticket}"),
+    ],
+)
+def test_braces_that_quote_no_measure_are_shown(tmp_path, place, text, shown):
+    models = Toys(ToyModel(",a", lambda reply: [0.7, 0.2, 0.1]))
+    listed = catalogue(with_text(tmp_path, place, text), models)
+    card = ask(models, "lesson_card", {"lesson": "own/mine"}, lesson_events(listed)).panels["lesson-text"]
+    assert words(card if place == "card" else outline(listed[0])[place]) == shown
+
+
+def test_the_built_in_lessons_have_units_papers_and_short_cards():
+    lessons = list(read_lessons(ASSETS / "lessons").values())
+    assert len({one.unit for one in lessons}) == 4 and all(one.unit and one.papers for one in lessons)
+    papers = {paper for one in lessons for paper in one.papers}
+    assert len({paper.title for paper in papers}) == len(papers)  # each is cited in one way
+    # A card is pinned above the panels, so a long one hides them on a phone.
+    assert [part.text for one in lessons for part in one.parts().values() if len(part.text.split()) > 65] == []
+
+
 def test_own_lessons_do_not_renumber_the_built_in_ones(tmp_path):
     built_in = {one.id: one.number for one in catalogue(None, SERVED)}
     own, *others = catalogue(lesson(tmp_path), SERVED)

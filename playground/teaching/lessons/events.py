@@ -12,7 +12,7 @@ from playground.model.registry import Models
 from playground.server.events.dispatch import Handler
 from playground.server.replies import Reply
 from playground.teaching.lessons.catalogue import Listed
-from playground.teaching.lessons.lesson import PLACEHOLDER, LessonPart, Question
+from playground.teaching.lessons.lesson import PLACEHOLDER, LessonPart, Question, unescaped
 from playground.teaching.lessons.marking import right_answers, written
 from playground.teaching.lessons.measures import MEASURES, PERCENTAGES, Subject, Value
 from playground.views.inline import bold, styled, verbatim
@@ -29,7 +29,7 @@ class LessonRequest(Format):
     answer: Annotated[str, text_up_to(1000)] = ""
 
 
-def prose(text: str, fill: Callable[[str], str] = str) -> Markup:
+def prose(text: str, fill: Callable[[str], str] = unescaped) -> Markup:
     """A lesson's text is plain, but for `code`."""
     pieces = re.split(r"`([^`]+)`", text)
     return joined(verbatim(fill(piece)) if index % 2 else fill(piece) for index, piece in enumerate(pieces))
@@ -42,10 +42,10 @@ def _figure(value: Value, percentage: bool) -> Markup:
 def _measured(text: str, live: Subject) -> Markup:
     """A percentage takes the sign after it along, since a small one is written as odds."""
     first, *rest = _QUOTED.split(text)
-    pieces = [first]
+    pieces: list[str | None] = [unescaped(first)]
     for name, sign, words in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         percentage = bool(sign) and name in PERCENTAGES
-        pieces += [_figure(MEASURES[name](live), percentage), None if percentage else sign, words]
+        pieces += [_figure(MEASURES[name](live), percentage), None if percentage else sign, unescaped(words)]
     return joined(pieces)
 
 

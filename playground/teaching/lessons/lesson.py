@@ -1,5 +1,6 @@
 """The lesson format, and reading a folder of lessons."""
 
+import difflib
 import re
 import tomllib
 from pathlib import Path
@@ -19,7 +20,12 @@ from playground.formats.scenario import Scenario
 from playground.teaching.lessons import marking
 from playground.teaching.lessons.measures import MEASURES, OF_AUDIT, OF_BIAS, PERCENTAGES, TEXTS, Value
 
-PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
+_NOT_DOUBLED = r"(?!(?<=\{)\{\w+\}\})"
+_DOUBLED = re.compile(r"\{(\{\w+\})\}")
+PLACEHOLDER = re.compile(_NOT_DOUBLED + r"\{(?!input\})([a-z_]+)\}")
+# Words in braces, perhaps with a % or a number format. JSON and a regex's counts do not match.
+_BRACED_WORDS = re.compile(_NOT_DOUBLED + r"\{ *([^\W\d][\w -]*)(?:%|:[.,]\w*%?)?\}")
+_NAME_WITH_DIGITS = re.compile(r"[a-z_]{3,}\d\w*")
 Panel = Literal[
     "reply",
     "caption",
@@ -36,6 +42,42 @@ Panel = Literal[
     "audit",
     "fixes",
 ]
+
+
+def unescaped(text: str) -> str:
+    """`{{name}}` shows as `{name}`."""
+    return _DOUBLED.sub(r"\1", text)
+
+
+def _as_measure_name(words: str) -> str:
+    return re.sub(r"[ -]+", "_", words.strip().lower())
+
+
+def _nearest_measure(words: str, cutoff: float = 0) -> str | None:
+    return next(iter(difflib.get_close_matches(_as_measure_name(words), MEASURES, 1, cutoff)), None)
+
+
+def _refuse_misspelt_measures(text: str) -> None:
+    """Braces that look like no measure, such as `\\p{Lu}`, are ordinary text."""
+    for found in _BRACED_WORDS.finditer(text):
+        written, words = found[0], found[1].strip()
+        if written[1:-1] in (*MEASURES, "input"):
+            continue
+        if PLACEHOLDER.fullmatch(written) or _NAME_WITH_DIGITS.fullmatch(words) or _nearest_measure(words, 0.8):
+            raise InputError(
+                f"it quotes the measure {written[1:-1]!r}, which does not exist; did you mean "
+                f"{{{_nearest_measure(words)}}}? To show a word in braces, double them, as in {{{{word}}}}."
+            )
+
+
+def _refuse_measures(text: str) -> None:
+    """For a text that is shown before the model has run."""
+    for found in _BRACED_WORDS.finditer(text):
+        if (name := _as_measure_name(found[1])) in MEASURES:
+            raise InputError(
+                f"it quotes the measure {found[0]}, but measures are filled in only in a card's text. "
+                f"Move it to a card, or write {{{{{name}}}}} to show the braces."
+            )
 
 
 class LessonPart(Format):
@@ -63,7 +105,10 @@ class LessonPart(Format):
             )
         for name in self.measures():
             if name not in MEASURES:
-                raise InputError(f"it names the measure {name!r}; the measures are {', '.join(MEASURES)}.")
+                raise InputError(
+                    f"it names the measure {name!r}, which does not exist; did you mean {_nearest_measure(name)!r}? "
+                    f"The measures are {', '.join(MEASURES)}."
+                )
             if name in OF_BIAS and not scenario.constraint:
                 raise InputError(f"the measure {name!r} needs a constraint.")
             if name == "passed" and not any(strategy.values_of("constraint").values()):
@@ -99,6 +144,7 @@ class Card(LessonPart):
         return [*self.expect, *PLACEHOLDER.findall(self.text)]
 
     def check(self, scenario: Scenario) -> None:
+        _refuse_misspelt_measures(self.text)
         super().check(scenario)
         strategy = scenario.strategy
         if self.comparison is not None and self.comparison not in comparisons():
@@ -144,6 +190,10 @@ class Question(LessonPart):
     def measures(self) -> list[str]:
         return [self.measure]
 
+    def check(self, scenario: Scenario) -> None:
+        _refuse_measures(self.text)
+        super().check(scenario)
+
     def is_right(self, answer: str, value: Value) -> bool:
         return marking.is_right(answer, value, self.within, self.measure in PERCENTAGES)
 
@@ -166,6 +216,15 @@ class Lesson(Format):
     cards: tuple[Card, ...] = Field(min_length=1)
     question: Question
     papers: tuple[Paper, ...] = ()
+
+    @field_validator("predict")
+    @classmethod
+    def _quotes_no_measure(cls, predict: str) -> str:
+        try:
+            _refuse_measures(predict)
+        except InputError as error:
+            raise ValueError(f"has a mistake: {str(error).rstrip('.')}") from None
+        return predict
 
     @model_validator(mode="after")
     def _everything_resolves(self) -> Self:
