@@ -141,7 +141,8 @@ def test_the_routes(server, traps):
         client.predict({"prompt": "x", "model": "some/other-model"}, api_name="/run")
     routes = client.view_api(return_format="dict")["named_endpoints"]
     functions = {name for name in playground.__all__ if name.islower()}
-    assert set(routes) == {f"/{name}" for name in functions - {"sampler", "logits_processor"}}
+    python_only = {"sampler", "scorer", "logits_processor", "detect_watermark", "compare"}
+    assert set(routes) == {f"/{name}" for name in functions - python_only}
 
 
 def test_opening_a_scenario_file(page, traps, tmp_path):
