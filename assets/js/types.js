@@ -44,7 +44,8 @@
  * @typedef {{look: string, position: number, stage: string | null, comparison: string | null, control: boolean,
  *   scenario: Scenario}} Card
  * @typedef {{id: string, number: string, title: string, predict: string, question: string, questionCard: number,
- *   cards: Card[], cases: string, auditOptions: object}} Lesson
+ *   cards: Card[], cases: string, auditOptions: object, papers: Paper[]}} Lesson
+ * @typedef {{authors: string, title: string, year: number}} Paper
  * @typedef {object} Boot
  * @property {Scenario} blank
  * @property {Typed} inputs
@@ -105,8 +106,12 @@
  *
  * @typedef {{presenting: boolean, controls: boolean, revealed: boolean, stage: string | null, whole: boolean,
  *   zoom: number | "fit" | null, plain: boolean, sheet: string, anchor: string, help: string, checked: string | null,
- *   promptTokens: boolean, tryText: boolean, call: boolean, pasting: boolean}} Look How things are shown.
- *   Undo leaves it alone.
+ *   promptTokens: boolean, tryText: boolean, call: boolean, pasting: boolean, homework?: Homework}} Look How things
+ *   are shown, and a student's progress. Undo leaves it alone.
+ *
+ * By lesson: the page that was open last, and the last answer that was checked, with what the sidebar then held.
+ * @typedef {{name: string, lessons: Record<string, Progress>}} Homework
+ * @typedef {{page?: number, checked?: {answer: string, scenario: Scenario | null}}} Progress
  *
  * What Explore is adding to. A `fresh` reply replaces the one on screen only once its first tokens have come.
  * @typedef {{mode: string, fresh?: boolean, asked?: boolean, steps?: number, rest?: number, what?: string,

@@ -11,13 +11,16 @@ import { Database } from "./database.js";
 import { randomName } from "./lists.js";
 import { clearTabValues, dropEarlierInputs, earlierInputs, setTabValue, tabValue } from "./tab_storage.js";
 
-/** @import {Action, Boot, State, Stored} from "../types.js" */
+/** @import {Action, Boot, Look, State, Stored} from "../types.js" */
 /** @import {Summary} from "./database.js" */
 
 const SAVE_PAUSE = 150; // milliseconds
 const RETRY_PAUSE = 10_000;
 const EMPTY = "empty"; // in place of a session's id: the tab is to start with nothing
 const ONLY_LOOKING = ["tab", "look", "go", "back", "closeNotice"];
+
+/** @type {(action: Action) => boolean} */
+const isOnlyLooking = ({ name, change }) => ONLY_LOOKING.includes(name) && !change?.homework;
 
 /** It leaves behind a link in the address, and any text that a browser would put back into the controls. */
 const startAgain = () => location.replace(location.pathname + location.search);
@@ -64,7 +67,8 @@ export class SessionStore {
       this.#channel = new BroadcastChannel("decoding-playground");
       this.#channel.onmessage = ({ data: id }) => id === this.id && this.#moveToNewSession();
       this.#database = await Database.open(() => this.#forget());
-      if (!earlier && own !== EMPTY && (own || !hasLink)) return await this.#read(this.#database, own);
+      if (!earlier && own !== EMPTY)
+        return await (own || !hasLink ? this.#read(this.#database, own) : this.#readHomework(this.#database));
     } catch {
       this.#database = null;
       this.refused.set("inputs", "denied");
@@ -90,6 +94,17 @@ export class SessionStore {
     return storedIn(parts, isReload);
   }
 
+  /**
+   * A teacher's link to one lesson must not part a student from their answers to the others.
+   * @param {Database} database
+   * @returns {Promise<Stored | null>}
+   */
+  async #readHomework(database) {
+    const last = (await database.summaries()).find(({ site }) => site === this.site);
+    const homework = last && (await database.parts(last.id)).inputs?.look?.homework;
+    return homework ? { inputs: { look: /** @type {Look} */ ({ homework }) } } : null;
+  }
+
   /** Leave the session that was loaded as it is. */
   setAside() {
     [this.id, this.#isInUse] = [randomName(), false];
@@ -101,7 +116,7 @@ export class SessionStore {
    */
   note(state, action) {
     this.#state = state;
-    this.#isInUse ||= isByVisitor(action) && !(this.#isAdopted && ONLY_LOOKING.includes(action.name));
+    this.#isInUse ||= isByVisitor(action) && !(this.#isAdopted && isOnlyLooking(action));
     if (document.hidden)
       this.save(); // where timers are held back
     else this.#timer ||= setTimeout(() => this.save(), SAVE_PAUSE);

@@ -1,11 +1,14 @@
 // The lesson's card, which stays above the other tabs, and the panel that it points at.
 
+import { lookAfterCheck } from "../state/hand_in.js";
 import { cardOf, lessonOf } from "../state/lessons.js";
 import { currentResult, failureOf } from "../state/queries.js";
 import { awaited } from "../state/requests.js";
-import { $, all, isNew, isShown, set } from "./dom.js";
+import { $, all, isNew, isShown, make, set } from "./dom.js";
+import { lessonListPart } from "./lesson_list.js";
 import { show } from "./markup.js";
 
+/** @import {Paper} from "../types.js" */
 /** @import {Part} from "./dom.js" */
 
 /** @type {Record<string, string>} By a card's `look`, where that is not the panel's id. */
@@ -33,15 +36,34 @@ function point(look) {
   requestAnimationFrame(() => requestAnimationFrame(scroll));
 }
 
+/**
+ * One line names them, and opens to their titles.
+ * @type {(papers: Paper[]) => void}
+ */
+function drawPapers(papers) {
+  const items = papers.map(({ authors, title, year }) => {
+    const item = make("li", { textContent: `${authors} (${year}). ` });
+    item.append(make("cite", { textContent: title }));
+    return item;
+  });
+  const names = papers.map(({ authors, year }) => `${authors} (${year})`).join("; ");
+  set("lesson-papers", { open: false });
+  set("lesson-papers-names", { textContent: names });
+  $("lesson-papers-list").replaceChildren(...items);
+}
+
 /** @type {Part} */
-export function lessonPart({ dispatch, state }) {
+export function lessonPart(page) {
+  const { dispatch, state } = page;
+  const drawList = lessonListPart(page);
   $("lesson-form").addEventListener("submit", (event) => {
     event.preventDefault();
-    dispatch({ name: "look", change: { checked: state().inputs.typed["lesson-answer"] } });
+    dispatch({ name: "look", change: lookAfterCheck(state()) });
   });
   let pointing = false;
 
-  return (state) => {
+  return (state, before) => {
+    drawList(state, before);
     const [lesson, card, page] = [lessonOf(state), cardOf(state), state.inputs.lesson?.page ?? 0];
     set("lesson", { hidden: !lesson });
     if (isNew($("lesson"), state.inputs.lesson)) {
@@ -63,6 +85,8 @@ export function lessonPart({ dispatch, state }) {
     set("lesson-back", { disabled: !page });
     set("lesson-next", { textContent: isQuestion ? onward : page ? "Next ▶" : "Reveal ▶" });
     set("lesson-form", { hidden: !isQuestion });
+    set("lesson-papers", { hidden: !isQuestion || !lesson.papers.length });
+    if (isNew($("lesson-papers"), lesson)) drawPapers(lesson.papers);
     const failure = failureOf(state, "lessonText") ?? failureOf(state, "verdict");
     set("lesson-error", { textContent: failure?.message ?? "" });
     const waiting = state.boot.course ? "Loading…" : "Running the model…";

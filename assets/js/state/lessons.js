@@ -4,6 +4,7 @@ import { withShippedCases } from "./audit.js";
 import { chosen, withQuestions } from "./compare.js";
 import { run, stopped } from "./explore.js";
 import { isCurrent, queue } from "./jobs.js";
+import { homeworkOf, withPlace } from "./progress.js";
 import { exampleWorkspace, opened, withInputs, withLook, withTyped } from "./workspaces.js";
 
 /** @import {Card, Handlers, Lesson, State} from "../types.js" */
@@ -29,7 +30,8 @@ export const cardOf = (state) => lessonOf(state)?.cards[(state.inputs.lesson?.pa
  */
 export function withLessonsAnswer(state) {
   const { lesson, answers } = state.inputs;
-  return withTyped(state, { "lesson-answer": (lesson && answers[lesson.id]) ?? "" });
+  const answer = lesson && (answers[lesson.id] ?? homeworkOf(state).lessons[lesson.id]?.checked?.answer);
+  return withTyped(state, { "lesson-answer": answer ?? "" });
 }
 
 /**
@@ -59,7 +61,7 @@ export function withCardsJobs(state) {
  */
 function turnedTo(state, lesson, page) {
   let next = withInputs({ ...stopped(state), queued: [] }, { lesson: { id: lesson.id, page }, tab: "lessons" });
-  next = withLook(withLessonsAnswer(next), { checked: null, sheet: "" });
+  next = withLook(withLessonsAnswer(withPlace(next, lesson.id, page)), { checked: null, sheet: "" });
   if (!page) return next;
 
   const isQuestion = page > lesson.cards.length;
@@ -81,9 +83,9 @@ function turnedTo(state, lesson, page) {
 
 /** @type {Handlers} */
 export const LESSONS = {
-  lesson(state, { id }) {
+  lesson(state, { id, page = 0 }) {
     const lesson = state.boot.lessons.find((one) => one.id === id);
-    return lesson ? turnedTo(state, lesson, 0) : withInputs(state, { lesson: null });
+    return lesson ? turnedTo(state, lesson, page) : withInputs(state, { lesson: null });
   },
   turn(state, { by }) {
     const [lesson, page] = [lessonOf(state), (state.inputs.lesson?.page ?? 0) + by];

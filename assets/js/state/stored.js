@@ -2,6 +2,7 @@
 
 import { formOf } from "./form.js";
 import { JOBS } from "./jobs.js";
+import { progressIn } from "./progress.js";
 import { isOwn, workspaceOf } from "./workspaces.js";
 
 /** @import {Boot, Explored, Inputs, Job, State, Stored} from "../types.js" */
@@ -89,10 +90,11 @@ const counted = (count, one, several) => (count ? `${count} ${count === 1 ? one 
 export function summaryOf(state) {
   const { workspaces, trace, corrector, answers } = state.inputs;
   const branches = Object.values(workspaces).flatMap(({ explored }) => explored.flatMap((reply) => reply.branches));
+  const answered = state.boot.lessons.filter((lesson) => answers[lesson.id] || progressIn(state, lesson).answer);
   const holds = [
     counted(Object.keys(workspaces).filter(isOwn).length, "scenario", "scenarios"),
     counted(new Set(branches).size, "branch", "branches"),
-    counted(Object.values(answers).filter(Boolean).length, "lesson answer", "lesson answers"),
+    counted(answered.length, "lesson answer", "lesson answers"),
     trace ? "a trace" : "",
     corrector ? "a corrector" : "",
     ...Object.entries(RESULTS).map(([slot, name]) => (state.jobs[slot]?.reply?.done ? name : "")),
