@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from playground.base.errors import InputError
-from playground.cli import audit, bias, check, course, run, serve, train
+from playground.cli import audit, bias, check, course, mark, run, serve, train
 from playground.cli.common import check_output_paths, endpoint_flag, model_flags, offer_flags
 from playground.engine.user_code import load_user_code
 from playground.views.terminal.tables import printable
@@ -42,7 +42,7 @@ def _status_of(arguments: argparse.Namespace) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe may not be UTF-8
     try:
         check_output_paths(arguments)
-        if hasattr(arguments, "samplers") and arguments.command not in (serve.main, course.main):
+        if hasattr(arguments, "samplers") and arguments.command not in (serve.main, course.main, mark.main):
             load_user_code(arguments.samplers)
         status = int(arguments.command(arguments))
         sys.stdout.flush()
@@ -69,6 +69,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     serve.add_flags(parser)
     commands = parser.add_subparsers(title="commands")
-    for command in (run, check, bias, audit, train, course):
+    for command in (run, check, bias, audit, train, course, mark):
         command.add_parser(commands)
     return parser
