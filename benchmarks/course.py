@@ -50,8 +50,8 @@ def everything(page: Page, boot: dict[str, Any]) -> Iterator[str]:
             tab(page, "lab")
             yield f"{name}: the Trap lab"
         yield from (f"{name}: {done}" for done in explore(tab(page, "explore"), sliders.get(name, {})))
-    for place, lesson in enumerate(boot["lessons"]):
-        click(tab(page, "lessons"), f"#lesson-list button >> nth={place}")
+    for lesson in boot["lessons"]:
+        click(tab(page, "lessons"), f"#lesson-list button:has(b:text-is('{lesson['number']}'))")
         for card in range(1, len(lesson["cards"]) + 1):
             work = f"lesson/{lesson['id']}/{card}"
             yield from (f"{work}: {done}" for done in explore(click(page, "#lesson-next"), sliders.get(work, {})))

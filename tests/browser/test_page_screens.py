@@ -99,7 +99,7 @@ def test_on_a_phone(visit, server):
     for example in ("japanese", "beam", "best-of", "seam"):
         assert choose(page, example).evaluate(CLIPPED) == page.evaluate(OVERLAPS, "#tree text") == []
     assert tab(page, "lab").evaluate(CLIPPED) == [] and page.evaluate("document.documentElement.scrollWidth") <= 390
-    click(click(tab(page, "lessons"), "#lesson-list li:nth-child(4) button"), "#lesson-next")
+    click(click(tab(page, "lessons"), "#lesson-list button:has(b:text-is('4'))"), "#lesson-next")
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     assert out_of_view(page, "#lesson-text", "#lesson-next") == []
 

@@ -24,7 +24,7 @@ def pick_another(page):
 
 
 def test_a_link_and_a_reload_keep_the_lesson_and_every_tabs_settings(toy_page, visit):
-    page = click(click(tab(toy_page, "lessons"), "#lesson-list li:nth-child(3) button"), "#lesson-next")
+    page = click(click(tab(toy_page, "lessons"), "#lesson-list button:has(b:text-is('3'))"), "#lesson-next")
     pick_another(click(page, "#lesson-next"))
     typed = {"lab": {"group-by": "/a/", "budget": "77", "train-samples": "9"}}
     typed["compare"] = {"seeds": "3", "answer": "/b/", "sweep-values": "1; 2", "passage": "Mine"}
@@ -132,7 +132,7 @@ def test_the_trap_lab_measures_again_at_a_lessons_question(toy_page):
     page = tab(constrained(toy_page), "lab")
     earlier = page.inner_text("#bias-headline")
     page.fill("#budget", "30")
-    click(tab(page, "lessons"), "#lesson-list li:nth-child(10) button")
+    click(tab(page, "lessons"), "#lesson-list button:has(b:text-is('10'))")
     while not page.is_visible("#lesson-form"):
         page.click("#lesson-next")
     tab(settle(page), "lab")
