@@ -43,8 +43,8 @@
  *   words: [unknown, string][]}} SettingSpec
  * @typedef {{look: string, position: number, stage: string | null, comparison: string | null, control: boolean,
  *   scenario: Scenario}} Card
- * @typedef {{id: string, number: string, title: string, predict: string, question: string, questionCard: number,
- *   cards: Card[], cases: string, auditOptions: object, papers: Paper[]}} Lesson
+ * @typedef {{id: string, number: string, own: boolean, unit: string, title: string, predict: string, question: string,
+ *   questionCard: number, cards: Card[], cases: string, auditOptions: object, papers: Paper[]}} Lesson
  * @typedef {{authors: string, title: string, year: number}} Paper
  * @typedef {object} Boot
  * @property {Scenario} blank

@@ -69,6 +69,10 @@ def test_two_lessons_have_the_live_pages_figures_and_marks(visit, hosted, toy_pa
     assert "Not quite" in click(course, "#lesson-form [type=submit]").inner_text("#lesson-verdict")
     click(click(course, "#export summary"), "#export [value=scenario]")  # the sandbox blocks the download
     assert json.loads(course.input_value("dialog textarea"))["prompt"] == course.input_value("#prompt")
+    enter(tab(click(course, "dialog.file-text button"), "lessons"), "#student-name", "Ada")
+    handed_in = json.loads(course.input_value("dialog textarea"))
+    assert [one["answer"] for one in handed_in["answers"].values()] == ["soon", "0"]
+    assert handed_in["answers"]["03-temperature"]["scenario"]["sampling"]["temperature"] == 0.7
 
 
 def test_branches_the_trap_lab_and_what_was_not_recorded(visit, hosted, toy_page):

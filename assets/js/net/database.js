@@ -1,6 +1,6 @@
 // The browser's IndexedDB. A session is one tab's work: a summary to list it by, and parts that are written apart.
 
-/** @typedef {{id: string, site: string, writer: string, savedAt: number, prompt: string, holds: string[]}} Summary */
+/** @typedef {{id: string, site: string, course?: string, writer: string, savedAt: number, prompt: string, holds: string[]}} Summary */
 
 const NAME = "decoding-playground";
 const OPEN_MILLISECONDS = 10_000; // a browser can leave the request unanswered

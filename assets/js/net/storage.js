@@ -47,6 +47,11 @@ export class SessionStore {
   #timer = 0;
   #retry = 0;
 
+  /** Unlike `site`, it is the same for every recording. */
+  get #coursePath() {
+    return this.boot.course && location.pathname.replace(/index\.html$/, "");
+  }
+
   /** @param {Boot} boot */
   constructor(boot) {
     this.boot = boot;
@@ -85,7 +90,7 @@ export class SessionStore {
     setTabValue(this.boot, "snapshot", null);
     const all = await database.summaries();
     const found = all.find(({ id }) => id === own) ?? all.find(({ site }) => site === this.site);
-    if (!found) return null;
+    if (!found) return this.#readHomework(database);
     const [isReload, parts] = [found.id === own, await database.parts(found.id)];
     [this.#isInUse, this.#isAdopted] = [isReload, !isReload];
     if (isReload && snapshot?.id === own && found.writer !== this.writer)
@@ -95,12 +100,13 @@ export class SessionStore {
   }
 
   /**
-   * A teacher's link to one lesson must not part a student from their answers to the others.
+   * Neither a link to one lesson nor a new recording of the course may part a student from their answers.
    * @param {Database} database
    * @returns {Promise<Stored | null>}
    */
   async #readHomework(database) {
-    const last = (await database.summaries()).find(({ site }) => site === this.site);
+    const all = await database.summaries();
+    const last = all.find(({ site, course }) => site === this.site || (course && course === this.#coursePath));
     const homework = last && (await database.parts(last.id)).inputs?.look?.homework;
     return homework ? { inputs: { look: /** @type {Look} */ ({ homework }) } } : null;
   }
@@ -134,7 +140,14 @@ export class SessionStore {
     setTabValue(this.boot, "writer", this.writer);
     this.#channel?.postMessage(id);
     this.#savedAt = savedAt;
-    const summary = { id, site: this.site, writer: this.writer, savedAt, ...summaryOf(state) };
+    const summary = {
+      id,
+      site: this.site,
+      course: this.#coursePath,
+      writer: this.writer,
+      savedAt,
+      ...summaryOf(state),
+    };
     for (const { name, source, value } of parts) {
       this.#written[name] = source;
       (value ? database.put(id, name, value, summary) : database.removePart(id, name)).then(

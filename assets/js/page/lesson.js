@@ -1,7 +1,7 @@
 // The lesson's card, which stays above the other tabs, and the panel that it points at.
 
 import { lookAfterCheck } from "../state/hand_in.js";
-import { cardOf, lessonOf } from "../state/lessons.js";
+import { cardOf, lessonAfter, lessonOf } from "../state/lessons.js";
 import { currentResult, failureOf } from "../state/queries.js";
 import { awaited } from "../state/requests.js";
 import { $, all, isNew, isShown, make, set } from "./dom.js";
@@ -78,7 +78,7 @@ export function lessonPart(page) {
       : isQuestion
         ? "question"
         : "prediction";
-    const onward = lesson === state.boot.lessons.at(-1) ? "Finish" : "Next lesson ▶";
+    const onward = lessonAfter(state, lesson) ? "Next lesson ▶" : "Finish";
     // The title is the claim, so it waits until the class has made its prediction.
     set("lesson-title", { textContent: page ? lesson.title : "Predict first" });
     set("lesson-place", { textContent: `Lesson ${lesson.number} · ${place}` });

@@ -29,6 +29,8 @@ export function lessonListPart({ dispatch, state }) {
   );
   $("hand-in").addEventListener("submit", (event) => {
     event.preventDefault();
+    // The page submits its forms by script, which skips the browser's own check.
+    if (!name.reportValidity()) return;
     download(fileNameFor(name.value), JSON.stringify(answersFile(state()), null, 2));
   });
   const links = new Map(all("[data-progress]").map((link) => [link.dataset.progress, link]));

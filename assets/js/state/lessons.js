@@ -25,6 +25,22 @@ export const lessonOf = ({ boot, inputs }) => boot.lessons.find(({ id }) => id =
 export const cardOf = (state) => lessonOf(state)?.cards[(state.inputs.lesson?.page ?? 0) - 1];
 
 /**
+ * As lesson_list.html draws them: each unit where its first lesson is, and a teacher's own in units of their own.
+ * @type {(lessons: Lesson[]) => Lesson[]}
+ */
+export function inListOrder(lessons) {
+  /** @type {(lesson: Lesson) => number} */
+  const unitsPlace = ({ own, unit }) => lessons.findIndex((one) => one.own === own && one.unit === unit);
+  return [...lessons].sort((one, other) => unitsPlace(one) - unitsPlace(other));
+}
+
+/** @type {(state: State, lesson: Lesson) => Lesson | undefined} */
+export function lessonAfter({ boot }, lesson) {
+  const listed = inListOrder(boot.lessons);
+  return listed[listed.indexOf(lesson) + 1];
+}
+
+/**
  * Put what was last typed for the open lesson into the answer box.
  * @type {(state: State) => State}
  */
@@ -91,7 +107,7 @@ export const LESSONS = {
     const [lesson, page] = [lessonOf(state), (state.inputs.lesson?.page ?? 0) + by];
     if (!lesson || page < 0) return state;
     if (page <= lesson.cards.length + 1) return turnedTo(state, lesson, page);
-    const following = state.boot.lessons[state.boot.lessons.indexOf(lesson) + 1];
+    const following = lessonAfter(state, lesson);
     return following ? turnedTo(state, following, 0) : withInputs(state, { lesson: null });
   },
 };
