@@ -11,13 +11,16 @@ import { Database } from "./database.js";
 import { randomName } from "./lists.js";
 import { clearTabValues, dropEarlierInputs, earlierInputs, setTabValue, tabValue } from "./tab_storage.js";
 
-/** @import {Action, Boot, State, Stored} from "../types.js" */
+/** @import {Action, Boot, Look, State, Stored} from "../types.js" */
 /** @import {Summary} from "./database.js" */
 
 const SAVE_PAUSE = 150; // milliseconds
 const RETRY_PAUSE = 10_000;
 const EMPTY = "empty"; // in place of a session's id: the tab is to start with nothing
 const ONLY_LOOKING = ["tab", "look", "go", "back", "closeNotice"];
+
+/** @type {(action: Action) => boolean} */
+const isOnlyLooking = ({ name, change }) => ONLY_LOOKING.includes(name) && !change?.homework;
 
 /** It leaves behind a link in the address, and any text that a browser would put back into the controls. */
 const startAgain = () => location.replace(location.pathname + location.search);
@@ -44,6 +47,11 @@ export class SessionStore {
   #timer = 0;
   #retry = 0;
 
+  /** Unlike `site`, it is the same for every recording. */
+  get #coursePath() {
+    return this.boot.course && location.pathname.replace(/index\.html$/, "");
+  }
+
   /** @param {Boot} boot */
   constructor(boot) {
     this.boot = boot;
@@ -64,7 +72,8 @@ export class SessionStore {
       this.#channel = new BroadcastChannel("decoding-playground");
       this.#channel.onmessage = ({ data: id }) => id === this.id && this.#moveToNewSession();
       this.#database = await Database.open(() => this.#forget());
-      if (!earlier && own !== EMPTY && (own || !hasLink)) return await this.#read(this.#database, own);
+      if (!earlier && own !== EMPTY)
+        return await (own || !hasLink ? this.#read(this.#database, own) : this.#readHomework(this.#database));
     } catch {
       this.#database = null;
       this.refused.set("inputs", "denied");
@@ -81,13 +90,25 @@ export class SessionStore {
     setTabValue(this.boot, "snapshot", null);
     const all = await database.summaries();
     const found = all.find(({ id }) => id === own) ?? all.find(({ site }) => site === this.site);
-    if (!found) return null;
+    if (!found) return this.#readHomework(database);
     const [isReload, parts] = [found.id === own, await database.parts(found.id)];
     [this.#isInUse, this.#isAdopted] = [isReload, !isReload];
     if (isReload && snapshot?.id === own && found.writer !== this.writer)
       return storedIn({ ...parts, ...snapshot.parts }, true);
     this.id = found.id;
     return storedIn(parts, isReload);
+  }
+
+  /**
+   * Neither a link to one lesson nor a new recording of the course may part a student from their answers.
+   * @param {Database} database
+   * @returns {Promise<Stored | null>}
+   */
+  async #readHomework(database) {
+    const all = await database.summaries();
+    const last = all.find(({ site, course }) => site === this.site || (course && course === this.#coursePath));
+    const homework = last && (await database.parts(last.id)).inputs?.look?.homework;
+    return homework ? { inputs: { look: /** @type {Look} */ ({ homework }) } } : null;
   }
 
   /** Leave the session that was loaded as it is. */
@@ -101,7 +122,7 @@ export class SessionStore {
    */
   note(state, action) {
     this.#state = state;
-    this.#isInUse ||= isByVisitor(action) && !(this.#isAdopted && ONLY_LOOKING.includes(action.name));
+    this.#isInUse ||= isByVisitor(action) && !(this.#isAdopted && isOnlyLooking(action));
     if (document.hidden)
       this.save(); // where timers are held back
     else this.#timer ||= setTimeout(() => this.save(), SAVE_PAUSE);
@@ -119,7 +140,14 @@ export class SessionStore {
     setTabValue(this.boot, "writer", this.writer);
     this.#channel?.postMessage(id);
     this.#savedAt = savedAt;
-    const summary = { id, site: this.site, writer: this.writer, savedAt, ...summaryOf(state) };
+    const summary = {
+      id,
+      site: this.site,
+      course: this.#coursePath,
+      writer: this.writer,
+      savedAt,
+      ...summaryOf(state),
+    };
     for (const { name, source, value } of parts) {
       this.#written[name] = source;
       (value ? database.put(id, name, value, summary) : database.removePart(id, name)).then(

@@ -4,6 +4,7 @@ import { withShippedCases } from "./audit.js";
 import { chosen, withQuestions } from "./compare.js";
 import { run, stopped } from "./explore.js";
 import { isCurrent, queue } from "./jobs.js";
+import { homeworkOf, withPlace } from "./progress.js";
 import { exampleWorkspace, opened, withInputs, withLook, withTyped } from "./workspaces.js";
 
 /** @import {Card, Handlers, Lesson, State} from "../types.js" */
@@ -24,12 +25,29 @@ export const lessonOf = ({ boot, inputs }) => boot.lessons.find(({ id }) => id =
 export const cardOf = (state) => lessonOf(state)?.cards[(state.inputs.lesson?.page ?? 0) - 1];
 
 /**
+ * As lesson_list.html draws them: each unit where its first lesson is, and a teacher's own in units of their own.
+ * @type {(lessons: Lesson[]) => Lesson[]}
+ */
+export function inListOrder(lessons) {
+  /** @type {(lesson: Lesson) => number} */
+  const unitsPlace = ({ own, unit }) => lessons.findIndex((one) => one.own === own && one.unit === unit);
+  return [...lessons].sort((one, other) => unitsPlace(one) - unitsPlace(other));
+}
+
+/** @type {(state: State, lesson: Lesson) => Lesson | undefined} */
+export function lessonAfter({ boot }, lesson) {
+  const listed = inListOrder(boot.lessons);
+  return listed[listed.indexOf(lesson) + 1];
+}
+
+/**
  * Put what was last typed for the open lesson into the answer box.
  * @type {(state: State) => State}
  */
 export function withLessonsAnswer(state) {
   const { lesson, answers } = state.inputs;
-  return withTyped(state, { "lesson-answer": (lesson && answers[lesson.id]) ?? "" });
+  const answer = lesson && (answers[lesson.id] ?? homeworkOf(state).lessons[lesson.id]?.checked?.answer);
+  return withTyped(state, { "lesson-answer": answer ?? "" });
 }
 
 /**
@@ -59,7 +77,7 @@ export function withCardsJobs(state) {
  */
 function turnedTo(state, lesson, page) {
   let next = withInputs({ ...stopped(state), queued: [] }, { lesson: { id: lesson.id, page }, tab: "lessons" });
-  next = withLook(withLessonsAnswer(next), { checked: null, sheet: "" });
+  next = withLook(withLessonsAnswer(withPlace(next, lesson.id, page)), { checked: null, sheet: "" });
   if (!page) return next;
 
   const isQuestion = page > lesson.cards.length;
@@ -81,15 +99,15 @@ function turnedTo(state, lesson, page) {
 
 /** @type {Handlers} */
 export const LESSONS = {
-  lesson(state, { id }) {
+  lesson(state, { id, page = 0 }) {
     const lesson = state.boot.lessons.find((one) => one.id === id);
-    return lesson ? turnedTo(state, lesson, 0) : withInputs(state, { lesson: null });
+    return lesson ? turnedTo(state, lesson, page) : withInputs(state, { lesson: null });
   },
   turn(state, { by }) {
     const [lesson, page] = [lessonOf(state), (state.inputs.lesson?.page ?? 0) + by];
     if (!lesson || page < 0) return state;
     if (page <= lesson.cards.length + 1) return turnedTo(state, lesson, page);
-    const following = state.boot.lessons[state.boot.lessons.indexOf(lesson) + 1];
+    const following = lessonAfter(state, lesson);
     return following ? turnedTo(state, following, 0) : withInputs(state, { lesson: null });
   },
 };
