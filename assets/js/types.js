@@ -52,6 +52,8 @@
  * @property {Record<string, {about: string, scenario: Scenario, position?: number, cases?: string}>} examples
  * @property {Record<string, {variants: Scenario[], questions?: string, answer?: string}>} comparisons
  * @property {Lesson[]} lessons
+ * @property {{title: string, text: string, control: string, scenario: Scenario}[]} tour
+ * @property {string[][]} families Models that share a vocabulary, smallest first.
  * @property {Record<string, Record<string, string>>} presets
  * @property {Record<string, Record<string, SettingSpec>>} stages
  * @property {Record<string, {stepwise: boolean, correctsMask: boolean, roundsAreTokens: boolean, uses: string[],
@@ -104,8 +106,8 @@
  *   template?: string} | null} [visiting] An audit's case, in Explore.
  * @property {Look} look
  *
- * @typedef {{presenting: boolean, controls: boolean, revealed: boolean, stage: string | null, whole: boolean,
- *   zoom: number | "fit" | null, plain: boolean, sheet: string, anchor: string, help: string, checked: string | null,
+ * @typedef {{more: boolean, presenting: boolean, controls: boolean, revealed: boolean, stage: string | null,
+ *   whole: boolean, zoom: number | "fit" | null, plain: boolean, sheet: string, anchor: string, help: string, checked: string | null,
  *   promptTokens: boolean, tryText: boolean, call: boolean, pasting: boolean, homework?: Homework}} Look How things
  *   are shown, and a student's progress. Undo leaves it alone.
  *

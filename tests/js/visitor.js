@@ -105,6 +105,8 @@ export class Visitor {
     if (event === "paint") return { ...reply, ...paint(data) };
     if (event === "grow") return { ...reply, tails: [[data.grown.length]] };
     if (event === "place") return { ...reply, order: [...new Set([...data.order, data.stage])] };
+    if (event === "match_tokens")
+      return { ...reply, matches: Object.fromEntries(data.ids.map((id) => [id, id])), unmatched: {} };
     if (event === "preset") return { ...reply, sampling: { ...boot.blank.sampling, top_k: 40 } };
     if (event === "read_reply")
       return { ...reply, tokens: [4, 4, 4], position: 1, open_end: false, length: 3, remark: data.text };
