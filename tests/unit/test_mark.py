@@ -124,6 +124,7 @@ def test_a_bad_file_costs_only_its_own_row_or_cell(teacher):
         **{name: content for name, (content, _) in unmarked.items()},
         bom=text.encode("utf-8-sig"),
         wide=text.encode("utf-16"),
+        respelt=answers("ZOE\u0308"),
         nameless=answers(" "),
         damaged=answers("Di", a=["3"]),
         unknown=answers("Ed", answers={"own/gone": {"answer": "1"}, "own/b": {"answer": "5"}}),
@@ -131,7 +132,7 @@ def test_a_bad_file_costs_only_its_own_row_or_cell(teacher):
     for name, (_, problem) in unmarked.items():
         assert cells(rows[name]) == ("", "", "") and problem in rows[name]["problem"], name
     for name in ("bom", "wide"):
-        assert list(rows[name].values())[1:6] == ["Zoë", "1", "1", "2", "2 files have this name."]
+        assert list(rows[name].values())[1:6] == ["Zoë", "1", "1", "2", "3 files have this name."]
     assert rows["nameless"]["total"] == "2" and "no student's name" in rows["nameless"]["problem"]
     assert cells(rows["damaged"]) == cells(rows["unknown"]) == ("", "1", "1")
     assert "Lesson A: answer must be" in rows["damaged"]["problem"] and "'own/gone'" in rows["unknown"]["problem"]

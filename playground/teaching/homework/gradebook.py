@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,10 @@ class Row:
     marks: dict[str, int] | None = None  # by lesson; None if the file could not be marked, which is not a total of 0
     problems: list[str] = field(default_factory=list)  # for the teacher to put right
     notes: list[str] = field(default_factory=list)  # on wrong answers
+
+
+def _comparable(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Gradebook:
@@ -76,10 +81,10 @@ class Gradebook:
 
     def problems_of_rows(self) -> list[list[str]]:
         """With any name that is on several files, since a gradebook takes one row for a student."""
-        files = Counter(row.name.casefold() for row in self.rows if row.name)
+        files = Counter(_comparable(row.name) for row in self.rows if row.name)
         return [
             [*row.problems, f"{count} files have this name."]
-            if (count := files[row.name.casefold()]) > 1
+            if (count := files[_comparable(row.name)]) > 1
             else row.problems
             for row in self.rows
         ]
