@@ -86,8 +86,9 @@
  * An example, a lesson's card or a scenario of the visitor's. The last of `explored` is on screen.
  * `exampleLimit` is an example's prompt, constraint and Max tokens, for as long as the visitor has not set their own.
  * `notes` say what was changed in a request, and `remark` why a pasted reply is not shown whole under the mask.
+ * `demotedModel` was the model until speculation made it the draft.
  * @typedef {{form: Form, explored: Explored[], exampleLimit: {text: unknown[], limit: string} | null, ownLimit?: boolean,
- *   notes?: string[], biasNote?: string, remark?: Remark}} Workspace
+ *   notes?: string[], biasNote?: string, remark?: Remark, demotedModel?: string}} Workspace
  * @typedef {{tokens: Tokens, markup: string, text?: string, reordered?: string}} Remark
  *
  * @typedef {object} Inputs All that was typed, chosen and tried.
@@ -107,13 +108,15 @@
  * @property {Look} look
  *
  * @typedef {{more: boolean, presenting: boolean, controls: boolean, revealed: boolean, stage: string | null,
- *   whole: boolean, zoom: number | "fit" | null, plain: boolean, sheet: string, anchor: string, help: string, checked: string | null,
+ *   whole: boolean, zoom: number | "fit" | null, plain: boolean, sheet: string, anchor: string, help: string,
+ *   checked: string | null, beforeTour?: string,
  *   promptTokens: boolean, tryText: boolean, call: boolean, pasting: boolean, homework?: Homework}} Look How things
  *   are shown, and a student's progress. Undo leaves it alone.
  *
  * By lesson: the page that was open last, and the last answer that was checked, with what the sidebar then held.
- * @typedef {{name: string, lessons: Record<string, Progress>}} Homework
- * @typedef {{page?: number, checked?: {answer: string, scenario: Scenario | null}}} Progress
+ * `at` is the time of that check, and `since` that of the last Start afresh.
+ * @typedef {{name: string, lessons: Record<string, Progress>, since?: number}} Homework
+ * @typedef {{page?: number, at?: number, checked?: {answer: string, scenario: Scenario | null}}} Progress
  *
  * What Explore is adding to. A `fresh` reply replaces the one on screen only once its first tokens have come.
  * @typedef {{mode: string, fresh?: boolean, asked?: boolean, steps?: number, rest?: number, what?: string,

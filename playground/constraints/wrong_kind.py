@@ -3,16 +3,21 @@
 import re
 from textwrap import dedent
 
-_PYDANTIC = re.compile(r"^[ \t]*class +(\w+)\s*\([^)]*\bBaseModel\b[^)]*\)\s*:", re.MULTILINE)
+_PYDANTIC = re.compile(r"^class +\w+\s*\([^)]*\bBaseModel\b[^)]*\)\s*:", re.MULTILINE)
+_CLASS = re.compile(r"^class +(\w+)\s*\((?![^)]*Enum\b)", re.MULTILINE)
 _KINDS = {
     "lark": ("a Lark grammar", "Lark", re.compile(r"^[?!]?start[ \t]*:", re.MULTILINE)),
     "gbnf": ("a GBNF grammar", "GBNF", re.compile(r"^root[ \t]*::=", re.MULTILINE)),
 }
 
 
+def is_pydantic(source: str) -> bool:
+    return bool(_PYDANTIC.search(dedent(source)))
+
+
 def advice(kind: str, source: str) -> str | None:
     source = dedent(source)
-    if classes := _PYDANTIC.findall(source):
+    if is_pydantic(source) and (classes := _CLASS.findall(source)):
         return (
             "This is a Pydantic class, and Python is not run here. Run "
             f"print(json.dumps({classes[-1]}.model_json_schema())) and paste what it prints, as a JSON Schema."

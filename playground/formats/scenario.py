@@ -41,13 +41,20 @@ class Turn(Format):
     content: Text
 
 
+def _check_characters(given: Any) -> None:
+    if re.search("[\ud800-\udfff]", json.dumps(given, ensure_ascii=False)):
+        raise ValueError("holds half of a surrogate pair")
+
+
 def _frozen_template_arguments(given: dict[str, JsonValue]) -> Frozen:
+    _check_characters(given)
     if len(json.dumps(given)) > limits.TEXT_CHARS:
         raise ValueError(f"is over the limit of {limits.TEXT_CHARS:,} characters")
     return Frozen(given)
 
 
 def _frozen_request_fields(given: dict[str, JsonValue] | None) -> Frozen | None:
+    _check_characters(given)
     if len(json.dumps(given)) > 2 * limits.CONSTRAINT_CHARS:
         raise ValueError(f"is over the limit of {2 * limits.CONSTRAINT_CHARS:,} characters")
     return None if given is None else Frozen(given)

@@ -19,6 +19,11 @@ def test_the_first_screen_and_its_tour(visit, server):
     assert page.evaluate(OUT_OF_VIEW, in_view) == [] and page.evaluate(CONTROLS) <= 27
     assert "\\" not in page.input_value("#source") and not page.is_visible("#strategy")
 
+    page.set_viewport_size({"width": 1265, "height": 720})  # as beside a scroll bar
+    top = page.locator("#top_p").bounding_box()["y"]
+    assert slide(page, "top_p", 0.5).locator("#top_p").bounding_box()["y"] == top
+    assert page.evaluate(OUT_OF_VIEW, ["#warm"]) == []
+
     click(page, "#take-tour")
     assert "Grammar trap" in page.inner_text("#caption") and reply(page).endswith('"sunny"}⟨end⟩')
     page.keyboard.press("Enter")
@@ -71,6 +76,12 @@ def test_presenting_by_keyboard_keeps_the_focus_and_r_always_reveals(toy_page):
         assert page.is_visible("#reveal")
         page.keyboard.press("r")
         assert not settle(page).is_visible("#reveal") and page.evaluate("document.activeElement.id")
+    slide(click(page, "#guess"), "scrubber", 9).focus("#step")
+    for _ in range(5):
+        settle(page).keyboard.press("Enter")
+    assert "token 12 of 12" in settle(page).inner_text("#status")
+    page.keyboard.press("ArrowLeft")
+    assert settle(page).evaluate("document.activeElement.id") == "step"
     page.focus("#play")
     page.keyboard.press("Enter")
     page.keyboard.press("Enter")

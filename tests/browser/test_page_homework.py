@@ -42,10 +42,14 @@ def test_from_the_first_card_to_the_gradebook(visit, tmp_path):
 
         # A link in a new tab keeps the answers of this browser.
         page.fill("#student-name", "Zoë")
-        other = page.context.new_page()
+        other, third = page.context.new_page(), page.context.new_page()
+        third.goto(server.url)
+        click(click(tab(settle(third), "lessons"), "#lesson-list button >> nth=1"), "#lesson-next")
         page.goto("about:blank")
         other.goto(address)
         assert tab(settle(other), "lessons").inner_text(progress) == "Answered"
+        expect(other.locator("[data-progress='01-tokens']")).to_have_text("Go on at card 1")  # from the third tab
+        third.close()
         with other.expect_download() as download:
             other.click("#download-answers")
         download.value.save_as(file := tmp_path / "in" / download.value.suggested_filename)

@@ -69,7 +69,7 @@ def test_one_click_bans_a_token_and_a_text_finds_one(toy_page):
 def test_a_students_sampler_has_its_sliders_its_stage_and_its_place_in_compare(toy_page):
     page = slide(add_stage(choose(toy_page, "flat"), "top_a"), "own-top_a", 1)
     assert "(the best probability)²" in click(page, "#funnel button:has-text('Top a 1')").inner_text("#stage-text")
-    expect(page.locator("#stage-chart")).to_contain_text("leaving")
+    expect(page.locator("#stage-chart")).to_contain_text("after it")
     click(page, "#tabs [value=compare]").select_option("#sweep-setting", "top_a")
     assert page.input_value("#sweep-values") == "0, 0.33, 0.67, 1"
     click(page, "#run-sweep")

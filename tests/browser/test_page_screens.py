@@ -67,11 +67,11 @@ def test_a_tree_of_200_nodes_is_legible_and_can_be_panned_and_fitted(visit, toy_
         click(page, "#grow")
     assert page.locator("#tree .node[role=button]").count() > 200 and page.evaluate(OVERLAPS, "#tree text") == []
     assert page.locator("#tree .node text").first.bounding_box()["height"] >= 13
-    assert out_of_view(page, "#tree .root") == []
-    box = page.locator("#viewport").bounding_box()
-    page.mouse.move(box["x"] + 60, box["y"] + 250)
+    box, start = (page.locator(part).first.bounding_box() for part in ("#viewport", "#tree .root"))
+    assert box["y"] <= start["y"] < box["y"] + 40
+    page.mouse.move(start["x"] + 10, box["y"] + 250)
     page.mouse.down()
-    page.mouse.move(box["x"] + 60, box["y"] + 50, steps=4)
+    page.mouse.move(start["x"] + 10, box["y"] + 50, steps=4)
     page.mouse.up()
     assert page.locator("#viewport").evaluate("(window) => window.scrollTop") > 100 and not settle(page).is_visible(
         "#selection"

@@ -16,6 +16,7 @@ PARENTS = {
     "deep": lambda chance, nodes: nodes[-1],
     "bushy": lambda chance, nodes: chance.choice(nodes),
     "top-heavy": lambda chance, nodes: chance.choice(nodes[:3]),
+    "flat, then deep": lambda chance, nodes: nodes[0] if len(nodes) < 24 else nodes[-1],
     "trailing": lambda chance, nodes: chance.choice(nodes[-2:]),
 }
 
@@ -40,4 +41,4 @@ def test_every_node_is_drawn_once_and_clear_of_the_others(shape):
         for (x, y, width), (other_x, other_y, other_width) in combinations(boxes, 2):
             assert abs(y - other_y) >= 26 or x + width < other_x or other_x + other_width < x
         width, height = map(int, re.search(r'viewBox="0 0 (\d+) (\d+)"', svg).groups())
-        assert width <= 900 and (count > 30 or height <= 700)  # type of 12 px or more, at 1280×720
+        assert width <= 900 and (count > 30 or height <= 620)  # type of 14 px, at 1280×720

@@ -128,7 +128,10 @@ LITERAL = r'{input} {"a": {"b": 1}} {answer: 5} {} [0-9]{3} x{1,80} \p{Lu} {yes,
     ("place", "text", "shown"),
     [
         *((place, LITERAL, LITERAL) for place in ("predict", "card", "question")),
-        *((place, "{{kept}} `{{top1}}`", "{kept} {top1}") for place in ("predict", "card", "question")),
+        *(
+            (place, "{{kept}} `{{top1}}` {{a-b}} {{ kept }}", "{kept} {top1} {a-b} {{ kept }}")
+            for place in ("predict", "card", "question")
+        ),
         ("card", '`{input}` {{ticket}} {kept} {"n": {kept}}', '{input} {ticket} 3 {"n": 3}'),
         ("predict", "Ticket: {ticket}", "Ticket: {ticket}"),
     ],

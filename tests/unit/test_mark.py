@@ -85,6 +85,7 @@ def test_answers_are_marked_again_and_each_scenario_is_measured_once(teacher, ru
         ("4", scenario(4), "'4' is wrong. It is what their own scenario gives; that has top_k 4 instead of 3."),
         ("7", scenario(4, prompt="a"), "does not give it either; that has a different prompt, top_k 4 instead of 3."),
         ("7", scenario(3), "Their scenario is the question's."),
+        ("7", scenario(3, chat=True, chat_template_kwargs={"a": "\ud800"}), "half of a surrogate pair"),
         ("many", None, "'many' is not a number."),
         ("7", scenario(-4), "could not be measured: scenario.sampling"),
         ("7", {"model": "gpt2", "messages": [{"role": "user", "content": "Hi"}]}, "unknown key 'messages'"),

@@ -6,9 +6,7 @@ import pytest
 
 from playground import InputError, service
 
-CLASS = (
-    "from pydantic import BaseModel\n\nclass Tag(BaseModel):\n    word: str\n\nclass Sky(BaseModel):\n    tag: Tag\n"
-)
+CLASS = "from pydantic import BaseModel\n\nclass Tag(BaseModel):\n    word: str\n\nclass Sky(Tag):\n    tag: Tag\n"
 
 
 @pytest.mark.parametrize(
@@ -28,7 +26,7 @@ def test_the_error_says_what_to_do(kind, source, cure):
         service.validate_constraint({"kind": kind, "source": source})
 
 
-@pytest.mark.parametrize("kind", ["json_schema", "lark"])
+@pytest.mark.parametrize("kind", ["json_schema", "lark", "choices", "regex"])
 def test_the_line_that_it_gives_for_a_pydantic_class_prints_a_schema(kind, capsys):
     with pytest.raises(InputError, match="Pydantic") as refusal:
         service.validate_constraint({"kind": kind, "source": CLASS})

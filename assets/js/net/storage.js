@@ -11,7 +11,7 @@ import { Database } from "./database.js";
 import { randomName } from "./lists.js";
 import { clearTabValues, dropEarlierInputs, earlierInputs, setTabValue, tabValue } from "./tab_storage.js";
 
-/** @import {Action, Boot, Look, State, Stored} from "../types.js" */
+/** @import {Action, Boot, Homework, Look, State, Stored} from "../types.js" */
 /** @import {Summary} from "./database.js" */
 
 const SAVE_PAUSE = 150; // milliseconds
@@ -21,6 +21,9 @@ const ONLY_LOOKING = ["tab", "look", "go", "back", "closeNotice"];
 
 /** @type {(action: Action) => boolean} */
 const isOnlyLooking = ({ name, change }) => ONLY_LOOKING.includes(name) && !change?.homework;
+
+/** @type {(homework: Homework) => Stored} */
+const withOnly = (homework) => ({ inputs: { look: /** @type {Look} */ ({ homework }) } });
 
 /** It leaves behind a link in the address, and any text that a browser would put back into the controls. */
 const startAgain = () => location.replace(location.pathname + location.search);
@@ -72,7 +75,8 @@ export class SessionStore {
       this.#channel = new BroadcastChannel("decoding-playground");
       this.#channel.onmessage = ({ data: id }) => id === this.id && this.#moveToNewSession();
       this.#database = await Database.open(() => this.#forget());
-      if (!earlier && own !== EMPTY)
+      if (own === EMPTY) return withOnly({ name: "", lessons: {}, since: Date.now() });
+      if (!earlier)
         return await (own || !hasLink ? this.#read(this.#database, own) : this.#readHomework(this.#database));
     } catch {
       this.#database = null;
@@ -105,10 +109,20 @@ export class SessionStore {
    * @returns {Promise<Stored | null>}
    */
   async #readHomework(database) {
+    const [last] = await this.homeworks(database, 1);
+    return last ? withOnly(last) : null;
+  }
+
+  /**
+   * A student's progress as each session has it, the latest first.
+   * @returns {Promise<Homework[]>}
+   */
+  async homeworks(database = this.#database, most = Number.POSITIVE_INFINITY) {
+    if (!database) return [];
     const all = await database.summaries();
-    const last = all.find(({ site, course }) => site === this.site || (course && course === this.#coursePath));
-    const homework = last && (await database.parts(last.id)).inputs?.look?.homework;
-    return homework ? { inputs: { look: /** @type {Look} */ ({ homework }) } } : null;
+    const own = all.filter(({ site, course }) => site === this.site || (course && course === this.#coursePath));
+    const parts = await Promise.all(own.slice(0, most).map(({ id }) => database.parts(id)));
+    return parts.map(({ inputs }) => inputs?.look?.homework).filter(Boolean);
   }
 
   /** Leave the session that was loaded as it is. */

@@ -1,18 +1,37 @@
-// A key can disable, hide or redraw the very control that has the focus. The focus then stays with the reply's buttons.
+// A key can disable, hide or redraw the very control that has the focus. The focus must not be lost with it.
 
 import { $, isShown } from "./dom.js";
 
-/** @type {(element: Element) => boolean} */
-const isUsable = (element) => isShown(element) && !element.matches(":disabled");
+/** @type {Record<string, string>} By a button's id, the control that takes its place. */
+const SUCCESSORS = {
+  play: "stop",
+  stop: "play",
+  reveal: "step",
+  warm: "temperature",
+  "take-tour": "tour-next",
+  "tour-close": "take-tour",
+};
+
+/** @type {(element: Element | null | undefined) => boolean} */
+const isUsable = (element) => !!element && isShown(element) && !element.matches(":disabled");
+
+/** @type {{control: HTMLElement, card: HTMLElement} | null} The focus waits on the card until its control is back. */
+let waiting = null;
 
 /** @type {(draw: () => void) => void} */
 export function keepingFocus(draw) {
-  const focused = document.activeElement;
-  const isInExplore = focused?.closest("#first-screen, #beam-panels, #round");
+  const control = document.activeElement;
+  const card = control?.closest(".main .card, .side");
   draw();
-  if (!focused || !isInExplore || isUsable(focused)) return;
-  if (![focused, document.body].includes(document.activeElement ?? focused)) return;
-  const others = focused.matches("#play, #stop") ? ["stop", "play"] : ["reveal", "step", "back", "play"];
-  const next = others.map((id) => $(id)).find(isUsable);
-  next?.focus({ preventScroll: true });
+  if (waiting && document.activeElement !== waiting.card) waiting = null;
+  if (waiting && isUsable(waiting.control)) return waiting.control.focus({ preventScroll: true });
+  if (!(control instanceof HTMLElement) || isUsable(control)) return;
+  if (![control, document.body].includes(/** @type {HTMLElement} */ (document.activeElement))) return;
+  const successor = SUCCESSORS[control.id] && $(SUCCESSORS[control.id]);
+  if (successor && isUsable(successor)) return successor.focus({ preventScroll: true });
+  const place = [card, $("lesson"), $("reply-card")].find(isUsable);
+  if (!(place instanceof HTMLElement) || !card) return;
+  place.tabIndex = -1;
+  place.focus({ preventScroll: true });
+  waiting = { control, card: place };
 }

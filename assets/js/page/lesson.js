@@ -4,6 +4,7 @@ import { lookAfterCheck } from "../state/hand_in.js";
 import { cardOf, lessonAfter, lessonOf } from "../state/lessons.js";
 import { currentResult, failureOf } from "../state/queries.js";
 import { awaited } from "../state/requests.js";
+import { workspaceOf } from "../state/workspaces.js";
 import { $, all, isNew, isShown, make, set } from "./dom.js";
 import { lessonListPart } from "./lesson_list.js";
 import { show } from "./markup.js";
@@ -20,10 +21,11 @@ const PANELS = {
   fixes: "audit-fixes",
 };
 
-/** @type {(look: string | undefined) => void} */
-function point(look) {
+const PROMPT_CHARACTERS = 38; // that fit a line of a phone
+
+/** @type {(target?: Element) => void} */
+function point(target) {
   for (const element of all(".pointed")) element.classList.remove("pointed");
-  const target = look && $(PANELS[look] ?? look);
   const panel = target && (target.closest(".card") ?? target);
   if (!panel || !isShown(panel)) return;
   panel.classList.add("pointed");
@@ -34,6 +36,20 @@ function point(look) {
     panel.scrollIntoView({ block: fits ? "nearest" : "start" });
   };
   requestAnimationFrame(() => requestAnimationFrame(scroll));
+}
+
+/** @type {(name: string) => HTMLElement[]} */
+const headings = (name) => all(".main .card h2").filter((heading) => heading.textContent === name);
+
+/** A panel that the text names in quotes may be off the screen, so its name leads to it. */
+function linkPanels() {
+  for (const node of [...$("lesson-text").childNodes].filter((one) => one instanceof Text)) {
+    const parts = (node.textContent ?? "").split(/(?<=")([^"]+)(?=")/).map((text) => {
+      if (!headings(text).length) return text;
+      return make("button", { type: "button", textContent: text, onclick: () => point(headings(text).find(isShown)) });
+    });
+    node.replaceWith(...parts);
+  }
 }
 
 /**
@@ -58,7 +74,7 @@ export function lessonPart(page) {
   const drawList = lessonListPart(page);
   $("lesson-form").addEventListener("submit", (event) => {
     event.preventDefault();
-    dispatch({ name: "look", change: lookAfterCheck(state()) });
+    dispatch({ name: "look", change: lookAfterCheck(state(), Date.now()) });
   });
   let pointing = false;
 
@@ -67,8 +83,8 @@ export function lessonPart(page) {
     const [lesson, card, page] = [lessonOf(state), cardOf(state), state.inputs.lesson?.page ?? 0];
     set("lesson", { hidden: !lesson });
     if (isNew($("lesson"), state.inputs.lesson)) {
-      point(undefined);
-      pointing = Boolean(card);
+      point();
+      pointing = page > 0;
       if (lesson) scrollTo(0, 0);
     }
     if (!lesson) return;
@@ -84,6 +100,11 @@ export function lessonPart(page) {
     set("lesson-place", { textContent: `Lesson ${lesson.number} · ${place}` });
     set("lesson-back", { disabled: !page });
     set("lesson-next", { textContent: isQuestion ? onward : page ? "Next ▶" : "Reveal ▶" });
+    const prompt = [...String(workspaceOf(state).form.typed.prompt).replaceAll("\n", "⏎")];
+    const cut = prompt.length > PROMPT_CHARACTERS ? "…" : "";
+    set("lesson-prompt-text", { textContent: cut + prompt.slice(-PROMPT_CHARACTERS).join("") });
+    set("lesson-prompt", { hidden: !card });
+    set("lesson-guess", { hidden: page > 0 });
     set("lesson-form", { hidden: !isQuestion });
     set("lesson-papers", { hidden: !isQuestion || !lesson.papers.length });
     if (isNew($("lesson-papers"), lesson)) drawPapers(lesson.papers);
@@ -94,7 +115,8 @@ export function lessonPart(page) {
     show("lesson-text", card ? text : isQuestion ? lesson.question : lesson.predict);
     if (pointing && !Object.keys(awaited(state)).length && !state.queued.length) {
       pointing = false;
-      point(card?.look);
+      linkPanels();
+      if (card) point($(PANELS[card.look] ?? card.look));
     }
   };
 }

@@ -1,5 +1,7 @@
 // The "My work" card: the sessions in this browser, clearing them, and the warning when the browser will not store.
 
+import { homeworkOf, merged } from "../state/progress.js";
+import { same } from "../state/values.js";
 import { $, isNew, make, set } from "./dom.js";
 
 /** @import {Summary} from "../net/database.js" */
@@ -63,7 +65,7 @@ async function list(storage) {
 }
 
 /** @type {(storage: SessionStore) => Part} */
-export const storagePart = (storage) => () => {
+export const storagePart = (storage) => (page) => {
   /** @type {(shown: boolean) => Promise<void>} */
   async function showCard(shown) {
     if (shown) await list(storage);
@@ -101,5 +103,16 @@ export const storagePart = (storage) => () => {
   });
   // A page that Back brings out of the browser's cache has missed what other tabs stored or cleared.
   addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
-  return () => {};
+
+  async function gatherProgress() {
+    if (page.state().inputs.tab !== "lessons") return;
+    const others = await storage.homeworks().catch(() => []);
+    const own = homeworkOf(page.state());
+    const homework = others.reduce(merged, own);
+    if (!same(homework, own)) page.dispatch({ name: "look", change: { homework } });
+  }
+  addEventListener("focus", gatherProgress);
+  return (state, before) => {
+    if (state.inputs.tab !== before?.inputs.tab) gatherProgress();
+  };
 };

@@ -27,7 +27,7 @@ export function tourPart() {
       set("tour-next", { textContent: number < tour.length ? "Next ▶" : onward });
       $("tour-next").focus({ preventScroll: true });
       const control = $(step.control).closest("li, .editor, label");
-      control?.classList.add("toured");
+      for (const element of [control, $("chart-card")]) element?.classList.add("toured");
       requestAnimationFrame(() => reveal(all(".fields")[0], control, 4));
     }
     if (!showsChart || Object.keys(awaited(state)).length) return;

@@ -8,14 +8,14 @@ import { attempt, InputError } from "./values.js";
 
 /**
  * An empty box replaces no answer, and a sidebar with a mistake in it does not keep one from being given.
- * @type {(state: State) => Partial<Look>}
+ * @type {(state: State, at: number) => Partial<Look>}
  */
-export function lookAfterCheck(state) {
+export function lookAfterCheck(state, at) {
   const [{ lesson }, answer] = [state.inputs, String(state.inputs.typed["lesson-answer"])];
   if (!lesson || !answer.trim()) return { checked: answer };
   const scenario = attempt(() => exportedScenario(state));
   const checked = { answer, scenario: scenario instanceof InputError ? null : scenario };
-  return { checked: answer, homework: homeworkWith(state, lesson.id, { page: lesson.page, checked }) };
+  return { checked: answer, homework: homeworkWith(state, lesson.id, { page: lesson.page, at, checked }) };
 }
 
 /** @type {(state: State) => {version: 1, name: string, model: string, answers: object}} */

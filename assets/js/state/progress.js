@@ -12,8 +12,20 @@ export const homeworkOf = (state) => state.inputs.look.homework ?? NONE;
 
 /** @type {(state: State, id: string, change: Progress) => Homework} */
 export function homeworkWith(state, id, change) {
-  const { name, lessons } = homeworkOf(state);
-  return { name, lessons: { ...lessons, [id]: { ...lessons[id], ...change } } };
+  const { lessons, ...rest } = homeworkOf(state);
+  return { ...rest, lessons: { ...lessons, [id]: { ...lessons[id], ...change } } };
+}
+
+/**
+ * With what other tabs have done since the same Start afresh. Of two answers, the later counts.
+ * @type {(own: Homework, other: Homework) => Homework}
+ */
+export function merged(own, other) {
+  if (own.since !== other.since) return own;
+  const newer = Object.entries(other.lessons).filter(
+    ([id, { at = 0 }]) => !own.lessons[id] || at > (own.lessons[id].at ?? 0),
+  );
+  return { ...own, name: own.name || other.name, lessons: { ...own.lessons, ...Object.fromEntries(newer) } };
 }
 
 /**

@@ -24,7 +24,7 @@ import { answerTyped, LESSONS, lessonOf, withCardsJobs } from "./lessons.js";
 import { answered } from "./requests.js";
 import { withNewSettings } from "./stored.js";
 import { SWITCHING } from "./switching.js";
-import { TOUR } from "./tour.js";
+import { afterEditInTour, TOUR } from "./tour.js";
 import { attempt, InputError } from "./values.js";
 import { exampleWorkspace, opened, shownReply, withInputs, withLook, withTyped } from "./workspaces.js";
 
@@ -143,7 +143,7 @@ const CHANGES = {
   ...CONVERSATION,
   edit(state, { field, value }) {
     const next = field === "model" ? modelChosen(state, value) : edited(state, field, value);
-    return field === "strategy" ? withSmallerDraft(next) : next;
+    return afterEditInTour(state, field === "strategy" ? withSmallerDraft(next) : next, field);
   },
   type(state, { field, value }) {
     if (field === "cases") return casesTyped(state, value);

@@ -55,8 +55,13 @@ class CompareReport(Displayable):
         return [metric for metric in METRICS if any(self.estimates(metric))]
 
     def estimates(self, metric: str) -> list[Estimate | None]:
-        """By column. Replies in which no answer was found are not scored as wrong."""
-        return [None if metric == "right" and one.lacks_answers() else one.metrics.get(metric) for one in self.columns]
+        """By column."""
+        return [None if metric == "right" and self.lacks_answers else one.metrics.get(metric) for one in self.columns]
+
+    @property
+    def lacks_answers(self) -> bool:
+        """If no column has an answer, the field or regex is at fault, and the replies are not scored as wrong."""
+        return all(column.lacks_answers() for column in self.columns)
 
     def surprisals(self) -> dict[str, Surprisal]:
         """Of the passage, if there is one, and of each of `traces`."""

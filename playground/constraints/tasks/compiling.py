@@ -18,7 +18,7 @@ from playground.constraints.matcher import byte_table, new_matcher, raise_if_bro
 from playground.constraints.schema.flat import Flat
 from playground.constraints.schema.reader import read_schema
 from playground.constraints.source import Constraint
-from playground.constraints.wrong_kind import advice
+from playground.constraints.wrong_kind import advice, is_pydantic
 
 _READERS = {"lark": read_lark, "gbnf": read_gbnf, "regex": read_regex, "choices": read_choices}
 _TOO_MANY_SYMBOLS = "symbols.len() < u16::MAX"
@@ -45,6 +45,8 @@ def _compiled(constraint: Constraint, cautious: bool) -> Compiled:
         if not flat.top and (cure := advice(constraint.kind, constraint.source)):  # some Lark is valid YAML
             raise InputError(cure)
         return read_schema(flat, constraint, cautious)
+    if is_pydantic(constraint.source) and (cure := advice(constraint.kind, constraint.source)):  # valid as choices
+        raise InputError(cure)
     grammar = grammar_of(constraint)
     # llguidance panics at a lexeme that spells one text in two ways, but accepts the same as rules.
     return Compiled(emit(grammar, by_character=cautious), grammar.warnings, list(dict.fromkeys(grammar.notes)))

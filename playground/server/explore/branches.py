@@ -74,6 +74,8 @@ class TreeBuilder:
             level = [child for node in level for child in node.children if child.candidate]
 
         whole = self.decoder.full_sequence(self.root)[-12:]
+        if self.decoder.scenario.chat and not self.decoder.prefill:  # the template's last words would only puzzle
+            whole = self.root[-12:]
         context = b"".join(self.decoder.vocabulary.pieces[token] for token in whole)
         return Tree(context, self.root, top.children, here=self.here, can_expand=self.here not in self.expanded)
 

@@ -62,7 +62,7 @@ class Marker:
                 explains = self._question.is_right(given.answer, self._measure(own))
         except StoppedError:
             return f"Their scenario was stopped after {SCENARIO_SECONDS} seconds."
-        except InputError as error:
+        except Exception as error:  # it is only a note, and no student's file may cost the class its marks
             return f"Their scenario could not be measured: {error}"
         verdict = "It is what their own scenario gives" if explains else "Their own scenario does not give it either"
         return f"{verdict}; that has {differences}."

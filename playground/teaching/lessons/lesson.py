@@ -20,11 +20,11 @@ from playground.formats.scenario import Scenario
 from playground.teaching.lessons import marking
 from playground.teaching.lessons.measures import MEASURES, OF_AUDIT, OF_BIAS, PERCENTAGES, TEXTS, Value
 
-_NOT_DOUBLED = r"(?!(?<=\{)\{\w+\}\})"
-_DOUBLED = re.compile(r"\{(\{\w+\})\}")
+_NOT_DOUBLED = r"(?!(?<=\{)\{[\w -]+\}\})"
+_DOUBLED = re.compile(r"\{(\{\w[\w -]*\})\}")
 PLACEHOLDER = re.compile(_NOT_DOUBLED + r"\{(?!input\})([a-z_]+)\}")
 # Words in braces, perhaps with a % or a number format. JSON and a regex's counts do not match.
-_BRACED_WORDS = re.compile(_NOT_DOUBLED + r"\{ *([^\W\d][\w -]*)(?:%|:[.,]\w*%?)?\}")
+_BRACED_WORDS = re.compile(_NOT_DOUBLED + r"\{ *([^\W\d][\w -]*)(?:%|![rs]|:[.,<>^]\w*%?|:[df])?\}")
 _NAME_WITH_DIGITS = re.compile(r"[a-z_]{3,}\d\w*")
 Panel = Literal[
     "reply",
@@ -73,10 +73,10 @@ def _refuse_misspelt_measures(text: str) -> None:
 def _refuse_measures(text: str) -> None:
     """For a text that is shown before the model has run."""
     for found in _BRACED_WORDS.finditer(text):
-        if (name := _as_measure_name(found[1])) in MEASURES:
+        if _as_measure_name(found[1]) in MEASURES and not text[: found.start()].endswith("\\p"):
             raise InputError(
                 f"it quotes the measure {found[0]}, but measures are filled in only in a card's text. "
-                f"Move it to a card, or write {{{{{name}}}}} to show the braces."
+                f"Move it to a card, or write {{{found[0]}}} to show the braces."
             )
 
 

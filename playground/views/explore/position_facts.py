@@ -47,5 +47,5 @@ def after_name(settings: Sampling, masked: bool) -> str:
     greedy = settings.greedy_stage()
     earlier = list(takewhile(lambda stage: stage.name != greedy, settings.running(masked)))
     if not earlier or len(earlier[-1].short_name) >= _LONGEST_NAME:
-        return "going into greedy" if greedy else "after the chain"
+        return "greedy picks from" if greedy else "after the chain"
     return "after the mask" if earlier[-1].role == "constraint" else f"after {earlier[-1].short_name}"

@@ -121,8 +121,8 @@ def _moved(result: StageResult, picture: Moved, ranks: Ranks) -> Drawing:
 
 def _before_and_after(result: StageResult, ranks: Ranks) -> Drawing:
     lines = [
-        _over("entering", ranks, result.p, _GUIDE),
-        _over("leaving", ranks[result.kept[ranks]], result.p_after, _KEPT, mode="markers"),
+        _over("before this stage", ranks, result.p, _GUIDE),
+        _over("after it", ranks[result.kept[ranks]], result.p_after, _KEPT, mode="markers"),
         _over("removed", ranks[~result.kept[ranks]], result.p, _REMOVED, mode="markers"),
     ]
     return lines, {"yaxis": axis("probability", tickformat=".0%", rangemode="tozero")}

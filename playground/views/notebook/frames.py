@@ -108,7 +108,7 @@ def _answers(report: CompareReport) -> Table:
     rows = [
         key
         | {"question": case.input, "expected": case.expected[questions.field], "answer": answer, "runs": runs}
-        | {"right": None if column.lacks_answers() else right}
+        | {"right": None if report.lacks_answers else right}
         for key, column in zip(keys, report.columns, strict=True)
         for case, counts in zip(questions.cases, column.answers, strict=True)
         for (answer, right), runs in counts.most_common()
