@@ -74,7 +74,7 @@ def _placed(text: bytes, branches: list[Node], taken: list[float]) -> _Piece:
     last = max(_ROWS, len(taken))
     beside = [
         at(top, max((edge + _GAP for edge in taken[top : top + rows]), default=0), rows)
-        for top in range(max(0, last - _ROWS), last)
+        for top in range(last - _ROWS, min(last, len(taken) + 1))
         for rows in {min(below.rows, last - top), min(below.rows // 2 + 1, last - top), 1}
     ]
     fitting = [piece for piece in beside if max(box.right for box in piece.boxes) <= _WIDTH]
