@@ -44,9 +44,10 @@ const headings = (name) => all(".main .card h2").filter((heading) => heading.tex
 /** A panel that the text names in quotes may be off the screen, so its name leads to it. */
 function linkPanels() {
   for (const node of [...$("lesson-text").childNodes].filter((one) => one instanceof Text)) {
-    const parts = (node.textContent ?? "").split(/(?<=")([^"]+)(?=")/).map((text) => {
-      if (!headings(text).length) return text;
-      return make("button", { type: "button", textContent: text, onclick: () => point(headings(text).find(isShown)) });
+    const parts = (node.textContent ?? "").split(/("[^"]+")/).map((text) => {
+      const name = text.slice(1, -1);
+      if (!headings(name).length) return text;
+      return make("button", { type: "button", textContent: text, onclick: () => point(headings(name).find(isShown)) });
     });
     node.replaceWith(...parts);
   }
