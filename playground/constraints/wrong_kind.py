@@ -22,7 +22,7 @@ def advice(kind: str, source: str) -> str | None:
             "This is a Pydantic class, and Python is not run here. Run "
             f"print(json.dumps({classes[-1]}.model_json_schema())) and paste what it prints, as a JSON Schema."
         )
-    if kind in _KINDS and _KINDS[kind][2].search(source):
+    if kind == "lark" or (kind in _KINDS and _KINDS[kind][2].search(source)):  # Lark's reader knows the others
         return None
     for other, (name, label, start) in _KINDS.items():
         if start.search(source):

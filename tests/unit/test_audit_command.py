@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from toy_audit import fond_of_cats, labeller, pets
@@ -70,6 +71,6 @@ def test_logged_replies_variants_and_the_gate(asked, capsys):
 def test_python_shows_progress_only_in_a_notebook(monkeypatch, capsys):
     playground.audit(SCENARIO, pets(3), [])
     assert capsys.readouterr().err == ""
-    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=None)))
     playground.audit(SCENARIO, pets(3), [])
     assert "\rRunning your scenario: 0 of 3 cases" in capsys.readouterr().err

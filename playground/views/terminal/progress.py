@@ -12,7 +12,8 @@ _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 10
 
 
 def in_a_notebook() -> bool:
-    return "ipykernel" in sys.modules
+    ipython = sys.modules.get("IPython")  # a library may have imported it with no kernel running
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 @contextmanager
