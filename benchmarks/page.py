@@ -90,6 +90,7 @@ if __name__ == "__main__":
             page.goto(server.url)
             page.wait_for_selector("text=Grammar trap")
             useful = time.perf_counter()
+            page.click("#more-header")
             settle(page)
             print(
                 f"From the command: listening at {listening - start:.1f} s, the trap on screen at "

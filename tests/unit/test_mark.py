@@ -6,6 +6,7 @@ import os
 
 import pytest
 import toy_server
+from places import CASES
 
 from playground import InputError, cli, service
 from playground.base import limits
@@ -68,6 +69,11 @@ def runs(monkeypatch):
     seen = []
     monkeypatch.setattr(service, "run", lambda models, given, run=service.run: seen.append(given) or run(models, given))
     return seen
+
+
+def test_a_stored_file_of_version_1_is_marked(teacher):
+    row = teacher.marks(stored=(CASES / "answers-v1.json").read_bytes())["stored"]
+    assert cells(row) == ("0", "1", "1") and "top_k 4 instead of 3" in row["notes"] and not row["problem"]
 
 
 def test_answers_are_marked_again_and_each_scenario_is_measured_once(teacher, runs):
