@@ -1,6 +1,6 @@
 // The sidebar's sampler chain: its stages, their order, presets, and the tokens that are biased.
 
-import { BAN, isAtDefault, read } from "../state/form.js";
+import { BAN, hasChangedSetting, isAtDefault, read } from "../state/form.js";
 import { currentResult, failureOf } from "../state/queries.js";
 import { same, stampOf } from "../state/values.js";
 import { typedRoot, workspaceOf } from "../state/workspaces.js";
@@ -142,11 +142,10 @@ function biasList({ dispatch }) {
  * Whether a stage cuts the tail of a distribution from which greedy then takes the favourite.
  * @type {(state: State) => boolean}
  */
-function cutsInVain(state) {
+function hasCutUnderGreedy(state) {
   const [{ form }, { stages, strategies }] = [workspaceOf(state), state.boot];
   const { uses } = strategies[typedRoot(state).strategy.kind];
-  const isOn = (/** @type {string} */ name) =>
-    uses.includes(name) && Object.entries(stages[name]).some(([key, spec]) => !isAtDefault(form, key, spec));
+  const isOn = (/** @type {string} */ name) => uses.includes(name) && hasChangedSetting(state.boot, form, name);
   const isGreedy =
     isOn("temperature") && read(stages.temperature.temperature, form.typed["sampling.temperature"]) === 0;
   const cuts = rows().filter((row) => ["tail", "cut"].includes(row.dataset.role ?? "") && isOn(nameOf(row)));
@@ -197,7 +196,7 @@ export function chainPart(page) {
     set("mask-switch", { hidden: !constraint });
     for (const id of ["mask-state", "mask-row-state"])
       set(id, { textContent: constraint && !form.unmasked ? "on" : "off" });
-    set("greedy-offer", { hidden: !cutsInVain(state) });
+    set("greedy-offer", { hidden: !hasCutUnderGreedy(state) });
     drawBiases(state);
     const earlier = before?.inputs.workspaces[state.inputs.open]?.form;
     if (earlier && Object.keys(form.biases).length > Object.keys(earlier.biases).length) reveal(fields, $("biases"), 4);

@@ -8,7 +8,6 @@ const SUCCESSORS = {
   stop: "play",
   reveal: "step",
   warm: "temperature",
-  "take-tour": "tour-next",
   "tour-close": "take-tour",
 };
 

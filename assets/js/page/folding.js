@@ -1,6 +1,6 @@
 // Until "More controls" is pressed, the sidebar folds away what its scenario does not use. See folding.css.
 
-import { isAtDefault } from "../state/form.js";
+import { hasChangedSetting } from "../state/form.js";
 import { same } from "../state/values.js";
 import { isAtEndpoint, typedRoot, workspaceOf } from "../state/workspaces.js";
 import { all, set } from "./dom.js";
@@ -20,10 +20,7 @@ function inUse(state) {
     form.order.filter((name) => usual.includes(name)),
     usual,
   );
-  const stages = usual.map((name) => {
-    const isOn = Object.entries(boot.stages[name]).some(([key, spec]) => !isAtDefault(form, key, spec));
-    return [`stage ${name}`, isOn || isReordered];
-  });
+  const stages = usual.map((name) => [`stage ${name}`, isReordered || hasChangedSetting(boot, form, name)]);
   const isFirst = inputs.open === Object.keys(boot.examples)[0] || inputs.open.startsWith("tour/");
   return {
     ...Object.fromEntries(stages),

@@ -190,6 +190,10 @@ function settingOf(form, key, spec, number = numberOrText) {
 /** @type {(form: Form, key: string, spec: SettingSpec) => boolean} */
 export const isAtDefault = (form, key, spec) => same(settingOf(form, key, spec), spec.default);
 
+/** @type {(boot: Boot, form: Form, stage: string) => boolean} */
+export const hasChangedSetting = (boot, form, stage) =>
+  Object.entries(boot.stages[stage]).some(([key, spec]) => !isAtDefault(form, key, spec));
+
 /**
  * A stage that this server lacks stays in the order, so that the server's error can name it.
  * @type {(boot: Boot, form: Form, number?: NumberReader, order?: string[]) => Sampling}

@@ -38,7 +38,7 @@ class Subject:
 
     @property
     def here(self) -> Position:
-        positions = [*self.trace.steps, *filter(None, [self.trace.dead_end_position])]
+        positions = self.trace.recorded_positions()
         if self._position >= len(positions):
             raise InputError(f"The lesson asks about token {self._position + 1}, but the reply has {len(positions)}.")
         return positions[self._position]
