@@ -72,9 +72,9 @@ bench: .venv/installed-for-tests
 	$(BIN)/python benchmarks/constraints.py
 	$(BIN)/python benchmarks/page.py
 
-# conda-forge's llama.cpp uses no vector instructions beyond SSE3, so it is no peer for speed.
+# Unless LLAMA_BENCH names a llama-bench, this finds or builds one for this processor.
 bench-llama-cpp: .venv/installed-for-tests
-	$(BIN)/python benchmarks/beside_llama_cpp.py $(or $(LLAMA_BENCH),$(error Set LLAMA_BENCH to a llama-bench built with cmake -DGGML_NATIVE=ON))
+	$(BIN)/python benchmarks/beside_llama_cpp.py $(LLAMA_BENCH)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

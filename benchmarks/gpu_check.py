@@ -12,6 +12,7 @@ import torch
 import transformers
 
 from playground.base.errors import InputError
+from playground.model.backends.fused_layers import FusedLayers
 from playground.model.backends.plain_pass import plain_pass
 from playground.model.batching import SharedModel
 from playground.model.interface import Cost
@@ -28,12 +29,13 @@ expected = plain_pass(reference, paths)
 results = {}
 
 for dtype, tolerance in ((torch.float32, 1e-3), (torch.bfloat16, 0.1)):
-    network = Network(lambda dtype=dtype: copy.deepcopy(reference).to(device, dtype))
+    network = Network(lambda dtype=dtype: copy.deepcopy(reference).to(device, dtype), "fuse")
     model = SharedModel(network, None, 2048, "")
     error = max(
         np.abs(row - expected[path]).max() for path, row in zip(paths, model.logits(paths, Cost()), strict=True)
     )
-    results[f"{dtype}: the tree pass is in use"] = network.backends.tree_pass is not None
+    layers = network.backends.tree_pass and network.backends.tree_pass.layers
+    results[f"{dtype}: the fused layers are in use"] = isinstance(layers, FusedLayers)
     results[f"{dtype}: logits within {tolerance} (largest error {error:.1e})"] = error < tolerance
 
 if device.startswith("cuda"):

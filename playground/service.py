@@ -117,7 +117,7 @@ def run(models: Models, given: Any) -> Trace:
     if remote := endpoint_model(models, scenario):
         trace: Trace = explained(scenario, Decoding(remote, scenario).reply())
     else:
-        with long_work(scenario.max_tokens > limits.FEW_TOKENS or not scenario.strategy.stepwise):
+        with long_work():
             trace = run_scenario(scenario, *models_for(models, scenario))
     return trace.replace(notes=list(dict.fromkeys(notes + trace.notes)))
 

@@ -7,12 +7,14 @@ import base64
 import json
 import mmap
 import os
+import signal
 import sys
 import threading
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import cycle
 from urllib.parse import parse_qsl, urlsplit
 
 
@@ -116,5 +118,10 @@ def stub_cuda():
 if __name__ == "__main__":
     stub_cuda()
     from playground import cli
+    from playground.base import limits
 
+    # A tiny model's work would never outlast the CPU's turn. So it has none, until a signal swaps the two settings.
+    turns = cycle([0, limits.CPU_FIRST_SECONDS])
+    signal.signal(signal.SIGUSR1, swap := lambda *_: setattr(limits, "CPU_FIRST_SECONDS", next(turns)))
+    swap()
     sys.exit(cli.main())

@@ -94,6 +94,7 @@ CACHE_MB = 2048  # for all caches together, by default
 WAITING_REQUESTS = 64  # for one model; past that the server says that it is busy
 PASS_TOKENS = 128
 BUSY_PASS_TOKENS = 48  # while several requests share the model
+GPU_PASS_TOKENS = 1024  # busy or not
 MIN_KV_TOKENS = 512  # tokens that a model's KV cache may hold, however low the cap
 UNCACHED_TOKENS = 1024  # of a path, where the architecture allows no cache and so no short passes
 MODEL_IDLE_SECONDS = 5  # before a model may be unloaded to make way for another
@@ -110,7 +111,7 @@ ENDPOINT_TOP = 20  # tokens to ask for at each step
 
 # ZeroGPU
 GPU_CALL_SECONDS = 20  # asked for; only those used are charged
-FEW_TOKENS = 8  # a reply that can have no more is written on the CPU
+CPU_FIRST_SECONDS = 1.0  # work that ends on the CPU within these asks for no GPU
 
 # Connections
 BODY_BYTES = 2 * FILE_BYTES  # the page sends a file in base64

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 
 from cachetools import cached
 from cachetools.func import ttl_cache
@@ -161,7 +161,7 @@ class Language:
     def next_bytes(self, prefix: bytes) -> tuple[list[int], bool]:
         """The bytes that may follow a valid prefix, and whether it is complete."""
         allowed, complete = self._matcher.options(tuple(prefix))
-        return [byte for byte in range(255) if allowed[byte]], complete
+        return list(compress(range(255), allowed)), complete
 
     def forced(self, prefix: bytes) -> bytes:
         """The bytes that must come next, up to the first choice."""

@@ -164,6 +164,22 @@ class ChainResult:
         self.scores = scores
         self.dead_end = is_dead(scores)
 
+    @cached_property
+    def _weights(self) -> tuple[Scores, float, float]:
+        """exp(logit − the largest), their sum, and that largest."""
+        largest = float(self.logits.max())
+        weights = np.exp(self.logits - largest)
+        return weights, float(weights.sum()), largest
+
+    def model_probabilities(self) -> Scores:
+        """The model's own, before any stage."""
+        weights, total, _ = self._weights
+        return weights / total
+
+    def model_logprob(self, token: int) -> float:
+        _, total, largest = self._weights
+        return float(self.logits[token] - largest - np.log(total))
+
     def draw(self, stream: int | None = None) -> int:
         """A token from what the chain left. A `stream` replaces the sample index in the seed."""
         state = self.state

@@ -9,6 +9,7 @@ from functools import singledispatch
 import numpy as np
 
 from playground.base.tokens import Tokens
+from playground.engine.chain import ChainResult
 from playground.engine.decoder import Decoder
 from playground.engine.option_scoring import TokenPlan
 from playground.engine.scores import Scores
@@ -28,6 +29,8 @@ class Run:
     usage: Usage
     sample: int = 0  # sample index; part of the random seed
     prefetched: dict[Tokens, Logits] = field(default_factory=dict)  # filled by batching.py
+    # Given by the recorder, which would otherwise run the chain a second time at each position.
+    latest_chain: dict[tuple[Decoder, Tokens, int], ChainResult] | None = None
 
     @classmethod
     def of(cls, scenario: Scenario, model: Model, *other_models: Model) -> Run:
@@ -57,6 +60,14 @@ class Run:
     def logits(self, decoder: Decoder, paths: Sequence[Tokens]) -> list[Scores]:
         """Return the logits after each path, and count them as one call."""
         return batched_logits([(self.usage, decoder, path) for path in paths])
+
+    def filter(self, path: Tokens, logits: Scores) -> ChainResult:
+        """Run the sampler chain on the model's logits after `path`, with this run's random numbers."""
+        filtered = self.decoder.filter(path, logits, self.sample)
+        if self.latest_chain is not None:
+            self.latest_chain.clear()
+            self.latest_chain[self.decoder, path, self.sample] = filtered
+        return filtered
 
     def steps(self) -> Iterator[DecodeStep]:
         if not self.decoder.is_finished(self.start):

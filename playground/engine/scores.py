@@ -14,7 +14,9 @@ Scores = NDArray[np.float64]
 
 
 def softmax(scores: Scores) -> Scores:
-    weights: Scores = np.exp(scores - scores.max(), where=alive(scores), out=np.zeros_like(scores))
+    left = np.flatnonzero(alive(scores))  # exp is slow at minus infinity
+    weights = np.zeros_like(scores)
+    weights[left] = np.exp(scores[left] - scores.max())
     weights /= weights.sum()
     return weights
 

@@ -1,10 +1,10 @@
 """Fetch the models that the page offers by default, ahead of time: `python -m playground.model.download`."""
 
-from playground.model.loading.pretrained import fetch_weights, load_vocabulary
+from playground.model.loading.pretrained import load_network, load_vocabulary
 from playground.model.registry import SERVED_MODELS
 
 if __name__ == "__main__":
     for name in SERVED_MODELS:
         print(f"Fetching {name}", flush=True)
         load_vocabulary(name)
-        fetch_weights(name)
+        load_network(name, "cpu", "float32")  # which also compiles its kernels

@@ -29,7 +29,7 @@ class ExternalModel:
     def _network(self) -> Network:
         """Built on demand: only lookahead, or rebuilding a sampler's memory, needs a pass of its own."""
         weights = self._weights
-        return Network(lambda: weights, external=True)
+        return Network(lambda: weights, may="none")
 
     def logits(self, paths: Sequence[Tokens], cost: Cost) -> list[Logits]:
         rows: dict[Tokens, Logits] = {}

@@ -10,7 +10,7 @@ class GpuLease:
     work_is_long = False  # a GPU is leased only for long work
 
     def is_running(self) -> bool:
-        """The GPU is held, and has time left for more of the work."""
+        """The GPU is held and has time left for more of the work, or is about to be asked for."""
         return False
 
     def report(self) -> dict[str, object]:

@@ -13,7 +13,7 @@ from playground.base.errors import BusyError
 from playground.base.tokens import Tokens
 from playground.model.backends.cpu_threads import Cores
 from playground.model.backends.plain_pass import plain_pass
-from playground.model.backends.selection import Backends
+from playground.model.backends.selection import Backends, Freedom
 from playground.model.backends.tree_pass import Group
 from playground.model.cache.kv_cache import KVCache
 from playground.model.cache.kv_capacity import KVCapacity
@@ -48,14 +48,14 @@ def _on_free_cores(busy: bool) -> Iterator[None]:
 
 
 class Network:
-    def __init__(self, load: Callable[[], Any], external: bool = False) -> None:
-        """An `external` network belongs to the caller, so its weights and torch's thread count are left alone."""
-        self.backends, self._external = Backends(load, may_pack=not external), external
+    def __init__(self, load: Callable[[], Any], may: Freedom = "pack") -> None:
+        """Unless it `may` pack the weights, it is not this process's own network, so the thread count is left alone."""
+        self.backends, self._external = Backends(load, may), may != "pack"
         self.kv_capacity = KVCapacity(
             self.backends.tree_pass.kv_cache.slot_bytes if self.backends.tree_pass else 0, self.backends.cached_tokens
         )
         self.nbytes = self.backends.nbytes
-        self._pass_tokens = limits.PASS_TOKENS
+        self._pass_tokens = self.backends.pass_tokens
         self._busy_until = 0.0
         if self.backends.tree_pass:
             with _one_pass_at_a_time:
@@ -83,7 +83,7 @@ class Network:
             if torch.backends.mps.is_available():
                 torch.mps.empty_cache()
             if self._pass_tokens == 1:
-                self._pass_tokens = limits.PASS_TOKENS
+                self._pass_tokens = self.backends.pass_tokens
                 raise BusyError(
                     "The device ran out of memory, even a token at a time. Try again with a shorter prompt, or "
                     "restart with a lower --cache-mb or with --dtype bfloat16."
@@ -91,9 +91,9 @@ class Network:
             self._pass_tokens //= 2  # and it stays that low, or the next pass would fail in turn
 
     def _advance(self, groups: Sequence[Group], busy: bool) -> list[dict[Tokens, Logits]]:
-        # On a busy server passes stay short, because a new request must wait for the one under way.
-        tokens = min(self._pass_tokens, limits.BUSY_PASS_TOKENS) if busy else self._pass_tokens
-        backends, passes = self.backends, []
+        backends, passes, tokens = self.backends, [], self._pass_tokens
+        if busy and backends.on_cpu:  # passes stay short, because a new request must wait for the one under way
+            tokens = min(tokens, limits.BUSY_PASS_TOKENS)
         cached = [
             short for paths in groups if (short := [path for path in paths if len(path) <= backends.cached_tokens])
         ]

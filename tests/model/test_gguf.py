@@ -8,8 +8,7 @@ import playground
 from playground import InputError, Scenario
 from playground.engine.recording.recorder import run_scenario
 from playground.engine.scores import softmax
-from playground.model.backends import packed_linear
-from playground.model.backends.llama_layers import LlamaLayers
+from playground.model.backends.fused_layers import FusedLayers
 from playground.model.backends.selection import Backends
 from playground.model.interface import Cost
 from playground.model.loading import pretrained
@@ -33,10 +32,9 @@ def test_a_file_gives_the_originals_probabilities(file, name):
         np.testing.assert_allclose(np.log(softmax(logits)), log_probabilities(original, path), atol=2e-4)
 
 
-def test_a_llama_3_file_keeps_the_fast_path(file):
-    if not packed_linear.can_pack(write(file, "llama-3.2")):
-        pytest.skip("this processor has no fast path")
-    assert isinstance(Backends(lambda: pretrained.fetch_weights(file, "float32"), True).tree_pass.layers, LlamaLayers)
+def test_a_llama_3_file_suits_the_fast_paths(file):
+    write(file, "llama-3.2")
+    assert isinstance(Backends(lambda: pretrained.fetch_weights(file, "float32"), "fuse").tree_pass.layers, FusedLayers)
 
 
 @pytest.mark.parametrize(

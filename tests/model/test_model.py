@@ -1,6 +1,5 @@
 """The model function, against one plain transformers pass for each path."""
 
-import copy
 import json
 import random
 import threading
@@ -8,32 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import safetensors.torch
 import tiny_models
 import torch
 import transformers as hf
+from tiny_models import plain, random_tree
 from toy import BYTES, constraint
 
 import playground
-from playground.model.backends import llama_layers, packed_linear
-from playground.model.backends.llama_layers import LlamaLayers
 from playground.model.batching import SharedModel
 from playground.model.interface import Cost
 from playground.model.loading.pretrained import pick_device
-from playground.model.network import Network
 from playground.model.registry import Models
-
-
-def plain(network, path):
-    with torch.inference_mode():
-        return network(torch.tensor([path])).logits[0, -1].numpy()
-
-
-def random_tree(rng, count, longest=20):
-    paths = [tuple(rng.choices(range(4, 200), k=3))]
-    while len(paths) < count:
-        stem = rng.choice(paths)
-        paths.append((stem[: rng.randint(1, len(stem))] + tuple(rng.choices(range(4, 9), k=4)))[:longest])
-    return paths
 
 
 @pytest.mark.parametrize("architecture", tiny_models.ARCHITECTURES)
@@ -46,62 +31,6 @@ def test_every_architecture_gives_its_own_logits(tmp_path, architecture):
         for batch in (paths[:8], paths[4:]):
             for path, row in zip(batch, model.logits(batch, Cost()), strict=True):
                 np.testing.assert_allclose(row, plain(network, path), atol=2e-4)
-
-
-def network_of(weights):
-    return Network(lambda: copy.deepcopy(weights))
-
-
-def kinds_of_product(network):
-    layers = network.backends.tree_pass.layers
-    if isinstance(layers, LlamaLayers):
-        return {module.original_name for module in layers.stack.modules()} & {"Float16Linear", "Float32Linear"}
-    return {type(module).__name__ for module in network.backends.network.modules()} & {"Float16Linear", "Float32Linear"}
-
-
-@pytest.mark.skipif(not packed_linear.works_here(packed_linear.Float16Linear), reason="it needs an x86 processor")
-@pytest.mark.parametrize("architecture", ["llama", "qwen3", "gpt2"])
-@pytest.mark.parametrize(("published", "kind"), [(torch.bfloat16, "Float16Linear"), (torch.float32, "Float32Linear")])
-def test_weights_are_held_in_16_bits_only_where_that_loses_nothing(tmp_path, architecture, published, kind):
-    weights = tiny_models.save(tmp_path, architecture)
-    for weight in weights.parameters():
-        weight.data = weight.data.to(published).float()
-    network, path = network_of(weights), tuple(range(4, 40))
-    assert kinds_of_product(network) == {kind}
-    np.testing.assert_allclose(network([[path]])[0][path], plain(weights, path), atol=1e-4)
-
-
-def test_the_default_model_takes_the_fast_path(smol):
-    assert isinstance(smol.forward.network.backends.tree_pass.layers, LlamaLayers) == packed_linear.works_here(
-        packed_linear.Float32Linear
-    )
-
-
-@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
-@pytest.mark.parametrize("spoil", [lambda weight: 1 / 0, lambda weight: weight * 1.01], ids=["fails", "is wrong"])
-def test_a_fast_path_that_does_not_suit_falls_back_and_says_so(tmp_path, monkeypatch, caplog, architecture, spoil):
-    def spoilt(weight, bias=None, product=packed_linear.packed_linear):
-        return product(spoil(weight), bias)
-
-    monkeypatch.setattr(packed_linear, "packed_linear", spoilt)
-    monkeypatch.setattr(llama_layers, "packed_linear", spoilt)
-    weights, path = tiny_models.save(tmp_path, architecture), (5, 9, 11)
-    network = network_of(weights)
-    assert not kinds_of_product(network) and "Packing the weights does not suit" in caplog.text
-    assert ("The fast Llama path does not suit" in caplog.text) == (architecture == "llama")
-    np.testing.assert_allclose(network([[path]])[0][path], plain(weights, path), atol=1e-4)
-
-
-def test_a_machine_with_no_16_bit_product_uses_the_other_and_says_so(monkeypatch, caplog):
-    class Float16Linear(packed_linear.Float16Linear):
-        def __init__(self, *_):
-            raise RuntimeError("no FBGEMM")
-
-    monkeypatch.setattr(packed_linear, "Float16Linear", Float16Linear)
-    assert (
-        isinstance(packed_linear.packed_linear(torch.ones(4, 4)), packed_linear.Float32Linear)
-        and "no FBGEMM" in caplog.text
-    )
 
 
 def test_waiting_visitors_share_a_pass_and_a_failure_is_not_fatal():
@@ -252,3 +181,27 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, fault, message):
     network.save_pretrained(tmp_path)
     with pytest.raises(playground.InputError, match=message):
         Models().model(str(tmp_path))
+
+
+@pytest.mark.parametrize("is_tied", [True, False])
+def test_the_text_model_of_a_wrapper_is_loaded_alone(tmp_path, caplog, is_tied):
+    text = {"model_type": "ministral3", "vocab_size": 267, "head_dim": 8, "pad_token_id": 0, **tiny_models.GROUPED}
+    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = hf.Mistral3Config(text_config=text, vision_config=vision, tie_word_embeddings=is_tied)
+    wrapper, path = hf.AutoModelForImageTextToText.from_config(config).eval(), tuple(range(5, 25))
+    wrapper.save_pretrained(tmp_path)
+    tiny_models.sentencepiece().save_pretrained(tmp_path)
+    [row] = Models().model(str(tmp_path)).logits([path], Cost())
+    np.testing.assert_allclose(row, plain(wrapper, path), atol=1e-4)
+    assert "not used" not in caplog.text
+
+
+def test_gemma_3n_loads_without_its_vision_tower(tmp_path):
+    """That tower needs timm, so the checkpoint is made by renaming a text model's."""
+    text = tiny_models.save(tmp_path, "gemma3n_text")
+    weights = safetensors.torch.load_file(file := tmp_path / "model.safetensors")
+    renamed = {key.replace("model.", "model.language_model.", 1): weight.clone() for key, weight in weights.items()}
+    safetensors.torch.save_file(renamed | {"model.vision_tower.weight": torch.ones(1)}, file, {"format": "pt"})
+    hf.Gemma3nConfig(text_config=text.config.to_dict()).save_pretrained(tmp_path)
+    [row] = Models().model(str(tmp_path)).logits([(5, 6, 7)], Cost())
+    np.testing.assert_allclose(row, plain(text, (5, 6, 7)), atol=1e-4)

@@ -27,6 +27,7 @@ LETTERS = constraint("regex", "[abc]{12}")
 class Space:
     def __init__(self, server, scheduler, model):
         self.url, self.scheduler, self.model = server.url, scheduler, model
+        self.process = server.process
         self.client = httpx.Client(base_url=server.url, timeout=120)
         self.component = self.client.get("config").json()["components"][0]["id"]
 
@@ -136,9 +137,22 @@ def test_the_gpu_has_its_weights_before_a_call(space):
     assert space.run(space.scenario(model=other))["ran"] == ["gpu"]
 
 
+def test_a_reply_that_ends_soon_spends_nothing_whatever_its_limit_and_a_long_one_moves_to_the_gpu(space):
+    space.run(space.scenario(), "step")  # loads the CPU's copy
+    space.process.send_signal(signal.SIGUSR1)
+    time.sleep(0.3)
+    try:
+        short = space.run(space.scenario(constraint=LETTERS, max_tokens=2000))
+        assert short["done"] and short["ran"] == ["cpu"] and not space.scheduler.calls
+        long = space.run(space.scenario(constraint=constraint("regex", "[abc]{4000}"), max_tokens=1200))
+        assert long["ran"] == ["cpu", "gpu"] and len(space.scheduler.calls) == 1
+    finally:
+        space.process.send_signal(signal.SIGUSR1)
+        time.sleep(0.3)
+
+
 def test_small_work_and_bad_input_spend_nothing(space):
     assert space.run(space.scenario(), "step")["ran"] == ["cpu"]
-    assert space.run(space.scenario(max_tokens=3))["ran"] == ["cpu"]
     assert space.run(space.scenario(), gpu=False)["ran"] == ["cpu"]
     for fault, words in [({"constraint": LETTERS, "prefill": "z"}, "prefill"), ({"prompt": "z" * 3000}, "2,048")]:
         assert words in space.run(space.scenario(**fault))["error"]["message"]

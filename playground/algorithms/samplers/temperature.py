@@ -10,7 +10,7 @@ from pydantic import Field
 
 from playground.engine.chain import Context, StageResult
 from playground.engine.explanation import Explanation, explains
-from playground.engine.scores import Scores, keep
+from playground.engine.scores import Scores
 from playground.formats.sampler_registry import sampler
 from playground.formats.settings import Slider
 
@@ -27,7 +27,9 @@ Temperature = Annotated[float, Field(ge=0, le=100), Slider(0, 3, 0.05, words={0:
 def temperature(scores: Scores, context: Context, temperature: Temperature = 1.0) -> Scores:
     """Below 1 sharpens the distribution and above 1 flattens it. 0 is greedy: always the best token."""
     if temperature == 0:
-        return keep(scores, np.arange(len(scores)) == scores.argmax())  # the lowest id wins a tie
+        only_best, best = np.full_like(scores, -np.inf), scores.argmax()  # the lowest id wins a tie
+        only_best[best] = scores[best]
+        return only_best
     return scores / max(temperature, 1e-100)  # anything smaller would overflow, to the same effect
 
 

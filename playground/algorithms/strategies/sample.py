@@ -17,7 +17,7 @@ from playground.engine.batching import prefetch
 from playground.engine.jump_forward import with_forced_text
 from playground.engine.option_scoring import TokenPlan
 from playground.engine.run import Run, decode, plan_ahead
-from playground.engine.scores import Scores, log_softmax
+from playground.engine.scores import Scores
 from playground.engine.steps import DecodeStep
 from playground.formats.sampling import Sampling
 from playground.formats.strategy import Strategy
@@ -27,13 +27,13 @@ def sample(run: Run) -> Iterator[DecodeStep]:
     decoder, tokens, logprob = run.decoder, run.start, 0.0
     while not decoder.is_finished(tokens):
         logits = run.next_logits(tokens)
-        filtered = decoder.filter(tokens, logits, run.sample)  # the mask, temperature, top-k, top-p and so on
+        filtered = run.filter(tokens, logits)  # the mask, temperature, top-k, top-p and so on
         if filtered.dead_end:  # no token is left
             yield DecodeStep(tokens, last=True, total=logprob)
             return
         token = filtered.draw()
         tokens += (token,)
-        logprob += float(log_softmax(logits)[token])
+        logprob += filtered.model_logprob(token)
         del logits, filtered  # megabytes each, and a batch keeps many of these loops paused at once
         yield DecodeStep(tokens, last=decoder.is_finished(tokens), total=logprob)
 

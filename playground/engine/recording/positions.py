@@ -9,34 +9,34 @@ from playground.constraints.language import last_word
 from playground.constraints.masks import Mask
 from playground.engine.chain import ChainResult
 from playground.engine.decoder import Decoder
-from playground.engine.scores import Scores, alive, best, keep, log_softmax, probabilities_or_zeros, softmax
+from playground.engine.run import Run
+from playground.engine.scores import Scores, alive, best, keep, probabilities_or_zeros
 from playground.engine.steps import DecodeStep
 from playground.formats.trace import Candidate, Position, Stage, Step
 
 TOP_RAW = 8
 TOP_SURVIVING = 10
 TOP_ALLOWED = 6
+_FEW_TOKENS = 1000  # which are quicker to pick out than to mask
 
 
 def record_position(decoder: Decoder, filtered: ChainResult, also: Iterable[int] = ()) -> Position:
     logits, allowed, shown = filtered.logits, filtered.state.allowed, shown_scores(filtered)
-    probabilities, after = softmax(logits), probabilities_or_zeros(shown)
+    probabilities, after = filtered.model_probabilities(), probabilities_or_zeros(shown)
     tokens = {*best(logits, TOP_RAW), *best(shown, TOP_SURVIVING), *also}
     if decoder.masks:  # what the constraint would have liked, even if another stage cut it
         tokens.update(best(keep(logits, allowed), TOP_ALLOWED))
-    rest = np.ones(len(shown), dtype=bool)
-    rest[list(tokens)] = False
 
-    candidates = [_candidate(filtered, token, probabilities[token], after[token]) for token in tokens]
+    ranked = _ranked(logits, list(tokens))
     return Position(
         stages=_stages(filtered, probabilities),
-        candidates=sorted(candidates, key=lambda candidate: candidate.rank),
+        candidates=[_candidate(filtered, token, rank, probabilities[token], after[token]) for rank, token in ranked],
         vocabulary_size=len(shown),
         mask_kept=int(np.count_nonzero(allowed)),
         mask_mass=_mass(probabilities, allowed),
         after_kept=int(np.count_nonzero(alive(shown))),
-        rest_probability=_mass(probabilities, rest),
-        rest_after=_mass(after, rest),
+        rest_probability=_mass_of_the_rest(probabilities, tokens),
+        rest_after=_mass_of_the_rest(after, tokens),
     )
 
 
@@ -57,7 +57,7 @@ def record_step(
     return Step(
         **dict(record_position(decoder, filtered, also=(token, *also))),
         token_id=token,
-        logprob=float(log_softmax(filtered.logits)[token]),
+        logprob=filtered.model_logprob(token),
         by="visitor" if by_visitor else "sampler" if had_choice else "grammar",
         jumped=jumped,
         real_choice=real_choice,
@@ -67,18 +67,15 @@ def record_step(
     )
 
 
-def replay(decoder: Decoder, decoded: DecodeStep, by_visitor: int = 0, first: int = 0) -> list[Step]:
+def replay(run: Run, decoded: DecodeStep, by_visitor: int = 0, first: int = 0) -> list[Step]:
     """The steps of a reply from position `first` on. Its first `by_visitor` tokens were the visitor's."""
-    paths = [decoded.tokens[:position] for position in range(first, len(decoded.tokens))]
+    decoder, latest, tokens = run.decoder, run.latest_chain or {}, decoded.tokens
+    keys = [(decoder, tokens[:position], decoded.sample) for position in range(first, len(tokens))]
+    rows = decoder.iter_logits([key[1] for key in keys if key not in latest])
+    chains = (latest.pop(key) if key in latest else decoder.filter(key[1], next(rows), decoded.sample) for key in keys)
     return [
-        record_step(
-            decoder,
-            decoder.filter(path, row, decoded.sample),
-            decoded.tokens[position],
-            position < by_visitor,
-            position in decoded.jumped,
-        )
-        for position, (path, row) in enumerate(zip(paths, decoder.iter_logits(paths), strict=True), first)
+        record_step(decoder, filtered, tokens[position], position < by_visitor, position in decoded.jumped)
+        for position, filtered in enumerate(chains, first)
     ]
 
 
@@ -96,17 +93,29 @@ def _stages(filtered: ChainResult, probabilities: Scores) -> list[Stage]:
     stages, previous, kept, mass = [], None, 0, 0.0
     for name, result in filtered.stages.items():
         if result.after is not previous:
-            previous, kept, mass = result.after, result.output_count, _mass(probabilities, alive(result.after))
+            left = alive(result.after)
+            previous, kept, mass = result.after, int(np.count_nonzero(left)), _mass(probabilities, left)
         stages.append(Stage(name=name, kept=kept, kept_mass=mass))
     return stages
 
 
-def _candidate(filtered: ChainResult, token: int, probability: float, after: float) -> Candidate:
-    logits = filtered.logits
-    ahead = np.count_nonzero(logits[:token] >= logits[token]) + np.count_nonzero(logits[token:] > logits[token])
+def _ranked(logits: Scores, tokens: list[int]) -> list[tuple[int, int]]:
+    """Each token after its rank in the model's own order, best first. The lower id wins a tie."""
+    rivals = np.flatnonzero(logits >= logits[tokens].min())  # usually a few dozen
+    scores, ranked = logits[rivals], []
+    for token, at in zip(tokens, np.searchsorted(rivals, tokens).tolist(), strict=True):
+        ahead = np.count_nonzero(scores[:at] >= scores[at]) + np.count_nonzero(scores[at:] > scores[at])
+        ranked.append((int(ahead) + 1, token))
+    return sorted(ranked)
+
+
+def _candidate(filtered: ChainResult, token: int, rank: int, probability: float, after: float) -> Candidate:
+    named = filtered.state.vocabulary.token(token)
     return Candidate(
-        **dict(filtered.state.vocabulary.token(token)),
-        rank=int(ahead) + 1,
+        token_id=token,
+        hex=named.hex,
+        role=named.role,
+        rank=rank,
         probability=float(probability),
         after=float(after),
         removed_by=remover(filtered, token),
@@ -127,4 +136,13 @@ def remover(filtered: ChainResult, token: int) -> str | None:
 
 
 def _mass(probabilities: Scores, tokens: Mask) -> float:
-    return 1.0 if tokens.all() and probabilities.any() else min(1.0, float((probabilities * tokens).sum()))
+    if (count := np.count_nonzero(tokens)) == len(tokens):
+        return 1.0
+    return min(1.0, float((probabilities[tokens] if count < _FEW_TOKENS else probabilities * tokens).sum()))
+
+
+def _mass_of_the_rest(probabilities: Scores, tokens: set[int]) -> float:
+    """Summed, since one minus the others would lose a small mass in rounding."""
+    rest = probabilities.copy()
+    rest[list(tokens)] = 0
+    return min(1.0, float(rest.sum()))

@@ -1,6 +1,7 @@
 """Run a strategy to its end, and assemble the trace."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from playground.constraints.language import UNCHECKED
@@ -27,18 +28,18 @@ def run_scenario(scenario: Scenario, model: Model, *others: Model) -> Trace:
 
 def record_run(run: Run) -> Iterator[Trace | None]:
     """Yield None after each round, so that a caller can pause, and then the trace."""
-    decoder, forced = run.decoder, len(run.start)
+    decoder, forced, run = run.decoder, len(run.start), replace(run, latest_chain={})
     decoded, steps, rounds = DecodeStep(run.start, last=True), list[Step](), list[Round]()
     for decoded in run.steps():
         if decoder.scenario.strategy.stepwise:  # its tokens are final, so record them while their rows are cached
-            steps += replay(decoder, decoded, forced, len(steps))
+            steps += replay(run, decoded, forced, len(steps))
         # A ranking replaces the one before, since a trace keeps only the last.
         if rounds and rounds[-1].samples:
             rounds.pop()
         rounds.append(record_round(decoder, decoded))
         yield None
 
-    steps += replay(decoder, decoded, forced, len(steps))
+    steps += replay(run, decoded, forced, len(steps))
     dead_end = None
     if not decoder.is_finished(decoded.tokens):
         dead_end = record_position(decoder, decoder.filter(decoded.tokens, sample=decoded.sample))
@@ -60,9 +61,9 @@ def record_run(run: Run) -> Iterator[Trace | None]:
 
 def recorded_steps(run: Run) -> Iterator[Step]:
     """The steps that a stepwise strategy adds to its start, as it takes them."""
-    known = len(run.start)
+    known, run = len(run.start), replace(run, latest_chain={})
     for decoded in run.steps():
-        yield from replay(run.decoder, decoded, first=known)
+        yield from replay(run, decoded, first=known)
         known = len(decoded.tokens)
 
 

@@ -4,28 +4,34 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from playground.base.tokens import Tokens
+from playground.model.backends.transfer import to_device, to_host
 from playground.model.interface import Logits
 
 
 @torch.inference_mode()
 def plain_pass(network: Any, paths: Sequence[Tokens]) -> dict[Tokens, Logits]:
     # Padding goes on the right, where a causal model cannot see it.
-    width = max(map(len, paths))
-    tokens = torch.tensor([path + (0,) * (width - len(path)) for path in paths], device=network.device)
-    places = [(row, len(path) - 1) for row, path in enumerate(paths)]
+    width, ends = max(map(len, paths)), [(row, len(path) - 1) for row, path in enumerate(paths)]
+    padded = np.array([path + (0,) * (width - len(path)) for path in paths], np.int64)
+    tokens, *places = to_device(network.device, padded, *places_of(ends))
     rows = logits_at(network, places, input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False)
     return dict(zip(paths, rows, strict=True))
 
 
-def logits_at(network: Any, places: list[tuple[int, int]], **inputs: Any) -> list[Logits]:
-    """Run the network and bring back the logits at each (row, column), in one transfer to the host."""
-    rows, columns = [row for row, _ in places], [column for _, column in places]
+def places_of(wanted: list[tuple[int, int]]) -> list[NDArray[np.int64]]:
+    """For `logits_at`: the different columns of these (row, column)s; their rows; and which column each has."""
+    rows, columns = np.array(wanted, np.int64).reshape(-1, 2).T
+    kept, which = np.unique(columns, return_inverse=True)
+    return [kept if len(kept) else np.zeros(1, np.int64), rows, which]
+
+
+def logits_at(network: Any, places: Sequence[torch.Tensor], **inputs: Any) -> list[Logits]:
+    kept, rows, which = places
     if "logits_to_keep" in inspect.signature(network.forward).parameters:
-        kept = sorted(set(columns)) or [0]
-        inputs["logits_to_keep"] = torch.tensor(kept, device=network.device)
-        columns = [kept.index(column) for column in columns]
-    logits = network(**inputs).logits[rows, columns].float().cpu().numpy()
-    return [row.copy() for row in logits]  # a view would keep the whole batch alive in the cache
+        return to_host(network(**inputs, logits_to_keep=kept).logits[rows, which])
+    return to_host(network(**inputs).logits[rows, kept[which]])

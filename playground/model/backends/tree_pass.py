@@ -26,13 +26,14 @@ _MAX_UNRELATED = 256  # slots in a row that a query may have to skip, since they
 
 
 @dataclass
-class _RowPlan:
+class RowPlan:
     """The paths that will make up one `Row`."""
 
     own_mask: bool
     chains: list[Slots] = field(default_factory=list)  # the slots of every path through it, from the root
     queries: list[int] = field(default_factory=list)
     width: int = 0  # at most this many different slots
+    path: Tokens = ()
 
     def takes(self, chain: Slots) -> bool:
         """Every query is scored against all of its row, so long paths that part early go in rows of their own."""
@@ -86,7 +87,8 @@ class TreePass:
         for paths in groups:
             chains, shared = list(tree.cached(paths)), [0, *(shared_length(*pair) for pair in pairwise(paths))]
             missing = [len(path) - max(len(c), n) for path, c, n in zip(paths, chains, shared, strict=True)]
-            held = np.unique(np.concatenate([chain[n:] for chain, n in zip(chains, shared, strict=True)]))
+            held = np.concatenate([chain[n:] for chain, n in zip(chains, shared, strict=True)])
+            held = np.unique(held) if len(paths) > 1 else held
             demands.append((sum(missing) - len(paths) > _SHORT_BACKLOG, paths, missing, held))
 
         admitted, promised = [], 0
@@ -104,8 +106,8 @@ class TreePass:
                 promised = least
         return admitted
 
-    def _plan(self, groups: Sequence[Group], tokens: int) -> tuple[list[_RowPlan], dict[Tokens, int]]:
-        tree, plans, ends, planned = self.kv_cache.tree, list[_RowPlan](), dict[Tokens, int](), set[int]()
+    def _plan(self, groups: Sequence[Group], tokens: int) -> tuple[list[RowPlan], dict[Tokens, int]]:
+        tree, plans, ends, planned = self.kv_cache.tree, list[RowPlan](), dict[Tokens, int](), set[int]()
         for place, paths in enumerate(groups):
             # An equal share of what is left, so that nobody's long job holds up another's one step.
             quota, first = max(1, (tokens - len(planned)) // (len(groups) - place)), len(plans)
@@ -119,16 +121,18 @@ class TreePass:
                         queries = [end]
                 if queries:
                     if len(plans) == first or not plans[-1].takes(chain):
-                        plans.append(_RowPlan(own_mask))
+                        plans.append(RowPlan(own_mask))
                     plans[-1].add(chain, queries)
                     planned.update(queries)
                 if (quota := quota - len(queries)) <= 0 or len(chain) < len(path):
                     break
         return plans, ends
 
-    def _row(self, plan: _RowPlan, ends: set[int]) -> Row:
+    def _row(self, plan: RowPlan, ends: set[int]) -> Row:
         nodes, queries = self.kv_cache.tree.nodes, np.array(plan.queries)
-        past = np.setdiff1d(np.concatenate(plan.chains), queries)
+        is_past = np.zeros(len(nodes), bool)
+        is_past[np.concatenate(plan.chains)], is_past[queries] = True, False
+        past = is_past.nonzero()[0]
         past, queries = (slots[np.argsort(nodes["position"][slots], kind="stable")] for slots in (past, queries))
         slots, column = np.concatenate([past, queries]), np.empty(len(nodes), np.int64)
         column[slots] = np.arange(len(slots))
@@ -138,4 +142,6 @@ class TreePass:
             for depth in np.flatnonzero(columns >= len(past)):
                 visible[columns[depth] - len(past), columns[: depth + 1]] = True
         wanted = np.array([slot in ends for slot in queries.tolist()])
-        return Row(nodes["token"][queries], nodes["position"][queries], wanted, slots, visible, plan.own_mask)
+        return Row(
+            nodes["token"][queries], nodes["position"][queries], wanted, slots, visible, plan.own_mask, plan.path
+        )

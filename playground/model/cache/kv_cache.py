@@ -15,6 +15,7 @@ import torch
 from playground.base import caches, limits
 from playground.base.tokens import Tokens
 from playground.model.cache.prefix_tree import PrefixTree
+from playground.model.cache.state_cache import StateCache
 
 IN_USE_SECONDS = 2  # a slot that was read this lately probably belongs to a reply that is still being written
 RESERVE_SECONDS = 10  # longer than the other models' turns take; past it, the caller has left
@@ -26,9 +27,11 @@ class KVCache:
 
     _all: ClassVar[weakref.WeakSet[KVCache]] = weakref.WeakSet()
 
-    def __init__(self, tensors: list[torch.Tensor]) -> None:
-        self.tensors, self.tree = tensors, PrefixTree()
+    def __init__(self, tensors: list[torch.Tensor], states: StateCache | None = None) -> None:
+        self.tensors, self.tree, self._states = tensors, PrefixTree(), states
         self.slot_bytes = sum(tensor[0].nbytes for tensor in tensors) + _INDEX_BYTES
+        if states:
+            self.slot_bytes *= 2  # half of what a hybrid model claims is for its states
         self.reserved_path: Tokens = ()
         self._reserved_at = 0.0
 
@@ -47,6 +50,17 @@ class KVCache:
     @property
     def nbytes(self) -> int:
         return self.tree.capacity * self.slot_bytes
+
+    @property
+    def room_for_states(self) -> int:
+        """In bytes: its own half, and a share of what no model has claimed."""
+        everyone = {self, *self._all}
+        unclaimed = max(0, caches.share_bytes("kv_cache") - sum(cache.nbytes for cache in everyone))
+        return self.nbytes // 2 + unclaimed // sum(bool(cache._states) for cache in everyone)
+
+    def trim_states(self) -> None:
+        if self._states:
+            self._states.trim(self.room_for_states)
 
     def make_room(self, wanted: int, shortfall: int, longest: int) -> None:
         """Grow to fit `wanted` new slots, if the budget allows.
@@ -78,6 +92,8 @@ class KVCache:
                 short_bytes -= given * cache.slot_bytes
         if gain > 0:
             self.resize(tree.capacity + gain)
+            for cache in others:
+                cache.trim_states()
 
     def _reclaimable(self, since: float) -> int:
         """How many slots another model may take."""
@@ -107,3 +123,5 @@ class KVCache:
     def clear(self) -> None:
         self.tree, self.reserved_path = PrefixTree(), ()
         self.tensors[:] = [torch.zeros_like(tensor[:1]) for tensor in self.tensors]
+        if self._states:
+            self._states.clear()

@@ -20,6 +20,7 @@ from transformers import (
 from transformers.utils import logging
 
 from playground.base.errors import InputError
+from playground.model.loading import wrappers
 from playground.model.loading.gguf.config import read_config
 from playground.model.loading.gguf.header import Header
 from playground.model.loading.gguf.tokenizer import read_tokenizer
@@ -64,6 +65,8 @@ def fetch_weights(name: str, dtype: str = "auto") -> Any:
         options = {"dtype": dtype, "output_loading_info": True, "ignore_mismatched_sizes": True}
         if is_gguf(name):  # left quantised, it would need a kernel from the hub
             options |= {"config": _config(name), "quantization_config": GgufConfig(dequantize=True)}
+        elif text_config := wrappers.text_config(_config(name)):
+            options |= {"config": text_config, "key_mapping": wrappers.TEXT_KEYS}
         network, report = _from_pretrained(AutoModelForCausalLM, name, **options)
         if missing := sorted(report["missing_keys"]):
             raise InputError(f"its checkpoint lacks {len(missing):,} of its weights, such as {missing[0]}")
@@ -72,7 +75,7 @@ def fetch_weights(name: str, dtype: str = "auto") -> Any:
             raise InputError(f"its checkpoint's {misshapen[0][0]} is not of the size that its {settings} gives")
         if is_gguf(name):
             refuse_unused_tensors(name, network, report["unexpected_keys"])
-        elif unused := sorted(report["unexpected_keys"]):
+        elif unused := sorted(key for key in report["unexpected_keys"] if not wrappers.is_for_other_input(key)):
             log.warning("%r has %d weights that are not used, such as %r.", name, len(unused), unused[0])
         return network
 
@@ -87,7 +90,8 @@ def load_network(name: str, device: str, dtype: str) -> Network:
 def loading_bytes(name: str, dtype: str) -> int:
     """The size of the weights before they are packed, worked out without reading them."""
     with _with_clear_errors(name), torch.device("meta"):
-        empty = AutoModelForCausalLM.from_config(_config(name), dtype=dtype, trust_remote_code=False)
+        config = wrappers.text_config(_config(name)) or _config(name)
+        empty = AutoModelForCausalLM.from_config(config, dtype=dtype, trust_remote_code=False)
     # Packing parts the output layer from the embedding that it was tied to.
     return sum(weight.nbytes for _, weight in empty.named_parameters(remove_duplicate=False))
 
@@ -130,7 +134,7 @@ def _causal_config(name: str) -> Any:
     config = _config(name)
     if getattr(config, "is_encoder_decoder", False):
         raise InputError(f"{config.model_type} is an encoder-decoder, not a causal language model")
-    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING and not wrappers.text_config(config):
         raise InputError(f"{config.model_type} is not a causal language model")
     text_config = config.get_text_config()
     if not getattr(text_config, "num_attention_heads", None):

@@ -4,7 +4,6 @@ import time
 
 from markupsafe import Markup
 
-from playground.base import limits
 from playground.base.errors import InputError
 from playground.engine.decoder import Decoder
 from playground.engine.run import Run
@@ -47,7 +46,7 @@ def settle(view: View, decoder: Decoder) -> View:
 def extend(view: View, run: Run, seconds: float) -> View:
     """Add one token or, given any `seconds`, go on for that long."""
     deadline, tokens, stuck = time.monotonic() + seconds, view.tokens, False
-    with long_work(bool(seconds) and run.decoder.max_steps - len(tokens) > limits.FEW_TOKENS):
+    with long_work(bool(seconds)):
         for step in run.resumed(tokens).steps():
             tokens = step.tokens if seconds else step.tokens[: len(tokens) + 1]  # a jump is stepped through too
             stuck = step.last and tokens == step.tokens and not run.decoder.is_finished(tokens)

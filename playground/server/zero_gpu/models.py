@@ -3,6 +3,7 @@
 from playground.server.zero_gpu import worker  # before anything imports torch
 
 # isort: split
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -21,18 +22,23 @@ from playground.server.zero_gpu.call import Call, NoGpuError
 _NO_TOKEN = "The request did not come through Hugging Face, so it has no visitor's quota to use."
 # A call's time includes starting its worker, so the work ends well before. A slice ends sooner, to be drawn in time.
 _WORK_SECONDS, _SLICE_SECONDS = 0.8 * limits.GPU_CALL_SECONDS, 0.7 * limits.GPU_CALL_SECONDS
+_GRACE_SECONDS = 1  # for the next pass to come, once the GPU may be asked for
 
 
 class _VisitorsLease(GpuLease):
-    """The GPU is asked for only when long work first needs the model, so bad input and cached work cost nothing."""
+    """No setting says how long a reply will be, so all work starts on the CPU, and the GPU is asked for if it lasts."""
 
     def __init__(self, may_lease: bool) -> None:
         self.used: set[str] = set()
         self._may_lease, self._refused = may_lease, ""
         self._call: Call | None = None
+        self._ask_at: float | None = None  # set when long work first needs the model
 
     def is_running(self) -> bool:
-        return self._call is not None and self._call.seconds < _SLICE_SECONDS
+        if self._call:
+            return self._call.seconds < _SLICE_SECONDS
+        # If a slice ended while the CPU was having its turn, so would every slice, and none would reach the GPU.
+        return self._ask_at is not None and not self._refused and time.monotonic() < self._ask_at + _GRACE_SECONDS
 
     def report(self) -> dict[str, object]:
         return {"ran": sorted(self.used), "refused": self._refused}
@@ -43,7 +49,8 @@ class _VisitorsLease(GpuLease):
             self.close()
         try:
             if not self._call and self.work_is_long and self._may_lease and not self._refused:
-                self._call = _visitors_call()
+                self._ask_at = self._ask_at or time.monotonic() + limits.CPU_FIRST_SECONDS
+                self._call = _visitors_call() if time.monotonic() >= self._ask_at else None
             passes = self._call.advance(name, paths) if self._call else None
         except NoGpuError as error:
             self._call, self._refused, passes = None, str(error), None

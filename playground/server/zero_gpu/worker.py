@@ -12,7 +12,7 @@ from typing import Any
 from playground.base import limits
 from playground.base.errors import InputError
 from playground.model import network
-from playground.model.backends import packed_linear
+from playground.model.backends.weight_memory import copy_out_of_mmap
 from playground.model.loading import pretrained
 
 _weights: dict[str, Any] = {}
@@ -21,7 +21,7 @@ _weights: dict[str, Any] = {}
 def load(name: str, dtype: str) -> None:
     """On the main thread, before the launch: ZeroGPU then has the weights ready on the GPU when a call begins."""
     weights = pretrained.fetch_weights(name, dtype).eval()
-    packed_linear.copy_out_of_mmap(weights)  # or ZeroGPU deletes the file, which the CPU's copy is read from
+    copy_out_of_mmap(weights)  # or ZeroGPU deletes the file, which the CPU's copy is read from
     _weights[name] = weights.to("cuda")
 
 
@@ -31,7 +31,7 @@ _after_the_fork = cache(network.forget_other_networks)
 @cache
 def _network(name: str) -> network.Network:
     _after_the_fork()
-    return network.Network(lambda: _weights[name], external=True)
+    return network.Network(lambda: _weights[name], may="fuse")
 
 
 @spaces.GPU(duration=limits.GPU_CALL_SECONDS)  # type: ignore[untyped-decorator]

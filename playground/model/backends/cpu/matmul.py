@@ -1,0 +1,104 @@
+"""Multiply rows of activations by a matrix of weights, which is packed in panels of `LANES` outputs each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playground.model.backends.cpu.compiler import compiled, kernel
+from playground.model.backends.cpu.simd import LANES, add_products, load, multiply_add, prefetch, store, zeros
+from playground.model.backends.cpu.team import Team, claim, task
+
+Floats = NDArray[np.float32]
+
+# NumPy scalars, since numba would compile `multiply` again for each plain constant.
+SET, ADD, ONLY = np.False_, np.True_, np.int64(0)  # ONLY is the layer of a lone matrix
+_AHEAD = 32  # inputs between the weights that are prefetched and those that are read
+_MANY_ROWS = 24  # for more, it is quicker to widen a panel once than in every tile
+
+
+class Matrices(NamedTuple):
+    """One for each layer. `simd.load` says how a vector of weights is stored."""
+
+    panels: NDArray[Any]  # [layers, panels, inputs, a vector]
+    scales: Floats  # [layers, outputs]; a weight is its stored number times its output's scale
+    biases: Floats  # [layers, outputs]
+
+
+@kernel
+def linear(team: Team, out: Floats, inputs: Floats, matrices: Matrices) -> None:
+    wide = room_to_widen(inputs.shape[1])
+    while claim(team, matrices.panels.shape[1]):
+        multiply(out, inputs, matrices, ONLY, task(team), wide, SET)
+
+
+@compiled
+def room_to_widen(inputs: int) -> Floats:
+    """For one panel in float32. It starts on a cache line."""
+    room = np.empty((inputs + 1) * LANES, np.float32)
+    start = (64 - np.int64(room.ctypes.data) % 64) // 4
+    return room[start : start + inputs * LANES]
+
+
+@compiled
+def multiply(
+    out: Floats, inputs: Floats, matrices: Matrices, layer: Any, panel: int, wide: Floats, adds: np.bool_
+) -> None:
+    """One panel's columns of `out = inputs @ weights.T + bias`; or of `out += …`, if it `adds`."""
+    weights, column = matrices.panels[layer, panel], panel * LANES
+    scale, bias = load(matrices.scales[layer], column), load(matrices.biases[layer], column)
+    if len(inputs) > _MANY_ROWS:
+        _tiles(out, column, inputs, _widened(weights, wide), scale, bias, adds)
+    else:
+        _tiles(out, column, inputs, weights, scale, bias, adds)
+
+
+@compiled
+def read_row(out: Floats, matrices: Matrices, row: int, wide: Floats) -> None:
+    """The weights of one output; in an embedding, a token's."""
+    weights = _widened(matrices.panels[0, row // LANES], wide)
+    for k in range(len(out)):
+        out[k] = weights[k, row % LANES] * matrices.scales[0, row]
+
+
+@compiled
+def _widened(weights: NDArray[Any], wide: Floats) -> Floats:
+    for k in range(len(weights)):
+        prefetch(weights, (k + _AHEAD) * weights.shape[1])
+        store(wide, k * LANES, load(weights, k * weights.shape[1]))
+    return wide[: len(weights) * LANES].reshape(len(weights), LANES)
+
+
+@compiled
+def _tiles(
+    out: Floats, column: int, inputs: Floats, weights: NDArray[Any], scale: Any, bias: Any, adds: np.bool_
+) -> None:
+    zero, row = zeros(), 0
+    while row < len(inputs):
+        place, rows = row * out.shape[1] + column, inputs[row:]
+        if len(rows) >= 6:
+            _tile((zero, zero, zero, zero, zero, zero), out, place, rows, weights, scale, bias, adds)
+            row += 6
+        elif len(rows) >= 4:
+            _tile((zero, zero, zero, zero), out, place, rows, weights, scale, bias, adds)
+            row += 4
+        elif len(rows) >= 2:
+            _tile((zero, zero), out, place, rows, weights, scale, bias, adds)
+            row += 2
+        else:
+            _tile((zero,), out, place, rows, weights, scale, bias, adds)
+            row += 1
+
+
+@compiled
+def _tile(
+    sums: Any, out: Floats, place: int, rows: Floats, weights: NDArray[Any], scale: Any, bias: Any, adds: np.bool_
+) -> None:
+    """As many rows as there are `sums`, for one read of the weights."""
+    for k in range(len(weights)):
+        prefetch(weights, (k + _AHEAD) * weights.shape[1])
+        sums = add_products(sums, load(weights, k * weights.shape[1]), rows, k, len(weights))
+    for n in range(len(sums)):
+        at = place + n * out.shape[1]
+        result = multiply_add(sums[n], scale, bias)
+        store(out, at, multiply_add(load(out, at), 1.0, result) if adds else result)

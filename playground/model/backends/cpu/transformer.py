@@ -1,0 +1,100 @@
+"""A whole forward pass of a Llama or a Qwen, as one kernel. Each `while claim` is a loop that the threads share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from playground.model.backends.cpu.attention import TOKENS, Cache, Integers, attend, whole_vectors, write
+from playground.model.backends.cpu.compiler import compiled, kernel
+from playground.model.backends.cpu.elementwise import rms_norm, rotate, swiglu
+from playground.model.backends.cpu.matmul import ADD, ONLY, SET, Floats, Matrices, multiply, read_row, room_to_widen
+from playground.model.backends.cpu.simd import LANES, LINE
+from playground.model.backends.cpu.team import Team, claim, task
+
+LOOPS_PER_LAYER = 8
+
+
+class Weights(NamedTuple):
+    embedding: Matrices
+    attention_norm: Floats  # [layers, width]
+    query_key_value: Matrices
+    head_norms: Floats  # [layers, query then key, head size]; empty where the heads are not normalised
+    output: Matrices
+    mlp_norm: Floats
+    gate: Matrices
+    up: Matrices
+    down: Matrices
+    last_norm: Floats
+    head: Matrices
+    epsilon: np.float32
+
+
+class Batch(NamedTuple):
+    tokens: Integers
+    cosines: Floats  # [tokens, head size ÷ 2], of each token's position
+    sines: Floats
+    wanted: Integers  # the places of the tokens whose logits to return
+    logits: Floats
+    # Room for the activations, each [tokens, its width]:
+    hidden: Floats
+    normed: Floats
+    projected: Floats  # the query heads, then the key heads, then the value heads
+    attended: Floats
+    gate: Floats
+    up: Floats
+
+
+@kernel
+def forward(team: Team, weights: Weights, cache: Cache, batch: Batch) -> None:
+    hidden, normed, epsilon = batch.hidden, batch.normed, weights.epsilon
+    tokens, (layers, kv_heads) = len(hidden), cache.addresses.shape
+    # Each thread's own. Nothing is allocated after this, since a task that failed would leave the others waiting.
+    group = batch.attended.shape[1] // (kv_heads * len(cache.lines) * LINE)
+    scores = np.empty((TOKENS, group, whole_vectors(cache.most_seen)), np.float32)
+    wide = room_to_widen(max(hidden.shape[1], batch.attended.shape[1], batch.gate.shape[1]))
+
+    while claim(team, tokens):
+        read_row(hidden[task(team)], weights.embedding, batch.tokens[task(team)], wide)
+
+    for layer in range(layers):
+        while claim(team, tokens):
+            rms_norm(normed[task(team)], hidden[task(team)], weights.attention_norm[layer], epsilon)
+        while claim(team, batch.projected.shape[1] // LANES):
+            multiply(batch.projected, normed, weights.query_key_value, layer, task(team), wide, SET)
+        while claim(team, tokens):
+            _rotate_heads(batch, task(team), weights.head_norms[layer], epsilon)
+            write(cache, layer, task(team), batch.projected[task(team)][batch.attended.shape[1] :])
+        blocks = -(-tokens // TOKENS)
+        while claim(team, kv_heads * blocks):
+            kv_head, block = divmod(task(team), blocks)
+            attend(batch.attended, batch.projected, cache, layer, kv_head, block * TOKENS, scores)
+        while claim(team, hidden.shape[1] // LANES):
+            multiply(hidden, batch.attended, weights.output, layer, task(team), wide, ADD)
+
+        while claim(team, tokens):
+            rms_norm(normed[task(team)], hidden[task(team)], weights.mlp_norm[layer], epsilon)
+        while claim(team, batch.gate.shape[1] // LANES):
+            multiply(batch.gate, normed, weights.gate, layer, task(team), wide, SET)
+            multiply(batch.up, normed, weights.up, layer, task(team), wide, SET)
+            column = task(team) * LANES
+            for token in range(tokens):
+                swiglu(batch.gate[token][column : column + LANES], batch.up[token][column:])
+        while claim(team, hidden.shape[1] // LANES):
+            multiply(hidden, batch.gate, weights.down, layer, task(team), wide, ADD)
+
+    last = normed[: len(batch.wanted)]
+    while claim(team, len(last)):
+        rms_norm(last[task(team)], hidden[batch.wanted[task(team)]], weights.last_norm, epsilon)
+    while claim(team, batch.logits.shape[1] // LANES):
+        multiply(batch.logits, last, weights.head, ONLY, task(team), wide, SET)
+
+
+@compiled
+def _rotate_heads(batch: Batch, token: int, head_norms: Floats, epsilon: np.float32) -> None:
+    """The queries and the keys, which come before as many values as there are keys."""
+    row, size, queries = batch.projected[token], 2 * batch.sines.shape[1], batch.attended.shape[1]
+    for start in range(0, (queries + len(row)) // 2, size):
+        head = row[start : start + size]
+        if len(head_norms):
+            rms_norm(head, head, head_norms[int(start >= queries)], epsilon)
+        rotate(head, batch.cosines[token], batch.sines[token])
