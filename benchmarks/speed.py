@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 
 import torch
-from transformers import AutoModelForCausalLM, Qwen2Config
+from transformers import AutoConfig, AutoModelForCausalLM
 from yardsticks import ENDLESS, GREEDY, fresh_prompt, generate, plain, seconds, traced
 
 import playground
@@ -59,19 +59,27 @@ def late_token():
     return tuple(statistics.median(column) for column in zip(*times, strict=True))
 
 
-def save_random_qwen(folder: str) -> None:
+def beside_our_llama(name):
+    return tuple(seconds(traced, fresh_prompt(), 64, model=one, **GREEDY) for one in (name, DEFAULT_MODEL))
+
+
+def save_random(architecture: str, folder: str) -> str:
     """With the default model's sizes and tokenizer, in bfloat16."""
     network, tokenizer = plain(DEFAULT_MODEL)
     same = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads"
-    sizes = {key: getattr(network.config, key) for key in [*same.split(), "eos_token_id", "tie_word_embeddings"]}
+    same += " head_dim eos_token_id tie_word_embeddings"
+    sizes = {key: getattr(network.config, key) for key in same.split()}
     torch.manual_seed(0)
-    AutoModelForCausalLM.from_config(Qwen2Config(**sizes), dtype="bfloat16").save_pretrained(folder)
+    AutoModelForCausalLM.from_config(AutoConfig.for_model(architecture, **sizes), dtype="bfloat16").save_pretrained(
+        folder
+    )
     tokenizer.save_pretrained(folder)
+    return folder
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as qwen:
-        save_random_qwen(qwen)
+    with tempfile.TemporaryDirectory() as folder:
+        qwen2, qwen3 = (save_random(name, f"{folder}/{name}") for name in ("qwen2", "qwen3"))
         print("| work | beside | ms | ms beside | ratio |\n| --- | --- | --- | --- | --- |")
         for work, beside, measure in [
             ("64 greedy tokens, with a grammar and the full trace", "`generate`, no grammar", greedy),
@@ -81,7 +89,8 @@ if __name__ == "__main__":
             ("a 64-node tree", "one cached pass for each node", tree),
             ("token 500 of a run", "token 50", late_token),
             ("64 greedy tokens on gpt2", "`generate`", partial(greedy, "openai-community/gpt2")),
-            ("the same on a random Qwen2 of the default model's size, in 16 bits", "`generate`", partial(greedy, qwen)),
+            ("the same on a random Qwen2 of that size", "the default model", partial(beside_our_llama, qwen2)),
+            ("the same on a random Qwen3", "the default model", partial(beside_our_llama, qwen3)),
         ]:
             measure()  # it loads the model
             mine, theirs = map(statistics.median, zip(*(measure() for _ in range(ROUNDS)), strict=True))

@@ -42,11 +42,25 @@ class DecodeState:
     second_logits: Callable[[str], Scores] | None = None  # by stage
 
 
+@dataclass
+class _Shared:
+    """What one position's stages share. If they pointed back at its `ChainResult`, the cycle would keep megabytes of
+    scores alive until the next garbage collection.
+    """
+
+    logits: Scores
+    settings: Sampling
+    state: DecodeState
+    is_second_try: bool
+    updates: dict[str, Update]
+    second_try: ChainResult | None = None
+
+
 class Context:
     """What a stage may know besides the scores. docs/samplers.md lists the part that is public."""
 
-    def __init__(self, chain: ChainResult, stage: Sampler) -> None:
-        self._chain, self._stage, state = chain, stage, chain.state
+    def __init__(self, chain: _Shared, stage: Sampler, last_to_run: StageResult | None) -> None:
+        self._chain, self._stage, self._last_to_run, state = chain, stage, last_to_run, chain.state
         self.prompt, self.reply, self.position = state.prompt, state.reply, state.position
         self.allowed, self.vocabulary = state.allowed, state.vocabulary
         self.settings, self.logits = chain.settings, chain.logits
@@ -94,9 +108,8 @@ class Context:
     @property
     def candidate_count(self) -> int:
         """The length of llama.cpp's list of candidates here. A cut shortens it; a mask or a ban does not."""
-        before = takewhile(lambda result: result.stage is not self._stage, self._chain.stages.values())
-        earlier = [result for result in before if result.ran]
-        return earlier[-1].stage.candidate_count(earlier[-1]) if earlier else len(self.logits)
+        earlier = self._last_to_run
+        return earlier.stage.candidate_count(earlier) if earlier else len(self.logits)
 
 
 @dataclass
@@ -150,18 +163,18 @@ class ChainResult:
 
     def __init__(self, logits: Scores, settings: Sampling, state: DecodeState, up_to: str | None = None) -> None:
         self.logits, self.settings, self.state = logits, settings, state
-        self.is_second_try = up_to is not None
-        self.second_try: ChainResult | None = None  # if a stage ran the chain again
         self.updates: dict[str, Update] = {}
         self.stages: dict[str, StageResult] = {}
 
+        shared, last_to_run = _Shared(logits, settings, state, up_to is not None, self.updates), None
         scores, running = logits if state.correction is None else logits + state.correction, settings.running()
         for stage in map(SAMPLERS.__getitem__, takewhile(lambda name: name != up_to, settings.order)):
-            context, runs = Context(self, stage), stage in running and not is_dead(scores)
+            context, runs = Context(shared, stage, last_to_run), stage in running and not is_dead(scores)
             after = apply(stage, scores, context, settings.values_for(stage)) if runs else scores
             self.stages[stage.name] = StageResult(stage, context, scores, after, runs)
-            scores = after
+            scores, last_to_run = after, self.stages[stage.name] if runs else last_to_run
         self.scores = scores
+        self.second_try = shared.second_try  # if a stage ran the chain again
         self.dead_end = is_dead(scores)
 
     @cached_property

@@ -14,9 +14,11 @@ Scores = NDArray[np.float64]
 
 
 def softmax(scores: Scores) -> Scores:
-    left = np.flatnonzero(alive(scores))  # exp is slow at minus infinity
-    weights = np.zeros_like(scores)
-    weights[left] = np.exp(scores[left] - scores.max())
+    if np.count_nonzero(left := alive(scores)) > 0.9 * len(scores):
+        weights: Scores = np.exp(scores - scores.max())
+    else:  # the same, but exp is slow at minus infinity
+        tokens, weights = np.flatnonzero(left), np.zeros_like(scores)
+        weights[tokens] = np.exp(scores[tokens] - scores.max())
     weights /= weights.sum()
     return weights
 

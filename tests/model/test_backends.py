@@ -20,7 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from playground.base import limits
 from playground.model.backends import fused_layers
-from playground.model.backends.cpu import compiled_layers, packing
+from playground.model.backends.cpu import architectures, compiled_layers, packing
 from playground.model.backends.cpu.compiled_layers import CompiledLayers
 from playground.model.backends.cpu.simd import HAS_FLOAT16
 from playground.model.backends.fused_layers import FusedLayers
@@ -74,6 +74,15 @@ def test_the_llama_family_takes_its_own_back_ends(tmp_path, threads, architectur
     network = network_of(weights, may)
     assert type(network.backends.tree_pass.layers) is kind
     assert_right(network, weights)
+
+
+def test_gpt2_is_compiled_too(tmp_path, threads):
+    threads[0], weights = 3, weights_of(tmp_path, "gpt2", num_attention_heads=1, max_position_embeddings=150)
+    network = network_of(weights)
+    assert type(network.backends.tree_pass.layers) is CompiledLayers
+    assert_right(network, weights)
+    with pytest.raises(IndexError, match="past the last position"):
+        SharedModel(network, None, 999, "", batches=False).logits([(5,) * 151], Cost())
 
 
 def test_the_default_model_is_compiled_and_held_in_12_bits(smol):
@@ -140,7 +149,7 @@ def test_packing_that_does_not_suit_falls_back_and_says_so(tmp_path, monkeypatch
     def spoilt(matrices, layer, weight, bias=None, fill=packing.fill):
         return fill(matrices, layer, spoil(weight), bias)
 
-    for module in (packing, compiled_layers):
+    for module in (packing, architectures):
         monkeypatch.setattr(module, "fill", spoilt)
     weights = weights_of(tmp_path, architecture, head_dim=64 if architecture == "llama" else 16)
     network = network_of(weights)

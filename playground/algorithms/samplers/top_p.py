@@ -19,9 +19,9 @@ Mass = Annotated[float, Field(ge=0, le=1, title="Top-p"), Slider(0, 1, 0.01)]
 )
 def top_p(scores: Scores, context: Context, top_p: Mass = 1.0) -> Scores:
     """Keeps the fewest top tokens whose probabilities add up to p."""
-    probabilities = softmax(np.sort(scores)[::-1])  # best first
+    probabilities = np.sort(softmax(scores))[::-1]  # best first
     cumulative = np.cumsum(probabilities)
-    count = 1 + int(np.sum(cumulative[:-1] < top_p))  # up to the first token at which the sum reaches p
+    count = 1 + int(np.searchsorted(cumulative[:-1], top_p))  # up to the first token at which the sum reaches p
     return keep_best(scores, count)
 
 

@@ -76,11 +76,12 @@ class Backends:
     @torch.no_grad()
     def _pack(self) -> None:
         """If it fails after it has begun, `network` is left as None."""
-        from playground.model.backends.cpu import compiled_layers, packing  # numba, which a GPU does not need
+        from playground.model.backends.cpu import architectures, compiled_layers, packing  # a GPU needs no numba
 
         network, self.network = self.network, None
-        if compiled_layers.suits(network):
-            self._use(TreePass(compiled_layers.CompiledLayers(network), lambda _: False))
+        if read := architectures.reader_for(network):
+            layers = compiled_layers.CompiledLayers(read(network), network.config.vocab_size)
+            self._use(TreePass(layers, lambda _: False))
         else:
             packing.pack(network)
             copy_out_of_mmap(network)

@@ -10,6 +10,7 @@ from playground.engine.decoder import Decoder
 from playground.engine.detection import detection
 from playground.engine.recording.healing import record_healing
 from playground.formats.detection import Detection
+from playground.formats.sampler_registry import SAMPLERS
 from playground.server.explore.records import cached_for_path
 from playground.server.explore.strip import window
 from playground.views.explore.healing import healing_panel
@@ -36,8 +37,9 @@ def method_cards(decoder: Decoder, tokens: Tokens, shown: int | None, hides_firs
 
 
 def reply_detection(decoder: Decoder, tokens: Tokens) -> Detection | None:
-    if not (marking := decoder.settings.only(lambda stage: bool(stage.detect))).running(masked=False):
+    if not any(stage.detect and decoder.settings.is_on(name) for name, stage in SAMPLERS.items()):
         return None
+    marking = decoder.settings.only(lambda stage: bool(stage.detect))
     what, text = ("detection", marking), decoder.reply_bytes(tokens)
     return cached_for_path(
         decoder, tokens, what, lambda: detection(marking, decoder.vocabulary, text), 600 * len(text) + 600

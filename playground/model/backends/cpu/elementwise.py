@@ -11,13 +11,18 @@ _TWO_TO_THE = tuple(np.float32(math.log(2) ** n / math.factorial(n)) for n in ra
 
 
 @compiled
-def rms_norm(out: Floats, row: Floats, weight: Floats, epsilon: np.float32) -> None:
-    squares = np.float32(0)
+def normalise(out: Floats, row: Floats, norm: Floats, epsilon: np.float32) -> None:
+    """RMSNorm, if `norm` holds just a weight; LayerNorm, if it holds a bias too."""
+    mean, squares, weight, bias = np.float32(0), np.float32(0), norm[0], norm[-1]
+    if len(norm) > 1:
+        for n in range(len(row)):
+            mean += row[n]
+        mean /= np.float32(len(row))
     for n in range(len(row)):
-        squares += row[n] * row[n]
-    scale = np.float32(1) / np.sqrt(squares / np.float32(len(row)) + epsilon)
+        squares += (row[n] - mean) * (row[n] - mean)
+    scale, has_bias = np.float32(1) / np.sqrt(squares / np.float32(len(row)) + epsilon), np.float32(len(norm) > 1)
     for n in range(len(row)):
-        out[n] = row[n] * scale * weight[n]
+        out[n] = (row[n] - mean) * scale * weight[n] + has_bias * bias[n]
 
 
 @compiled
@@ -30,9 +35,17 @@ def rotate(head: Floats, cosines: Floats, sines: Floats) -> None:
 
 
 @compiled
-def swiglu(gate: Floats, up: Floats) -> None:
-    for n in range(len(gate)):
-        gate[n] = gate[n] / (np.float32(1) + exp(-gate[n])) * up[n]
+def swiglu(up: Floats, gate: Floats) -> None:
+    for n in range(len(up)):
+        up[n] *= gate[n] / (np.float32(1) + exp(-gate[n]))
+
+
+@compiled
+def gelu(up: Floats) -> None:
+    """GPT-2's, x × (1 + tanh y) ÷ 2, which is x × sigmoid 2y."""
+    for n in range(len(up)):
+        y = np.float32(math.sqrt(2 / math.pi)) * (up[n] + np.float32(0.044715) * up[n] * up[n] * up[n])
+        up[n] /= np.float32(1) + exp(np.float32(-2) * y)
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.model.backends.cpu.compiler import compiled, kernel
-from playground.model.backends.cpu.simd import LANES, add_products, load, multiply_add, prefetch, store, zeros
+from playground.model.backends.cpu.simd import LANES, add_each, add_products, load, multiply_add, prefetch, store, zeros
 from playground.model.backends.cpu.team import Team, claim, task
 
 Floats = NDArray[np.float32]
@@ -14,6 +14,7 @@ Floats = NDArray[np.float32]
 # NumPy scalars, since numba would compile `multiply` again for each plain constant.
 SET, ADD, ONLY = np.False_, np.True_, np.int64(0)  # ONLY is the layer of a lone matrix
 _AHEAD = 32  # inputs between the weights that are prefetched and those that are read
+_RUN = 64  # products that are summed apart. One long sum would gather several times the rounding error.
 _MANY_ROWS = 24  # for more, it is quicker to widen a panel once than in every tile
 
 
@@ -92,12 +93,16 @@ def _tiles(
 
 @compiled
 def _tile(
-    sums: Any, out: Floats, place: int, rows: Floats, weights: NDArray[Any], scale: Any, bias: Any, adds: np.bool_
+    blank: Any, out: Floats, place: int, rows: Floats, weights: NDArray[Any], scale: Any, bias: Any, adds: np.bool_
 ) -> None:
-    """As many rows as there are `sums`, for one read of the weights."""
-    for k in range(len(weights)):
-        prefetch(weights, (k + _AHEAD) * weights.shape[1])
-        sums = add_products(sums, load(weights, k * weights.shape[1]), rows, k, len(weights))
+    """As many rows as `blank` has vectors of zeros, for one read of the weights."""
+    sums = blank
+    for first in range(0, len(weights), _RUN):
+        run = blank
+        for k in range(first, min(first + _RUN, len(weights))):
+            prefetch(weights, (k + _AHEAD) * weights.shape[1])
+            run = add_products(run, load(weights, k * weights.shape[1]), rows, k, len(weights))
+        sums = add_each(sums, run)
     for n in range(len(sums)):
         at = place + n * out.shape[1]
         result = multiply_add(sums[n], scale, bias)

@@ -45,7 +45,7 @@ def fill(matrices: Matrices, layer: int, weight: Tensor, bias: Tensor | None = N
     if bias is not None:
         matrices.biases[layer, : len(bias)] = bias.detach().numpy()
     scales = torch.from_numpy(matrices.scales[layer]).split(LANES)
-    for panel, scale, rows in zip(matrices.panels[layer], scales, weight.split(LANES), strict=True):
+    for panel, scale, rows in zip(matrices.panels[layer], scales, weight.split(LANES), strict=False):
         columns = nn.functional.pad(rows, (0, 0, 0, LANES - len(rows))).T.contiguous()
         if dtype == np.uint8:
             scale[:] = 2.0 ** (columns.abs().amax(0).frexp().exponent.clamp(min=-100) - 1)

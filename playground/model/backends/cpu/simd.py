@@ -112,6 +112,19 @@ def add_products(_: Any, sums: Any, weights: Any, array: Any, offset: Any, strid
 
 
 @intrinsic
+def add_each(_: Any, a: Any, b: Any) -> Any:
+    """The sums of two tuples of vectors."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        result = values[0]
+        for n in range(len(a)):
+            result = builder.insert_value(result, builder.fadd(*(builder.extract_value(one, n) for one in values)), n)
+        return result
+
+    return a(a, b), generate
+
+
+@intrinsic
 def pointer_to_floats(_: Any, address: Any) -> Any:
     signature = types.CPointer(types.float32)(types.int64)
     return signature, lambda _context, builder, _signature, values: builder.inttoptr(values[0], _FLOAT.as_pointer())

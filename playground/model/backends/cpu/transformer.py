@@ -1,4 +1,4 @@
-"""A whole forward pass of a Llama or a Qwen, as one kernel. Each `while claim` is a loop that the threads share."""
+"""A whole forward pass of a Llama, a Qwen or GPT-2. Each `while claim` is a loop that the threads share."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from playground.model.backends.cpu.attention import TOKENS, Cache, Integers, attend, whole_vectors, write
 from playground.model.backends.cpu.compiler import compiled, kernel
-from playground.model.backends.cpu.elementwise import rms_norm, rotate, swiglu
+from playground.model.backends.cpu.elementwise import gelu, normalise, rotate, swiglu
 from playground.model.backends.cpu.matmul import ADD, ONLY, SET, Floats, Matrices, multiply, read_row, room_to_widen
 from playground.model.backends.cpu.simd import LANES, LINE
 from playground.model.backends.cpu.team import Team, claim, task
@@ -15,10 +15,13 @@ LOOPS_PER_LAYER = 8
 
 
 class Weights(NamedTuple):
+    """A part that an architecture lacks is empty."""
+
     embedding: Matrices
-    attention_norm: Floats  # [layers, width]
+    positions: Floats  # [positions, width], which GPT-2 has in place of a rotary encoding
+    attention_norm: Floats  # [layers, a weight and any bias, width]
     query_key_value: Matrices
-    head_norms: Floats  # [layers, query then key, head size]; empty where the heads are not normalised
+    head_norms: Floats  # [layers, query then key, 1, head size]
     output: Matrices
     mlp_norm: Floats
     gate: Matrices
@@ -31,6 +34,7 @@ class Weights(NamedTuple):
 
 class Batch(NamedTuple):
     tokens: Integers
+    positions: Integers
     cosines: Floats  # [tokens, head size ÷ 2], of each token's position
     sines: Floats
     wanted: Integers  # the places of the tokens whose logits to return
@@ -51,14 +55,17 @@ def forward(team: Team, weights: Weights, cache: Cache, batch: Batch) -> None:
     # Each thread's own. Nothing is allocated after this, since a task that failed would leave the others waiting.
     group = batch.attended.shape[1] // (kv_heads * len(cache.lines) * LINE)
     scores = np.empty((TOKENS, group, whole_vectors(cache.most_seen)), np.float32)
-    wide = room_to_widen(max(hidden.shape[1], batch.attended.shape[1], batch.gate.shape[1]))
+    wide = room_to_widen(max(hidden.shape[1], batch.attended.shape[1], batch.up.shape[1]))
 
     while claim(team, tokens):
-        read_row(hidden[task(team)], weights.embedding, batch.tokens[task(team)], wide)
+        row = hidden[task(team)]
+        read_row(row, weights.embedding, batch.tokens[task(team)], wide)
+        for n in range(weights.positions.shape[1]):
+            row[n] += weights.positions[batch.positions[task(team)], n]
 
     for layer in range(layers):
         while claim(team, tokens):
-            rms_norm(normed[task(team)], hidden[task(team)], weights.attention_norm[layer], epsilon)
+            normalise(normed[task(team)], hidden[task(team)], weights.attention_norm[layer], epsilon)
         while claim(team, batch.projected.shape[1] // LANES):
             multiply(batch.projected, normed, weights.query_key_value, layer, task(team), wide, SET)
         while claim(team, tokens):
@@ -72,29 +79,39 @@ def forward(team: Team, weights: Weights, cache: Cache, batch: Batch) -> None:
             multiply(hidden, batch.attended, weights.output, layer, task(team), wide, ADD)
 
         while claim(team, tokens):
-            rms_norm(normed[task(team)], hidden[task(team)], weights.mlp_norm[layer], epsilon)
-        while claim(team, batch.gate.shape[1] // LANES):
-            multiply(batch.gate, normed, weights.gate, layer, task(team), wide, SET)
+            normalise(normed[task(team)], hidden[task(team)], weights.mlp_norm[layer], epsilon)
+        while claim(team, batch.up.shape[1] // LANES):
             multiply(batch.up, normed, weights.up, layer, task(team), wide, SET)
-            column = task(team) * LANES
-            for token in range(tokens):
-                swiglu(batch.gate[token][column : column + LANES], batch.up[token][column:])
+            if batch.gate.size:
+                multiply(batch.gate, normed, weights.gate, layer, task(team), wide, SET)
+            _activate(batch, task(team) * LANES)
         while claim(team, hidden.shape[1] // LANES):
-            multiply(hidden, batch.gate, weights.down, layer, task(team), wide, ADD)
+            multiply(hidden, batch.up, weights.down, layer, task(team), wide, ADD)
 
     last = normed[: len(batch.wanted)]
     while claim(team, len(last)):
-        rms_norm(last[task(team)], hidden[batch.wanted[task(team)]], weights.last_norm, epsilon)
+        normalise(last[task(team)], hidden[batch.wanted[task(team)]], weights.last_norm, epsilon)
     while claim(team, batch.logits.shape[1] // LANES):
         multiply(batch.logits, last, weights.head, ONLY, task(team), wide, SET)
+
+
+@compiled
+def _activate(batch: Batch, column: int) -> None:
+    for token in range(len(batch.up)):
+        if batch.gate.size:
+            swiglu(batch.up[token][column : column + LANES], batch.gate[token][column:])
+        else:
+            gelu(batch.up[token][column : column + LANES])
 
 
 @compiled
 def _rotate_heads(batch: Batch, token: int, head_norms: Floats, epsilon: np.float32) -> None:
     """The queries and the keys, which come before as many values as there are keys."""
     row, size, queries = batch.projected[token], 2 * batch.sines.shape[1], batch.attended.shape[1]
+    if not size:
+        return
     for start in range(0, (queries + len(row)) // 2, size):
         head = row[start : start + size]
         if len(head_norms):
-            rms_norm(head, head, head_norms[int(start >= queries)], epsilon)
+            normalise(head, head, head_norms[int(start >= queries)], epsilon)
         rotate(head, batch.cosines[token], batch.sines[token])
