@@ -49,9 +49,9 @@ def multiply(
     weights, column = matrices.panels[layer, panel], panel * LANES
     scale, bias = load(matrices.scales[layer], column), load(matrices.biases[layer], column)
     if len(inputs) > _MANY_ROWS:
-        _tiles(out, column, inputs, _widened(weights, wide), scale, bias, adds)
+        _tiles(out, inputs, _Panel(_widened(weights, wide), scale, bias, column, adds), None)
     else:
-        _tiles(out, column, inputs, weights, scale, bias, adds)
+        _tiles(out, inputs, _Panel(weights, scale, bias, column, adds), np.int64(_AHEAD))
 
 
 @compiled
@@ -70,40 +70,43 @@ def _widened(weights: NDArray[Any], wide: Floats) -> Floats:
     return wide[: len(weights) * LANES].reshape(len(weights), LANES)
 
 
+class _Panel(NamedTuple):
+    weights: NDArray[Any]  # [inputs, a vector]
+    scale: Any
+    bias: Any
+    column: int  # its first, in the output
+    adds: np.bool_
+
+
 @compiled
-def _tiles(
-    out: Floats, column: int, inputs: Floats, weights: NDArray[Any], scale: Any, bias: Any, adds: np.bool_
-) -> None:
+def _tiles(out: Floats, inputs: Floats, panel: _Panel, ahead: int | None) -> None:
     zero, row = zeros(), 0
     while row < len(inputs):
-        place, rows = row * out.shape[1] + column, inputs[row:]
-        if len(rows) >= 6:
-            _tile((zero, zero, zero, zero, zero, zero), out, place, rows, weights, scale, bias, adds)
+        if len(inputs) - row >= 6:
+            _tile((zero, zero, zero, zero, zero, zero), out, inputs, row, panel, ahead)
             row += 6
-        elif len(rows) >= 4:
-            _tile((zero, zero, zero, zero), out, place, rows, weights, scale, bias, adds)
+        elif len(inputs) - row >= 4:
+            _tile((zero, zero, zero, zero), out, inputs, row, panel, ahead)
             row += 4
-        elif len(rows) >= 2:
-            _tile((zero, zero), out, place, rows, weights, scale, bias, adds)
+        elif len(inputs) - row >= 2:
+            _tile((zero, zero), out, inputs, row, panel, ahead)
             row += 2
         else:
-            _tile((zero,), out, place, rows, weights, scale, bias, adds)
+            _tile((zero,), out, inputs, row, panel, ahead)
             row += 1
 
 
 @compiled
-def _tile(
-    blank: Any, out: Floats, place: int, rows: Floats, weights: NDArray[Any], scale: Any, bias: Any, adds: np.bool_
-) -> None:
-    """As many rows as `blank` has vectors of zeros, for one read of the weights."""
-    sums = blank
-    for first in range(0, len(weights), _RUN):
+def _tile(blank: Any, out: Floats, inputs: Floats, row: int, panel: _Panel, ahead: int | None) -> None:
+    """From `row` on, as many rows as `blank` has vectors of zeros, for one read of the weights."""
+    (width, vector), sums = panel.weights.shape, blank
+    for first in range(0, width, _RUN):
         run = blank
-        for k in range(first, min(first + _RUN, len(weights))):
-            prefetch(weights, (k + _AHEAD) * weights.shape[1])
-            run = add_products(run, load(weights, k * weights.shape[1]), rows, k, len(weights))
+        for k in range(first, min(first + _RUN, width)):
+            if ahead is not None:
+                prefetch(panel.weights, (k + ahead) * vector)
+            run = add_products(run, load(panel.weights, k * vector), inputs, row * width + k, width)
         sums = add_each(sums, run)
     for n in range(len(sums)):
-        at = place + n * out.shape[1]
-        result = multiply_add(sums[n], scale, bias)
-        store(out, at, multiply_add(load(out, at), 1.0, result) if adds else result)
+        place, result = (row + n) * out.shape[1] + panel.column, multiply_add(sums[n], panel.scale, panel.bias)
+        store(out, place, multiply_add(load(out, place), 1.0, result) if panel.adds else result)

@@ -71,6 +71,8 @@ def forward(team: Team, weights: Weights, cache: Cache, batch: Batch) -> None:
         while claim(team, tokens):
             _rotate_heads(batch, task(team), weights.head_norms[layer], epsilon)
             write(cache, layer, task(team), batch.projected[task(team)][batch.attended.shape[1] :])
+        if layer == layers - 1 and not len(batch.wanted):  # a part of a prompt, of which only the keys are needed
+            return
         blocks = -(-tokens // TOKENS)
         while claim(team, kv_heads * blocks):
             kv_head, block = divmod(task(team), blocks)
