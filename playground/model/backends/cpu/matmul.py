@@ -79,7 +79,7 @@ class _Panel(NamedTuple):
 
 
 @compiled
-def _tiles(out: Floats, inputs: Floats, panel: _Panel, ahead: int | None) -> None:
+def _tiles(out: Floats, inputs: Floats, panel: _Panel, ahead: np.int64 | None) -> None:
     zero, row = zeros(), 0
     while row < len(inputs):
         if len(inputs) - row >= 6:
@@ -97,7 +97,7 @@ def _tiles(out: Floats, inputs: Floats, panel: _Panel, ahead: int | None) -> Non
 
 
 @compiled
-def _tile(blank: Any, out: Floats, inputs: Floats, row: int, panel: _Panel, ahead: int | None) -> None:
+def _tile(blank: Any, out: Floats, inputs: Floats, row: int, panel: _Panel, ahead: np.int64 | None) -> None:
     """From `row` on, as many rows as `blank` has vectors of zeros, for one read of the weights."""
     (width, vector), sums = panel.weights.shape, blank
     for first in range(0, width, _RUN):
