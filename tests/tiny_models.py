@@ -42,6 +42,7 @@ RECURRENT = {
         "num_local_experts": 0,
         "shared_intermediate_size": 48,
     },
+    "bamba": {**MAMBA, "attn_layer_indices": [1]},
     "falcon_h1": {**MAMBA, "mamba_d_ssm": 64},
 }
 ARCHITECTURES = {

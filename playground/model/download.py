@@ -1,4 +1,4 @@
-"""Fetch the models that the page offers by default, ahead of time: `python -m playground.model.download`."""
+"""Fetch the default models and compile their kernels, ahead of time: `python -m playground.model.download`."""
 
 from playground.model.loading.pretrained import load_network, load_vocabulary
 from playground.model.registry import SERVED_MODELS
@@ -7,4 +7,4 @@ if __name__ == "__main__":
     for name in SERVED_MODELS:
         print(f"Fetching {name}", flush=True)
         load_vocabulary(name)
-        load_network(name, "cpu", "float32")  # which also compiles its kernels
+        load_network(name, "cpu", "float32")

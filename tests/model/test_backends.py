@@ -20,7 +20,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from playground.base import limits
 from playground.model.backends import fused_layers
-from playground.model.backends.cpu import architectures, compiled_layers, packing
+from playground.model.backends.cpu import architectures, compiled_layers, compiler, packing
 from playground.model.backends.cpu.compiled_layers import CompiledLayers
 from playground.model.backends.cpu.simd import HAS_FLOAT16
 from playground.model.backends.fused_layers import FusedLayers
@@ -170,6 +170,31 @@ def test_fusing_holds_no_weight_twice_and_leaves_the_network_working(tmp_path):
     for block in layers._blocks:
         assert {one.untyped_storage().data_ptr() for one in (block.query_key_value, block.gate_and_up)} <= own
     np.testing.assert_allclose(plain(weights, (5, 6)), expected, atol=1e-6)
+
+
+def test_a_row_that_overflows_spoils_no_other(tmp_path):
+    weights = tiny_models.save(tmp_path)
+    weights.model.embed_tokens.weight.data[200] = torch.inf
+    network = network_of(weights, "fuse")
+    [rows] = network([[(20, 21, 22)], [(30, 200, 31)]])
+    assert np.isnan(rows[30, 200, 31]).all()
+    for path, row in ((20, 21, 22), rows[20, 21, 22]), *network([[(20, 21, 22, 23)]])[0].items():
+        np.testing.assert_allclose(row, plain(weights, path), atol=1e-4)
+
+
+def test_a_kernel_is_cached_and_a_damaged_cache_is_made_again(tmp_path, monkeypatch):
+    def fill(out):
+        out[0] = 7
+
+    def result():
+        compiler.kernel(fill)(out := np.zeros(1))
+        return out[0]
+
+    monkeypatch.setattr(compiler.numba.config, "CACHE_DIR", str(tmp_path))
+    assert result() == 7
+    [file] = tmp_path.rglob("*.nbc")
+    file.write_bytes(file.read_bytes()[:100])
+    assert result() == 7 and file.stat().st_size > 100
 
 
 def test_a_token_of_30_layers_takes_under_600_calls_on_the_gpus_path(tmp_path):

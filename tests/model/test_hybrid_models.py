@@ -33,7 +33,7 @@ class Counted:
         return sum(len(row.tokens) for row in self.rows)
 
     def hold(self, monkeypatch, states):
-        monkeypatch.setattr(KVCache, "room_for_states", states * self.states.state_bytes)
+        monkeypatch.setattr(KVCache, "room_for_states", states)
 
 
 @pytest.mark.parametrize("architecture", ["gemma3n_text", "gemma4_text", *RECURRENT])
@@ -60,11 +60,34 @@ def test_a_server_takes_a_path_of_more_than_1024_tokens(tmp_path, monkeypatch, a
 
 def test_a_long_reply_keeps_within_the_room_and_keeps_its_prompts_state(tmp_path, monkeypatch):
     computed = Counted(tmp_path, "lfm2")
-    computed.hold(monkeypatch, 4)
+    computed.hold(monkeypatch, 8)
     computed(PROMPT)
-    assert [computed(PROMPT + (5,) * length) for length in range(1, 12)] == [1] * 11
-    assert len(computed.states._entries) == 4
+    assert [computed(PROMPT + (5,) * length) for length in range(2, 12)] == [2] + [1] * 9
+    assert len(computed.states._entries) <= 8
     assert computed((*PROMPT, 5, 5, 6)) == 3
+
+
+def test_a_long_reply_evicts_its_own_past_and_not_the_ends_of_other_replies(tmp_path, monkeypatch):
+    computed = Counted(tmp_path, "lfm2")
+    computed.hold(monkeypatch, 20)
+    others = [(first, 4, 4, 4) for first in range(10, 20)]
+    computed(*others)
+    for length in range(1, 30):
+        computed((30,) * length)
+    assert [computed((*path, 5)) for path in others] == [1] * 10
+
+
+def test_many_paths_at_once_stay_within_the_room(tmp_path, monkeypatch):
+    computed, held = Counted(tmp_path, "lfm2"), []
+    computed.hold(monkeypatch, 24)
+
+    def counting(rows, layers=computed.tree.layers):
+        held.append(len(computed.states._entries) + 2 * len(rows))
+        return layers(rows)
+
+    computed.tree.layers = counting
+    computed(*[(7, token) for token in range(4, 68)])
+    assert 20 < max(held) <= 24
 
 
 @pytest.mark.parametrize("architecture", ["lfm2", "granitemoehybrid"])

@@ -15,10 +15,12 @@ from tiny_models import plain, random_tree
 from toy import BYTES, constraint
 
 import playground
+from playground.engine.decoder import Decoder
 from playground.model.batching import SharedModel
 from playground.model.interface import Cost
 from playground.model.loading.pretrained import pick_device
 from playground.model.registry import Models
+from playground.views.explore.generate_call import generate_call
 
 
 @pytest.mark.parametrize("architecture", tiny_models.ARCHITECTURES)
@@ -184,7 +186,7 @@ def test_a_damaged_checkpoint_is_refused(tmp_path, fault, message):
 
 
 @pytest.mark.parametrize("is_tied", [True, False])
-def test_the_text_model_of_a_wrapper_is_loaded_alone(tmp_path, caplog, is_tied):
+def test_the_text_model_of_a_wrapper_is_loaded_alone(tmp_path, caplog, capsys, is_tied):
     text = {"model_type": "ministral3", "vocab_size": 267, "head_dim": 8, "pad_token_id": 0, **tiny_models.GROUPED}
     vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = hf.Mistral3Config(text_config=text, vision_config=vision, tie_word_embeddings=is_tied)
@@ -194,6 +196,10 @@ def test_the_text_model_of_a_wrapper_is_loaded_alone(tmp_path, caplog, is_tied):
     [row] = Models().model(str(tmp_path)).logits([path], Cost())
     np.testing.assert_allclose(row, plain(wrapper, path), atol=1e-4)
     assert "not used" not in caplog.text
+
+    scenario = playground.Scenario(model=str(tmp_path), prompt="ab", max_tokens=3, sampling={"temperature": 0})
+    exec(generate_call(Decoder(scenario, Models().model(str(tmp_path)))), exported := {})
+    assert type(exported["model"]) is type(wrapper) and capsys.readouterr().out
 
 
 def test_gemma_3n_loads_without_its_vision_tower(tmp_path):

@@ -144,7 +144,7 @@ def test_a_reply_that_ends_soon_spends_nothing_whatever_its_limit_and_a_long_one
     try:
         short = space.run(space.scenario(constraint=LETTERS, max_tokens=2000))
         assert short["done"] and short["ran"] == ["cpu"] and not space.scheduler.calls
-        long = space.run(space.scenario(constraint=constraint("regex", "[abc]{4000}"), max_tokens=1200))
+        long = space.run(space.scenario(constraint=constraint("regex", "[abc]{4000}"), max_tokens=1000))
         assert long["ran"] == ["cpu", "gpu"] and len(space.scheduler.calls) == 1
     finally:
         space.process.send_signal(signal.SIGUSR1)

@@ -56,5 +56,5 @@ class RecurrentLayers(TransformersLayers):
         tensors = [_tensors(layers[index])[kind, number] for index, kind, number in self._parts]
         for place, row in enumerate(rows):
             state: State = [tensor[place : place + 1].clone() for tensor in tensors]
-            self.states.add(row.path, int(row.positions[0]), state)
+            self.states.add(row.path, int(row.positions[0]), state, bool(row.wanted[-1]))
         return logits, layers

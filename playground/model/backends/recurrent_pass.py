@@ -10,8 +10,6 @@ from playground.model.backends.tree_pass import Group, RowPlan, TreePass
 from playground.model.cache.kv_cache import KVCache
 from playground.model.interface import Logits
 
-_MIN_ROWS = 8  # in a pass, however little room there is for the states that they make
-
 
 class RecurrentPass(TreePass):
     def __init__(self, layers: RecurrentLayers) -> None:
@@ -26,11 +24,11 @@ class RecurrentPass(TreePass):
     def _plan(self, groups: Sequence[Group], tokens: int) -> tuple[list[RowPlan], dict[Tokens, int]]:
         tree, plans, ends = self.kv_cache.tree, list[RowPlan](), dict[Tokens, int]()
         forks = {a[: shared_length(a, b)] for a, b in pairwise(sorted(path for paths in groups for path in paths))}
-        most_rows = max(_MIN_ROWS, self.kv_cache.room_for_states // self._states.state_bytes) // len(groups)
+        most_rows = self.kv_cache.states_per_pass
         self._states.start_pass()
-        for place, paths in enumerate(groups):
+        for place, paths in enumerate(groups[:most_rows]):
             left = tokens - sum(len(plan.queries) for plan in plans)
-            quota, rows_left = max(1, left // (len(groups) - place)), max(1, most_rows)
+            quota, rows_left = max(1, left // (len(groups) - place)), max(1, most_rows // len(groups))
             for path, chain in zip(paths, tree.cached(paths), strict=True):
                 # A path's last token is computed even if its state is kept, since its logits are not.
                 coming = [len(plan.path) for plan in plans if path[: len(plan.path)] == plan.path]

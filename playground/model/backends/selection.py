@@ -107,7 +107,11 @@ class Backends:
     def _use(self, tree_pass: TreePass) -> None:
         tree_pass.kv_cache.resize(16)  # so that the check takes nothing from a model that is in use
         tree_pass([[(5, 6)]], limits.PASS_TOKENS)
-        self._compare(tree_pass(_GROUPS, limits.PASS_TOKENS) or {})
+        rows: dict[Tokens, Logits] = {}
+        for _ in range(sum(map(len, _PATHS))):  # as a rule, one pass does it
+            if left := [missing for paths in _GROUPS if (missing := [path for path in paths if path not in rows])]:
+                rows |= tree_pass(left, limits.PASS_TOKENS) or {}
+        self._compare(rows)
         self.tree_pass = tree_pass
 
     def _compare(self, rows: dict[Tokens, Logits]) -> None:

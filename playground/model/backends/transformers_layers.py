@@ -50,6 +50,7 @@ class TransformersLayers:
     @torch.inference_mode()
     def __init__(self, network: Any) -> None:
         self._network, self.nbytes, self._cache_argument = network, weight_bytes(network), _cache_argument(network)
+        self._takes_positions = "position_ids" in inspect.signature(network.forward).parameters
         self._models = cache_after_one_token(network)  # each cache layer is modelled on one of these
         self._first_tensor: dict[int, int] = {}  # by layer. One that reads another's keys, as in Gemma 4, has none.
         self.kv_tensors: list[torch.Tensor] = []
@@ -89,10 +90,9 @@ class TransformersLayers:
         ids, at, read, *places, mask = to_device(network.device, tokens, positions, slots, *places_of(wanted), visible)
         layers = [self._cache_layer(index, rows, read) for index in range(len(self._models))]
         inputs = {"input_ids": ids, self._cache_argument: Cache(layers=layers)}
-        if rows[0].own_mask:
-            inputs["attention_mask"] = torch.ones_like(read)
-        else:
-            inputs |= {"attention_mask": attention_bias(mask, network.dtype), "position_ids": at}
+        inputs["attention_mask"] = torch.ones_like(read) if rows[0].own_mask else attention_bias(mask, network.dtype)
+        if self._takes_positions or not rows[0].own_mask:
+            inputs["position_ids"] = at
         return logits_at(network, places, use_cache=True, **inputs), layers
 
 

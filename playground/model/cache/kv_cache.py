@@ -19,6 +19,7 @@ from playground.model.cache.state_cache import StateCache
 
 IN_USE_SECONDS = 2  # a slot that was read this lately probably belongs to a reply that is still being written
 RESERVE_SECONDS = 10  # longer than the other models' turns take; past it, the caller has left
+_MIN_STATES_PER_PASS = 2
 _INDEX_BYTES = 250  # of a slot's place in the tree
 
 
@@ -53,14 +54,20 @@ class KVCache:
 
     @property
     def room_for_states(self) -> int:
-        """In bytes: its own half, and a share of what no model has claimed."""
+        """How many fit in its own half, and in a share of what no model has claimed."""
+        assert self._states
         everyone = {self, *self._all}
         unclaimed = max(0, caches.share_bytes("kv_cache") - sum(cache.nbytes for cache in everyone))
-        return self.nbytes // 2 + unclaimed // sum(bool(cache._states) for cache in everyone)
+        room = self.nbytes // 2 + unclaimed // sum(bool(cache._states) for cache in everyone)
+        return room // self._states.state_bytes
+
+    @property
+    def states_per_pass(self) -> int:
+        return max(_MIN_STATES_PER_PASS, self.room_for_states // 12)
 
     def trim_states(self) -> None:
         if self._states:
-            self._states.trim(self.room_for_states)
+            self._states.trim(self.room_for_states - 2 * self.states_per_pass)  # a pass holds two copies of each
 
     def make_room(self, wanted: int, shortfall: int, longest: int) -> None:
         """Grow to fit `wanted` new slots, if the budget allows.

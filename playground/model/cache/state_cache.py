@@ -4,7 +4,7 @@ Unlike keys and values, a state cannot be cut back to an earlier token. So a bra
 """
 
 from collections import OrderedDict
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -12,10 +12,14 @@ from playground.base.tokens import Tokens
 
 State = list[Tensor]
 
+_PASSED_SHARE = 1 / 8  # of a full cache, for the states that a reply has gone past
 
-class _Entry(NamedTuple):
+
+@dataclass
+class _Entry:
     state: State
-    anchor: int  # the length of the path when it last grew by several tokens at once: as a rule, the prompt
+    prompt_length: int  # where logits were first asked for on the way here; 0 if they have not been
+    is_passed: bool = False
 
 
 class StateCache:
@@ -35,19 +39,26 @@ class StateCache:
     def start_pass(self) -> None:
         self._latest = set()
 
-    def add(self, path: Tokens, start: int, state: State) -> None:
+    def add(self, path: Tokens, start: int, state: State, has_logits: bool) -> None:
         """The state after `path`, which was computed from the one after `path[:start]`."""
-        anchor = self._entries[path[:start]].anchor if start and len(path) == start + 1 else len(path)
-        self._entries[path] = _Entry(state, anchor)
+        prompt_length = len(path) if has_logits else 0
+        if parent := self._entries.get(path[:start]):
+            parent.is_passed, prompt_length = True, parent.prompt_length or prompt_length
+        self._entries[path] = _Entry(state, prompt_length)
         self._latest.add(path)
-        for used in (path[:anchor], path):  # so a long reply does not evict its prompt's state
+        for used in (path[:prompt_length], path):  # so a long reply does not evict its prompt's state
             if used in self._entries:
                 self._entries.move_to_end(used)
 
-    def trim(self, limit_bytes: int) -> None:
-        """The latest pass's states stay whatever the limit, or a long path could never be finished."""
-        over = len(self._entries) - limit_bytes // self.state_bytes
-        for path in [path for path in self._entries if path not in self._latest][: max(0, over)]:
+    def trim(self, count: int) -> None:
+        """Keep so many. A reply goes on from its end, so the states that it has passed go first.
+
+        The ends of the latest pass stay whatever the count, or a long path could never be finished.
+        """
+        passed = [path for path, entry in self._entries.items() if entry.is_passed]
+        ends = [path for path, entry in self._entries.items() if not entry.is_passed and path not in self._latest]
+        spare = max(0, len(passed) - max(1, int(count * _PASSED_SHARE)))
+        for path in [*passed[:spare], *ends, *passed[spare:]][: max(0, len(self._entries) - count)]:
             del self._entries[path]
 
     def clear(self) -> None:

@@ -32,6 +32,16 @@ def local_files(name: str) -> list[Path]:
     return model_files(folder) if (folder := _folder_of(name)) else []
 
 
+def auto_class(name: str) -> str:
+    """The class by which transformers alone loads a model that is on this machine."""
+    folder = None if is_gguf(name) else _folder_of(name)
+    if not folder or "text_config" not in (config := json.loads((folder / "config.json").read_bytes())):
+        return "AutoModelForCausalLM"
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES as causal
+
+    return "AutoModelForCausalLM" if config["model_type"] in causal else "AutoModelForImageTextToText"
+
+
 def _folder_of(name: str) -> Path | None:
     """The folder that is named, or else the model's in the hub's cache, whole or not."""
     if os.path.isdir(name):

@@ -30,4 +30,4 @@ def text_config(config: Any) -> Any:
 
 
 def is_for_other_input(key: str) -> bool:
-    return bool(re.search(r"vision|visual|audio|multi_modal", key))
+    return bool(re.search(r"vision|visual|audio|multi_modal|connector|image_", key))

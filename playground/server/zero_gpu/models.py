@@ -13,16 +13,15 @@ from gradio.context import LocalContext
 
 from playground.base import limits
 from playground.base.tokens import Tokens
-from playground.model.batching import SharedModel
+from playground.model.batching import Forward, Passes, SharedModel
 from playground.model.gpu_lease import GpuLease, current_lease, leased
-from playground.model.interface import Logits, PrecisionLogits
+from playground.model.interface import PrecisionLogits
 from playground.model.registry import Models
 from playground.server.zero_gpu.call import Call, NoGpuError
 
 _NO_TOKEN = "The request did not come through Hugging Face, so it has no visitor's quota to use."
 # A call's time includes starting its worker, so the work ends well before. A slice ends sooner, to be drawn in time.
 _WORK_SECONDS, _SLICE_SECONDS = 0.8 * limits.GPU_CALL_SECONDS, 0.7 * limits.GPU_CALL_SECONDS
-_GRACE_SECONDS = 1  # for the next pass to come, once the GPU may be asked for
 
 
 class _VisitorsLease(GpuLease):
@@ -38,19 +37,22 @@ class _VisitorsLease(GpuLease):
         if self._call:
             return self._call.seconds < _SLICE_SECONDS
         # If a slice ended while the CPU was having its turn, so would every slice, and none would reach the GPU.
-        return self._ask_at is not None and not self._refused and time.monotonic() < self._ask_at + _GRACE_SECONDS
+        return self._ask_at is not None and not self._refused and time.monotonic() < self._ask_at + _SLICE_SECONDS
 
     def report(self) -> dict[str, object]:
         return {"ran": sorted(self.used), "refused": self._refused}
 
-    def advance(self, name: str, paths: Sequence[Tokens]) -> list[dict[Tokens, Logits]] | None:
-        """None leaves the paths to the CPU."""
+    def advance(self, name: str, paths: Sequence[Tokens], on_cpu: Forward) -> Passes | None:
+        """None leaves all that is left of the paths to the CPU."""
         if self._call and self._call.seconds >= _WORK_SECONDS:
             self.close()
         try:
             if not self._call and self.work_is_long and self._may_lease and not self._refused:
                 self._ask_at = self._ask_at or time.monotonic() + limits.CPU_FIRST_SECONDS
-                self._call = _visitors_call() if time.monotonic() >= self._ask_at else None
+                if time.monotonic() < self._ask_at:  # just one pass, so that a long prompt can move to the GPU
+                    self.used.add("cpu")
+                    return on_cpu([paths])
+                self._call = _visitors_call()
             passes = self._call.advance(name, paths) if self._call else None
         except NoGpuError as error:
             self._call, self._refused, passes = None, str(error), None
@@ -71,14 +73,14 @@ def _visitors_call() -> Call:
     return Call()
 
 
-def _on_a_leased_gpu(name: str, paths: Sequence[Tokens], is_timed: bool) -> list[dict[Tokens, Logits]] | None:
+def _on_a_leased_gpu(name: str, on_cpu: Forward, paths: Sequence[Tokens], is_timed: bool) -> Passes | None:
     """A timing stays on the CPU, since a call could end between the two things that it compares."""
     if not isinstance(lease := current_lease(), _VisitorsLease):
         return None
     if is_timed:
         lease.used.add("cpu")
         return None
-    return lease.advance(name, paths)
+    return lease.advance(name, paths, on_cpu)
 
 
 class ZeroGpuModels(Models):
@@ -102,5 +104,5 @@ class ZeroGpuModels(Models):
     def _load(self, name: str) -> SharedModel:
         model = super()._load(name)
         model.description = f"{Path(name).name} · ZeroGPU · {self.dtype}".removesuffix(" · float32")
-        model.offload = partial(_on_a_leased_gpu, name)
+        model.offload = partial(_on_a_leased_gpu, name, model.forward)
         return model

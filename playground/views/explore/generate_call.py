@@ -8,7 +8,7 @@ from playground.engine.decoder import Decoder
 from playground.formats.sampler_registry import DEFAULT_ORDER, Sampler, with_stages
 from playground.formats.sampling import Sampling
 from playground.formats.scenario import Scenario
-from playground.model.loading.sources import is_gguf, pretrained_arguments
+from playground.model.loading.sources import auto_class, is_gguf, pretrained_arguments
 
 
 def generate_call(decoder: Decoder) -> str:
@@ -76,7 +76,7 @@ def _loading(decoder: Decoder) -> list[str]:
         source += ", config=config"
     return [
         *lines,
-        f"model = transformers.AutoModelForCausalLM.from_pretrained({source}, dtype=torch.float32)",
+        f"model = transformers.{auto_class(name)}.from_pretrained({source}, dtype=torch.float32)",
         "# The model's own generation config would add its samplers to these.",
         f"ends = {ends}",
         "model.generation_config = transformers.GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])",
