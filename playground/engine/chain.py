@@ -168,20 +168,22 @@ class ChainResult:
 
         shared, last_to_run = _Shared(logits, settings, state, up_to is not None, self.updates), None
         scores, running = logits if state.correction is None else logits + state.correction, settings.running()
+        self.dead_end = is_dead(scores)
         for stage in map(SAMPLERS.__getitem__, takewhile(lambda name: name != up_to, settings.order)):
-            context, runs = Context(shared, stage, last_to_run), stage in running and not is_dead(scores)
+            context, runs = Context(shared, stage, last_to_run), stage in running and not self.dead_end
             after = apply(stage, scores, context, settings.values_for(stage)) if runs else scores
             self.stages[stage.name] = StageResult(stage, context, scores, after, runs)
-            scores, last_to_run = after, self.stages[stage.name] if runs else last_to_run
+            if runs:
+                scores, last_to_run, self.dead_end = after, self.stages[stage.name], is_dead(after)
         self.scores = scores
         self.second_try = shared.second_try  # if a stage ran the chain again
-        self.dead_end = is_dead(scores)
 
     @cached_property
     def _weights(self) -> tuple[Scores, float, float]:
         """exp(logit − the largest), their sum, and that largest."""
         largest = float(self.logits.max())
-        weights = np.exp(self.logits - largest)
+        weights = self.logits - largest
+        np.exp(weights, out=weights)
         return weights, float(weights.sum()), largest
 
     def model_probabilities(self) -> Scores:

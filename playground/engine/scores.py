@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 from playground.constraints.masks import Mask
 
 Scores = NDArray[np.float64]
+_UNDERFLOW = -700.0
 
 
 def softmax(scores: Scores) -> Scores:
-    if np.count_nonzero(left := alive(scores)) > 0.9 * len(scores):
-        weights: Scores = np.exp(scores - scores.max())
-    else:  # the same, but exp is slow at minus infinity
-        tokens, weights = np.flatnonzero(left), np.zeros_like(scores)
-        weights[tokens] = np.exp(scores[tokens] - scores.max())
+    weights: Scores = scores - scores.max()
+    # This is exp(weights), but exp is several times slower where its result underflows to 0.
+    counts = weights >= _UNDERFLOW
+    np.exp(np.maximum(weights, _UNDERFLOW, out=weights), out=weights)
+    weights *= counts
     weights /= weights.sum()
     return weights
 

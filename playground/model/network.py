@@ -40,7 +40,7 @@ def _on_free_cores(busy: bool) -> Iterator[None]:
     if (threads := max(1, cores - 1 if busy else cores)) != before:
         torch.set_num_threads(threads)
     try:
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():
             yield
     finally:
         if is_a_script and threads != before:

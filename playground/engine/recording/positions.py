@@ -12,6 +12,7 @@ from playground.engine.decoder import Decoder
 from playground.engine.run import Run
 from playground.engine.scores import Scores, alive, best, keep, probabilities_or_zeros
 from playground.engine.steps import DecodeStep
+from playground.formats.sampler_registry import MASK
 from playground.formats.trace import Candidate, Position, Stage, Step
 
 TOP_RAW = 8
@@ -23,17 +24,22 @@ _FEW_TOKENS = 1000  # which are quicker to pick out than to mask
 def record_position(decoder: Decoder, filtered: ChainResult, also: Iterable[int] = ()) -> Position:
     logits, allowed, shown = filtered.logits, filtered.state.allowed, shown_scores(filtered)
     probabilities, after = filtered.model_probabilities(), probabilities_or_zeros(shown)
+    stages, mask = _stages(filtered, probabilities), filtered.stages.get(MASK)
+    if mask and mask.ran and mask.before is logits:  # as by default, so the chain has done this work
+        masked, mask_mass = mask.after, next(stage.kept_mass for stage in stages if stage.name == MASK)
+    else:
+        masked, mask_mass = keep(logits, allowed), _mass(probabilities, allowed)
     tokens = {*best(logits, TOP_RAW), *best(shown, TOP_SURVIVING), *also}
-    if decoder.masks:  # what the constraint would have liked, even if another stage cut it
-        tokens.update(best(keep(logits, allowed), TOP_ALLOWED))
+    if decoder.masks and masked is not shown:  # what the constraint would have liked, even if another stage cut it
+        tokens.update(best(masked, TOP_ALLOWED))
 
     ranked = _ranked(logits, list(tokens))
     return Position(
-        stages=_stages(filtered, probabilities),
+        stages=stages,
         candidates=[_candidate(filtered, token, rank, probabilities[token], after[token]) for rank, token in ranked],
         vocabulary_size=len(shown),
         mask_kept=int(np.count_nonzero(allowed)),
-        mask_mass=_mass(probabilities, allowed),
+        mask_mass=mask_mass,
         after_kept=int(np.count_nonzero(alive(shown))),
         rest_probability=_mass_of_the_rest(probabilities, tokens),
         rest_after=_mass_of_the_rest(after, tokens),
