@@ -93,8 +93,8 @@ def test_the_command_takes_a_curl_command_and_a_tool(tmp_path, capsys):
 
 def test_a_gguf_file_is_a_model(tmp_path):
     """SmolLM2's tokenizer and template, on a tiny random network held in 8 bits."""
-    sizes = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 64}
-    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.1}
+    sizes = {"hidden_size": 128, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 64}
+    sizes |= {"num_attention_heads": 2, "num_key_value_heads": 1, "initializer_range": 0.1}
     torch.manual_seed(0)
     AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(DEFAULT_MODEL, **sizes)).save_pretrained(tmp_path)
     AutoTokenizer.from_pretrained(DEFAULT_MODEL).save_pretrained(tmp_path)
