@@ -17,9 +17,9 @@ _UNDERFLOW = -700.0
 def softmax(scores: Scores) -> Scores:
     weights: Scores = scores - scores.max()
     # This is exp(weights), but exp is several times slower where its result underflows to 0.
-    counts = weights >= _UNDERFLOW
+    is_nonzero = weights >= _UNDERFLOW
     np.exp(np.maximum(weights, _UNDERFLOW, out=weights), out=weights)
-    weights *= counts
+    weights *= is_nonzero
     weights /= weights.sum()
     return weights
 

@@ -33,15 +33,15 @@ class RecurrentLayers(TransformersLayers):
 
     def __init__(self, network: Any) -> None:
         super().__init__(network)
-        self._parts = [(index, *key) for index, layer in enumerate(self._models) for key in _tensors(layer)]
-        self.states = StateCache(sum(one.nbytes for layer in self._models for one in _tensors(layer).values()))
+        self._parts = [(index, *key) for index, layer in enumerate(self._templates) for key in _tensors(layer)]
+        self.states = StateCache(sum(one.nbytes for layer in self._templates for one in _tensors(layer).values()))
 
     def _cache_layer(self, index: int, rows: Sequence[Row], read: torch.Tensor) -> Any:
-        if not isinstance(model := self._models[index], LinearAttentionLayer):
+        if not isinstance(template := self._templates[index], LinearAttentionLayer):
             return super()._cache_layer(index, rows, read)
         has_keys = index in self._first_tensor
         layer = _SlotAndStateLayer(*self._slot_arguments(index, rows, read)) if has_keys else LinearAttentionLayer()
-        LinearAttentionLayer.__init__(layer, model.number_of_states)
+        LinearAttentionLayer.__init__(layer, template.number_of_states)
         if start := int(rows[0].positions[0]):
             states = [self.states[row.path[:start]] for row in rows]
             for part, (owner, kind, number) in enumerate(self._parts):

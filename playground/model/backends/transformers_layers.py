@@ -51,10 +51,10 @@ class TransformersLayers:
     def __init__(self, network: Any) -> None:
         self._network, self.nbytes, self._cache_argument = network, weight_bytes(network), _cache_argument(network)
         self._takes_positions = "position_ids" in inspect.signature(network.forward).parameters
-        self._models = cache_after_one_token(network)  # each cache layer is modelled on one of these
+        self._templates = cache_after_one_token(network)  # one for each cache layer
         self._first_tensor: dict[int, int] = {}  # by layer. One that reads another's keys, as in Gemma 4, has none.
         self.kv_tensors: list[torch.Tensor] = []
-        for index, layer in enumerate(self._models):
+        for index, layer in enumerate(self._templates):
             if getattr(layer, "keys", None) is not None:
                 self._first_tensor[index] = len(self.kv_tensors)
                 self.kv_tensors += [torch.zeros_like(like[:, :, 0]) for like in (layer.keys, layer.values)]
@@ -88,7 +88,7 @@ class TransformersLayers:
         network = self._network
         wanted = [(index, int(query)) for index, row in enumerate(rows) for query in np.flatnonzero(row.wanted)]
         ids, at, read, *places, mask = to_device(network.device, tokens, positions, slots, *places_of(wanted), visible)
-        layers = [self._cache_layer(index, rows, read) for index in range(len(self._models))]
+        layers = [self._cache_layer(index, rows, read) for index in range(len(self._templates))]
         inputs = {"input_ids": ids, self._cache_argument: Cache(layers=layers)}
         inputs["attention_mask"] = torch.ones_like(read) if rows[0].own_mask else attention_bias(mask, network.dtype)
         if self._takes_positions or not rows[0].own_mask:

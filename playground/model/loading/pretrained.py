@@ -90,7 +90,8 @@ def load_network(name: str, device: str, dtype: str) -> Network:
 def loading_bytes(name: str, dtype: str) -> int:
     """The size of the weights before they are packed, worked out without reading them."""
     with _with_clear_errors(name), torch.device("meta"):
-        config = wrappers.text_config(_config(name)) or _config(name)
+        config = _config(name)
+        config = wrappers.text_config(config) or config
         empty = AutoModelForCausalLM.from_config(config, dtype=dtype, trust_remote_code=False)
     # Packing parts the output layer from the embedding that it was tied to.
     return sum(weight.nbytes for _, weight in empty.named_parameters(remove_duplicate=False))
