@@ -1,6 +1,6 @@
 """Attention, read straight from the KV cache's slots. Each token lists the slots that it sees, so it needs no mask."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import carray
@@ -30,8 +30,9 @@ class Cache(NamedTuple):
     addresses: Integers  # [layers, KV heads], each of a tensor [slots, key then value, head size]
     lines: tuple[int, ...]  # an item for each cache line of a head, so that the head size is compiled in
     own_slots: Integers  # by token
-    seen: Integers  # the slots that each token attends to, end to end
-    starts: Integers  # of each token's part of `seen`, and then its end
+    seen: Integers  # the slots that the tokens attend to
+    starts: Integers  # of each token's part of `seen`
+    counts: Integers  # the length of that part
     most_seen: int
 
 
@@ -41,25 +42,30 @@ def whole_vectors(count: int) -> int:
 
 
 @compiled
+def tensor_of(cache: Cache, layer: int, kv_head: int) -> Any:
+    return carray(pointer_to_floats(cache.addresses[layer, kv_head]), 0)
+
+
+@compiled
 def write(cache: Cache, layer: int, token: int, keys_then_values: Floats) -> None:
     size, kv_heads = len(cache.lines) * LINE, cache.addresses.shape[1]
     slot = cache.own_slots[token] * 2 * size
     for kv_head in range(kv_heads):
-        tensor = carray(pointer_to_floats(cache.addresses[layer, kv_head]), 0)
+        tensor = tensor_of(cache, layer, kv_head)
         store(tensor, slot, load_lines(keys_then_values, kv_head * size, cache.lines))
         store(tensor, slot + size, load_lines(keys_then_values, (kv_heads + kv_head) * size, cache.lines))
 
 
 @compiled
-def attend(out: Floats, queries: Floats, cache: Cache, layer: int, kv_head: int, first: int, scores: Floats) -> None:
-    """For the tokens from `first` on, and the query heads that share a KV head. `scores` is [tokens, heads, slots]."""
-    tensor, lines = carray(pointer_to_floats(cache.addresses[layer, kv_head]), 0), cache.lines
-    size, group, tokens = len(lines) * LINE, scores.shape[1], min(TOKENS, len(out) - first)
-    seen, starts, heads = cache.seen, cache.starts[first:], kv_head * scores.shape[1] * len(lines) * LINE
+def attend(out: Floats, queries: Floats, cache: Cache, layer: int, kv_head: int, span: Any, scores: Floats) -> None:
+    """For a span of tokens, and the query heads that share a KV head. `scores` is [tokens, heads, slots]."""
+    tensor, lines, (first, tokens) = tensor_of(cache, layer, kv_head), cache.lines, span
+    size, group = len(lines) * LINE, scores.shape[1]
+    seen, starts, counts, heads = cache.seen, cache.starts[first:], cache.counts[first:], kv_head * group * size
 
     for block in range(0, cache.most_seen, _BLOCK):
         for t in range(tokens):
-            slots = seen[starts[t] + block : starts[t + 1]]
+            slots = seen[starts[t] + block : starts[t] + counts[t]]
             for head in range(group):
                 query = load_lines(queries, (first + t) * queries.shape[1] + heads + head * size, lines)
                 row, is_first_read = scores[t, head][block:], not t and not head
@@ -72,11 +78,11 @@ def attend(out: Floats, queries: Floats, cache: Cache, layer: int, kv_head: int,
     for t in range(tokens):
         out[first + t, heads : heads + group * size] = 0
         for head in range(group):
-            _softmax(scores[t, head], starts[t + 1] - starts[t], np.float32(size**-0.5))
+            _softmax(scores[t, head], counts[t], np.float32(size**-0.5))
 
     for block in range(0, cache.most_seen, _BLOCK):
         for t in range(tokens):
-            slots = seen[starts[t] + block : starts[t + 1]]
+            slots = seen[starts[t] + block : starts[t] + counts[t]]
             for head in range(group):
                 shares, place = scores[t, head][block:], (first + t) * out.shape[1] + heads + head * size
                 mixed = load_lines(out, place, lines)

@@ -1,19 +1,20 @@
 """The back end that runs a whole pass in the compiled kernel."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 import numpy as np
 import torch
 
 from playground.model.backends.cpu import team, transformer
 from playground.model.backends.cpu.architectures import Packed
-from playground.model.backends.cpu.attention import Cache
+from playground.model.backends.cpu.attention import TOKENS, Cache, Integers
 from playground.model.backends.cpu.matmul import Floats, Matrices
-from playground.model.backends.cpu.simd import LINE
+from playground.model.backends.cpu.simd import LANES, LINE
 from playground.model.backends.cpu.transformer import Batch
 from playground.model.backends.layers import Row, joined
 from playground.model.interface import Logits
+
+_SHORTEST_PROMPT = LANES // 4  # for fewer tokens, too many lanes would be empty
 
 
 class CompiledLayers:
@@ -52,12 +53,15 @@ class CompiledLayers:
         ):
             raise IndexError("a token is outside the vocabulary, or past the last position")
         angles, scale = positions.astype(np.float32)[:, None] * packed.frequencies, np.float32(packed.rotary_scale)
+        prompt_spans, spans = _spans(rows)
         return Batch(
             tokens=tokens,
             positions=positions,
             cosines=np.cos(angles) * scale,
             sines=np.sin(angles) * scale,
             wanted=wanted,
+            prompt_spans=prompt_spans,
+            spans=spans,
             logits=np.empty((len(wanted), weights.head.scales.shape[1]), np.float32),
             hidden=room(weights.last_norm.shape[1]),
             normed=room(weights.last_norm.shape[1]),
@@ -69,12 +73,27 @@ class CompiledLayers:
 
     def _cache(self, rows: Sequence[Row]) -> Cache:
         seen = [row.slots[visible] for row in rows for visible in row.visible]
+        counts = np.array([len(slots) for slots in seen])
         addresses = np.array([tensor.data_ptr() for tensor in self.kv_tensors], np.int64)
         return Cache(
             addresses=addresses.reshape(-1, self._packed.kv_heads),
             lines=(0,) * (self._packed.head_size // LINE),
             own_slots=joined(rows, "own_slots"),
             seen=np.concatenate(seen),
-            starts=np.array([0, *accumulate(map(len, seen))]),
-            most_seen=max(map(len, seen)),
+            starts=counts.cumsum() - counts,
+            counts=counts,
+            most_seen=int(counts.max()),
         )
+
+
+def _spans(rows: Sequence[Row]) -> tuple[Integers, Integers]:
+    """The spans for `prompt_attention`, and then those for `attention`."""
+    prompts, others, start = [], [], 0
+    for row in rows:
+        end, past = start + len(row.tokens), len(row.slots) - len(row.tokens)
+        while end - start >= _SHORTEST_PROMPT and row.visible[-1].all() and row.visible[0, :past].all():
+            prompts.append((start, count := min(LANES, end - start)))
+            start += count
+        others += [(first, min(TOKENS, end - first)) for first in range(start, end, TOKENS)]
+        start = end
+    return np.array(prompts, np.int64).reshape(-1, 2), np.array(others, np.int64).reshape(-1, 2)

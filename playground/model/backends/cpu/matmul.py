@@ -6,7 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from playground.model.backends.cpu.compiler import compiled, kernel
-from playground.model.backends.cpu.simd import LANES, add_each, add_products, load, multiply_add, prefetch, store, zeros
+from playground.model.backends.cpu.simd import (
+    LANES,
+    LINE,
+    add_each,
+    add_products,
+    load,
+    multiply_add,
+    prefetch,
+    store,
+    zeros,
+)
 from playground.model.backends.cpu.team import Team, claim, task
 
 Floats = NDArray[np.float32]
@@ -28,17 +38,31 @@ class Matrices(NamedTuple):
 
 @kernel
 def linear(team: Team, out: Floats, inputs: Floats, matrices: Matrices) -> None:
-    wide = room_to_widen(inputs.shape[1])
-    while claim(team, matrices.panels.shape[1]):
-        multiply(out, inputs, matrices, ONLY, task(team), wide, SET)
+    multiply_together(team, out, inputs, matrices, ONLY, aligned(inputs.shape[1], LANES), SET)
 
 
 @compiled
-def room_to_widen(inputs: int) -> Floats:
-    """For one panel in float32. It starts on a cache line."""
-    room = np.empty((inputs + 1) * LANES, np.float32)
-    start = (64 - np.int64(room.ctypes.data) % 64) // 4
-    return room[start : start + inputs * LANES]
+def multiply_together(
+    team: Team, out: Floats, inputs: Floats, matrices: Matrices, layer: Any, wide: Floats, adds: np.bool_
+) -> None:
+    """All the panels, in one shared loop. The last few are split by rows, so that the threads finish together."""
+    panels, rows = matrices.panels.shape[1], len(inputs)
+    parts = min(team.size, max(1, rows // _MANY_ROWS))
+    whole = panels - panels % team.size
+    while claim(team, whole + (panels - whole) * parts):
+        panel, first, end = task(team), 0, rows
+        if panel >= whole:
+            panel, part = divmod(task(team) + whole * (parts - 1), parts)
+            first, end = rows * part // parts, rows * (part + 1) // parts
+        multiply(out[first:end], inputs[first:end], matrices, layer, panel, wide, adds)
+
+
+@compiled
+def aligned(rows: int, columns: int) -> Floats:
+    """An empty matrix that starts on a cache line."""
+    room = np.empty(rows * columns + LINE, np.float32)
+    start = LINE - np.int64(room.ctypes.data) // 4 % LINE
+    return room[start : start + rows * columns].reshape(rows, columns)
 
 
 @compiled
@@ -67,7 +91,7 @@ def _widened(weights: NDArray[Any], wide: Floats) -> Floats:
     for k in range(len(weights)):
         prefetch(weights, (k + _AHEAD) * weights.shape[1])
         store(wide, k * LANES, load(weights, k * weights.shape[1]))
-    return wide[: len(weights) * LANES].reshape(len(weights), LANES)
+    return wide[: len(weights)]
 
 
 class _Panel(NamedTuple):

@@ -38,7 +38,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     """`LANES` numbers, from float32; from float16, which numba knows only as uint16; or from 12 bits each, in bytes."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values)
+        address = element_address(context, builder, array, *values)
         if array.dtype == types.float32:
             return _read(builder, address, _FLOAT, LANES)
         bits = _read(builder, address, _I16, LANES) if array.dtype == types.uint16 else _from_12_bits(builder, address)
@@ -52,7 +52,7 @@ def load_lines(_: Any, array: Any, offset: Any, lines: Any) -> Any:
     """`LINE` floats for each item of the tuple `lines`, whose length is known when this is compiled."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return _read(builder, _address(context, builder, array, *values[:2]), _FLOAT, len(lines) * LINE)
+        return _read(builder, element_address(context, builder, array, *values[:2]), _FLOAT, len(lines) * LINE)
 
     return _Vector(len(lines) * LINE)(array, types.intp, lines), generate
 
@@ -60,7 +60,7 @@ def load_lines(_: Any, array: Any, offset: Any, lines: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *values[:2]), values[2].type.as_pointer())
+        address = builder.bitcast(element_address(context, builder, array, *values[:2]), values[2].type.as_pointer())
         builder.store(values[2], address, align=4)
 
     return types.void(array, types.intp, vector), generate
@@ -71,7 +71,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for what a `load` there would read. It is only a hint, so it may point past the array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        start = builder.bitcast(_address(context, builder, array, *values), _I8.as_pointer())
+        start = builder.bitcast(element_address(context, builder, array, *values), _I8.as_pointer())
         to_read_soon = _I32(0), _I32(2), _I32(1)
         for byte in range(0, LANES * max(12, array.dtype.bitwidth) // 8, 4 * LINE):
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.gep(start, [_I32(byte)]), *to_read_soon)
@@ -103,7 +103,7 @@ def add_products(_: Any, sums: Any, weights: Any, array: Any, offset: Any, strid
         result, weights, source, offset, stride = values
         for n in range(len(sums)):
             place = builder.add(offset, builder.mul(stride, stride.type(n)))
-            factor = builder.load(_address(context, builder, array, source, place))
+            factor = builder.load(element_address(context, builder, array, source, place))
             added = _multiply_add(builder, weights, factor, builder.extract_value(result, n))
             result = builder.insert_value(result, added, n)
         return result
@@ -130,8 +130,8 @@ def pointer_to_floats(_: Any, address: Any) -> Any:
     return signature, lambda _context, builder, _signature, values: builder.inttoptr(values[0], _FLOAT.as_pointer())
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    """Of an element of a contiguous array, counted as if the array were flat."""
+def element_address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    """In a contiguous array, counted as if the array were flat."""
     assert kind.layout == "C"
     return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
 

@@ -20,6 +20,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from playground.model.backends.cpu.compiler import compiled
+from playground.model.backends.cpu.simd import element_address
 
 _TAKEN, _DONE = 0, 1
 _LOOP, _TASK, _NONE = 0, 1, -1
@@ -36,13 +37,14 @@ _yield_core = types.ExternalFunction("playground_yield", types.int32())
 class Team(NamedTuple):
     counts: NDArray[np.int64]  # shared: for each loop, the tasks taken and done
     own: NDArray[np.int64]  # this thread's: the loop that it has reached, and its task
+    size: int
 
 
 @intrinsic
 def _fetch_add(_: Any, counts: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        address = builder.gep(context.make_array(counts)(context, builder, values[0]).data, values[1:])
-        return builder.atomic_rmw("add", address, context.get_constant(types.int64, 1), "acq_rel")
+        one = context.get_constant(types.int64, 1)
+        return builder.atomic_rmw("add", element_address(context, builder, counts, *values), one, "acq_rel")
 
     return types.int64(counts, types.intp), generate
 
@@ -50,8 +52,7 @@ def _fetch_add(_: Any, counts: Any, index: Any) -> Any:
 @intrinsic
 def _read(_: Any, counts: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        address = builder.gep(context.make_array(counts)(context, builder, values[0]).data, values[1:])
-        return builder.load_atomic(address, "acquire", 8)
+        return builder.load_atomic(element_address(context, builder, counts, *values), "acquire", 8)
 
     return types.int64(counts, types.intp), generate
 
@@ -59,7 +60,7 @@ def _read(_: Any, counts: Any, index: Any) -> Any:
 @compiled
 def claim(team: Team, tasks: int) -> bool:
     """Finish this thread's task and take the next of `range(tasks)`. False, once the team has finished them all."""
-    counts, own = team
+    counts, own = team.counts, team.own
     loop = 2 * own[_LOOP]
     if own[_TASK] != _NONE:
         _fetch_add(counts, loop + _DONE)
@@ -96,7 +97,7 @@ def run(work: Callable[[Team], None], loops: int, threads: int) -> None:
     counts = np.zeros((loops, 2), np.int64)
 
     def join() -> None:
-        work(Team(counts, np.array([0, _NONE])))
+        work(Team(counts, np.array([0, _NONE]), threads))
 
     _helpers[:] = [helper for helper in _helpers if helper.is_alive()]  # none is, after a fork
     while len(_helpers) < threads - 1:

@@ -1,4 +1,4 @@
-"""A whole forward pass of a Llama, a Qwen or GPT-2. Each `while claim` is a loop that the threads share."""
+"""A whole forward pass of a Llama, a Qwen or GPT-2. The threads share each loop that is given the `team`."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,22 @@ import numpy as np
 from playground.model.backends.cpu.attention import TOKENS, Cache, Integers, attend, whole_vectors, write
 from playground.model.backends.cpu.compiler import compiled, kernel
 from playground.model.backends.cpu.elementwise import gelu, normalise, rotate, swiglu
-from playground.model.backends.cpu.matmul import ADD, ONLY, SET, Floats, Matrices, multiply, read_row, room_to_widen
+from playground.model.backends.cpu.matmul import (
+    ADD,
+    ONLY,
+    SET,
+    Floats,
+    Matrices,
+    aligned,
+    multiply,
+    multiply_together,
+    read_row,
+)
+from playground.model.backends.cpu.prompt_attention import attend_along, scratch_for
 from playground.model.backends.cpu.simd import LANES, LINE
 from playground.model.backends.cpu.team import Team, claim, task
 
-LOOPS_PER_LAYER = 8
+LOOPS_PER_LAYER = 9
 
 
 class Weights(NamedTuple):
@@ -38,6 +49,9 @@ class Batch(NamedTuple):
     cosines: Floats  # [tokens, head size ÷ 2], of each token's position
     sines: Floats
     wanted: Integers  # the places of the tokens whose logits to return
+    # For attention, the tokens are split in spans, each a first token and a count:
+    prompt_spans: Integers  # those that lie along one path
+    spans: Integers  # the rest
     logits: Floats
     # Room for the activations, each [tokens, its width]:
     hidden: Floats
@@ -55,7 +69,8 @@ def forward(team: Team, weights: Weights, cache: Cache, batch: Batch) -> None:
     # Each thread's own. Nothing is allocated after this, since a task that failed would leave the others waiting.
     group = batch.attended.shape[1] // (kv_heads * len(cache.lines) * LINE)
     scores = np.empty((TOKENS, group, whole_vectors(cache.most_seen)), np.float32)
-    wide = room_to_widen(max(hidden.shape[1], batch.attended.shape[1], batch.up.shape[1]))
+    wide = aligned(max(hidden.shape[1], batch.attended.shape[1], batch.up.shape[1]), LANES)
+    scratch = scratch_for(len(cache.lines) * LINE)
 
     while claim(team, tokens):
         row = hidden[task(team)]
@@ -66,19 +81,19 @@ def forward(team: Team, weights: Weights, cache: Cache, batch: Batch) -> None:
     for layer in range(layers):
         while claim(team, tokens):
             normalise(normed[task(team)], hidden[task(team)], weights.attention_norm[layer], epsilon)
-        while claim(team, batch.projected.shape[1] // LANES):
-            multiply(batch.projected, normed, weights.query_key_value, layer, task(team), wide, SET)
+        multiply_together(team, batch.projected, normed, weights.query_key_value, layer, wide, SET)
         while claim(team, tokens):
             _rotate_heads(batch, task(team), weights.head_norms[layer], epsilon)
             write(cache, layer, task(team), batch.projected[task(team)][batch.attended.shape[1] :])
         if layer == layers - 1 and not len(batch.wanted):  # a part of a prompt, of which only the keys are needed
             return
-        blocks = -(-tokens // TOKENS)
-        while claim(team, kv_heads * blocks):
-            kv_head, block = divmod(task(team), blocks)
-            attend(batch.attended, batch.projected, cache, layer, kv_head, block * TOKENS, scores)
-        while claim(team, hidden.shape[1] // LANES):
-            multiply(hidden, batch.attended, weights.output, layer, task(team), wide, ADD)
+        while claim(team, kv_heads * group * len(batch.prompt_spans)):
+            head, span = divmod(task(team), len(batch.prompt_spans))
+            attend_along(batch.attended, batch.projected, cache, layer, head, batch.prompt_spans[span], scratch)
+        while claim(team, kv_heads * len(batch.spans)):
+            kv_head, span = divmod(task(team), len(batch.spans))
+            attend(batch.attended, batch.projected, cache, layer, kv_head, batch.spans[span], scores)
+        multiply_together(team, hidden, batch.attended, weights.output, layer, wide, ADD)
 
         while claim(team, tokens):
             normalise(normed[task(team)], hidden[task(team)], weights.mlp_norm[layer], epsilon)
@@ -87,14 +102,12 @@ def forward(team: Team, weights: Weights, cache: Cache, batch: Batch) -> None:
             if batch.gate.size:
                 multiply(batch.gate, normed, weights.gate, layer, task(team), wide, SET)
             _activate(batch, task(team) * LANES)
-        while claim(team, hidden.shape[1] // LANES):
-            multiply(hidden, batch.up, weights.down, layer, task(team), wide, ADD)
+        multiply_together(team, hidden, batch.up, weights.down, layer, wide, ADD)
 
     last = normed[: len(batch.wanted)]
     while claim(team, len(last)):
         normalise(last[task(team)], hidden[batch.wanted[task(team)]], weights.last_norm, epsilon)
-    while claim(team, batch.logits.shape[1] // LANES):
-        multiply(batch.logits, last, weights.head, ONLY, task(team), wide, SET)
+    multiply_together(team, batch.logits, last, weights.head, ONLY, wide, SET)
 
 
 @compiled
