@@ -105,7 +105,7 @@ def save(folder, architecture="llama", spare_logits=0, end_tokens=2, **settings)
         bos_token_id=1,
         eos_token_id=end_tokens,
         pad_token_id=0,
-        **ARCHITECTURES[architecture] | settings,
+        **ARCHITECTURES.get(architecture, GROUPED) | settings,
     )
     network = hf.AutoModelForCausalLM.from_config(config).eval()
     network.save_pretrained(folder)

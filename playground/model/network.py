@@ -11,7 +11,7 @@ import torch
 from playground.base import limits
 from playground.base.errors import BusyError
 from playground.base.tokens import Tokens
-from playground.model.backends.cpu_threads import Cores
+from playground.model.backends.cpu_threads import Cores, beside_kernels
 from playground.model.backends.plain_pass import plain_pass
 from playground.model.backends.selection import Backends, Freedom
 from playground.model.backends.tree_pass import Group
@@ -66,7 +66,11 @@ class Network:
         if len(groups) > 1:
             self._busy_until = time.monotonic() + _BUSY_SECONDS
         busy = time.monotonic() < self._busy_until
-        with _one_pass_at_a_time, nullcontext() if self._external else _on_free_cores(busy):
+        with (
+            _one_pass_at_a_time,
+            nullcontext() if self._external else _on_free_cores(busy),
+            beside_kernels() if self.backends.has_packed_linear else nullcontext(),
+        ):
             passes = self._within_memory(groups, busy)
         if not passes:
             time.sleep(0.005)  # all are waiting for room

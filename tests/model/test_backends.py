@@ -103,19 +103,52 @@ def test_a_packed_layer_keeps_its_weights_and_multiplies_any_number_of_rows(thre
     error, largest = (layer(torch.eye(37)).T - weight).abs(), weight.abs().amax(1, keepdim=True)
     assert not error[weight.abs() >= largest / 2**14].any()
     assert (error <= largest / 2**21 * (bits == 12)).all()
-    for count in range(32):
+    for count in (*range(32), 49, 101):
         rows = torch.randn(count, 37)
         expected = rows.double() @ weight.double().T + bias
         assert ((packing.PackedLinear(weight, bias)(rows) - expected).abs() <= 1e-5 * (largest.T + 1)).all()
 
 
-def test_no_logit_depends_on_the_threads_or_on_what_shares_the_pass(tmp_path, threads):
-    weights, paths = weights_of(tmp_path, "llama"), random_tree(random.Random(1), 12)
-    together = network_of(weights)([paths])[0]
+def test_no_logit_depends_on_the_threads(tmp_path, threads):
+    weights, groups = weights_of(tmp_path, "llama"), [[*random_tree(random.Random(1), 3), tuple(range(100, 200))]]
+    [expected] = network_of(weights)(groups)
+    assert len(expected) == sum(map(len, map(set, groups)))
     for threads[0] in (2, 7):
-        alone = network_of(weights)
-        for path in paths:
-            np.testing.assert_array_equal(alone([[path]])[0][path], together[path])
+        np.testing.assert_equal(network_of(weights)(groups), [expected])
+
+
+def test_prompts_of_any_length_go_on_from_any_part_of_the_cache(tmp_path, threads):
+    """Their spans start and end anywhere among the lanes and the blocks of slots, beside other rows."""
+    threads[0], weights, rng = 2, weights_of(tmp_path, "qwen3", num_key_value_heads=2), random.Random(2)
+    model, known = SharedModel(network_of(weights), None, 999, "", batches=False), [()]
+    for _ in range(25):
+        starts = [(old := rng.choice(known))[: rng.randint(0, len(old))] for _ in range(rng.randint(1, 3))]
+        paths = [
+            start[:100] + tuple(rng.choices(range(267), k=rng.choice([1, 15, 16, 33, 64, 81]))) for start in starts
+        ]
+        known += paths
+        paths.append(paths[0][: rng.randint(1, len(paths[0]))])
+        for path, row in zip(paths, model.logits(paths, Cost()), strict=True):
+            np.testing.assert_allclose(row, plain(weights, path), atol=3e-4)
+
+
+def test_beside_packed_layers_torch_gets_half_the_threads(tmp_path, monkeypatch):
+    network, seen = network_of(weights_of(tmp_path, "gpt_neox", head_dim=16)), set()
+    run, before = packing.team.run, torch.get_num_threads()
+
+    def watched(work, loops, threads):
+        seen.add((torch.get_num_threads(), threads))
+        run(work, loops, threads)
+
+    monkeypatch.setattr(packing.team, "run", watched)
+    monkeypatch.setattr(packing, "_WORTH_SHARING", 0)
+    monkeypatch.setattr("playground.model.network._cores.free", lambda: 4)
+    torch.set_num_threads(4)
+    try:
+        network([[(5, 6, 1)]])
+        assert seen == {(2, 4)} and torch.get_num_threads() == 4
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_kernels_that_run_at_once_do_not_disturb_each_other(threads):

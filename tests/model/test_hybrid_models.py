@@ -119,3 +119,10 @@ def test_states_and_slots_share_one_budget(tmp_path, monkeypatch):
 def test_llama_4_is_not_given_a_tree_since_it_scales_queries_by_the_caches_length(tmp_path):
     computed = Counted(tmp_path, "llama4_text")
     assert computed(*[(5, first, last) for first in range(10, 20) for last in range(10, 14)]) == 10 + 40
+
+
+def test_a_model_that_drops_its_state_gets_no_cache_even_where_rounding_would_hide_it(tmp_path, caplog):
+    layers = {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1, "use_mamba_kernels": False}
+    weights = tiny_models.save(tmp_path, "jamba", initializer_range=0.1, **layers).bfloat16()
+    assert Network(lambda: weights, "none").backends.tree_pass is None
+    assert "do not go on from their recurrent state" in caplog.text

@@ -1,12 +1,33 @@
-"""Count the free CPU cores. A pass runs at the pace of its slowest thread, so each needs its own core."""
+"""How many threads a pass gets. It runs at the pace of its slowest thread, so each needs a free core."""
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import psutil
+import torch
 
 _SAMPLE_SECONDS = 0.2  # the system counts in hundredths
 _TOLERATED = 0.3  # of a core
+_kernel_threads: ContextVar[int] = ContextVar("kernel_threads")
+
+
+def kernel_threads() -> int:
+    return _kernel_threads.get(torch.get_num_threads())
+
+
+@contextmanager
+def beside_kernels() -> Iterator[None]:
+    """For a pass through both torch and the kernels. torch gets half the threads, since its idle ones spin."""
+    token = _kernel_threads.set(threads := torch.get_num_threads())
+    torch.set_num_threads(max(1, threads // 2))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        _kernel_threads.reset(token)
 
 
 class Cores:

@@ -26,9 +26,15 @@ def includes(network: Any) -> bool:
         return False
     first = network.model.layers[0]
     has_biases = first.self_attn.o_proj.bias is not None or first.mlp.down_proj.bias is not None
-    rope = config.rope_parameters
-    depends_on_length = rope["rope_type"] == "dynamic" or rope.get("short_factor") != rope.get("long_factor")
+    depends_on_length = config.rope_parameters["rope_type"] == "dynamic" or longrope_switch(config)
     return not has_biases and not depends_on_length
+
+
+def longrope_switch(config: Any) -> int | None:
+    """The length past which LongRoPE encodes every position anew, so that the keys cached before it are wrong."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    switches = rope.get("rope_type") == "longrope" and rope["short_factor"] != rope["long_factor"]
+    return int(rope["original_max_position_embeddings"]) if switches else None
 
 
 def head_size(network: Any) -> int:

@@ -35,6 +35,23 @@ class RecurrentLayers(TransformersLayers):
         super().__init__(network)
         self._parts = [(index, *key) for index, layer in enumerate(self._templates) for key in _tensors(layer)]
         self.states = StateCache(sum(one.nbytes for layer in self._templates for one in _tensors(layer).values()))
+        self._check_states_are_read()
+
+    @torch.inference_mode()
+    def _check_states_are_read(self) -> None:
+        """Jamba drops its state when it goes on by several tokens. In 16 bits, that error could pass for rounding."""
+        tokens = torch.tensor([[5, 6]], device=self._network.device)
+        for wanted in {kind for _, kind, _ in self._parts}:
+            cache = self._network(input_ids=tokens, use_cache=True)[self._cache_argument]
+            for index, kind, number in self._parts:
+                if kind == wanted:
+                    _tensors(cache.layers[index])[kind, number].fill_(torch.nan)
+            if (
+                not self._network(input_ids=tokens, use_cache=True, **{self._cache_argument: cache})
+                .logits.isnan()
+                .any()
+            ):
+                raise ValueError(f"its layers do not go on from their {wanted} state")
 
     def _cache_layer(self, index: int, rows: Sequence[Row], read: torch.Tensor) -> Any:
         if not isinstance(template := self._templates[index], LinearAttentionLayer):

@@ -45,10 +45,8 @@ class Backends:
         self._refuse_unless_causal()
         self._expected = plain_pass(self.network, _PATHS)
         self.tree_pass: TreePass | None = None
-        rope = getattr(config, "rope_parameters", None) or {}
-        # Past this length, such a model encodes every position anew, so the keys cached for shorter paths are wrong.
-        changes_rope = rope.get("rope_type") == "longrope" and rope["short_factor"] != rope["long_factor"]
-        self.cached_tokens: int = rope["original_max_position_embeddings"] if changes_rope else _UNLIMITED
+        self.cached_tokens = llama_family.longrope_switch(config) or _UNLIMITED
+        self.has_packed_linear = False
 
         is_packed = False
         if may == "pack" and self.on_cpu and self.network.dtype == torch.float32:
@@ -86,7 +84,7 @@ class Backends:
             packing.pack(network)
             copy_out_of_mmap(network)
             self._compare(plain_pass(network, _PATHS))
-            self.network = network
+            self.network, self.has_packed_linear = network, True
 
     def _use_own_layers(self, config: Any) -> bool:
         def tree_mask() -> None:

@@ -93,7 +93,7 @@ def loading_bytes(name: str, dtype: str) -> int:
         config = _config(name)
         config = wrappers.text_config(config) or config
         empty = AutoModelForCausalLM.from_config(config, dtype=dtype, trust_remote_code=False)
-    # Packing parts the output layer from the embedding that it was tied to.
+    # A tied output layer counts again, which leaves room for the packed copies that are made from the weights.
     return sum(weight.nbytes for _, weight in empty.named_parameters(remove_duplicate=False))
 
 

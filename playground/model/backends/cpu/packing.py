@@ -15,9 +15,11 @@ from transformers.pytorch_utils import Conv1D
 from playground.model.backends.cpu import matmul, team
 from playground.model.backends.cpu.matmul import Matrices
 from playground.model.backends.cpu.simd import HAS_FLOAT16, LANES
+from playground.model.backends.cpu_threads import kernel_threads
 
 _VECTORS = {12: (np.uint8, LANES * 3 // 2), 16: (np.uint16, LANES), 32: (np.float32, LANES)}  # by the bits of a weight
 _CACHE_LINE = 64
+_WORTH_SHARING = 10**6  # multiplications; fewer are done before another thread has woken
 
 
 def bits_needed(weights: Iterable[Tensor]) -> int:
@@ -83,7 +85,8 @@ class PackedLinear(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         rows = np.ascontiguousarray(inputs.numpy(), np.float32).reshape(-1, self._inputs)
         out = np.empty((len(rows), self.matrices.scales.shape[1]), np.float32)
-        team.run(lambda member: matmul.linear(member, out, rows, self.matrices), 1, torch.get_num_threads())
+        threads = kernel_threads() if rows.size * self._outputs > _WORTH_SHARING else 1
+        team.run(lambda member: matmul.linear(member, out, rows, self.matrices), 1, threads)
         return torch.from_numpy(
             np.ascontiguousarray(out[:, : self._outputs]).reshape(*inputs.shape[:-1], self._outputs)
         )
