@@ -215,6 +215,24 @@ def test_a_row_that_overflows_spoils_no_other(tmp_path):
         np.testing.assert_allclose(row, plain(weights, path), atol=1e-4)
 
 
+@pytest.mark.parametrize("may", ["pack", "fuse"])
+def test_a_token_that_gives_nan_leaves_none_in_the_cache_of_those_before_it(tmp_path, may):
+    weights, start = weights_of(tmp_path, "llama", tie_word_embeddings=False), tuple(range(10, 50))
+    weights.model.embed_tokens.weight.data[200] = torch.nan
+    network = network_of(weights, may)
+    assert np.isnan(network([[(*start, 200)]])[0][*start, 200]).all()
+    np.testing.assert_allclose(network([[start[:5]]])[0][start[:5]], plain(weights, start[:5]), atol=3e-4)
+
+
+def test_the_check_at_load_reaches_the_attention_of_prompts(tmp_path, monkeypatch):
+    def one_short(rows, spans=compiled_layers._spans):
+        prompts, others = spans(rows)
+        return prompts - [0, 1], others
+
+    monkeypatch.setattr(compiled_layers, "_spans", one_short)
+    assert type(network_of(weights_of(tmp_path, "llama")).backends.tree_pass.layers) is FusedLayers
+
+
 def test_a_kernel_is_cached_and_a_damaged_cache_is_made_again(tmp_path, monkeypatch):
     def fill(out):
         out[0] = 7
@@ -264,6 +282,7 @@ def test_off_the_cpu_every_tensor_is_on_the_device_and_a_long_prompt_is_one_pass
 
     monkeypatch.setattr(fused_layers, "to_host", lambda logits: [np.arange(267.0) for _ in logits if logits.is_meta])
     monkeypatch.setattr("playground.model.backends.selection.Backends._refuse_unless_causal", lambda _: None)
+    monkeypatch.setattr("playground.model.backends.selection.Backends._compare", lambda *_: None)
     monkeypatch.setattr("playground.model.backends.selection.plain_pass", lambda _, paths: {})
     network = Network(lambda: tiny_models.save(tmp_path, "qwen3").to("meta"))
     assert type(network.backends.tree_pass.layers) is FusedLayers

@@ -1,8 +1,9 @@
 """Pick the fastest back end that gives transformers' own logits. Each is checked when the model loads."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +29,7 @@ Freedom = Literal["pack", "fuse", "none"]
 
 _GROUPS: list[Group] = [[(5, 6, 7, 8, 9), (5, 6, 3, 4), (5, 6, 7, 2)], [(9, 8)]]  # a small tree, and some padding
 _PATHS = [path for paths in _GROUPS for path in paths]
+_PROMPT = tuple(range(10, 44))  # long enough for the kernel to take it as a prompt
 _WINDOW_SETTINGS = ("sliding_window", "window_size", "attention_chunk_size")
 _UNLIMITED = 10**9
 _FALSE_LENGTH = 10**6
@@ -78,8 +80,9 @@ class Backends:
 
         network, self.network = self.network, None
         if read := architectures.reader_for(network):
+            self._expected |= plain_pass(network, [_PROMPT])
             layers = compiled_layers.CompiledLayers(read(network), network.config.vocab_size)
-            self._use(TreePass(layers, lambda _: False))
+            self._use(TreePass(layers, lambda _: False), [*_GROUPS, [_PROMPT]])
         else:
             packing.pack(network)
             copy_out_of_mmap(network)
@@ -102,18 +105,20 @@ class Backends:
             "A KV cache", lambda: self._use(TreePass(TransformersLayers(self.network), lambda _: True))
         )
 
-    def _use(self, tree_pass: TreePass) -> None:
-        tree_pass.kv_cache.resize(16)  # so that the check takes nothing from a model that is in use
+    def _use(self, tree_pass: TreePass, groups: Sequence[Group] = _GROUPS) -> None:
+        tokens = sum(len(path) for paths in groups for path in paths)
+        tree_pass.kv_cache.resize(tokens)  # so that the check takes nothing from a model that is in use
         tree_pass([[(5, 6)]], limits.PASS_TOKENS)
         rows: dict[Tokens, Logits] = {}
-        for _ in range(sum(map(len, _PATHS))):  # as a rule, one pass does it
-            if left := [missing for paths in _GROUPS if (missing := [path for path in paths if path not in rows])]:
+        for _ in range(tokens):  # as a rule, one pass does it
+            if left := [missing for paths in groups if (missing := [path for path in paths if path not in rows])]:
                 rows |= tree_pass(left, limits.PASS_TOKENS) or {}
-        self._compare(rows)
+        self._compare(rows, groups)
         self.tree_pass = tree_pass
 
-    def _compare(self, rows: dict[Tokens, Logits]) -> None:
-        for path, expected in self._expected.items():
+    def _compare(self, rows: dict[Tokens, Logits], groups: Sequence[Group] = _GROUPS) -> None:
+        for path in chain(*groups):
+            expected = self._expected[path]
             if not (error := np.abs(rows[path] - expected).max()) <= self._tolerance * expected.std():
                 raise ValueError(f"a logit is off by {error:.2g}")
 

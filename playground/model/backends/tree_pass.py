@@ -68,6 +68,8 @@ class TreePass:
         except BaseException:
             self.kv_cache.clear()  # some slots were handed out and never filled
             raise
+        if any(np.isnan(row[0]) for row in logits):  # a mask does not hide a NaN, so earlier tokens may have cached it
+            self.kv_cache.clear()
         found = dict(zip((slot for row in rows for slot in row.own_slots[row.wanted].tolist()), logits, strict=True))
         return {path: found[slot] for path, slot in ends.items()}
 

@@ -91,7 +91,9 @@ def _spans(rows: Sequence[Row]) -> tuple[Integers, Integers]:
     prompts, others, start = [], [], 0
     for row in rows:
         end, past = start + len(row.tokens), len(row.slots) - len(row.tokens)
-        while end - start >= _SHORTEST_PROMPT and row.visible[-1].all() and row.visible[0, :past].all():
+        # The last token descends from all the others, and the first from all the past.
+        is_one_path = row.visible[-1].all() and row.visible[0, :past].all()
+        while is_one_path and end - start >= _SHORTEST_PROMPT:
             prompts.append((start, count := min(LANES, end - start)))
             start += count
         others += [(first, min(TOKENS, end - first)) for first in range(start, end, TOKENS)]
