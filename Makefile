@@ -4,6 +4,9 @@ BIN := .venv/bin
 LLAMA_CPP ?= .venv/llama.cpp
 OLLAMA ?= .venv/ollama
 
+# pip would take a minute to compile modules that are never imported, so Python must keep the bytecode of the rest.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-fast test-firefox test-llama-cpp test-ollama test-ray bench bench-llama-cpp
 .PHONY: ready lint lint-python lint-windows lint-scripts
 
@@ -18,10 +21,8 @@ test-fast: .venv/installed-for-tests
 	$(BIN)/pytest -q -n auto --maxprocesses 4 tests/unit $(ARGS)
 
 # Chromium is found, or installed: by Playwright, or by apt-get if you ask with APT=yes.
-# The tests start many processes, and each would compile the package where Python is told to keep no bytecode.
 ready: .venv/installed-for-tests
 	$(BIN)/python tests/chromium.py
-	$(BIN)/python -m compileall -q playground
 
 lint: lint-python lint-windows lint-scripts
 
@@ -84,7 +85,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-for-tests: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -e ".[test]"
+	$(BIN)/pip install --no-compile -e ".[test]"
 	touch $@ .venv/installed
 
 node_modules/.package-lock.json: package-lock.json

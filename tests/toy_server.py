@@ -15,6 +15,7 @@ from playground.cli import common
 from playground.model.batching import SharedModel
 from playground.model.registry import Models, full_name
 from playground.model.vocabulary import Vocabulary
+from playground.teaching.course import tasks
 from playground.teaching.lessons.catalogue import catalogue
 
 WORDS = [
@@ -60,6 +61,7 @@ def offered(lessons):
 
 def main():
     common.Models = Toys
+    tasks._REPLIES_AT_ONCE = 2  # a toy gains nothing from shared passes, and many threads would fight over the GIL
     sys.exit(cli.main())
 
 

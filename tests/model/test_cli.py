@@ -1,6 +1,7 @@
 """The command."""
 
 import json
+import logging
 import os
 import select
 import socket
@@ -80,15 +81,16 @@ def test_check(capsys):
     assert main(["check", grammar, "--kind", "gbnf"]) == 2
 
 
-def test_a_models_name_reaches_the_terminal_as_text_in_one_message(tmp_path):
+def test_a_models_name_reaches_the_terminal_as_text_in_one_message(tmp_path, capfd, caplog, monkeypatch):
     tiny_models.save(folder := tmp_path / "m\x1b[31m")
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
     (tmp_path / "s.json").write_text('{"prompt": "a"}')
-    command = [sys.executable, ROOT / "app.py", "run", tmp_path / "s.json", "--model", folder]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 2 and "lacks 9" in done.stderr
-    assert "\x1b" not in done.stderr and done.stderr.count("\n") == 1
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    capfd.readouterr(), caplog.clear()
+    assert main(["run", str(tmp_path / "s.json"), "--model", str(folder)]) == 2
+    said = capfd.readouterr().err
+    assert "lacks 9" in said and "\x1b" not in said and said.count("\n") == 1 and not caplog.text
 
 
 def test_cached_weights_need_no_hub_even_on_a_thread_that_outlives_the_script(smol):

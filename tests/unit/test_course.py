@@ -1,6 +1,7 @@
 """Recording a course on a toy model: what it leaves on the disk, and what it refuses."""
 
 import base64
+import math
 import zlib
 from functools import partial
 
@@ -9,6 +10,7 @@ import toy_server
 
 from playground.base.errors import InputError
 from playground.model.registry import Models
+from playground.teaching.course import tasks, workers
 from playground.teaching.course.course import record_course
 from playground.teaching.course.plan import Plan
 from playground.teaching.lessons.catalogue import catalogue
@@ -37,7 +39,9 @@ def contents(folder):
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
-def test_a_course_replaces_the_last_whole_or_not_at_all(record, tmp_path):
+def test_a_course_replaces_the_last_whole_or_not_at_all(record, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_MEMORY_FOR_TWO", math.inf)  # one process; the browser's test of a course has two
+    monkeypatch.setattr(tasks, "_REPLIES_AT_ONCE", 2)
     site, steps = tmp_path / "site", []
     size = record(progress=lambda done, count, _: steps.append((done, count)))
     assert steps == [(done, len(steps) - 1) for done in range(len(steps))] and len(steps) > 2
