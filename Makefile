@@ -8,13 +8,16 @@ OLLAMA ?= .venv/ollama
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-fast test-firefox test-llama-cpp test-ollama test-ray bench bench-llama-cpp
-.PHONY: ready lint lint-python lint-windows lint-scripts
+.PHONY: ready pytest lint lint-when-idle lint-python lint-windows lint-scripts
 
 run: .venv/installed
 	$(BIN)/decoding-playground $(ARGS)
 
 test:
-	$(MAKE) -j2 ready lint $(if $(shell command -v micromamba),$(LLAMA_CPP))
+	$(MAKE) -j2 ready $(if $(shell command -v micromamba),$(LLAMA_CPP))
+	$(MAKE) -j2 pytest lint-when-idle
+
+pytest:
 	LLAMA_CPP=$(LLAMA_CPP) OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 test-fast: .venv/installed-for-tests
@@ -23,6 +26,9 @@ test-fast: .venv/installed-for-tests
 # Chromium is found, or installed: by Playwright, or by apt-get if you ask with APT=yes.
 ready: .venv/installed-for-tests
 	$(BIN)/python tests/chromium.py
+
+lint-when-idle:
+	nice -n 19 $(MAKE) -j1 lint
 
 lint: lint-python lint-windows lint-scripts
 
