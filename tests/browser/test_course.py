@@ -120,4 +120,4 @@ def test_a_slider_survives_a_link_and_whatever_looks_on_works(visit, hosted):
     assert (reply(again), again.input_value("#temperature-value")) == (reply(course), "2")
     assert reply(slide(again, "temperature", 0.5)) == reply(click(course, "#undo"))
     assert "token 1 of" in course.inner_text("#status")
-    assert wander(course, 20, seed=0) == []
+    assert wander(course, 30, seed=0) == []

@@ -122,7 +122,7 @@ function currentResultsAreTrue({ state, typed, reply }, checked) {
 
 test("nothing typed or tried is lost, and no result is current under other inputs", () => {
   const checked = { screen: 0, job: 0 };
-  for (let seed = 0; seed < Number(process.env.SEEDS ?? 35); seed++) {
+  for (let seed = 0; seed < Number(process.env.SEEDS ?? 70); seed++) {
     const [page, random] = [new Typist(), seeded(seed)];
     const moves = movesOf(page, random);
     for (let turn = 0; turn < 250; turn++) {
@@ -139,5 +139,5 @@ test("nothing typed or tried is lost, and no result is current under other input
     }
     page.settle();
   }
-  assert.ok(checked.screen > 500 && checked.job > 500, JSON.stringify(checked));
+  assert.ok(checked.screen > 1000 && checked.job > 1000, JSON.stringify(checked));
 });

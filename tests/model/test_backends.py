@@ -117,6 +117,16 @@ def test_no_logit_depends_on_the_threads(tmp_path, threads):
         np.testing.assert_equal(network_of(weights)(groups), [expected])
 
 
+def test_outside_a_prompt_no_logit_depends_on_what_shares_the_pass(tmp_path, threads, monkeypatch):
+    monkeypatch.setattr(compiled_layers, "_SHORTEST_PROMPT", np.inf)  # a prompt's attention sums in another order
+    weights, paths = weights_of(tmp_path, "llama"), random_tree(random.Random(1), 12)
+    together = network_of(weights)([paths])[0]
+    for threads[0] in (2, 7):
+        alone = network_of(weights)
+        for path in paths:
+            np.testing.assert_array_equal(alone([[path]])[0][path], together[path])
+
+
 def test_prompts_of_any_length_go_on_from_any_part_of_the_cache(tmp_path, threads):
     """Their spans start and end anywhere among the lanes and the blocks of slots, beside other rows."""
     threads[0], weights, rng = 2, weights_of(tmp_path, "qwen3", num_key_value_heads=2), random.Random(2)
