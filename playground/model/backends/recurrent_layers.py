@@ -46,11 +46,8 @@ class RecurrentLayers(TransformersLayers):
             for index, kind, number in self._parts:
                 if kind == wanted:
                     _tensors(cache.layers[index])[kind, number].fill_(torch.nan)
-            if (
-                not self._network(input_ids=tokens, use_cache=True, **{self._cache_argument: cache})
-                .logits.isnan()
-                .any()
-            ):
+            logits = self._network(input_ids=tokens, use_cache=True, **{self._cache_argument: cache}).logits
+            if not logits.isnan().any():
                 raise ValueError(f"its layers do not go on from their {wanted} state")
 
     def _cache_layer(self, index: int, rows: Sequence[Row], read: torch.Tensor) -> Any:

@@ -30,9 +30,8 @@ class Cache(NamedTuple):
     addresses: Integers  # [layers, KV heads], each of a tensor [slots, key then value, head size]
     lines: tuple[int, ...]  # an item for each cache line of a head, so that the head size is compiled in
     own_slots: Integers  # by token
-    seen: Integers  # the slots that the tokens attend to
-    starts: Integers  # of each token's part of `seen`
-    counts: Integers  # the length of that part
+    seen: Integers  # the slots that each token attends to, end to end
+    starts: Integers  # of each token's part of `seen`, and then its end
     most_seen: int
 
 
@@ -61,11 +60,11 @@ def attend(out: Floats, queries: Floats, cache: Cache, layer: int, kv_head: int,
     """For a span of tokens, and the query heads that share a KV head. `scores` is [tokens, heads, slots]."""
     tensor, lines, (first, tokens) = tensor_of(cache, layer, kv_head), cache.lines, span
     size, group = len(lines) * LINE, scores.shape[1]
-    seen, starts, counts, heads = cache.seen, cache.starts[first:], cache.counts[first:], kv_head * group * size
+    seen, starts, heads = cache.seen, cache.starts[first:], kv_head * group * size
 
     for block in range(0, cache.most_seen, _BLOCK):
         for t in range(tokens):
-            slots = seen[starts[t] + block : starts[t] + counts[t]]
+            slots = seen[starts[t] + block : starts[t + 1]]
             for head in range(group):
                 query = load_lines(queries, (first + t) * queries.shape[1] + heads + head * size, lines)
                 row, is_first_read = scores[t, head][block:], not t and not head
@@ -78,11 +77,11 @@ def attend(out: Floats, queries: Floats, cache: Cache, layer: int, kv_head: int,
     for t in range(tokens):
         out[first + t, heads : heads + group * size] = 0
         for head in range(group):
-            _softmax(scores[t, head], counts[t], np.float32(size**-0.5))
+            _softmax(scores[t, head], starts[t + 1] - starts[t], np.float32(size**-0.5))
 
     for block in range(0, cache.most_seen, _BLOCK):
         for t in range(tokens):
-            slots = seen[starts[t] + block : starts[t] + counts[t]]
+            slots = seen[starts[t] + block : starts[t + 1]]
             for head in range(group):
                 shares, place = scores[t, head][block:], (first + t) * out.shape[1] + heads + head * size
                 mixed = load_lines(out, place, lines)

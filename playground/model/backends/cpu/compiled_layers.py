@@ -1,6 +1,7 @@
 """The back end that runs a whole pass in the compiled kernel."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -73,16 +74,14 @@ class CompiledLayers:
 
     def _cache(self, rows: Sequence[Row]) -> Cache:
         seen = [row.slots[visible] for row in rows for visible in row.visible]
-        counts = np.array([len(slots) for slots in seen])
         addresses = np.array([tensor.data_ptr() for tensor in self.kv_tensors], np.int64)
         return Cache(
             addresses=addresses.reshape(-1, self._packed.kv_heads),
             lines=(0,) * (self._packed.head_size // LINE),
             own_slots=joined(rows, "own_slots"),
             seen=np.concatenate(seen),
-            starts=counts.cumsum() - counts,
-            counts=counts,
-            most_seen=int(counts.max()),
+            starts=np.array([0, *accumulate(map(len, seen))]),
+            most_seen=max(map(len, seen)),
         )
 
 

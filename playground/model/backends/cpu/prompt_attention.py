@@ -49,7 +49,8 @@ def attend_along(
     """`span` is the first token and how many there are. Each sees one slot more than the one before."""
     (first, tokens), size = span, len(cache.lines) * LINE
     tensor = tensor_of(cache, layer, head * size * cache.addresses.shape[1] // out.shape[1])
-    slots = cache.seen[cache.starts[first + tokens - 1] :][: cache.counts[first + tokens - 1]]
+    slots = cache.seen[cache.starts[first + tokens - 1] : cache.starts[first + tokens]]  # the last token's
+    first_sees = len(slots) - tokens + 1
     _clear(scratch)
     for t in range(tokens):
         for d in range(size):
@@ -71,7 +72,7 @@ def attend_along(
                 )
             for k in range(4):
                 store(scratch.scores, (n + k) * LANES, scores[k])
-        _update_softmax(scratch.scores, scratch.softmax, start - cache.counts[first])
+        _update_softmax(scratch.scores, scratch.softmax, start - first_sees)
         factor = load(scratch.softmax, 2 * LANES)
         for d in range(0, size, 4):
             mixed = (zero, zero, zero, zero)
