@@ -120,4 +120,7 @@ def test_a_slider_survives_a_link_and_whatever_looks_on_works(visit, hosted):
     assert (reply(again), again.input_value("#temperature-value")) == (reply(course), "2")
     assert reply(slide(again, "temperature", 0.5)) == reply(click(course, "#undo"))
     assert "token 1 of" in course.inner_text("#status")
+    click(click(course, "#lesson-close"), "#funnel button:has-text('Temperature')")
+    assert not course.is_visible("#stage-text")  # the stops were recorded only with that stage open
+    assert slide(course, "temperature", 3).input_value("#temperature-value") == "3"
     assert wander(course, 30, seed=0) == []

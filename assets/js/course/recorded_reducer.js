@@ -18,7 +18,7 @@ import {
   workspaceOf,
 } from "../state/workspaces.js";
 import { NOT_RECORDED } from "./recordings.js";
-import { snappedToStop } from "./slider_stops.js";
+import { sliderSetOf, snappedToStop } from "./slider_stops.js";
 
 /** @import {Action, State} from "../types.js" */
 /** @typedef {Pick<import("./recordings.js").Recordings, "lacks">} Recorded */
@@ -79,7 +79,7 @@ function* outcomes(state, action) {
   } else if (["run", "mask"].includes(action.name) && workspaceOf(state).form.unmasked) {
     yield* outcomes(withWorkspace(state, { form: { ...workspaceOf(state).form, unmasked: false } }), { name: "run" });
   } else if (action.name !== "stage") {
-    for (const stage of new Set([cardOf(state)?.stage ?? null, null])) {
+    for (const stage of new Set([cardOf(state)?.stage ?? null, null, sliderSetOf(state)?.stage ?? null])) {
       if (stage !== asked.inputs.look.stage) yield withLook(asked, { stage });
     }
   }

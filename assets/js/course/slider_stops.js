@@ -8,15 +8,18 @@ import { memoised, same } from "../state/values.js";
 import { inRounds, shownReply, withWorkspace, workspaceOf } from "../state/workspaces.js";
 
 /** @import {Action, Boot, Form, State} from "../types.js" */
-/** @typedef {{name: string, form: Form, sliders: Record<string, number[]>}} SliderSet An example or a card with sliders. */
+/**
+ * An example or a card with sliders. Their stops are recorded only with its `stage` open.
+ * @typedef {{name: string, form: Form, stage: string | null, sliders: Record<string, number[]>}} SliderSet
+ */
 
 /** @type {(boot: Boot) => SliderSet[]} */
 const sliderSetsIn = memoised((boot) =>
   Object.entries(boot.course?.sliders ?? {}).map(([name, sliders]) => {
-    const [, lesson, card] = /^lesson\/(.*)\/(\d+)$/.exec(name) ?? [];
-    const cards = boot.lessons.find(({ id }) => id === lesson)?.cards;
-    const { scenario } = cards ? cards[Number(card) - 1] : boot.examples[name];
-    return { name, form: formOf(boot, scenario), sliders };
+    const [, lesson, number] = /^lesson\/(.*)\/(\d+)$/.exec(name) ?? [];
+    const card = boot.lessons.find(({ id }) => id === lesson)?.cards[Number(number) - 1];
+    const { scenario } = card ?? boot.examples[name];
+    return { name, form: formOf(boot, scenario), stage: card?.stage ?? null, sliders };
   }),
 );
 
@@ -24,7 +27,7 @@ const sliderSetsIn = memoised((boot) =>
  * The example or card that the sidebar holds, apart from its sliders' values. A link opens it under another name.
  * @type {(state: State) => SliderSet | undefined}
  */
-const sliderSetOf = memoised((state) => {
+export const sliderSetOf = memoised((state) => {
   const [{ open, lesson }, { form }] = [state.inputs, workspaceOf(state)];
   const held = sliderSetsIn(state.boot).filter(
     (home) =>
