@@ -26,7 +26,6 @@ class ScenarioPlan:
     stages: set[str | None] = field(default_factory=set)  # that may be open at any position
     entry_points: set[Place] = field(default_factory=set)  # where a student arrives, and so may look around and branch
     measured: set[Place] = field(default_factory=set)
-    worth_measuring: set[Place] = field(default_factory=set)  # though no lesson needs it
     raced: set[Place] = field(default_factory=set)
 
 
@@ -43,7 +42,7 @@ class Plan:
         if "cases" in example:
             self.audits.setdefault((scenario, example["cases"], "{}"), title)
         if scenario.constraint:
-            planned.worth_measuring.add(example.get("position"))
+            planned.measured.add(example.get("position"))
         self._add_sliders(name, scenario, title, None, dict.fromkeys(example.get("sliders", ()), ()))
 
     def add_tour_step(self, number: int, step: Mapping[str, Any]) -> None:

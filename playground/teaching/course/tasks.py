@@ -49,15 +49,14 @@ def _measurements(plan: Plan, boot: dict[str, Any]) -> Iterator[Task]:
     if boot["comparisons"]:
         yield "the surprisal of a passage", partial(record_tabs.record_surprisal, typed=boot["inputs"])
     for scenario, planned in plan.scenarios.items():
-        if planned.measured or planned.worth_measuring:
+        if planned.measured:
             yield f"the bias of {planned.title}", partial(_measure, scenario=scenario, planned=planned)
 
 
 def _measure(recorder: Recorder, scenario: Scenario, planned: ScenarioPlan) -> None:
     explore = ExploreRecorder(recorder, scenario, planned)
     raced = set(map(explore.position, planned.raced))
-    is_endless = len(explore.reply.tokens) >= scenario.max_tokens  # and so, as a rule, minutes of work to measure
-    for position in set(map(explore.position, planned.measured | (set() if is_endless else planned.worth_measuring))):
+    for position in set(map(explore.position, planned.measured)):
         record_tabs.record_lab(recorder, explore.reply, position, position in raced)
 
 
