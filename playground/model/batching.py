@@ -1,5 +1,6 @@
 """Continuous batching: one model that all visitors share, with a cache of logits in front of it."""
 
+import math
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 from playground.base import limits
 from playground.base.caches import BudgetedCache
 from playground.base.cancellation import Caller, StoppedError, current_caller
-from playground.base.errors import BusyError
+from playground.base.errors import BusyError, InputError
 from playground.base.render_lock import released_while_waiting
 from playground.base.tokens import Tokens
 from playground.model.cache.kv_capacity import KVCapacity
@@ -83,6 +84,8 @@ class SharedModel:
             with released_while_waiting():
                 self._try_offload(request)
                 self._wait_for(request)
+        if any(math.isnan(row[0]) for row in request.rows.values()):
+            raise InputError("The model's logits are NaN for this text: a weight is damaged, or overflows its --dtype.")
         return [request.rows[path] for path in paths]
 
     def _try_offload(self, request: _Request) -> None:

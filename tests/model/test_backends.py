@@ -19,6 +19,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from playground.base import limits
+from playground.base.errors import InputError
 from playground.model.backends import fused_layers
 from playground.model.backends.cpu import architectures, compiled_layers, compiler, packing
 from playground.model.backends.cpu.compiled_layers import CompiledLayers
@@ -225,13 +226,23 @@ def test_a_row_that_overflows_spoils_no_other(tmp_path):
         np.testing.assert_allclose(row, plain(weights, path), atol=1e-4)
 
 
-@pytest.mark.parametrize("may", ["pack", "fuse"])
-def test_a_token_that_gives_nan_leaves_none_in_the_cache_of_those_before_it(tmp_path, may):
-    weights, start = weights_of(tmp_path, "llama", tie_word_embeddings=False), tuple(range(10, 50))
+START = tuple(range(60, 100))  # not the prompt that the check at load leaves in the cache
+
+
+@pytest.mark.parametrize("may", ["pack", "fuse", "none"])
+def test_a_token_that_gives_nan_spoils_no_other_path_now_or_later(tmp_path, may):
+    weights = weights_of(tmp_path, "llama", tie_word_embeddings=False, max_position_embeddings=512)
     weights.model.embed_tokens.weight.data[200] = torch.nan
-    network = network_of(weights, may)
-    assert np.isnan(network([[(*start, 200)]])[0][*start, 200]).all()
-    np.testing.assert_allclose(network([[start[:5]]])[0][start[:5]], plain(weights, start[:5]), atol=3e-4)
+    network, short, long = network_of(weights, may), (*START, 200), (*START, 200, *[9] * 300)
+    for groups in [[short]], [[long]], [[START, short]], [[(*START, 7), short]], [[long], [(*START, 7)]]:
+        network.backends.tree_pass.kv_cache.clear()
+        [rows] = network(groups)
+        assert set(rows) == {path for paths in groups for path in paths}
+        for path, row in (rows | network([[START[:5]]])[0]).items():
+            np.testing.assert_allclose(row, plain(weights, path), atol=3e-4)
+            assert np.isnan(row).all() == (200 in path)
+    with pytest.raises(InputError, match="NaN for this text"):
+        SharedModel(network, None, 512, "", batches=False).logits([START, short], Cost())
 
 
 def test_the_check_at_load_reaches_the_attention_of_prompts(tmp_path, monkeypatch):

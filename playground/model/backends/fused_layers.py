@@ -50,16 +50,8 @@ class FusedLayers:
         self.kv_tensors = [block.down.new_zeros(1, 2 * self._kv_heads, self._size) for block in self._blocks]
 
     def __call__(self, rows: Sequence[Row]) -> list[Logits]:
-        logits = self._together(rows)
-        # A mask does not hide a NaN or an infinity, so one row that overflows spoils the rest, and their cached keys.
-        if len(rows) > 1 and not np.isfinite(logits[-1]).all():
-            return [one for row in rows for one in self._together([row])[:-1]]
-        return logits[:-1]
-
-    def _together(self, rows: Sequence[Row]) -> list[Logits]:
-        """The logits that are wanted, and then the last token's, whether or not they are."""
         model, (read, visible) = self._network.model, _one_mask(rows)
-        places = np.append(joined(rows, "wanted").nonzero()[0], len(visible) - 1)
+        places = joined(rows, "wanted").nonzero()[0]
         inputs = *(joined(rows, name) for name in ("tokens", "positions", "own_slots")), read
         *inputs_there, wanted, mask = to_device(self.kv_tensors[0].device, *inputs, places, visible)
         hidden = self._through_the_layers(*inputs_there, visible=mask)

@@ -20,6 +20,7 @@ from playground.model.cache.prefix_tree import Slots
 from playground.model.interface import Logits
 
 Group = Sequence[Tokens]  # one request's paths
+_Found = dict[Tokens, Logits]
 
 _SHORT_BACKLOG = 64  # tokens that a request may compute afresh, even if that takes slots that are in use
 _MAX_UNRELATED = 256  # slots in a row that a query may have to skip, since they are not its ancestors
@@ -56,9 +57,21 @@ class TreePass:
 
     def __call__(self, groups: Sequence[Group], tokens: int, busy: bool = False) -> dict[Tokens, Logits] | None:
         """Compute about `tokens` tokens. Returns logits for the paths that it finished, or None if all must wait."""
+        found, suspects = self._pass(groups, tokens, busy)
+        if found is None or not suspects:
+            return found
+        # A mask does not hide a NaN. One token's spreads to others in its pass, and to their cached keys.
+        self.kv_cache.clear()
+        found = {path: row for path, row in found.items() if path not in suspects}
+        for path in suspects:
+            found |= self._alone(path, tokens)
+        return found
+
+    def _pass(self, groups: Sequence[Group], tokens: int, busy: bool) -> tuple[_Found | None, list[Tokens]]:
+        """The logits and, if the pass made a NaN, the paths that it may have reached."""
         try:
             if not (admitted := self._admitted([paths[:tokens] for paths in groups], busy)):
-                return None
+                return None, []
             plans, ends = self._plan(admitted, tokens)
             rows = [self._row(plan, set(ends.values())) for plan in plans]
             with torch.inference_mode():
@@ -68,10 +81,24 @@ class TreePass:
         except BaseException:
             self.kv_cache.clear()  # some slots were handed out and never filled
             raise
-        if any(np.isnan(row[0]) for row in logits):  # a mask does not hide a NaN, so earlier tokens may have cached it
+        by_slot = dict(zip((slot for row in rows for slot in row.own_slots[row.wanted].tolist()), logits, strict=True))
+        found = {path: by_slot[slot] for path, slot in ends.items()}
+        suspects = [path for path, row in found.items() if np.isnan(row[0])]
+        # A row that ends part of the way along a path has no logits, so look at its last layer's keys and values.
+        cut_short = [row.own_slots[-1] for row in rows if not row.wanted[-1]]
+        if cut_short and not self.kv_cache.tensors[-1][cut_short].isfinite().all():
+            for paths in admitted:
+                suspects += [path for path in paths if path not in ends][:1]
+        return found, suspects
+
+    def _alone(self, path: Tokens, tokens: int) -> _Found:
+        """Compute one whole path, if there is room, and leave no NaN in the cache."""
+        found: _Found | None = {}
+        while found == {}:
+            found, suspects = self._pass([[path]], tokens, busy=False)
+        if suspects or not found:
             self.kv_cache.clear()
-        found = dict(zip((slot for row in rows for slot in row.own_slots[row.wanted].tolist()), logits, strict=True))
-        return {path: found[slot] for path, slot in ends.items()}
+        return found or {}
 
     def _reserve_one(self, unfinished: list[Tokens], stalled: bool) -> None:
         """Reserve slots for one unfinished path, which goes first until some path ends.
