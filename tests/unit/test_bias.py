@@ -11,6 +11,7 @@ from toy import ToyModel, constraint
 from toy_bias import COINS, PIECES, SEVENTEEN, WORDS, brute_force, lab_of
 
 import playground
+from playground.analysis.bias.report import Outcome
 from playground.analysis.bias.summaries import expected_kl
 from playground.views.bias.race import race_table
 from playground.views.bias.report import headline
@@ -149,3 +150,15 @@ def test_lookahead_is_measured_across_two_fields():
     outcomes = lab_of(model, given, remedy={"strategy": strategy}).report().outcomes
     shares = {one.text: one.probability["corrected"] for one in outcomes}
     assert len(shares) == 6 and shares == pytest.approx({text: runs[text] / 300 for text in shares}, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("interval", "said"), [((0.92, 0.97), "bends the answer.*0.45%.*95.0%"), ((0.001, 0.97), "No clear bias")]
+)
+def test_the_headline_tells_of_a_reply_that_clearly_loses_though_none_clearly_gains(interval, said):
+    report = lab_of(ToyModel(PIECES, seed=3), constraint("choices", "\n".join(OPTIONS))).report()
+    outcomes = [
+        Outcome(text="a", probability={"masked": 0.0045, "true": 0.95}, interval={"true": interval}),
+        Outcome(text="b", probability={"masked": 0.032, "true": 0.001}, interval={"true": (0, 0.035)}),
+    ]
+    assert re.search(said, headline(report.model_copy(update={"outcomes": outcomes, "fields": []})))

@@ -16,15 +16,22 @@ def _excess(outcome: Outcome, key: str) -> float:
     return outcome.probability[key] - outcome.probability["true"]
 
 
-def most_favoured(outcomes: Sequence[Outcome], key: str = "masked") -> Outcome:
-    """The one that gains most from masking, or from the sampler that `key` names."""
-    return max(outcomes, key=lambda outcome: _excess(outcome, key))
+def most_favoured(outcomes: Sequence[Outcome]) -> Outcome:
+    """The one that gains most from masking."""
+    return max(outcomes, key=lambda outcome: _excess(outcome, "masked"))
 
 
-def is_clearly_favoured(outcome: Outcome, key: str = "masked") -> bool:
+def clearly_biased(outcomes: Sequence[Outcome], key: str = "masked") -> Outcome | None:
+    """The one that clearly gains most or, where many share the gain, the one that clearly loses most."""
+    clear = [outcome for outcome in outcomes if _is_clearly_off(outcome, key)]
+    gains = [outcome for outcome in clear if _excess(outcome, key) > 0]
+    return max(gains or clear, key=lambda outcome: abs(_excess(outcome, key)), default=None)
+
+
+def _is_clearly_off(outcome: Outcome, key: str) -> bool:
     """By more than a little, and by more than is uncertain."""
-    (least, _), (_, most) = (outcome.range(one) or (outcome.probability[one],) * 2 for one in (key, "true"))
-    return _excess(outcome, key) > _SLIGHT and least > most
+    lower, higher = sorted(outcome.range(one) or (outcome.probability[one],) * 2 for one in (key, "true"))
+    return abs(_excess(outcome, key)) > _SLIGHT and lower[1] < higher[0]
 
 
 def most_biased(fields: Sequence[ClosedField], only: str | None) -> tuple[ClosedField, OptionShare] | None:

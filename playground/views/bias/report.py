@@ -5,7 +5,7 @@ from markupsafe import Markup
 from playground.analysis.bias.corrected import CORRECTED
 from playground.analysis.bias.letters import Letter
 from playground.analysis.bias.report import BiasReport, Deciding, Outcome
-from playground.analysis.bias.summaries import is_clearly_favoured, lists_next_to_nothing, most_favoured
+from playground.analysis.bias.summaries import clearly_biased, lists_next_to_nothing, most_favoured
 from playground.analysis.bias.trap_finder import Finding
 from playground.base.sequences import shared_length
 from playground.formats.sampler_registry import MASK
@@ -125,11 +125,12 @@ def _of_outcomes(report: BiasReport) -> Caption:
     if report.exact and len(report.outcomes) == 1 and not report.dead_end_mass:
         only_one = say("Only one reply is possible from this token. Move to an earlier one.")
         return Caption("plain", "Nothing to measure here.", only_one)
-    worst = most_favoured([outcome for _, outcome in names])
+    outcomes = [outcome for _, outcome in names]
+    biased = clearly_biased(outcomes)
+    worst = biased or most_favoured(outcomes)
     if report.corrected:
-        left = most_favoured([outcome for _, outcome in names], CORRECTED)
-        is_biased = is_clearly_favoured(left, CORRECTED)
-        name, shown = next(entry for entry in names if entry[1] is (left if is_biased else worst))
+        left = clearly_biased(outcomes, CORRECTED)
+        name, shown = next(entry for entry in names if entry[1] is (left or worst))
         figures = {key: figure(shown, key) for key in (CORRECTED, "masked", "true")}
         body = say(
             "The reply {reply} comes {corrected} of the time, and {masked} under masking alone. Among the model's "
@@ -138,7 +139,7 @@ def _of_outcomes(report: BiasReport) -> Caption:
             **figures,
         )
         remedy = remedy_name(report.corrected.by)
-        if is_biased:
+        if left:
             return Caption("trap", say("With {remedy}, some bias is left.", remedy=remedy), body)
         return Caption("plain", say("With {remedy}, no clear bias is left.", remedy=remedy), body)
     body = say(
@@ -147,7 +148,7 @@ def _of_outcomes(report: BiasReport) -> Caption:
         masked=figure(worst, "masked"),
         true=figure(worst, "true"),
     )
-    if is_clearly_favoured(worst):
+    if biased:
         return Caption("trap", "The mask bends the answer.", body)
     return Caption("plain", "No clear bias at this precision." if worst.interval else "Little bias here.", body)
 
